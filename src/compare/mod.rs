@@ -1,0 +1,1 @@
+//! How much, and where, splitting changes a kernel's results.

@@ -1,0 +1,1 @@
+//! Finds and replaces the GPU code in fatbins and host files.

@@ -1,0 +1,1 @@
+//! Control flow and dataflow of one code section.

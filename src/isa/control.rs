@@ -1,0 +1,182 @@
+//! The scheduling bits that every instruction carries.
+
+use super::{Field, Word};
+
+const STALL: Field = Field::bits(105, 108);
+const STAY: Field = Field::bit(109);
+const WRITE_BARRIER: Field = Field::bits(110, 112);
+const READ_BARRIER: Field = Field::bits(113, 115);
+const WAIT: Field = Field::bits(116, 121);
+const REUSE: Field = Field::bits(122, 125);
+const NO_BARRIER: u64 = 7;
+
+/// One of a warp's six scoreboard counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Barrier(u8);
+
+impl Barrier {
+    pub const COUNT: usize = 6;
+
+    #[inline]
+    pub fn new(number: u64) -> Option<Self> {
+        (number < Self::COUNT as u64).then_some(Self(number as u8))
+    }
+
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct BarrierSet(u8);
+
+impl BarrierSet {
+    pub const EMPTY: Self = Self(0);
+    pub const ALL: Self = Self((1 << Barrier::COUNT) - 1);
+
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits as u8 & Self::ALL.0)
+    }
+
+    pub const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub const fn contains(self, barrier: Barrier) -> bool {
+        self.0 >> barrier.0 & 1 != 0
+    }
+
+    pub const fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Barrier> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let lowest = Barrier::new(rest.trailing_zeros().into())?;
+            rest &= rest - 1;
+            Some(lowest)
+        })
+    }
+}
+
+impl From<Barrier> for BarrierSet {
+    fn from(barrier: Barrier) -> Self {
+        Self(1 << barrier.0)
+    }
+}
+
+impl From<Option<Barrier>> for BarrierSet {
+    fn from(barrier: Option<Barrier>) -> Self {
+        barrier.map_or(Self::EMPTY, Self::from)
+    }
+}
+
+impl std::ops::BitOr for BarrierSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl std::ops::BitOrAssign for BarrierSet {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+/// The part that a source plays in `A * B + C`. The reuse cache is kept by role, not by bit position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    A,
+    B,
+    C,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::A, Self::B, Self::C];
+}
+
+/// The roles whose register the instruction leaves in the reuse cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reuse(u8);
+
+impl Reuse {
+    pub const NONE: Self = Self(0);
+
+    pub const fn contains(self, role: Role) -> bool {
+        self.0 >> role as u8 & 1 != 0
+    }
+
+    #[must_use]
+    pub const fn with(self, role: Role, flagged: bool) -> Self {
+        Self(self.0 & !(1 << role as u8) | (flagged as u8) << role as u8)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Control {
+    /// Cycles from this instruction's issue to the next one's. 0 drains the pipeline instead.
+    pub stall: u8,
+    pub yields: bool,
+    pub write_barrier: Option<Barrier>,
+    pub read_barrier: Option<Barrier>,
+    pub wait: BarrierSet,
+    pub reuse: Reuse,
+}
+
+impl Control {
+    /// Every bit of a word that is control and not operation.
+    pub const MASK: u128 = Field::bits(STALL.low, 125).mask();
+    pub const MAX_STALL: u8 = 15;
+    /// A longer stall is only legal on an instruction that yields.
+    pub const MAX_STALL_WITHOUT_YIELD: u8 = 11;
+
+    /// No barriers, waits or reuse.
+    pub const fn stalling(stall: u8) -> Self {
+        Self {
+            stall,
+            yields: true,
+            write_barrier: None,
+            read_barrier: None,
+            wait: BarrierSet::EMPTY,
+            reuse: Reuse::NONE,
+        }
+    }
+
+    /// The barriers that the instruction sets.
+    pub fn barriers(self) -> BarrierSet {
+        BarrierSet::from(self.write_barrier) | self.read_barrier.into()
+    }
+}
+
+impl Word {
+    #[inline]
+    pub fn control(self) -> Control {
+        Control {
+            stall: self.get(STALL) as u8,
+            yields: !self.is_set(STAY),
+            write_barrier: Barrier::new(self.get(WRITE_BARRIER)),
+            read_barrier: Barrier::new(self.get(READ_BARRIER)),
+            wait: BarrierSet(self.get(WAIT) as u8),
+            reuse: Reuse(self.get(REUSE) as u8),
+        }
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn with_control(self, control: Control) -> Self {
+        let number = |barrier: Option<Barrier>| barrier.map_or(NO_BARRIER, |b| b.0.into());
+        self.with(STALL, control.stall.into())
+            .with(STAY, (!control.yields).into())
+            .with(WRITE_BARRIER, number(control.write_barrier))
+            .with(READ_BARRIER, number(control.read_barrier))
+            .with(WAIT, control.wait.0.into())
+            .with(REUSE, control.reuse.0.into())
+    }
+}

@@ -1,0 +1,1 @@
+//! Cycles between dependent instructions.

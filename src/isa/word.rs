@@ -1,0 +1,111 @@
+//! The 128-bit instruction word, its bit fields, and its place in a code section.
+
+use std::fmt;
+
+/// `width` bits from bit `low`, counted in the little-endian word. At most 64 wide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub low: u8,
+    pub width: u8,
+}
+
+impl Field {
+    /// Bits `low` to `high`, both included.
+    pub const fn bits(low: u8, high: u8) -> Self {
+        Self { low, width: high - low + 1 }
+    }
+
+    pub const fn bit(at: u8) -> Self {
+        Self::bits(at, at)
+    }
+
+    pub const fn mask(self) -> u128 {
+        ((1 << self.width) - 1) << self.low
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Word(pub u128);
+
+impl Word {
+    pub const BYTES: usize = 16;
+    /// The operation and its operand form.
+    pub const OPCODE: Field = Field::bits(0, 11);
+    /// The guard predicate's number and, in the top bit, its negation.
+    pub const GUARD: Field = Field::bits(12, 15);
+
+    /// The whole words of a code section.
+    pub fn all_in(
+        code: &[u8],
+    ) -> impl ExactSizeIterator<Item = Word> + DoubleEndedIterator + Clone {
+        code.as_chunks().0.iter().map(|bytes| Word(u128::from_le_bytes(*bytes)))
+    }
+
+    pub const fn to_bytes(self) -> [u8; Self::BYTES] {
+        self.0.to_le_bytes()
+    }
+
+    #[inline]
+    pub const fn get(self, field: Field) -> u64 {
+        (self.0 >> field.low) as u64 & (u64::MAX >> (64 - field.width))
+    }
+
+    #[inline]
+    pub const fn get_signed(self, field: Field) -> i64 {
+        let spare = 64 - field.width;
+        (self.get(field) << spare) as i64 >> spare
+    }
+
+    #[inline]
+    pub const fn is_set(self, field: Field) -> bool {
+        self.get(field) != 0
+    }
+
+    /// For values that fit by their type; a value from a file goes through [`Self::with_signed`] or a check.
+    #[inline]
+    #[must_use]
+    pub const fn with(self, field: Field, value: u64) -> Self {
+        debug_assert!((value as u128) >> field.width == 0);
+        Self(self.0 & !field.mask() | (value as u128) << field.low & field.mask())
+    }
+
+    /// `None` if the value does not fit.
+    #[must_use]
+    pub fn with_signed(self, field: Field, value: i64) -> Option<Self> {
+        let word = self.with(field, value as u64 & (u64::MAX >> (64 - field.width)));
+        (word.get_signed(field) == value).then_some(word)
+    }
+}
+
+/// Bytes from the start of a code section.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct Offset(pub(crate) u32);
+
+impl Offset {
+    pub const fn bytes(self) -> u32 {
+        self.0
+    }
+
+    /// The offset of a section's instruction number `index`.
+    pub(crate) const fn of(index: usize) -> Self {
+        Self((index * Word::BYTES) as u32)
+    }
+
+    pub(crate) const fn index(self) -> usize {
+        self.0 as usize / Word::BYTES
+    }
+
+    pub(crate) const fn is_aligned(self) -> bool {
+        (self.0 as usize).is_multiple_of(Word::BYTES)
+    }
+
+    pub(crate) const fn next(self) -> Self {
+        Self(self.0 + Word::BYTES as u32)
+    }
+}
+
+impl fmt::Display for Offset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}

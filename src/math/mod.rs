@@ -1,0 +1,1 @@
+//! Recognises the sequences that are only accurate when fused.

@@ -1,0 +1,1 @@
+//! Whole jobs on whole files: unpack, select, rewrite, verify, repack.

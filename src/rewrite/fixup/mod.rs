@@ -1,0 +1,1 @@
+//! Brings what a cubin records about its code up to date.

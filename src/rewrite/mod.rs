@@ -1,0 +1,3 @@
+//! Splits the chosen sites of a cubin.
+
+mod fixup;

@@ -1,0 +1,1 @@
+//! Which sites the user means.

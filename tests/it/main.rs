@@ -1,0 +1,11 @@
+//! Tests through the public interface and the command: one binary, a module for each promise.
+
+mod cli;
+mod compare;
+mod containers;
+mod files;
+mod malformed;
+mod maths;
+mod project;
+mod rewriting;
+mod verifying;
