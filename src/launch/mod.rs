@@ -1,1 +1,101 @@
-//! What to run a kernel with.
+//! What it takes to run a kernel once, and the trait of whatever runs it.
+
+mod buffer;
+mod dimensions;
+mod element;
+
+use std::ops::Range;
+use std::time::Duration;
+
+pub use buffer::Buffer;
+pub use dimensions::Dimensions;
+pub use element::Element;
+
+use crate::error::Result;
+
+/// One call of a kernel, with all its inputs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Launch {
+    /// A [`Backend`] needs the mangled name. `compare` and `bisect` also take a demangled name or
+    /// a glob that matches one kernel.
+    pub kernel: String,
+    pub grid: Dimensions,
+    pub block: Dimensions,
+    /// Bytes of dynamic shared memory.
+    pub shared: u32,
+    /// One for each of the kernel's parameters.
+    pub args: Vec<Argument>,
+}
+
+impl Launch {
+    pub fn new(
+        kernel: impl Into<String>,
+        grid: impl Into<Dimensions>,
+        block: impl Into<Dimensions>,
+        args: Vec<Argument>,
+    ) -> Self {
+        Self { kernel: kernel.into(), grid: grid.into(), block: block.into(), shared: 0, args }
+    }
+
+    /// The buffers, each with its parameter's position.
+    pub fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
+        self.args.iter().enumerate().filter_map(|(position, argument)| match argument {
+            Argument::Buffer(buffer) => Some((position, buffer)),
+            Argument::Value(_) => None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Argument {
+    /// A pointer to global memory with this content.
+    Buffer(Buffer),
+    /// The parameter's own bytes, in memory order.
+    Value(Vec<u8>),
+}
+
+/// Runs kernels.
+pub trait Backend {
+    /// What reports call it: `cpu` or `gpu`.
+    fn name(&self) -> &str;
+
+    /// Runs the launch once, on a fresh copy of its buffers and of the cubin's global variables.
+    /// A kernel that faults or hangs is an [`Error::Input`](crate::Error::Input).
+    fn run(&self, cubin: &[u8], launch: &Launch) -> Result<Outcome>;
+
+    /// Whether the same launch always gives the same bits. If not, the original is run twice.
+    fn is_deterministic(&self) -> bool {
+        true
+    }
+
+    /// Whether it can run code built for that architecture.
+    fn supports(&self, arch: crate::Arch) -> bool;
+}
+
+/// What a run left behind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// In the order of [`Launch::buffers`].
+    pub buffers: Vec<Output>,
+    /// How long the kernel itself ran.
+    pub time: Duration,
+}
+
+/// One buffer after a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    /// Ascending, disjoint ranges of bytes whose values passed through an instruction that is
+    /// only approximated (MUFU in the emulator), so that a GPU may give other bits.
+    pub approximate: Vec<Range<usize>>,
+}
+
+impl From<Vec<u8>> for Output {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, approximate: Vec::new() }
+    }
+}

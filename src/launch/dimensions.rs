@@ -1,0 +1,65 @@
+//! The size of a grid or a block.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(from = "[u32; 3]", into = "[u32; 3]")]
+pub struct Dimensions {
+    pub x: u32,
+    pub y: u32,
+    pub z: u32,
+}
+
+impl Dimensions {
+    /// The number of blocks or threads, or `u64::MAX` if there are more.
+    pub fn count(self) -> u64 {
+        (u64::from(self.x) * u64::from(self.y)).saturating_mul(self.z.into())
+    }
+}
+
+impl From<u32> for Dimensions {
+    fn from(x: u32) -> Self {
+        Self { x, y: 1, z: 1 }
+    }
+}
+
+impl From<[u32; 3]> for Dimensions {
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
+impl From<Dimensions> for [u32; 3] {
+    fn from(Dimensions { x, y, z }: Dimensions) -> Self {
+        [x, y, z]
+    }
+}
+
+impl fmt::Display for Dimensions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self { x, y: 1, z: 1 } => write!(f, "{x}"),
+            Self { x, y, z: 1 } => write!(f, "{x},{y}"),
+            Self { x, y, z } => write!(f, "{x},{y},{z}"),
+        }
+    }
+}
+
+impl FromStr for Dimensions {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let sizes: Result<Vec<u32>, _> = text.split(',').map(|size| size.trim().parse()).collect();
+        match sizes.as_deref() {
+            Ok(&[x]) => Ok(x.into()),
+            Ok(&[x, y]) => Ok([x, y, 1].into()),
+            Ok(&[x, y, z]) => Ok([x, y, z].into()),
+            _ => Err(Error::input(format!(
+                "`{text}` is no size; write one to three whole numbers, like 256 or 16,16"
+            ))),
+        }
+    }
+}
