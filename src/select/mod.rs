@@ -1,1 +1,11 @@
 //! Which sites the user means.
+
+mod names;
+mod selection;
+mod site;
+mod terms;
+
+pub use names::demangle;
+pub use selection::Selection;
+pub use site::{Site, SourceLine};
+pub use terms::{Keep, LineRange, SiteId};

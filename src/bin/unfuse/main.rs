@@ -1,1 +1,75 @@
-fn main() {}
+//! The `unfuse` command. Each subcommand has a file; this one only dispatches.
+
+mod list;
+mod manual;
+mod selection_args;
+mod split;
+mod ui;
+
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  unfuse list kernel.cubin                        see the fused multiply-adds
+  unfuse split kernel.cubin -o split.cubin        split every FFMA
+  unfuse split app -o app.split --ops f32,f64 --keep math
+                                                  split a program, but not its maths library
+  unfuse help split                               more on one command
+
+Exit status:
+  0  done
+  1  `verify` found a fault, or `compare --max-ulp` was exceeded
+  2  wrong usage, unreadable or damaged input, or a kernel that faulted
+  3  valid input that cannot be handled safely";
+
+/// Splits the fused multiply-adds in compiled NVIDIA GPU code, and proves each rewrite right
+#[derive(Parser)]
+#[command(name = "unfuse", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: RAYON_NUM_THREADS, or one for each core]
+    #[arg(short, long, global = true, value_name = "N", display_order = 900)]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Split(split::Args),
+    List(list::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    if let Some(jobs) = cli.jobs {
+        rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global()?;
+    }
+    ctrlc::set_handler(|| {
+        const INTERRUPTED: i32 = 130;
+        unfuse::remove_unfinished_outputs(|| std::process::exit(INTERRUPTED));
+    })?;
+    match cli.command {
+        Command::Split(args) => split::run(args),
+        Command::List(args) => list::run(args),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
+    }
+}
+
+fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        if error.downcast_ref().is_some_and(|e: &std::io::Error| e.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        ui::error(format_args!("{error:#}"));
+        match error.downcast_ref() {
+            Some(unfuse::Error::Input(_)) | None => ExitCode::from(2),
+            Some(_) => ExitCode::from(3),
+        }
+    })
+}

@@ -1,0 +1,72 @@
+//! What every command prints with. Results go to stdout, all else to stderr; colours are dropped
+//! where the stream is no terminal or `NO_COLOR` is set.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Prints a command's result. A reader that has gone away is no error, so the exit status stands.
+pub fn print(result: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
+    match result(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        done => done,
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    print(|out| {
+        serde_json::to_writer_pretty(&mut *out, value)?;
+        writeln!(out)
+    })
+}
+
+pub fn note(message: impl Display) {
+    tell(WARNING, "note", message);
+}
+
+pub fn error(message: impl Display) {
+    tell(BAD, "error", message);
+}
+
+fn tell(style: Style, label: &str, message: impl Display) {
+    // With stderr gone there is nowhere left to complain.
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}");
+}
+
+/// `1 site`, `5,876 sites`.
+pub fn count(number: usize, noun: &str) -> String {
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", indicatif::HumanCount(number as u64))
+}
+
+/// A table without rules, whose columns from `first_number` on are aligned to the right.
+pub fn table(header: &[&str], first_number: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if index >= first_number {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// A bar on stderr that shows only on a terminal, and clears itself when dropped.
+pub fn progress_bar(label: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {msg} (eta {eta})");
+    ProgressBar::no_length()
+        .with_style(style.expect("the template is valid"))
+        .with_prefix(label)
+        .with_finish(ProgressFinish::AndClear)
+}

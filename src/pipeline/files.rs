@@ -1,0 +1,144 @@
+//! Reading inputs without copying them, and writing outputs whole or not at all.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Read, Write};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use memmap2::Mmap;
+
+use crate::error::{Error, Result};
+
+/// The most that is read from a pipe or a device, which cannot be mapped.
+const MAX_STREAM_BYTES: u64 = 1 << 30;
+
+/// The bytes of a file, mapped into memory.
+pub struct Input {
+    content: Content,
+    /// `None` for a pipe or a device, whose mode says nothing about its content.
+    permissions: Option<Permissions>,
+}
+
+enum Content {
+    Mapped(Mmap),
+    Read(Vec<u8>),
+}
+
+impl Input {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::load(path).map_err(|e| Error::input(format!("cannot read {}: {e}", path.display())))
+    }
+
+    fn load(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_file() {
+            // SAFETY: unfuse replaces files by renaming and never writes into one. Another process
+            // that does so during the job is a risk that every tool which maps its input takes.
+            #[expect(unsafe_code)]
+            let map = unsafe { Mmap::map(&file) }?;
+            let permissions = Some(metadata.permissions());
+            return Ok(Self { content: Content::Mapped(map), permissions });
+        }
+        let mut bytes = Vec::new();
+        if file.take(MAX_STREAM_BYTES).read_to_end(&mut bytes)? as u64 == MAX_STREAM_BYTES {
+            return Err(io::Error::other("a stream must be under 1 GiB; save it as a file first"));
+        }
+        Ok(Self { content: Content::Read(bytes), permissions: None })
+    }
+}
+
+impl Deref for Input {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match &self.content {
+            Content::Mapped(map) => map,
+            Content::Read(bytes) => bytes,
+        }
+    }
+}
+
+/// The temporary files that are being written.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For a handler of interrupts: removes the temporary files of outputs that are being written,
+/// and calls `exit` before another can be made.
+pub fn remove_unfinished_outputs(exit: impl FnOnce()) {
+    let paths = unfinished();
+    for path in paths.iter() {
+        // Already renamed into place, if it is gone.
+        let _ = fs::remove_file(path);
+    }
+    exit();
+}
+
+/// Writes `path` whole or not at all, through symbolic links, with the file mode of `like`.
+pub fn write_output(path: impl AsRef<Path>, bytes: &[u8], like: &Input) -> Result<()> {
+    write_with(path.as_ref(), like, |out| out.write_all(bytes))
+}
+
+pub(super) fn write_with(
+    path: &Path,
+    like: &Input,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let fill = |file: &File| {
+        let mut out = BufWriter::new(file);
+        fill(&mut out).and_then(|()| out.flush())
+    };
+    let written = match fs::metadata(path) {
+        // Renaming over /dev/null or a pipe would replace it.
+        Ok(metadata) if !metadata.is_file() => File::create(path).and_then(|file| fill(&file)),
+        _ => follow_links(path).and_then(|target| replace(&target, like, fill)),
+    };
+    written.map_err(|error| Error::input(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+fn replace(
+    path: &Path,
+    like: &Input,
+    fill: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let mut registry = unfinished();
+    let temporary = tempfile::Builder::new()
+        .prefix(".unfuse-")
+        .make_in(folder, |temporary| File::create_new(temporary))?;
+    let name = temporary.path().to_owned();
+    registry.push(name.clone());
+    drop(registry);
+
+    let finish = || {
+        fill(temporary.as_file())?;
+        if let Some(permissions) = &like.permissions {
+            temporary.as_file().set_permissions(permissions.clone())?;
+        }
+        // A full disk may only show once the data is flushed, and must not cost the old file.
+        if path.exists() {
+            temporary.as_file().sync_data()?;
+        }
+        temporary.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    let result = finish();
+    unfinished().retain(|other| *other != name);
+    result
+}

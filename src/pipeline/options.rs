@@ -1,0 +1,63 @@
+//! How to split.
+
+use std::str::FromStr;
+
+use crate::error::Error;
+use crate::select::Selection;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SplitOptions {
+    pub selection: Selection,
+    /// Whether to prove each rewritten cubin right before it is returned. On by default.
+    pub verify: bool,
+    /// Whether to interleave the new instructions, to hide their latency. On by default.
+    pub schedule: bool,
+    /// Whether a kernel that would be refused is left as it is, and reported.
+    pub skip_unsupported: bool,
+    pub ptx: PtxPolicy,
+}
+
+impl SplitOptions {
+    pub fn new(selection: Selection) -> Self {
+        Self { selection, verify: true, schedule: true, skip_unsupported: false, ptx: PtxPolicy::Split }
+    }
+}
+
+impl Default for SplitOptions {
+    fn default() -> Self {
+        Self::new(Selection::default())
+    }
+}
+
+/// What to do with embedded PTX, which the driver compiles when no cubin matches the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PtxPolicy {
+    /// Rewrite it, or as [`Self::Drop`] where the selection cannot be expressed in PTX.
+    Split,
+    /// Remove it where a rewritten cubin stands beside it.
+    Drop,
+    Keep,
+}
+
+impl FromStr for PtxPolicy {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "split" => Ok(Self::Split),
+            "drop" => Ok(Self::Drop),
+            "keep" => Ok(Self::Keep),
+            _ => Err(Error::input(format!("`{name}` is none of split, drop and keep"))),
+        }
+    }
+}
+
+/// How far a job on a file has come, in bytes of GPU code as they are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    pub done: u64,
+    pub total: u64,
+}
