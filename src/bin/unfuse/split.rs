@@ -30,6 +30,16 @@ pub struct Args {
     /// Where to write the result, whole or not at all; may be INPUT
     #[arg(short, long)]
     output: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: SplitFlags,
+}
+
+// The flags that make up `SplitOptions`. A doc comment here would become the command's help.
+#[derive(clap::Args)]
+pub struct SplitFlags {
     /// Do not prove the output right before writing it
     #[arg(long)]
     no_verify: bool,
@@ -44,20 +54,23 @@ pub struct Args {
           value_parser = PossibleValuesParser::new(["split", "drop", "keep"])
               .try_map(|name| name.parse::<PtxPolicy>()))]
     ptx: PtxPolicy,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     selection: SelectionArgs,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut options = SplitOptions::new(args.selection.into());
-    options.verify = !args.no_verify;
-    options.schedule = !args.no_schedule;
-    options.skip_unsupported = args.skip_unsupported;
-    options.ptx = args.ptx;
+impl From<SplitFlags> for SplitOptions {
+    fn from(flags: SplitFlags) -> Self {
+        let mut options = Self::new(flags.selection.into());
+        options.verify = !flags.no_verify;
+        options.schedule = !flags.no_schedule;
+        options.skip_unsupported = flags.skip_unsupported;
+        options.ptx = flags.ptx;
+        options
+    }
+}
 
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let options = SplitOptions::from(args.flags);
     let bar = ui::progress_bar("splitting");
     let report = unfuse::split_file(&args.input, &args.output, &options, move |progress| {
         bar.set_length(progress.total);
