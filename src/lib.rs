@@ -22,10 +22,10 @@ mod verify;
 
 pub use error::{Error, Refusal, Result};
 pub use isa::{Arch, Offset};
-pub use isa::fused::Precision;
 pub use pipeline::{
     Input, KernelReport, Progress, PtxPolicy, Report, Split, SplitOptions, StillFused, Uncovered,
     UncoveredKind, list, remove_unfinished_outputs, split, split_file, write_output,
 };
+pub use select::Precision;
 pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, demangle};
 pub use verify::Fault;

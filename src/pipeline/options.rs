@@ -20,7 +20,13 @@ pub struct SplitOptions {
 
 impl SplitOptions {
     pub fn new(selection: Selection) -> Self {
-        Self { selection, verify: true, schedule: true, skip_unsupported: false, ptx: PtxPolicy::Split }
+        Self {
+            selection,
+            verify: true,
+            schedule: true,
+            skip_unsupported: false,
+            ptx: PtxPolicy::Split,
+        }
     }
 }
 

@@ -113,7 +113,9 @@ impl fmt::Display for Uncovered {
         let what = match self.kind {
             UncoveredKind::UnsupportedArch => "cubins for targets outside sm_70 to sm_121",
             UncoveredKind::UnselectedArch => "cubins for targets that were not selected",
-            UncoveredKind::Ptx => "PTX left as it was, which runs fused where no cubin fits the GPU",
+            UncoveredKind::Ptx => {
+                "PTX left as it was, which runs fused where no cubin fits the GPU"
+            }
             UncoveredKind::LtoIr => "LTO-IR, which is compiled later and runs fused",
             UncoveredKind::Unknown => "entries of an unknown kind",
         };

@@ -72,7 +72,14 @@ mod tests {
     fn a_kernel_answers_to_each_spelling_of_its_name() {
         let spellings = Spellings::of("_ZN2ns4axpyIfEEvPT_");
         let matches = |glob| spellings.matches(&WildMatch::new(glob));
-        for glob in ["_ZN2ns*", "void ns::axpy<float>(float*)", "ns::axpy<float>", "ns::axpy", "axpy", "*xp?"] {
+        for glob in [
+            "_ZN2ns*",
+            "void ns::axpy<float>(float*)",
+            "ns::axpy<float>",
+            "ns::axpy",
+            "axpy",
+            "*xp?",
+        ] {
             assert!(matches(glob), "{glob}");
         }
         for glob in ["ax", "ns", "axpy<double>*", "float"] {

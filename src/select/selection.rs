@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::Precision;
 use super::{Keep, LineRange, Site, SiteId};
 use crate::isa::Arch;
-use crate::isa::fused::Precision;
 
 /// Which sites to split. The default is every FFMA.
 ///

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use super::Precision;
 use super::SiteId;
-use crate::isa::fused::Precision;
 use crate::isa::{Arch, Offset};
 
 /// One fused multiply-add that can be split.

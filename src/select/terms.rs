@@ -87,7 +87,9 @@ impl FromStr for LineRange {
             (!file.is_empty() && !lines.is_empty()).then(|| Self { file: file.to_owned(), lines })
         };
         parse().ok_or_else(|| {
-            Error::input(format!("`{text}` is no source line; write FILE:N, or FILE:N-M with N <= M"))
+            Error::input(format!(
+                "`{text}` is no source line; write FILE:N, or FILE:N-M with N <= M"
+            ))
         })
     }
 }

@@ -134,7 +134,11 @@ fn row(kernels: &[&KernelReport]) -> Vec<String> {
         ),
         many => {
             let grown = many.iter().filter(|k| k.registers_after > k.registers_before).count();
-            (format!("{} more", HumanCount(many.len() as u64)), String::new(), format!("{grown} grew"))
+            (
+                format!("{} more", HumanCount(many.len() as u64)),
+                String::new(),
+                format!("{grown} grew"),
+            )
         }
     };
     let size = format!("{} -> {}", sum(|k| k.size_before), sum(|k| k.size_after));

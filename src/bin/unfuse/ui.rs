@@ -50,7 +50,11 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// A table without rules, whose columns from `first_number` on are aligned to the right.
-pub fn table(header: &[&str], first_number: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(
+    header: &[&str],
+    first_number: usize,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
