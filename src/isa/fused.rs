@@ -1,1 +1,0 @@
-//! Fused multiply-adds.
