@@ -3,6 +3,8 @@
 mod buffer;
 mod dimensions;
 mod element;
+mod number;
+mod value;
 
 use std::ops::Range;
 use std::time::Duration;
@@ -10,6 +12,9 @@ use std::time::Duration;
 pub use buffer::Buffer;
 pub use dimensions::Dimensions;
 pub use element::Element;
+pub(crate) use element::Kind;
+pub(crate) use number::Number;
+pub use value::Value;
 
 use crate::error::Result;
 
@@ -52,8 +57,7 @@ impl Launch {
 pub enum Argument {
     /// A pointer to global memory with this content.
     Buffer(Buffer),
-    /// The parameter's own bytes, in memory order.
-    Value(Vec<u8>),
+    Value(Value),
 }
 
 /// Runs kernels.
