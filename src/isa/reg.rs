@@ -79,6 +79,12 @@ impl Reg {
     pub fn plus(self, by: u16) -> Option<Self> {
         Self::new(self.file(), self.number() + by)
     }
+
+    /// As [`Self::plus`], for the decoder, which has already kept `by` inside the file.
+    #[inline]
+    pub(super) const fn further(self, by: u8) -> Self {
+        Self(self.0 + by as u16)
+    }
 }
 
 impl fmt::Display for Reg {

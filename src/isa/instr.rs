@@ -1,0 +1,239 @@
+//! A decoded instruction.
+
+use std::fmt;
+
+use super::encoding::{CONSTANT_BANK, Encoding, RegisterField};
+use super::table::{
+    AddressLayout, ConstantLayout, Kind, Meaning, Number, Slot, UniformPart, Width,
+};
+use super::{
+    Access, Address, Bank, Barrier, BarrierSet, Constant, Effects, Field, Flow, Guard, Modifier,
+    Offset, Op, Operand, Reg, RegFile, Role, Span, SpecialRegister, Target, Unit, Value, Word,
+};
+
+const GUARD_NEGATED: Field = Field::bit(15);
+const UNGUARDED: u64 = 7;
+
+/// A word together with its row of the opcode table.
+#[derive(Clone, Copy)]
+pub struct Instr {
+    word: Word,
+    pub(super) encoding: &'static Encoding,
+}
+
+impl Instr {
+    /// `None` unless the table explains every bit of the word.
+    #[inline]
+    pub fn decode(word: Word, target: &Target) -> Option<Self> {
+        Encoding::of(word, target.generation).map(|encoding| Self { word, encoding })
+    }
+
+    #[inline]
+    pub fn word(&self) -> Word {
+        self.word
+    }
+
+    #[inline]
+    pub fn op(&self) -> Op {
+        self.encoding.row.op
+    }
+
+    #[inline]
+    pub fn unit(&self) -> Unit {
+        self.encoding.row.unit
+    }
+
+    #[inline]
+    pub fn flow(&self) -> Flow {
+        self.encoding.row.flow
+    }
+
+    /// Whether it does nothing but compute its writes from its reads and the constant banks.
+    #[inline]
+    pub fn is_pure(&self) -> bool {
+        self.encoding.row.pure
+    }
+
+    #[inline]
+    pub fn guard(&self) -> Guard {
+        let negated = self.word.is_set(GUARD_NEGATED);
+        match self.encoding.guard.reg(self.word) {
+            Some(predicate) => Guard::If { predicate, negated },
+            None if negated => Guard::Never,
+            None => Guard::Always,
+        }
+    }
+
+    /// Whether it always replaces the whole of everything that it writes.
+    #[inline]
+    pub fn overwrites(&self) -> bool {
+        self.word.get(Word::GUARD) == UNGUARDED
+            && self.encoding.row.certain.is_some_and(|pattern| pattern.matches(self.word))
+    }
+
+    /// Whether the next instruction can run next, or after a call returns.
+    #[inline]
+    pub fn may_fall_through(&self) -> bool {
+        use Flow::*;
+        matches!(self.flow(), Next | Call | IndirectCall | AbsoluteCall | Unsupported)
+            || !self.overwrites()
+    }
+
+    /// Calls and returns give their operands only, not what a calling convention adds.
+    #[inline]
+    pub fn effects(&self) -> Effects {
+        let (word, encoding) = (self.word, self.encoding);
+        let mut effects = Effects::NONE;
+        if let Some(first) = encoding.guard.reg(word) {
+            effects.reads.push(Span { first, count: 1 });
+        }
+        encoding.reads.iter().filter_map(|f| f.span(word)).for_each(|s| effects.reads.push(s));
+        encoding.writes.iter().filter_map(|f| f.span(word)).for_each(|s| effects.writes.push(s));
+        if let Some((file, access)) = encoding.predicates {
+            let list =
+                if access == Access::Read { &mut effects.reads } else { &mut effects.writes };
+            self.masked_predicates(file).for_each(|first| list.push(Span { first, count: 1 }));
+        }
+        effects
+    }
+
+    /// The predicates that P2R or R2P moves: all of them, unless the mask is an immediate.
+    #[cold]
+    fn masked_predicates(&self, file: RegFile) -> impl Iterator<Item = Reg> + use<> {
+        let mask = match self.operands().last().map(|operand| operand.value) {
+            Some(Value::Immediate(mask)) => mask,
+            _ => u64::MAX,
+        };
+        (0..8).filter(move |n| mask >> n & 1 != 0).filter_map(move |n| Reg::new(file, n))
+    }
+
+    /// The general register, and its width, that a reuse flag of `role` would keep.
+    #[inline]
+    pub fn register_in(&self, role: Role) -> Option<(Reg, u8)> {
+        let span = self.encoding.roles[role as usize].as_ref()?.span(self.word)?;
+        Some((span.first, span.count))
+    }
+
+    /// Bytes from the next instruction to the place that this one names.
+    #[inline]
+    pub fn displacement(&self) -> Option<i64> {
+        let (bits, step) = self.encoding.displacement?;
+        Some(bits.get_signed(self.word) * i64::from(step))
+    }
+
+    /// `None` if the instruction has no displacement, or cannot hold this one.
+    pub fn with_displacement(&self, bytes: i64) -> Option<Word> {
+        let (bits, step) = self.encoding.displacement?;
+        let word = bits.put(self.word, (bytes / i64::from(step)) as u64);
+        (Self { word, ..*self }.displacement() == Some(bytes)).then_some(word)
+    }
+
+    pub(super) fn meanings(&self) -> impl Iterator<Item = Meaning> + use<> {
+        let word = self.word;
+        self.encoding.row.modifiers.iter().map(move |choice| choice.meaning(word))
+    }
+
+    /// In printed order, with the defaults that are not printed, such as `Rn` and `S32`.
+    pub fn modifiers(&self) -> impl Iterator<Item = Modifier> + use<> {
+        self.meanings().flat_map(Meaning::modifiers).copied()
+    }
+
+    pub fn has(&self, modifier: Modifier) -> bool {
+        self.modifiers().any(|own| own == modifier)
+    }
+
+    /// In printed order, with those that are not printed at their default.
+    pub fn operands(&self) -> impl ExactSizeIterator<Item = Operand> + DoubleEndedIterator + use<> {
+        let instr = *self;
+        self.encoding.slots.iter().map(move |slot| instr.operand(slot))
+    }
+
+    pub(super) fn operand(&self, slot: &Slot) -> Operand {
+        let is_set = |at: Option<u8>| at.is_some_and(|at| self.word.is_set(Field::bit(at)));
+        Operand {
+            value: self.value(slot.kind),
+            access: slot.access,
+            width: slot.width.of(self.word),
+            negated: is_set(slot.negate),
+            absolute: is_set(slot.absolute),
+            inverted: is_set(slot.invert),
+            selector: slot.selector.and_then(|c| c.meaning(self.word).modifiers().last().copied()),
+        }
+    }
+
+    fn value(&self, kind: Kind) -> Value {
+        let word = self.word;
+        match kind {
+            Kind::Register(file, at) => Value::Register(file, self.reg(file, at)),
+            Kind::Immediate(bits, Number::Signed) => Value::Immediate(bits.get_signed(word) as u64),
+            Kind::Immediate(bits, Number::F64) => Value::Immediate(bits.get(word) << 32),
+            Kind::Immediate(bits, _) => Value::Immediate(bits.get(word)),
+            Kind::Constant(layout) => Value::Constant(self.constant(layout)),
+            Kind::Address(layout) => Value::Address(self.address(layout)),
+            Kind::Special(bits) => Value::Special(SpecialRegister(bits.get(word) as u8)),
+            Kind::Displacement(bits, step) => {
+                Value::Displacement(bits.get_signed(word) * i64::from(step))
+            }
+            Kind::Predicates(file) => Value::Predicates(file),
+            Kind::Barrier(bits) => {
+                Value::Barrier(Barrier::new(bits.get(word)).expect("the row reserves the others"))
+            }
+            Kind::Barriers(bits) => Value::Barriers(BarrierSet::from_bits(bits.get(word))),
+            Kind::Keyword(choice) => Value::Keyword(choice.meaning(word).modifiers()[0]),
+            Kind::Source(..) => unreachable!("an encoding has placed its sources"),
+        }
+    }
+
+    pub(super) fn field(&self, file: RegFile, at: u8) -> RegisterField {
+        RegisterField::new(file, at, Width::Fixed(1), self.encoding.generation)
+    }
+
+    fn reg(&self, file: RegFile, at: u8) -> Option<Reg> {
+        self.field(file, at).reg(self.word)
+    }
+
+    fn constant(&self, layout: ConstantLayout) -> Constant {
+        let (bank, steps) = match layout.handle {
+            Some(at) => (
+                Bank::Bindless(self.reg(RegFile::Uniform, at)),
+                layout.offset.get(self.word) as i32,
+            ),
+            None => (
+                Bank::Numbered(CONSTANT_BANK.get(self.word) as u8),
+                layout.offset.get_signed(self.word) as i32,
+            ),
+        };
+        let index = layout.index.and_then(|(file, at)| self.reg(file, at));
+        Constant { bank, index, offset: steps * i32::from(layout.step) }
+    }
+
+    fn address(&self, layout: &AddressLayout) -> Address {
+        let word = self.word;
+        let (term, descriptor) = match layout.uniform {
+            UniformPart::None => (None, None),
+            UniformPart::Term(at, width) => (Some((at, width)), None),
+            UniformPart::Descriptor(at) => (None, Some(at)),
+        };
+        let scale = match layout.suffix.map(|choice| choice.meaning(word).modifiers()) {
+            Some([Modifier::X4]) => 4,
+            Some([Modifier::X8]) => 8,
+            Some([Modifier::X16]) => 16,
+            _ => 1,
+        };
+        Address {
+            base: layout.base.and_then(|(at, _)| self.reg(RegFile::General, at)),
+            base_width: layout.base.map_or(1, |(_, width)| width.of(word)),
+            scale,
+            uniform: term.and_then(|(at, _)| self.reg(RegFile::Uniform, at)),
+            uniform_width: term.map_or(1, |(_, width)| width.of(word)),
+            descriptor: descriptor.and_then(|at| self.reg(RegFile::Uniform, at)),
+            offset: layout.offset.map_or(0, |bits| bits.get_signed(word) as i32),
+        }
+    }
+}
+
+impl fmt::Debug for Instr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.text(Offset(0)))
+    }
+}

@@ -1,0 +1,298 @@
+//! How a row describes one operand.
+
+use super::choice::{Bits, Choice, bit, bits};
+use crate::isa::{Access, RegFile, Role, Word};
+
+/// How the bits of an immediate are read and printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    Unsigned,
+    Signed,
+    F32,
+    /// The high word of a double.
+    F64,
+    F16,
+    F16Pair,
+    Bf16,
+    Bf16Pair,
+}
+
+/// How many registers an operand takes. With 0 the operand is absent.
+#[derive(Clone, Copy, Debug)]
+pub enum Width {
+    Fixed(u8),
+    /// By a field's value, which a modifier of the row keeps inside the list.
+    By(Bits, &'static [u8]),
+    Computed(fn(Word) -> u8),
+}
+
+impl Width {
+    #[inline]
+    pub fn of(self, word: Word) -> u8 {
+        match self {
+            Self::Fixed(width) => width,
+            Self::By(bits, widths) => widths[bits.get(word) as usize],
+            Self::Computed(rule) => rule(word),
+        }
+    }
+}
+
+/// Where an arithmetic source lies. The form, in bits 9 to 11, says what bits 32 to 63 hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// At bit 32, unless C needs that place: then it is the register at bit 64.
+    B,
+    /// The register at bit 64, or at bit 32 when it is no general register.
+    C,
+    /// At bit 32 in every form.
+    Only,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ConstantLayout {
+    /// The uniform pair of a bindless bank. Otherwise bits 54 to 58 number the bank.
+    pub handle: Option<u8>,
+    pub index: Option<(RegFile, u8)>,
+    pub offset: Bits,
+    /// Bytes to a step of the offset.
+    pub step: u8,
+}
+
+/// What a uniform register does in an address.
+#[derive(Clone, Copy, Debug)]
+pub enum UniformPart {
+    None,
+    /// Added to the base.
+    Term(u8, Width),
+    /// `desc[URn]`
+    Descriptor(u8),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AddressLayout {
+    pub base: Option<(u8, Width)>,
+    /// `.X4` and the like, or the `.U32` and `.64` of a base that meets a uniform register.
+    pub suffix: Option<Choice>,
+    pub uniform: UniformPart,
+    pub offset: Option<Bits>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// By its lowest bit.
+    Register(RegFile, u8),
+    /// Becomes a register, an immediate or a constant once the form is known.
+    Source(Place, Number),
+    Immediate(Bits, Number),
+    Constant(ConstantLayout),
+    Address(&'static AddressLayout),
+    Special(Bits),
+    /// With the bytes to a step.
+    Displacement(Bits, u8),
+    /// `PR`. The last operand masks it.
+    Predicates(RegFile),
+    Barrier(Bits),
+    Barriers(Bits),
+    Keyword(Choice),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    Always,
+    /// Unless its bits hold this value.
+    Unless(u64),
+    /// As `Unless`, but shown when the next operand is, whose place would else be unclear.
+    UnlessLast(u64),
+    /// After a space, and not a comma.
+    Joined,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub kind: Kind,
+    pub access: Access,
+    pub width: Width,
+    pub negate: Option<u8>,
+    pub absolute: Option<u8>,
+    pub invert: Option<u8>,
+    pub selector: Option<Choice>,
+    /// Which reuse flag belongs to it.
+    pub role: Option<Role>,
+    pub shown: Shown,
+}
+
+pub const fn slot(kind: Kind) -> Slot {
+    Slot {
+        kind,
+        access: Access::Read,
+        width: Width::Fixed(1),
+        negate: None,
+        absolute: None,
+        invert: None,
+        selector: None,
+        role: None,
+        shown: Shown::Always,
+    }
+}
+
+pub const fn register(at: u8) -> Slot {
+    slot(Kind::Register(RegFile::General, at))
+}
+
+pub const fn uniform(at: u8) -> Slot {
+    slot(Kind::Register(RegFile::Uniform, at))
+}
+
+/// A predicate that is read, with its `!` in the bit above it.
+pub const fn condition(at: u8) -> Slot {
+    slot(Kind::Register(RegFile::Predicate, at)).inverted_by(at + 3)
+}
+
+/// A predicate that is written.
+pub const fn outcome(at: u8) -> Slot {
+    slot(Kind::Register(RegFile::Predicate, at)).written()
+}
+
+pub const fn unsigned(bits: Bits) -> Slot {
+    slot(Kind::Immediate(bits, Number::Unsigned))
+}
+
+pub const fn signed(bits: Bits) -> Slot {
+    slot(Kind::Immediate(bits, Number::Signed))
+}
+
+pub const fn address(layout: &'static AddressLayout) -> Slot {
+    slot(Kind::Address(layout))
+}
+
+pub const fn keyword(choice: Choice) -> Slot {
+    slot(Kind::Keyword(choice))
+}
+
+/// The destination.
+pub const D: Slot = register(16).written();
+pub const A: Slot = register(24).in_role(Role::A);
+
+pub const fn b(number: Number) -> Slot {
+    slot(Kind::Source(Place::B, number)).in_role(Role::B)
+}
+
+pub const fn c(number: Number) -> Slot {
+    slot(Kind::Source(Place::C, number)).in_role(Role::C)
+}
+
+/// The second of two sources, for operations that reuse it as their C.
+pub const fn addend(number: Number) -> Slot {
+    slot(Kind::Source(Place::Only, number)).in_role(Role::C)
+}
+
+/// The bits of `-` and `|x|` for a source at bit 24, 32 or 64.
+pub const fn sign_bits(at: u8) -> (u8, u8) {
+    match at {
+        24 => (72, 73),
+        32 => (63, 62),
+        64 => (75, 74),
+        _ => panic!("no source lies there"),
+    }
+}
+
+/// The bits that number a register of `file`. Uniform ones grew from 6 to 8 with sm_100.
+pub const fn register_bits(file: RegFile, at: u8, long_uniform: bool) -> Bits {
+    let width = match file {
+        RegFile::General => 8,
+        RegFile::Uniform if long_uniform => 8,
+        RegFile::Uniform => 6,
+        RegFile::Predicate | RegFile::UniformPredicate => 3,
+        RegFile::Convergence => 4,
+    };
+    bits(at, at + width - 1)
+}
+
+impl Slot {
+    pub const fn written(self) -> Self {
+        Self { access: Access::Write, ..self }
+    }
+
+    pub const fn updated(self) -> Self {
+        Self { access: Access::ReadWrite, ..self }
+    }
+
+    pub const fn wide(self, registers: u8) -> Self {
+        self.sized(Width::Fixed(registers))
+    }
+
+    pub const fn sized(self, width: Width) -> Self {
+        Self { width, ..self }
+    }
+
+    pub const fn negated_by(self, at: u8) -> Self {
+        Self { negate: Some(at), ..self }
+    }
+
+    pub const fn absolute_by(self, at: u8) -> Self {
+        Self { absolute: Some(at), ..self }
+    }
+
+    pub const fn inverted_by(self, at: u8) -> Self {
+        Self { invert: Some(at), ..self }
+    }
+
+    /// Takes `-`, in the usual bit for its place.
+    pub const fn neg(self) -> Self {
+        self.negated_by(sign_bits(self.home()).0)
+    }
+
+    /// Takes `-` and `|x|`.
+    pub const fn neg_abs(self) -> Self {
+        self.neg().absolute_by(sign_bits(self.home()).1)
+    }
+
+    /// Takes `~`, in the bit that `-` would have.
+    pub const fn not(self) -> Self {
+        self.inverted_by(sign_bits(self.home()).0)
+    }
+
+    pub const fn selecting(self, choice: Choice) -> Self {
+        Self { selector: Some(choice), ..self }
+    }
+
+    pub const fn in_role(self, role: Role) -> Self {
+        Self { role: Some(role), ..self }
+    }
+
+    pub const fn shown(self, shown: Shown) -> Self {
+        Self { shown, ..self }
+    }
+
+    /// A predicate that is not printed when it is `PT`.
+    pub const fn optional(self) -> Self {
+        self.shown(Shown::Unless(7))
+    }
+
+    /// The same register number in the uniform file.
+    pub const fn to_uniform(self) -> Self {
+        let kind = match self.kind {
+            Kind::Register(RegFile::General, at) => Kind::Register(RegFile::Uniform, at),
+            Kind::Register(RegFile::Predicate, at) => Kind::Register(RegFile::UniformPredicate, at),
+            Kind::Predicates(_) => Kind::Predicates(RegFile::UniformPredicate),
+            other => other,
+        };
+        Self { kind, role: None, ..self }
+    }
+
+    /// The slot's lowest bit when every source is a register.
+    pub const fn home(self) -> u8 {
+        match self.kind {
+            Kind::Register(_, at) => at,
+            Kind::Source(Place::C, _) => 64,
+            _ => 32,
+        }
+    }
+
+    /// The bits of `-`, `|x|`, `~` and the selector.
+    pub fn marks(&self) -> u128 {
+        let signs = [self.negate, self.absolute, self.invert].into_iter().flatten();
+        signs.fold(self.selector.map_or(0, |choice| choice.mask()), |all, at| all | bit(at).mask())
+    }
+}

@@ -1,0 +1,64 @@
+//! The classes that instructions fall into: by what executes them, and by where control goes next.
+
+/// A latency class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Unit {
+    /// FFMA, FMUL and FADD.
+    Fp32,
+    /// IMAD and IDP, which share the FP32 multiplier.
+    IntMultiply,
+    /// IMAD.WIDE and IMAD.HI.
+    WideMultiply,
+    Alu,
+    Fp16,
+    /// HFMA2.MMA: half arithmetic on the tensor pipe.
+    Fp16Mma,
+    /// Fixed latency on some chips and scoreboarded on others: see `Target::fp64_barrier`.
+    Fp64,
+    Tensor,
+    Uniform,
+    /// R2UR and VOTEU, which cross from the threads to the uniform datapath.
+    ToUniform,
+    /// CS2R.
+    Clock,
+    /// Branches, convergence, barriers, waits and NOP.
+    Control,
+    /// MUFU, conversions, POPC, FLO and BREV.
+    Transcendental,
+    /// Shared memory and SHFL.
+    Shared,
+    /// Global, local and generic memory.
+    Global,
+    Texture,
+    Constant,
+    /// Scoreboarded, in no queue that is known to keep order.
+    Misc,
+}
+
+impl Unit {
+    /// Whether results arrive after a varying time, and are waited for through a barrier.
+    #[inline]
+    pub const fn is_scoreboarded(self) -> bool {
+        self as u8 >= Self::Transcendental as u8
+    }
+}
+
+/// Where control goes when the instruction takes effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Flow {
+    Next,
+    /// To the displacement.
+    Branch,
+    /// To the displacement plus a register.
+    IndirectBranch,
+    Call,
+    IndirectCall,
+    /// To an address in an immediate, a constant or a register.
+    AbsoluteCall,
+    /// To the displacement plus a register.
+    Return,
+    AbsoluteReturn,
+    Exit,
+    /// Uses code addresses in a way that cannot be followed when the code moves.
+    Unsupported,
+}
