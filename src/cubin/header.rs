@@ -1,0 +1,97 @@
+//! The ELF header: what kind of file this is, and where its two tables lie.
+
+use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
+use object::pod;
+use object::read::elf::FileHeader;
+
+use super::{Le, Section, damaged};
+use crate::error::{Error, Result};
+use crate::isa::{Arch, Variant};
+
+const MAGIC: &[u8] = b"\x7fELF";
+const MACHINE_AT: usize = 18;
+const MACHINE_CUDA: [u8; 2] = 190u16.to_le_bytes();
+/// The attribute of `.nv.compat` by which CUDA 13 marks a target such as `sm_90a`.
+const COMPAT_SPECIFIC: u8 = 9;
+
+/// Whether `bytes` begin like a cubin, sound or not.
+pub fn is_cubin(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC) && super::bytes_at(bytes, MACHINE_AT) == Some(MACHINE_CUDA)
+}
+
+#[derive(Debug)]
+pub(super) struct Header<'a> {
+    pub file: &'a FileHeader64<Le>,
+    pub sections: &'a [SectionHeader64<Le>],
+    pub segments: &'a [ProgramHeader64<Le>],
+    /// The index of the section that holds the sections' names.
+    pub names: usize,
+}
+
+impl<'a> Header<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        if !bytes.starts_with(MAGIC) {
+            return Err(Error::input("not a cubin: it does not start with an ELF header"));
+        }
+        let (file, _) = pod::from_bytes::<FileHeader64<Le>>(bytes)
+            .map_err(|()| cut_short("the ELF header", bytes))?;
+        if !is_cubin(bytes) {
+            return Err(Error::input("not a cubin: it is an ELF file for another processor"));
+        }
+        if file.e_ident.class == elf::ELFCLASS32 {
+            return Err(Error::Unsupported("32-bit cubins are not supported".into()));
+        }
+        if !file.is_supported() || !file.is_little_endian() {
+            return Err(damaged("the ELF header names no known class, byte order or version"));
+        }
+        let unreadable = |table: &str, entry_size: u16, expected: usize| {
+            if usize::from(entry_size) == expected {
+                cut_short(table, bytes)
+            } else {
+                damaged(format!("{table} has entries of {entry_size} bytes, not {expected}"))
+            }
+        };
+        let sections = file.section_headers(Le, bytes).map_err(|_| {
+            let size = size_of::<SectionHeader64<Le>>();
+            unreadable("the table of sections", file.e_shentsize.get(Le), size)
+        })?;
+        let segments = file.program_headers(Le, bytes).map_err(|_| {
+            let size = size_of::<ProgramHeader64<Le>>();
+            unreadable("the table of segments", file.e_phentsize.get(Le), size)
+        })?;
+        let names = file.shstrndx(Le, bytes).map(|index| index as usize).ok();
+        let names = names
+            .filter(|&index| index < sections.len())
+            .ok_or_else(|| damaged("it has no table of section names"))?;
+        Ok(Self { file, sections, segments, names })
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.file.e_type.get(Le) == elf::ET_REL
+    }
+
+    pub fn arch(&self, sections: &[Section]) -> Result<Arch> {
+        let flags = self.file.e_flags.get(Le).0;
+        let (number, specific) = match self.file.e_ident.abi_version {
+            ..=7 => (flags & 0xff, flags & 0x800 != 0),
+            8 => (flags >> 8 & 0xff, flags & 0x8 != 0 || compat_says_specific(sections)),
+            version => {
+                return Err(Error::Unsupported(format!(
+                    "the cubin has ELF ABI version {version}; unfuse knows 7 and 8 (up to CUDA 13)"
+                )));
+            }
+        };
+        Ok(Arch::new(number as u16, if specific { Variant::Specific } else { Variant::Base }))
+    }
+}
+
+fn compat_says_specific(sections: &[Section]) -> bool {
+    let compat = sections.iter().filter(|section| section.name == ".nv.compat");
+    compat
+        .flat_map(|section| section.attributes().flatten())
+        .any(|record| record.id.0 == COMPAT_SPECIFIC && record.number() == Some(1))
+}
+
+pub(super) fn cut_short(part: &str, file: &[u8]) -> Error {
+    damaged(format!("{part} reaches past the end; is the file cut short at {} bytes?", file.len()))
+}
