@@ -28,4 +28,4 @@ pub use pipeline::{
 };
 pub use select::Precision;
 pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, demangle};
-pub use verify::Fault;
+pub use verify::{Fault, FaultKind};

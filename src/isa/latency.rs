@@ -1,1 +1,0 @@
-//! Cycles between dependent instructions.
