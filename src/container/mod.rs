@@ -1,1 +1,115 @@
-//! Finds and replaces the GPU code in fatbins and host files.
+//! Finds and replaces the GPU code in fatbins and host files, without looking inside a cubin.
+//!
+//! A container is one part, or an archive of parts. A part holds fatbins, and a fatbin entries.
+
+mod archive;
+mod codec;
+mod entry;
+mod fatbin;
+mod fit;
+mod host;
+mod kind;
+mod note;
+mod object;
+mod part;
+mod pieces;
+pub mod ptx;
+mod relocate;
+mod repack;
+
+use archive::Archive;
+use entry::Place;
+pub use entry::{Content, Entry};
+pub use kind::Kind;
+pub use note::Note;
+use part::{Contents, Part};
+pub use pieces::Pieces;
+pub use repack::{Edit, Repacked};
+
+use crate::error::{Error, Result};
+
+/// A file with GPU code in it. A bare cubin or PTX file is a container of one entry.
+pub struct Container<'a> {
+    bytes: &'a [u8],
+    kind: Kind,
+    archive: Option<Archive<'a>>,
+    parts: Vec<Part<'a>>,
+    contents: Contents<'a>,
+}
+
+impl<'a> Container<'a> {
+    /// Finds the entries, and unpacks none.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let kind = Kind::of(bytes)?;
+        let mut contents = Contents::default();
+        let archive = (kind == Kind::Archive).then(|| Archive::parse(bytes)).transpose()?;
+        let parts = match &archive {
+            None => vec![Part::parse(bytes, Some(kind), Place::default(), &mut contents)?],
+            Some(archive) => (archive.members.iter())
+                .map(|member| {
+                    let bytes = &bytes[member.range.clone()];
+                    let place = Place { member: Some(member.name.as_str().into()), fatbin: None };
+                    Part::parse(bytes, Kind::of(bytes).ok(), place, &mut contents)
+                        .map_err(|error| error.within(&member.name))
+                })
+                .collect::<Result<_>>()?,
+        };
+        contents.blind_spots.sort();
+        contents.blind_spots.dedup();
+        Ok(Self { bytes, kind, archive, parts, contents })
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn entries(&self) -> &[Entry<'a>] {
+        &self.contents.entries
+    }
+
+    /// Signs of GPU code that is no entry, and so cannot be changed.
+    pub fn blind_spots(&self) -> &[Note] {
+        &self.contents.blind_spots
+    }
+
+    /// Each entry with what it became in `rewritten`, which is nothing for dropped PTX.
+    pub fn pair_with<'s>(
+        &'s self,
+        rewritten: &'s Container<'s>,
+    ) -> Result<Vec<(&'s Entry<'s>, Option<&'s Entry<'s>>)>> {
+        let unrelated = |cause: String| {
+            Error::input(format!("the second file is no rewrite of the first: {cause}"))
+        };
+        let (old_bundles, new_bundles) = (self.bundles(), rewritten.bundles());
+        if self.kind != rewritten.kind {
+            return Err(unrelated(format!("{} against {}", self.kind, rewritten.kind)));
+        }
+        if old_bundles.len() != new_bundles.len() {
+            let (old, new) = (old_bundles.len(), new_bundles.len());
+            return Err(unrelated(format!("they hold {old} and {new} fatbins")));
+        }
+
+        let name = |entry: &Entry| entry.label().unwrap_or_else(|| entry.content.to_string());
+        let mut pairs = Vec::new();
+        for (old_bundle, new_bundle) in old_bundles.into_iter().zip(new_bundles) {
+            let mut new_entries = new_bundle.iter().peekable();
+            for old in old_bundle {
+                let new =
+                    new_entries.next_if(|new| (new.content, new.arch) == (old.content, old.arch));
+                if new.is_none() && old.content != Content::Ptx {
+                    return Err(unrelated(format!("it lacks {}", name(old))));
+                }
+                pairs.push((old, new));
+            }
+            if let Some(extra) = new_entries.next() {
+                return Err(unrelated(format!("it adds {}", name(extra))));
+            }
+        }
+        Ok(pairs)
+    }
+
+    fn bundles(&self) -> Vec<&[Entry<'a>]> {
+        let bundles = self.parts.iter().flat_map(|part| &part.bundles);
+        bundles.map(|bundle| &self.entries()[bundle.entries.clone()]).collect()
+    }
+}

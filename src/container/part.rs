@@ -1,0 +1,198 @@
+//! A file that is no archive, or one member of an archive.
+
+use std::ops::Range;
+
+use goblin::elf::header::ELFMAG;
+use memchr::memmem;
+
+use super::entry::{Content, Entry, Place};
+use super::fatbin::{self, Fatbin};
+use super::fit::Room;
+use super::host::Host;
+use super::kind::{self, Kind};
+use super::note::Note;
+use super::object::Distances;
+use super::pieces::{Patches, Pieces, Replacement};
+use super::relocate::relocate;
+use crate::error::{Error, Result};
+
+pub(super) struct Part<'a> {
+    bytes: &'a [u8],
+    place: Place,
+    layout: Layout<'a>,
+    /// In an order that moving sections does not change.
+    pub bundles: Vec<Bundle>,
+}
+
+enum Layout<'a> {
+    /// Nothing refers to the bundles, or they all keep their lengths.
+    Plain,
+    Object(Distances),
+    Linked(Host<'a>),
+}
+
+/// Entries that are written together: a fatbin, or a bare cubin or PTX file.
+pub(super) struct Bundle {
+    pub range: Range<usize>,
+    /// Among all the entries of the container.
+    pub entries: Range<usize>,
+    /// `None` for a bare file.
+    pub room: Option<Room>,
+}
+
+/// What the parts of a container hold between them.
+#[derive(Default)]
+pub(super) struct Contents<'a> {
+    pub entries: Vec<Entry<'a>>,
+    pub blind_spots: Vec<Note>,
+}
+
+impl<'a> Contents<'a> {
+    fn bundle(&mut self, Fatbin { range, entries }: Fatbin<'a>, room: Option<Room>) -> Bundle {
+        let first = self.entries.len();
+        self.entries.extend(entries);
+        Bundle { range, entries: first..self.entries.len(), room }
+    }
+
+    fn look_for_loose_code(&mut self, data: &[u8]) {
+        if memmem::find_iter(data, ELFMAG).any(|at| kind::is_cubin(&data[at..])) {
+            self.blind_spots.push(Note::LooseCubins);
+        }
+        const TARGET: &[u8] = b"\n.target sm_";
+        let names_target = |at: usize| data.get(at + TARGET.len()).is_some_and(u8::is_ascii_digit);
+        if memmem::find_iter(data, TARGET).any(names_target) {
+            self.blind_spots.push(Note::LoosePtx);
+        }
+    }
+}
+
+impl<'a> Part<'a> {
+    /// An archive's member may be of no `kind` that we know, and still hold fatbins.
+    pub fn parse(
+        bytes: &'a [u8],
+        kind: Option<Kind>,
+        place: Place,
+        contents: &mut Contents<'a>,
+    ) -> Result<Self> {
+        let mut part = Self { bytes, place, layout: Layout::Plain, bundles: Vec::new() };
+        let whole = 0..bytes.len();
+        if let Some(kind @ (Kind::Cubin | Kind::Ptx)) = kind {
+            let content = if kind == Kind::Cubin { Content::Cubin } else { Content::Ptx };
+            let entries = vec![Entry::bare(content, bytes, part.place.clone())];
+            part.bundles.push(contents.bundle(Fatbin { range: whole, entries }, None));
+            return Ok(part);
+        }
+
+        let is_host = matches!(kind, Some(Kind::Object | Kind::Linked));
+        let host = is_host.then(|| Host::parse(bytes)).transpose()?;
+        let fatbins = fatbin::find(bytes, &part.place)?;
+        for gap in fatbin::gaps(&fatbins, whole.clone()) {
+            contents.look_for_loose_code(&bytes[gap]);
+        }
+        if let Some(host) = host {
+            part.adopt_host(host, fatbins, contents)?;
+            return Ok(part);
+        }
+        let mut room = Room::AsBefore;
+        if kind == Some(Kind::Fatbin) {
+            fatbin::check_fill(bytes, &fatbins, whole)?;
+            room = Room::Any;
+        }
+        part.bundles.extend(fatbins.into_iter().map(|fatbin| contents.bundle(fatbin, Some(room))));
+        Ok(part)
+    }
+
+    fn adopt_host(
+        &mut self,
+        host: Host<'a>,
+        mut fatbins: Vec<Fatbin<'a>>,
+        contents: &mut Contents<'a>,
+    ) -> Result<()> {
+        for section in host.fatbin_sections() {
+            fatbin::check_fill(self.bytes, &fatbins, section.range.clone())?;
+        }
+        // nvcc embeds its fatbin as top-level assembly, which gcc's -flto files away here.
+        if host.sections.iter().any(|section| section.name.starts_with(b".gnu.lto_.asm")) {
+            contents.blind_spots.push(Note::HostLto);
+        }
+        if host.is_object()
+            && !fatbins.is_empty()
+            && let Some(distances) = Distances::of(&host, &fatbins)?
+        {
+            self.layout = Layout::Object(distances);
+        }
+
+        let mut homes: Vec<_> = host.fatbin_sections().map(|s| s.range.clone()).collect();
+        homes.sort_by_key(|home| home.start);
+        let is_at_home = |fatbin: &Fatbin| {
+            let home = homes.get(homes.partition_point(|home| home.end < fatbin.range.end));
+            home.is_some_and(|home| home.start <= fatbin.range.start)
+        };
+        fatbins.sort_by_key(|fatbin| !is_at_home(fatbin));
+        for fatbin in fatbins {
+            let is_free = matches!(self.layout, Layout::Object(_)) && is_at_home(&fatbin);
+            let room = if is_free { Room::Any } else { Room::AsBefore };
+            self.bundles.push(contents.bundle(fatbin, Some(room)));
+        }
+        if !host.is_object() {
+            self.layout = Layout::Linked(host);
+        }
+        Ok(())
+    }
+
+    /// `packed` has new bytes, or none, for each bundle. Gives none if nothing changed.
+    pub fn rebuild(
+        &self,
+        packed: Vec<Option<Pieces<'a>>>,
+        entries: &[Entry],
+        notes: &mut Vec<Note>,
+    ) -> Result<Option<Pieces<'a>>> {
+        let mut outgrown = None;
+        let mut changed = Vec::new();
+        for (bundle, new) in self.bundles.iter().zip(packed) {
+            let Some(new) = new else { continue };
+            if bundle.room == Some(Room::AsBefore) && new.len() > bundle.range.len() {
+                outgrown = Some(Place { fatbin: Some(bundle.range.start), ..self.place.clone() });
+            }
+            changed.push(Replacement { old: bundle.range.clone(), new });
+        }
+        if changed.is_empty() {
+            return Ok(None);
+        }
+        changed.sort_by_key(|replacement| replacement.old.start);
+
+        let too_large = |place: &Place, reason: &str| {
+            Error::Unsupported(format!(
+                "{place} does not fit in its place however it is compressed, and {reason}; \
+                 split less of it with --arch or --kernel, or try --ptx drop"
+            ))
+        };
+        let file = match (&self.layout, outgrown) {
+            (Layout::Linked(host), Some(place)) => {
+                notes.push(Note::Moved);
+                relocate(host, changed, &self.fatbins_with_code(entries)).map_err(|e| match e {
+                    Error::Unsupported(reason) => too_large(&place, &reason),
+                    other => other,
+                })
+            }
+            (_, Some(place)) => Err(too_large(&place, "what refers to it is not known")),
+            (Layout::Object(distances), None) => distances.resize(self.bytes, changed),
+            (Layout::Plain | Layout::Linked(_), None) => {
+                let mut patches = Patches::to(self.bytes);
+                patches.extend(changed);
+                patches.apply()
+            }
+        };
+        file.map(Some)
+    }
+
+    /// A static runtime brings a fatbin of empty cubins, which nothing refers to.
+    fn fatbins_with_code(&self, entries: &[Entry]) -> Vec<usize> {
+        let is_empty = |entry: &Entry| {
+            entry.content == Content::Cubin
+                && entry.unpack().is_ok_and(|cubin| memmem::find(&cubin, b".text.").is_none())
+        };
+        let has_code = |bundle: &&Bundle| !entries[bundle.entries.clone()].iter().all(is_empty);
+        self.bundles.iter().filter(has_code).map(|bundle| bundle.range.start).collect()
+    }
+}
