@@ -23,7 +23,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(bytes: &[u8]) -> Result<Self> {
+    pub fn of(bytes: &[u8]) -> Result<Self> {
         let starts = |magic: &[u8]| bytes.starts_with(magic);
         let unsupported = |message: &str| Err(Error::Unsupported(message.to_owned()));
         match () {

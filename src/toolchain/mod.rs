@@ -1,1 +1,71 @@
-//! Stands in for nvcc and ptxas.
+//! Stands in for nvcc and ptxas: runs the real tool, then splits the files that it wrote.
+
+mod nvcc;
+mod outputs;
+mod plan;
+mod program;
+mod ptxas;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use program::Program;
+
+use crate::error::Result;
+use crate::pipeline::{Report, SplitOptions};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tool {
+    Nvcc,
+    Ptxas,
+}
+
+/// What happened besides the tool's own work.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    Split(&'a Path, Report),
+    /// The file holds GPU code in a form that cannot be split, such as OptiX IR.
+    NotCovered(&'a Path),
+    /// ptxas has printed its version, and this line should follow it. Compilers that key their
+    /// caches on that text then tell split code from fused, and one selection from another.
+    Version(String),
+}
+
+impl Tool {
+    pub const ALL: [Self; 2] = [Self::Nvcc, Self::Ptxas];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Nvcc => "nvcc",
+            Self::Ptxas => "ptxas",
+        }
+    }
+
+    /// Runs the tool on this process's streams, splits its outputs and returns its exit status.
+    ///
+    /// The first of `args` may be the tool's path; otherwise it is looked for on `PATH`. One
+    /// selection serves a whole build, so a name in it that an output lacks is no error. An output
+    /// that cannot be split is removed, lest a build system take it as up to date.
+    pub fn run(
+        self,
+        args: &[OsString],
+        options: &SplitOptions,
+        mut on_event: impl FnMut(Event),
+    ) -> Result<ExitStatus> {
+        let (program, args) = Program::find(self.name(), args)?;
+        let mut options = options.clone();
+        options.selection.allow_absent = true;
+        match self {
+            _ if program.is_already_wrapped() => program.run(args),
+            Self::Nvcc => nvcc::run(&program, args, &options, &mut on_event),
+            Self::Ptxas => ptxas::run(&program, args, &options, &mut on_event),
+        }
+    }
+}
+
+fn has_any(args: &[OsString], flags: &[&str]) -> bool {
+    args.iter().any(|arg| flags.iter().any(|flag| arg == flag))
+}

@@ -4,6 +4,7 @@ mod list;
 mod manual;
 mod selection_args;
 mod split;
+mod stand_in;
 mod ui;
 
 use std::io::ErrorKind;
@@ -11,6 +12,7 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use unfuse::toolchain::Tool;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +43,8 @@ struct Cli {
 enum Command {
     Split(split::Args),
     List(list::Args),
+    Nvcc(stand_in::NvccArgs),
+    Ptxas(stand_in::PtxasArgs),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
 }
@@ -56,13 +60,15 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         Command::Split(args) => split::run(args),
         Command::List(args) => list::run(args),
+        Command::Nvcc(args) => stand_in::run(Tool::Nvcc, &args.words),
+        Command::Ptxas(args) => stand_in::run(Tool::Ptxas, &args.words),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
     }
 }
 
 fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| {
+    run(Cli::parse_from(stand_in::command_line())).unwrap_or_else(|error| {
         if error.downcast_ref().is_some_and(|e: &std::io::Error| e.kind() == ErrorKind::BrokenPipe)
         {
             return ExitCode::SUCCESS;

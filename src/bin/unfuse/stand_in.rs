@@ -1,0 +1,107 @@
+//! `unfuse nvcc` and `unfuse ptxas`.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Parser;
+use unfuse::SplitOptions;
+use unfuse::toolchain::{Event, Tool};
+
+use crate::split::{SplitFlags, print_notes};
+use crate::ui;
+
+/// Flags for where a build system takes only the path of a program.
+const FLAGS_VARIABLE: &str = "UNFUSE_FLAGS";
+
+/// Run nvcc, and split the code in whatever it writes
+#[derive(clap::Args)]
+#[command(
+    disable_help_flag = true,
+    override_usage = "unfuse nvcc [SELECTION --] [PATH/TO/nvcc] NVCC-ARGUMENTS...",
+    after_help = "\
+SELECTION is any of the flags of `unfuse split` but -o and --json. Without one, UNFUSE_FLAGS is read.
+A link to unfuse that is named nvcc acts as this command.
+
+Examples:
+  unfuse nvcc -arch=sm_80 -c solver.cu
+  make NVCC='unfuse nvcc --ops f32,f64 --keep math --'
+  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--keep;math;--'"
+)]
+pub struct NvccArgs {
+    /// Passed on to nvcc
+    #[arg(value_name = "NVCC-ARGUMENTS", trailing_var_arg = true, allow_hyphen_values = true)]
+    pub words: Vec<OsString>,
+}
+
+/// Run ptxas, and split the cubin that it writes
+#[derive(clap::Args)]
+#[command(
+    disable_help_flag = true,
+    override_usage = "unfuse ptxas [SELECTION --] [PATH/TO/ptxas] PTXAS-ARGUMENTS...",
+    after_help = "\
+SELECTION is any of the flags of `unfuse split` but -o and --json. Without one, UNFUSE_FLAGS is read.
+A link to unfuse that is named ptxas acts as this command.
+
+Examples:
+  unfuse ptxas --keep math -- -arch=sm_80 kernel.ptx -o kernel.cubin
+  ln -s \"$(command -v unfuse)\" ptxas && TRITON_PTXAS_PATH=$PWD/ptxas python model.py"
+)]
+pub struct PtxasArgs {
+    /// Passed on to ptxas
+    #[arg(value_name = "PTXAS-ARGUMENTS", trailing_var_arg = true, allow_hyphen_values = true)]
+    pub words: Vec<OsString>,
+}
+
+/// The flags that may come before `--`
+#[derive(Parser)]
+#[command(
+    name = "unfuse",
+    no_binary_name = true,
+    override_usage = "unfuse nvcc|ptxas [OPTIONS] -- ..."
+)]
+struct Flags {
+    #[command(flatten)]
+    split: SplitFlags,
+}
+
+/// The command line, with the subcommand put in where a link's name stands for it.
+pub fn command_line() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let called_as = words.first().and_then(|path| Path::new(path).file_name());
+    if let Some(tool) = Tool::ALL.iter().find(|tool| called_as == Some(tool.name().as_ref())) {
+        words.splice(..1, ["unfuse".into(), tool.name().into()]);
+    }
+    words
+}
+
+pub fn run(tool: Tool, words: &[OsString]) -> anyhow::Result<ExitCode> {
+    let (flags, args) = match words.iter().position(|word| word == "--") {
+        Some(end) => (Flags::parse_from(&words[..end]), &words[end + 1..]),
+        None => {
+            let flags = std::env::var_os(FLAGS_VARIABLE).unwrap_or_default();
+            let flags = shlex::split(&flags.to_string_lossy());
+            let flags = flags.with_context(|| format!("{FLAGS_VARIABLE} has an unclosed quote"))?;
+            (Flags::parse_from(flags), words)
+        }
+    };
+
+    let mut version = None;
+    let status = tool.run(args, &SplitOptions::from(flags.split), |event| match event {
+        Event::Split(_, report) => print_notes(&report),
+        Event::NotCovered(path) => ui::note(format_args!(
+            "not covered: {} holds GPU code in a form that cannot be split",
+            path.display()
+        )),
+        Event::Version(line) => version = Some(line),
+        _ => {}
+    })?;
+    if let Some(line) = version {
+        ui::print(|out| writeln!(out, "{line}"))?;
+    }
+    // A shell reports death by a signal in the same way.
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    Ok(code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+}

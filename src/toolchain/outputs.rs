@@ -1,0 +1,77 @@
+//! Runs a tool, and replaces the files that it writes by their split forms.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use super::Event;
+use super::program::Program;
+use crate::container::Kind;
+use crate::error::{Error, Result};
+use crate::pipeline::{Input, SplitOptions, split, write_output};
+
+pub(super) struct Job<'a> {
+    pub program: &'a Program,
+    pub args: &'a [OsString],
+    pub outputs: &'a [PathBuf],
+    /// If not, an output of a kind that we do not know is no loss: preprocessed source, say.
+    pub compiles_gpu_code: bool,
+}
+
+impl Job<'_> {
+    pub fn run(
+        self,
+        options: &SplitOptions,
+        on_event: &mut dyn FnMut(Event),
+    ) -> Result<ExitStatus> {
+        if self.compiles_gpu_code && self.outputs.iter().any(|output| is_stream(output)) {
+            let message = "code that goes to a stream cannot be split; give -o a file";
+            return Err(Error::Unsupported(message.to_owned()));
+        }
+        let before: Vec<_> = self.outputs.iter().map(|output| last_change(output)).collect();
+        let status = self.program.run(self.args)?;
+
+        // All are unlinked first, so that no failure or interrupt can leave a fused one behind.
+        let mut taken = Vec::new();
+        for (path, before) in self.outputs.iter().zip(before) {
+            // A tool that fails on its second input has still written the first one's output.
+            let after = last_change(path);
+            if after.is_none() || !status.success() && after == before {
+                continue;
+            }
+            let input = Input::open(path)?;
+            if Kind::of(&input).is_ok() {
+                fs::canonicalize(path).and_then(fs::remove_file).map_err(|error| {
+                    Error::input(format!("cannot replace {}: {error}", path.display()))
+                })?;
+                taken.push((path, input));
+            } else if self.compiles_gpu_code && status.success() {
+                on_event(Event::NotCovered(path));
+            }
+        }
+        let finished = taken.into_iter().try_for_each(|(path, input)| {
+            let done = split(&input, options).map_err(|error| error.within(path.display()))?;
+            write_output(path, &done.bytes, &input)?;
+            on_event(Event::Split(path, done.report));
+            Ok(())
+        });
+        if status.success() { finished.map(|()| status) } else { Ok(status) }
+    }
+}
+
+fn is_stream(path: &Path) -> bool {
+    let is_special = path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
+    // These lead to a regular file when the stream is redirected to one.
+    let names_descriptor = ["-", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|name| path.starts_with(name));
+    path != Path::new("/dev/null") && (is_special || names_descriptor)
+}
+
+/// `None` for what is no regular file.
+fn last_change(path: &Path) -> Option<(i64, i64)> {
+    let file = path.metadata().ok().filter(|file| file.is_file() && !is_stream(path))?;
+    Some((file.ctime(), file.ctime_nsec()))
+}
