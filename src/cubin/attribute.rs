@@ -45,13 +45,22 @@ macro_rules! attributes {
 }
 
 attributes! {
+    0x02 IMAGE_SLOT NoOffsets;
+    0x03 JUMPTABLE_RELOCS Unknown;
     0x04 CTAIDZ_USED NoOffsets;
     0x05 MAX_THREADS NoOffsets;
+    0x07 IMAGE_SIZE NoOffsets;
+    0x08 TEXTURE_NORMALIZED NoOffsets;
+    0x09 SAMPLER_INIT NoOffsets;
     0x0a PARAM_CBANK NoOffsets;
+    0x0d SYNC_STACK Unknown;
+    0x0e TEXID_SAMPID_MAP NoOffsets;
     0x0f EXTERNS NoOffsets;
     0x10 REQNTID NoOffsets;
     0x11 FRAME_SIZE NoOffsets;
     0x12 MIN_STACK_SIZE NoOffsets;
+    0x13 SAMPLER_FORCE_UNNORMALIZED NoOffsets;
+    0x14 BINDLESS_IMAGE_OFFSETS Unknown;
     0x17 KPARAM_INFO NoOffsets;
     0x19 CBANK_PARAM_SIZE NoOffsets;
     0x1b MAXREG_COUNT NoOffsets;
@@ -73,20 +82,30 @@ attributes! {
     0x37 CUDA_API_VERSION NoOffsets;
     0x38 NUM_MBARRIERS NoOffsets;
     0x39 MBARRIER_INSTR_OFFSETS Instructions { stride: 4, at: 0 };
+    0x3a COROUTINE_RESUME_ID_OFFSETS Unknown;
+    0x3b SAM_REGION_STACK_SIZE NoOffsets;
+    0x3d CTA_PER_CLUSTER NoOffsets;
+    0x3f MAX_CLUSTER_RANK NoOffsets;
     0x40 INSTR_REG_MAP Instructions { stride: 3, at: 0 };
     0x41 RESERVED_SMEM_USED NoOffsets;
+    0x42 RESERVED_SMEM_0_SIZE NoOffsets;
     0x44 UNUSED_LOAD_BYTE_OFFSET Instructions { stride: 2, at: 0 };
     0x45 KPARAM_INFO_V2 NoOffsets;
     0x46 SYSCALL_OFFSETS OFFSETS;
     0x47 SW_WAR_MEMBAR_SYS_INSTR_OFFSETS OFFSETS;
     0x4a VRC_CTA_INIT_COUNT NoOffsets;
     0x4c NUM_BARRIERS NoOffsets;
+    0x4f AT_ENTRY_FRAGMENTS NoOffsets;
     0x50 SPARSE_MMA_MASK NoOffsets;
     0x54 REG_RECONFIG NoOffsets;
     0x55 ANNOTATIONS Instructions { stride: 2, at: 1 };
     0x57 STACK_CANARY_TRAP_OFFSETS OFFSETS;
+    0x58 STUB_FUNCTION_KIND NoOffsets;
     0x59 LOCAL_CTA_ASYNC_STORE_OFFSETS OFFSETS;
+    0x5a MERCURY_FINALIZER_OPTIONS NoOffsets;
+    0x5e CUDA_REQ NoOffsets;
     0x5f MERCURY_ISA_VERSION NoOffsets;
+    0x64 MIN_PER_CTA_MEMORY_SIZE NoOffsets;
     0x65 IGNOREOOB_CP_ASYNC_BULK_INSTR_OFFSETS OFFSETS;
     0x66 LANGUAGE NoOffsets;
 }

@@ -44,7 +44,7 @@ pub struct Code<'a> {
     pub reconfigures_registers: bool,
     /// Bytes of stack of the section's own function.
     pub frame_size: Option<u32>,
-    /// Bytes of stack with all callees. `u32::MAX` if recursion leaves it open.
+    /// Bytes of stack with all callees, for a linked kernel. `u32::MAX` if recursion leaves it open.
     pub stack_size: Option<u32>,
     /// Bytes of static shared memory. From sm_90 that includes the 1024 reserved at its start.
     pub shared_size: u64,
@@ -84,6 +84,15 @@ pub struct IndirectBranch {
     pub offset: Offset,
     /// The table, word for word, so with repeats.
     pub targets: Vec<Offset>,
+    /// Where its entry in an attribute starts: the words are `offset`, 0, a count and `targets`.
+    pub section: SectionId,
+    pub position: usize,
+}
+
+impl IndirectBranch {
+    pub fn target_positions(&self) -> impl Iterator<Item = usize> {
+        (self.position..).step_by(size_of::<u32>()).skip(3)
+    }
 }
 
 impl<'a> Code<'a> {
@@ -171,21 +180,23 @@ impl<'a> Code<'a> {
                     size,
                 });
             }
-            AttributeId::INDIRECT_BRANCH_TARGETS => self.add_indirect_branches(attribute.value)?,
+            AttributeId::INDIRECT_BRANCH_TARGETS => self.add_indirect_branches(attribute)?,
             _ => {}
         }
         self.attributes.push(attribute);
         Some(())
     }
 
-    fn add_indirect_branches(&mut self, value: &[u8]) -> Option<()> {
+    fn add_indirect_branches(&mut self, attribute: Attribute) -> Option<()> {
+        let Attribute { section, value, .. } = attribute;
         let mut words = words(value);
         while let Some(offset) = words.next().map(Offset) {
+            let position = attribute.position + 4 * (value.len() / 4 - words.len() - 1);
             let count = words.nth(1)? as usize;
             let targets: Vec<_> = words.by_ref().take(count).map(Offset).collect();
             let are_code = targets.iter().chain([&offset]).all(|&at| self.has_instruction_at(at));
             (are_code && targets.len() == count).then_some(())?;
-            self.indirect_branches.push(IndirectBranch { offset, targets });
+            self.indirect_branches.push(IndirectBranch { offset, targets, section, position });
         }
         Some(())
     }
@@ -201,7 +212,8 @@ impl<'a> Code<'a> {
             _ if symbol.value != 0 => {}
             AttributeId::REGCOUNT => self.registers = value.try_into().ok()?,
             AttributeId::FRAME_SIZE => self.frame_size = Some(value),
-            _ => self.stack_size = self.stack_size.max(Some(value)),
+            AttributeId::MIN_STACK_SIZE => self.stack_size = Some(value),
+            _ => {}
         }
         Some(())
     }

@@ -4,18 +4,27 @@
 //! be used without further checks. `docs/cubin.md` describes the format.
 
 mod attribute;
+mod call_graph;
 mod code;
+mod debug;
+mod edit;
 mod header;
+mod jump_table;
 mod relocation;
 mod section;
 mod stamp;
 mod symbol;
+mod write;
 
 use object::LittleEndian as Le;
 
 pub use attribute::{Attribute, AttributeId, Content};
+pub use call_graph::CallGraph;
 pub use code::{Code, CodeId, IndirectBranch, Parameter, Subroutine};
+pub use debug::*;
+pub use edit::Edits;
 pub use header::is_cubin;
+pub use jump_table::{JumpTableEntry, LostTable};
 pub use relocation::{Relocation, RelocationKind};
 pub use section::{Section, SectionId, SectionKind};
 pub use stamp::Stamp;

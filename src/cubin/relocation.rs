@@ -25,13 +25,19 @@ impl RelocationKind {
     pub const CONST_FIELD21_38: Self = Self(66);
     pub const YIELD_OPCODE9_0: Self = Self(68);
     pub const YIELD_CLEAR_PRED4_87: Self = Self(69);
-    /// Clears 8 bytes, a length, if the linker drops the symbol.
+    /// These clear a length if the linker drops the symbol.
+    pub const UNUSED_CLEAR32: Self = Self(72);
     pub const UNUSED_CLEAR64: Self = Self(73);
     pub const ABS24_40: Self = Self(74);
     /// The target of a `CALL.ABS` from sm_90.
     pub const ABS55_16_34: Self = Self(75);
     pub const UNIFIED: Self = Self(102);
     pub const ABS56_16_34: Self = Self(114);
+
+    /// Whether it fills 8 bytes of data with an address.
+    pub fn fills_data_64(self) -> bool {
+        matches!(self, Self::DATA_64 | Self::G64 | Self::UNIFIED)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +92,7 @@ fn read(table: &Section, target: &Section, symbols: &[Symbol]) -> Result<Vec<Rel
         }
         let kind = RelocationKind(raw.r_type(Le, false).0);
         let addend = match kind {
-            RelocationKind::DATA_64 | RelocationKind::G64 | RelocationKind::UNIFIED if !is_rela => {
+            _ if kind.fills_data_64() && !is_rela => {
                 bytes_at(target.bytes, offset as usize).map_or(0, i64::from_le_bytes)
             }
             _ => raw.r_addend.get(Le),

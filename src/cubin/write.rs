@@ -1,0 +1,234 @@
+//! Lays a cubin out again. Its parts keep their order and the bytes between them, so that no change
+//! gives the same file.
+
+use std::ops::Range;
+
+use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
+use object::{U32, U64, pod};
+
+use super::{Edits, Le, Section, SectionKind, damaged};
+use crate::error::Result;
+
+/// Segments and tables are aligned to this, whatever their sections ask for.
+const LEAST_ALIGNMENT: usize = 8;
+const LARGEST_ALIGNMENT: u64 = 4096;
+
+/// A header, a table or a section's contents.
+struct Part<'e> {
+    old: Range<usize>,
+    new_start: usize,
+    bytes: &'e [u8],
+    /// Zeros after `bytes`, which are filled in later.
+    room: usize,
+    alignment: usize,
+}
+
+impl<'e> Part<'e> {
+    fn new(start: usize, old_size: usize, bytes: &'e [u8]) -> Self {
+        Self {
+            old: start..start + old_size,
+            new_start: 0,
+            bytes,
+            room: 0,
+            alignment: LEAST_ALIGNMENT,
+        }
+    }
+
+    fn unchanged(start: u64, bytes: &'e [u8]) -> Self {
+        Self::new(start as usize, bytes.len(), bytes)
+    }
+
+    fn is_added(&self) -> bool {
+        self.old.is_empty()
+    }
+
+    fn new_end(&self) -> usize {
+        self.new_start + self.bytes.len() + self.room
+    }
+}
+
+/// All parts, in the file's order.
+struct Layout<'e>(Vec<Part<'e>>);
+
+impl<'e> Layout<'e> {
+    fn new(mut parts: Vec<Part<'e>>) -> Result<Self> {
+        parts.sort_by_key(|part| (part.old.start, part.old.end));
+        let (mut old_end, mut new_end) = (0, 0);
+        for part in &mut parts {
+            let gap = part.old.start.checked_sub(old_end);
+            let gap = gap.ok_or_else(|| damaged("a section overlaps a table of headers"))?;
+            let model = if part.is_added() { 0 } else { part.old.start };
+            part.new_start = realign(new_end + gap, model, part.alignment);
+            (old_end, new_end) = (part.old.end, part.new_end());
+        }
+        Ok(Self(parts))
+    }
+
+    fn concatenate(&self, file: &[u8]) -> Vec<u8> {
+        let size = self.0.last().map_or(0, |last| last.new_end() + file.len() - last.old.end);
+        let mut out = Vec::with_capacity(size);
+        let mut old_end = 0;
+        for part in &self.0 {
+            out.extend_from_slice(&file[old_end..part.old.start]);
+            out.resize(part.new_start, 0);
+            out.extend_from_slice(part.bytes);
+            out.resize(part.new_end(), 0);
+            old_end = part.old.end;
+        }
+        out.extend_from_slice(&file[old_end..]);
+        out
+    }
+
+    /// Where something that ended at `old` now ends.
+    fn end(&self, old: u64) -> u64 {
+        let before = self.0.partition_point(|part| (part.old.start as u64) < old);
+        let Some(part) = self.0[..before].last() else { return old };
+        let (from, to) = match old < part.old.end as u64 {
+            true => (part.old.start, part.new_start),
+            false => (part.old.end, part.new_end()),
+        };
+        (old - from as u64).saturating_add(to as u64)
+    }
+
+    /// Where something of `size` bytes in the file, that started at `old`, now starts.
+    fn start(&self, old: u64, size: u64) -> u64 {
+        let after = self.0.partition_point(|part| part.old.start as u64 <= old);
+        match self.0[..after].last() {
+            Some(part) if size != 0 && part.old.start as u64 == old => part.new_start as u64,
+            _ => realign(self.end(old) as usize, old as usize, LEAST_ALIGNMENT) as u64,
+        }
+    }
+}
+
+/// The first position from `least` on that is aligned as well as `old` was.
+fn realign(least: usize, old: usize, alignment: usize) -> usize {
+    least.saturating_add(old.wrapping_sub(least) % alignment)
+}
+
+impl Edits<'_> {
+    pub fn write(mut self) -> Result<Vec<u8>> {
+        let (cubin, header) = (self.cubin, &self.cubin.header);
+        let name_position = self.new_notes.as_ref().map(|(name, _)| {
+            let old = cubin.sections[header.names].bytes;
+            self.contents[header.names] = Some([old, name.as_bytes(), b"\0"].concat());
+            old.len() as u32
+        });
+        let layout = Layout::new(self.parts())?;
+        let mut out = layout.concatenate(cubin.bytes);
+
+        let mut sections: Vec<_> =
+            cubin.sections.iter().map(|section| self.section_header(section, &layout)).collect();
+        for &(section, count) in &self.header_registers {
+            let info = &mut sections[section.index()].sh_info;
+            info.set(Le, info.get(Le) & 0x00ff_ffff | u32::from(count) << 24);
+        }
+        for patch in &self.patches {
+            let (section, width) = (&cubin.sections[patch.section.index()], patch.width.into());
+            if patch.position + width > self.bytes_of(section).len() {
+                return Err(damaged(format!("a value reaches past the end of {}", section.name)));
+            }
+            let start = sections[patch.section.index()].sh_offset.get(Le) as usize + patch.position;
+            out[start..][..width].copy_from_slice(&patch.value.to_le_bytes()[..width]);
+        }
+
+        let mut file = *header.file;
+        if let Some((name, notes)) = name_position.zip(layout.0.iter().find(|p| p.is_added())) {
+            sections.push(notes_header(name, notes));
+            count_sections(&mut file, &mut sections);
+        }
+        let segments: Vec<_> = header.segments.iter().map(|s| segment_header(s, &layout)).collect();
+        let mut place = |offset: &mut U64<Le>, table: &[u8]| {
+            if !table.is_empty() {
+                offset.set(Le, layout.start(offset.get(Le), 1));
+                out[offset.get(Le) as usize..][..table.len()].copy_from_slice(table);
+            }
+        };
+        place(&mut file.e_shoff, pod::bytes_of_slice(&sections));
+        place(&mut file.e_phoff, pod::bytes_of_slice(&segments));
+        out[..size_of_val(&file)].copy_from_slice(pod::bytes_of(&file));
+        Ok(out)
+    }
+
+    fn bytes_of<'e>(&'e self, section: &'e Section) -> &'e [u8] {
+        self.contents[section.id.index()].as_deref().unwrap_or(section.bytes)
+    }
+
+    fn parts(&self) -> Vec<Part<'_>> {
+        let (header, sections) = (&self.cubin.header, &self.cubin.sections);
+        let (mercury, ordinary): (Vec<_>, Vec<_>) = (sections.iter())
+            .filter(|section| !section.bytes.is_empty())
+            .partition(|section| section.kind == SectionKind::Mercury);
+        let part = |section| Part {
+            alignment: alignment(section),
+            ..Part::new(section.file_offset() as usize, section.bytes.len(), self.bytes_of(section))
+        };
+        // A Mercury section that shares an ordinary one's bytes goes on sharing them.
+        let mut parts: Vec<_> = ordinary.into_iter().chain(mercury).map(part).collect();
+        parts.sort_by_key(|part| part.old.start);
+        parts.dedup_by_key(|part| part.old.start);
+
+        let mut table =
+            Part::unchanged(header.file.e_shoff.get(Le), pod::bytes_of_slice(header.sections));
+        if let Some((_, notes)) = &self.new_notes {
+            let end = parts.last().map_or(table.old.end, |last| last.old.end);
+            parts.push(Part::new(end, 0, notes));
+            table.room = size_of::<SectionHeader64<Le>>();
+        }
+        parts.extend([Part::unchanged(0, pod::bytes_of(header.file)), table]);
+        if !header.segments.is_empty() {
+            parts.push(Part::unchanged(
+                header.file.e_phoff.get(Le),
+                pod::bytes_of_slice(header.segments),
+            ));
+        }
+        parts
+    }
+
+    fn section_header(&self, section: &Section, layout: &Layout) -> SectionHeader64<Le> {
+        let mut header = *section.header;
+        header.sh_offset.set(Le, layout.start(section.file_offset(), section.bytes.len() as u64));
+        if !section.bytes.is_empty() {
+            header.sh_size.set(Le, self.bytes_of(section).len() as u64);
+        }
+        header
+    }
+}
+
+fn alignment(section: &Section) -> usize {
+    (section.alignment().min(LARGEST_ALIGNMENT) as usize).next_power_of_two().max(LEAST_ALIGNMENT)
+}
+
+/// A segment goes on covering the same sections, and as much memory beyond them.
+fn segment_header(old: &ProgramHeader64<Le>, layout: &Layout) -> ProgramHeader64<Le> {
+    let (offset, size) = (old.p_offset.get(Le), old.p_filesz.get(Le));
+    let start = layout.start(offset, size);
+    let new_size = layout.end(offset.saturating_add(size)).saturating_sub(start);
+    ProgramHeader64 {
+        p_offset: U64::new(Le, start),
+        p_filesz: U64::new(Le, new_size),
+        p_memsz: U64::new(Le, old.p_memsz.get(Le).wrapping_sub(size).wrapping_add(new_size)),
+        ..*old
+    }
+}
+
+fn notes_header(name: u32, notes: &Part) -> SectionHeader64<Le> {
+    let zeros = [0; size_of::<SectionHeader64<Le>>()];
+    SectionHeader64 {
+        sh_name: U32::new(Le, name),
+        sh_type: U32::new(Le, elf::SHT_NOTE),
+        sh_offset: U64::new(Le, notes.new_start as u64),
+        sh_size: U64::new(Le, notes.bytes.len() as u64),
+        sh_addralign: U64::new(Le, 4),
+        ..*pod::from_bytes(&zeros).expect("the size is a header's").0
+    }
+}
+
+/// A count too large for the ELF header goes into the null section.
+fn count_sections(file: &mut FileHeader64<Le>, sections: &mut [SectionHeader64<Le>]) {
+    let count = sections.len() as u64;
+    let is_extended = file.e_shnum.get(Le) == 0 || count >= u64::from(elf::SHN_LORESERVE);
+    file.e_shnum.set(Le, if is_extended { 0 } else { count as u16 });
+    if is_extended {
+        sections[0].sh_size.set(Le, count);
+    }
+}

@@ -1,0 +1,140 @@
+//! Line tables. Each new instruction takes the row of the old one that it comes from, so the
+//! sequences are encoded again, and what follows them in their section moves.
+
+use rayon::prelude::*;
+
+use super::{Maps, OffsetMap};
+use crate::cubin::{Cubin, Edits, LineProgram, Row, SectionId, Sequence};
+use crate::error::Result;
+use crate::isa::{Offset, Word};
+
+/// Where the bytes of the line sections went.
+#[derive(Default)]
+pub struct Splices(Vec<Splice>);
+
+/// From `old` on, up to the next splice, bytes keep their distance.
+struct Splice {
+    section: SectionId,
+    old: u64,
+    new: u64,
+}
+
+impl Splices {
+    /// `old` itself for any other section.
+    pub fn position(&self, section: SectionId, old: u64) -> u64 {
+        let after = self.0.partition_point(|splice| (splice.section, splice.old) <= (section, old));
+        let splice = self.0[..after].last().filter(|splice| splice.section == section);
+        splice.map_or(old, |splice| (old - splice.old).saturating_add(splice.new))
+    }
+}
+
+pub fn follow(
+    cubin: &Cubin,
+    programs: &[LineProgram],
+    maps: &Maps,
+    edits: &mut Edits,
+) -> Result<Splices> {
+    let mut splices = Splices::default();
+    for program in programs {
+        edits.replace(program.section.id, rebuild(program, maps, &mut splices));
+    }
+    splices.0.sort_by_key(|splice| splice.section);
+    for program in programs {
+        let section = program.section.id;
+        let moved = |old: usize| splices.position(section, old as u64) as usize;
+        for unit in &program.units {
+            let length = moved(unit.bytes.end) - moved(unit.bytes.start) - size_of::<u32>();
+            edits.set_u32(section, moved(unit.bytes.start), length as u32);
+        }
+        if program.holds_source_lines() && program.units.len() > 1 {
+            for reference in cubin.line_references()? {
+                edits.set_u32(
+                    reference.section,
+                    reference.position,
+                    moved(reference.target as usize) as u32,
+                );
+            }
+        }
+    }
+    Ok(splices)
+}
+
+fn rebuild(program: &LineProgram, maps: &Maps, splices: &mut Splices) -> Vec<u8> {
+    let encode = |sequence: &Sequence| {
+        let start = sequence.start?;
+        let (rows, length) =
+            move_rows(&program.rows(sequence), start.offset, sequence.length, maps.of(start.code)?);
+        Some(program.encode(sequence, &rows, length))
+    };
+    let encoded: Vec<_> = program.sequences.par_iter().map(encode).collect();
+
+    let (section, old) = (program.section.id, program.section.bytes);
+    let mut bytes = Vec::with_capacity(old.len() + old.len() / 2);
+    let mut splice = |old: usize, new: usize| {
+        splices.0.push(Splice { section, old: old as u64, new: new as u64 });
+    };
+    let mut copied = 0;
+    for (sequence, encoded) in program.sequences.iter().zip(encoded) {
+        let Some(encoded) = encoded else { continue };
+        bytes.extend_from_slice(&old[copied..sequence.bytes.start]);
+        splice(sequence.start_position, bytes.len() + Sequence::ENCODED_START_POSITION);
+        bytes.extend(encoded);
+        copied = sequence.bytes.end;
+        splice(copied, bytes.len());
+    }
+    bytes.extend_from_slice(&old[copied..]);
+    bytes
+}
+
+/// The new rows and length of a sequence that covered `length` bytes from `start`.
+fn move_rows(old: &[Row], start: u32, length: u32, map: &OffsetMap) -> (Vec<Row>, u32) {
+    let old_range = u64::from(start)..u64::from(start) + u64::from(length);
+    let (new_start, new_end) = (map.boundary(old_range.start), map.boundary(old_range.end));
+    let first = new_start.div_ceil(Word::BYTES as u64) as usize;
+    let origins =
+        map.origins().iter().enumerate().take((new_end / Word::BYTES as u64) as usize).skip(first);
+
+    let mut mover = Mover { old, new: Vec::with_capacity(old.len()), copies: vec![0; old.len()] };
+    let mut current = 0..0;
+    for (index, origin) in origins {
+        let Some(address) = origin.bytes().checked_sub(start).filter(|at| !current.contains(at))
+        else {
+            continue;
+        };
+        let after = old.partition_point(|row| row.address <= address);
+        let Some(row) = after.checked_sub(1) else { continue };
+        current = old[row].address..old.get(after).map_or(u32::MAX, |next| next.address);
+        mover.enter(row, Offset::of(index).bytes() - new_start as u32);
+    }
+    (mover.new, (new_end - new_start).try_into().unwrap_or(u32::MAX))
+}
+
+struct Mover<'r> {
+    old: &'r [Row],
+    new: Vec<Row>,
+    /// For each old row, the number of its latest copy, from 1, or 0.
+    copies: Vec<u32>,
+}
+
+impl Mover<'_> {
+    /// Makes old row `row` the one in force from `address`.
+    fn enter(&mut self, row: usize, address: u32) {
+        // Rows that span no code still give breakpoints their place, so they come along once.
+        let is_hidden = |&other: &usize| {
+            self.copies[row] == 0 && self.old[other].address == self.old[row].address
+        };
+        let first = (0..row).rev().take_while(is_hidden).last().unwrap_or(row);
+        for row in first..=row {
+            let callers = std::iter::successors(self.old[row].caller(), |&r| self.old[r].caller());
+            let missing: Vec<_> = callers.take_while(|&caller| self.copies[caller] == 0).collect();
+            missing.into_iter().rev().chain([row]).for_each(|row| self.copy(row, address));
+        }
+    }
+
+    fn copy(&mut self, row: usize, address: u32) {
+        let old = self.old[row];
+        let inlined_at = old.caller().map_or(0, |caller| self.copies[caller]);
+        self.new.push(Row { address, inlined_at, ..old });
+        self.copies[row] = self.new.len() as u32;
+    }
+}
