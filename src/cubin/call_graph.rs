@@ -1,6 +1,8 @@
 //! Which code sections call which, under `-rdc` and `-G`.
 
-use super::{Code, Cubin, SectionKind, words};
+use rustc_hash::FxHashSet;
+
+use super::{Code, CodeId, Cubin, SectionKind, words};
 
 /// `.nv.callgraph` is pairs of words, in lists that each open with one of these second words.
 const DIRECT_CALLS: u32 = -1i32 as u32;
@@ -10,7 +12,7 @@ const INDIRECT_CALLERS: u32 = -3i32 as u32;
 /// A call through a pointer counts as one to every function whose address is taken.
 #[derive(Debug)]
 pub struct CallGraph {
-    /// Caller and callee, as indices of code. One past the last stands for "any pointer".
+    /// Caller and callee, as indices of code, sorted. One past the last stands for "any pointer".
     calls: Vec<(usize, usize)>,
     nodes: usize,
 }
@@ -44,11 +46,25 @@ impl Cubin<'_> {
             let callees = relocations.filter_map(|r| self.code_at(r.symbol).and_then(callable));
             calls.extend(callees.map(|callee| (code.id.index(), callee)));
         }
+        calls.sort_unstable();
+        calls.dedup();
         CallGraph { calls, nodes: pointer + 1 }
     }
 }
 
 impl CallGraph {
+    /// `start` and all that it can reach.
+    pub fn reached_from(&self, start: CodeId) -> Vec<CodeId> {
+        let (mut reached, mut seen) = (vec![start.index()], FxHashSet::from_iter([start.index()]));
+        let mut next = 0;
+        while let Some(&node) = reached.get(next) {
+            reached.extend(successors(&self.calls, node).filter(|&callee| seen.insert(callee)));
+            next += 1;
+        }
+        let is_code = |&node: &usize| node + 1 < self.nodes;
+        reached.into_iter().filter(is_code).map(|node| CodeId(node as u32)).collect()
+    }
+
     /// For each code section, the largest of `values` over it and all that it can reach.
     pub fn most_among_callees<T: Ord + Copy>(&self, values: &[T]) -> Vec<T> {
         self.spread(self.calls.iter().map(|&(caller, callee)| (callee, caller)).collect(), values)
@@ -71,13 +87,15 @@ impl CallGraph {
             while let Some(node) = pending.pop() {
                 if reached[node].is_none() {
                     reached[node] = Some(values[source]);
-                    let leaving = &edges[edges.partition_point(|edge| edge.0 < node)..];
-                    pending.extend(
-                        leaving.iter().take_while(|edge| edge.0 == node).map(|edge| edge.1),
-                    );
+                    pending.extend(successors(&edges, node));
                 }
             }
         }
         reached.into_iter().take(values.len()).flatten().collect()
     }
+}
+
+fn successors(sorted_edges: &[(usize, usize)], node: usize) -> impl Iterator<Item = usize> {
+    let leaving = &sorted_edges[sorted_edges.partition_point(|edge| edge.0 < node)..];
+    leaving.iter().take_while(move |edge| edge.0 == node).map(|edge| edge.1)
 }

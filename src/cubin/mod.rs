@@ -16,7 +16,10 @@ mod stamp;
 mod symbol;
 mod write;
 
+use std::sync::OnceLock;
+
 use object::LittleEndian as Le;
+use object::elf::{FileHeader64, ProgramHeader64};
 
 pub use attribute::{Attribute, AttributeId, Content};
 pub use call_graph::CallGraph;
@@ -42,6 +45,7 @@ pub struct Cubin<'a> {
     sections: Vec<Section<'a>>,
     symbols: Vec<Symbol<'a>>,
     code: Vec<Code<'a>>,
+    jump_tables: OnceLock<jump_table::JumpTables>,
 }
 
 impl<'a> Cubin<'a> {
@@ -52,7 +56,7 @@ impl<'a> Cubin<'a> {
         let symbols = symbol::read_all(&sections)?;
         relocation::attach(&mut sections, &symbols)?;
         let code = code::read_all(&sections, &symbols, arch)?;
-        Ok(Self { bytes, header, arch, sections, symbols, code })
+        Ok(Self { bytes, header, arch, sections, symbols, code, jump_tables: OnceLock::new() })
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -66,6 +70,14 @@ impl<'a> Cubin<'a> {
     /// Whether this is an `-rdc` object, which still has to go through `nvlink`.
     pub fn is_relocatable(&self) -> bool {
         self.header.is_relocatable()
+    }
+
+    pub fn file_header(&self) -> &'a FileHeader64<Le> {
+        self.header.file
+    }
+
+    pub fn segments(&self) -> &'a [ProgramHeader64<Le>] {
+        self.header.segments
     }
 
     /// In the file's order, with the null section first.

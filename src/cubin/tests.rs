@@ -18,6 +18,7 @@ fn fixtures_are_for_the_architecture_of_their_folder() {
 fn the_corpus_is_written_back_as_it_was_read() {
     for path in files::corpus() {
         let bytes = files::read(&path);
-        let _cubin = Cubin::parse(&bytes).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
+        let cubin = Cubin::parse(&bytes).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
+        assert!(Edits::new(&cubin).write().unwrap() == bytes, "{}", path.display());
     }
 }

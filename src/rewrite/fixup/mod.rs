@@ -102,3 +102,6 @@ impl<'c> Fixups<'c> {
         edits.write()
     }
 }
+
+#[cfg(test)]
+mod tests;
