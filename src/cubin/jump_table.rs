@@ -5,9 +5,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::{
-    Code, CodeId, Cubin, IndirectBranch, Section, SectionId, SectionKind, words,
-};
+use super::{Code, CodeId, Cubin, IndirectBranch, Section, SectionId, SectionKind, words};
 use crate::isa::Offset;
 
 /// A constant bank holds 64 KiB.
@@ -135,14 +133,17 @@ mod tests {
         let offsets = |words: &[u32]| words.iter().copied().map(Offset).collect::<Vec<_>>();
         let mut claims = vec![None; bank.len()];
         let outcomes = (tables.iter())
-            .map(|(table, uses)| claim(&offsets(bank), &mut claims, &offsets(table), *uses, CodeId(0)))
+            .map(|(table, uses)| {
+                claim(&offsets(bank), &mut claims, &offsets(table), *uses, CodeId(0))
+            })
             .collect();
         (outcomes, claims.iter().map(Option::is_some).collect())
     }
 
     #[test]
     fn a_short_table_may_also_lie_within_a_long_one() {
-        let (outcomes, claimed) = find(&[16, 32, 48, 7, 32, 48], &[(&[16, 32, 48], 1), (&[32, 48], 1)]);
+        let (outcomes, claimed) =
+            find(&[16, 32, 48, 7, 32, 48], &[(&[16, 32, 48], 1), (&[32, 48], 1)]);
         assert_eq!(outcomes, [Outcome::Found; 2]);
         assert_eq!(claimed, [true, true, true, false, true, true]);
     }

@@ -68,7 +68,10 @@ fn check_records_follow(path: &PathBuf, is_moved: impl Fn(CodeId) -> bool) {
         }
     }
     for (before, after) in old.sections().iter().zip(new.sections()) {
-        assert!(after.header.sh_offset.get(object::LittleEndian) % after.alignment() == 0 || after.bytes.is_empty());
+        assert!(
+            after.header.sh_offset.get(object::LittleEndian) % after.alignment() == 0
+                || after.bytes.is_empty()
+        );
         for (was, is) in before.relocations.iter().zip(&after.relocations) {
             if let Some(code) = before.code() {
                 assert_eq!(is.offset, was.offset * u64::from(scale(code)));
@@ -80,7 +83,10 @@ fn check_records_follow(path: &PathBuf, is_moved: impl Fn(CodeId) -> bool) {
     }
     for (was, is) in old.frames().unwrap().iter().zip(new.frames().unwrap()) {
         let scale = scale(was.start.code);
-        assert_eq!((is.start.offset, is.length), (was.start.offset * scale, was.length * u64::from(scale)));
+        assert_eq!(
+            (is.start.offset, is.length),
+            (was.start.offset * scale, was.length * u64::from(scale))
+        );
         let steps: Vec<_> = was.steps.iter().map(|step| step.to * scale).collect();
         assert_eq!(is.steps.iter().map(|step| step.to).collect::<Vec<_>>(), steps);
     }
