@@ -16,6 +16,8 @@ mod pieces;
 pub mod ptx;
 mod relocate;
 mod repack;
+#[cfg(test)]
+mod tests;
 
 use archive::Archive;
 use entry::Place;

@@ -6,6 +6,9 @@
 mod arithmetic;
 mod lexer;
 mod parse;
+mod product;
+#[cfg(test)]
+mod tests;
 
 use arithmetic::{Kind, Operation};
 use lexer::Lexer;
@@ -99,7 +102,10 @@ impl<'a> Ptx<'a> {
         let mut sites = Vec::new();
         for function in &self.functions {
             for Located { operation, source } in &function.operations {
-                let Kind::Fused(fma) = &operation.kind else { continue };
+                let Kind::Product(fma) = &operation.kind else { continue };
+                if fma.addend.is_none() {
+                    continue;
+                }
                 let text = String::from_utf8_lossy(&self.text[fma.statement.clone()]);
                 sites.push(Site {
                     function: function.name,
@@ -137,7 +143,7 @@ impl<'a> Ptx<'a> {
         for (index, function) in self.functions.iter().enumerate().filter(|&(i, _)| chosen[i]) {
             for operation in function.operations_in(precisions) {
                 let edit = match &operation.kind {
-                    Kind::Fused(fma) => (fma.statement.clone(), Some(fma)),
+                    Kind::Product(product) => (product.statement.clone(), Some(product)),
                     &Kind::Contractible(at) => (at..at, None),
                     Kind::StaysFused => continue,
                 };
@@ -153,16 +159,17 @@ impl<'a> Ptx<'a> {
 
         edits.sort_by_key(|(range, _)| range.start);
         let (mut text, mut done) = (Vec::with_capacity(self.text.len()), 0);
-        for (range, fma) in &edits {
+        for (range, product) in &edits {
             text.extend(&self.text[done..range.start]);
-            match fma {
-                Some(fma) => fma.write_split(&mut text),
+            match product {
+                Some(product) => product.write_split(&mut text),
                 None => text.extend(b".rn"),
             }
             done = range.end;
         }
         text.extend(&self.text[done..]);
-        let split = edits.iter().filter(|(_, fma)| fma.is_some()).count();
+        let split =
+            edits.iter().filter(|(_, product)| product.is_some_and(|p| p.addend.is_some())).count();
         Split::Done { text, split, pinned: edits.len() - split }
     }
 
