@@ -21,11 +21,12 @@ pub mod toolchain;
 mod verify;
 
 pub use error::{Error, Refusal, Result};
+pub use isa::fused::Precision;
 pub use isa::{Arch, Offset};
 pub use pipeline::{
-    Input, KernelReport, Progress, PtxPolicy, Report, Split, SplitOptions, StillFused, Uncovered,
-    UncoveredKind, list, remove_unfinished_outputs, split, split_file, write_output,
+    DisasmOptions, Input, KernelReport, Note, NoteKind, Progress, PtxPolicy, PtxReport, Report,
+    Split, SplitOptions, Uncovered, UncoveredKind, Verification, disassemble, list,
+    remove_unfinished_outputs, split, split_file, verify, verify_files, write_output,
 };
-pub use select::Precision;
-pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, demangle};
+pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle};
 pub use verify::{Fault, FaultKind};

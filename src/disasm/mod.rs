@@ -1,1 +1,101 @@
-//! Listings.
+//! Listings: each instruction with its control bits and, on request, its bytes and what is live.
+
+mod columns;
+
+use std::fmt::{self, Write};
+
+use crate::cubin::{Code, Cubin, LineTable};
+use crate::error::Result;
+use crate::isa::fused::{self, Fused};
+use crate::isa::{Offset, RegSet, Target, Word, describe};
+use crate::math;
+use crate::select::demangle;
+
+const TEXT_WIDTH: usize = 56;
+
+/// The columns that are optional.
+#[derive(Clone, Copy)]
+pub struct Columns {
+    pub live: bool,
+    pub hex: bool,
+}
+
+pub struct Lister<'a> {
+    cubin: &'a Cubin<'a>,
+    target: &'static Target,
+    lines: LineTable<'a>,
+    columns: Columns,
+}
+
+impl<'a> Lister<'a> {
+    pub fn new(cubin: &'a Cubin<'a>, columns: Columns) -> Result<Self> {
+        Ok(Self { cubin, target: Target::of(cubin.arch())?, lines: cubin.line_table()?, columns })
+    }
+
+    pub fn listing(&self, code: &Code) -> String {
+        fmt::from_fn(|out| self.write(out, code)).to_string()
+    }
+
+    fn write(&self, out: &mut fmt::Formatter, code: &Code) -> fmt::Result {
+        let (arch, registers, size) = (self.cubin.arch(), code.registers, code.bytes.len());
+        writeln!(
+            out,
+            "// {} for {arch}: {registers} registers, {size} bytes",
+            demangle(code.name)
+        )?;
+        let mut live = Vec::new();
+        if self.columns.live {
+            match self.live_registers(code) {
+                Ok(sets) => live = sets,
+                Err(reason) => writeln!(out, "// live registers are unknown: {reason}")?,
+            }
+        }
+        let offsets = (0..code.words().len()).map(Offset::of);
+        let sequences = math::sequences(self.cubin, code, self.target, offsets.clone());
+        let mut functions = code.functions.iter().peekable();
+        let mut last_place = None;
+        for (offset, word) in offsets.zip(code.words()) {
+            while let Some(function) = functions.next_if(|function| function.start <= offset) {
+                writeln!(out, "{}:", function.name)?;
+            }
+            let place = self.lines.locate(code.id, offset).next().map(|at| (at.file, at.line));
+            if let Some((file, line)) = place.filter(|_| place != last_place) {
+                writeln!(out, "  // {file}:{line}")?;
+            }
+            last_place = place;
+            let row =
+                self.row(offset, word, sequences[offset.index()], live.get(offset.index()))?;
+            writeln!(out, "{}", row.trim_end())?;
+        }
+        writeln!(out)
+    }
+
+    fn row(
+        &self,
+        offset: Offset,
+        word: Word,
+        sequence: Option<&str>,
+        live: Option<&RegSet>,
+    ) -> Result<String, fmt::Error> {
+        let mut row =
+            format!("  /*{:04x}*/  {}  ", offset.bytes(), columns::control(word.control()));
+        write!(row, "{:TEXT_WIDTH$}", describe(word, self.target, offset) + " ;")?;
+        if self.columns.hex {
+            write!(row, " /* {} */", columns::halves(word))?;
+        }
+        if let Some(live) = live {
+            write!(row, " // live {}", columns::registers(live))?;
+        }
+        match (fused::classify(word, self.target), sequence) {
+            (Some(Fused::Site(_)), Some(sequence)) => write!(row, " // site, math: {sequence}")?,
+            (Some(Fused::Site(_)), None) => write!(row, " // site")?,
+            _ => {}
+        }
+        Ok(row)
+    }
+
+    /// Before each instruction.
+    fn live_registers(&self, code: &Code) -> Result<Vec<RegSet>, String> {
+        Err(code.name.into())
+    }
+}

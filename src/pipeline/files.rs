@@ -79,15 +79,20 @@ pub fn remove_unfinished_outputs(exit: impl FnOnce()) {
     exit();
 }
 
-/// Writes `path` whole or not at all, through symbolic links, with the file mode of `like`.
-pub fn write_output(path: impl AsRef<Path>, bytes: &[u8], like: &Input) -> Result<()> {
-    write_with(path.as_ref(), like, |out| out.write_all(bytes))
+/// Writes `path` whole or not at all, through symbolic links, with the file mode of `like` if
+/// one is given.
+pub fn write_output<'a>(
+    path: impl AsRef<Path>,
+    bytes: &[u8],
+    like: impl Into<Option<&'a Input>>,
+) -> Result<()> {
+    write_with(path.as_ref(), like.into(), |out| out.write_all(bytes))
 }
 
 pub(super) fn write_with(
     path: &Path,
-    like: &Input,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    like: Option<&Input>,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> Result<()> {
     let fill = |file: &File| {
         let mut out = BufWriter::new(file);
@@ -115,7 +120,7 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 
 fn replace(
     path: &Path,
-    like: &Input,
+    like: Option<&Input>,
     fill: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
@@ -129,7 +134,7 @@ fn replace(
 
     let finish = || {
         fill(temporary.as_file())?;
-        if let Some(permissions) = &like.permissions {
+        if let Some(permissions) = like.and_then(|input| input.permissions.as_ref()) {
             temporary.as_file().set_permissions(permissions.clone())?;
         }
         // A full disk may only show once the data is flushed, and must not cost the old file.

@@ -1,13 +1,22 @@
 //! Whole jobs on whole files: unpack, select, rewrite, verify, repack.
 
+mod disassemble;
+mod entries;
 mod files;
+mod findings;
 mod list;
 mod options;
+mod progress;
+mod ptx;
 mod report;
 mod split;
+mod verify;
 
+pub use disassemble::{DisasmOptions, disassemble};
 pub use files::{Input, remove_unfinished_outputs, write_output};
 pub use list::list;
-pub use options::{Progress, PtxPolicy, SplitOptions};
-pub use report::{KernelReport, Report, StillFused, Uncovered, UncoveredKind};
+pub use options::{PtxPolicy, SplitOptions};
+pub use progress::Progress;
+pub use report::{KernelReport, Note, NoteKind, PtxReport, Report, Uncovered, UncoveredKind};
 pub use split::{Split, split, split_file};
+pub use verify::{Verification, verify, verify_files};

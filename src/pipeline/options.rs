@@ -59,11 +59,3 @@ impl FromStr for PtxPolicy {
         }
     }
 }
-
-/// How far a job on a file has come, in bytes of GPU code as they are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Progress {
-    pub done: u64,
-    pub total: u64,
-}

@@ -1,12 +1,12 @@
 //! What a split did, and what it left fused.
 
 use std::fmt;
-use std::ops::AddAssign;
 
 use serde::Serialize;
 
 use crate::error::Refusal;
 use crate::isa::Arch;
+use crate::select::{StillFused, listed};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -21,12 +21,12 @@ pub struct Report {
     pub fused: StillFused,
     /// Every kernel and device function with a fused instruction.
     pub kernels: Vec<KernelReport>,
+    pub ptx: PtxReport,
     /// The kernels that `skip_unsupported` left as they were.
     pub skipped: Vec<Refusal>,
     /// Code in the input that was not looked into, and may run fused.
     pub uncovered: Vec<Uncovered>,
-    /// What the user should know, a sentence each.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,8 +37,8 @@ pub struct KernelReport {
     pub arch: Arch,
     pub split: usize,
     pub kept: usize,
-    pub registers_before: u16,
-    pub registers_after: u16,
+    pub registers_before: u8,
+    pub registers_after: u8,
     /// Bytes of code.
     pub size_before: usize,
     pub size_after: usize,
@@ -46,56 +46,69 @@ pub struct KernelReport {
     pub spills: usize,
 }
 
-/// Counts of the fused instructions that remain, by reason.
+/// What became of the PTX modules.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct StillFused {
-    /// Sites that the selection leaves out, for a reason not counted below.
-    pub unselected: usize,
-    /// Sites of a precision that was not selected.
-    pub f32: usize,
-    pub f64: usize,
-    pub f16: usize,
-    /// Sites that were kept as part of a maths sequence.
-    pub math: usize,
-    /// Selected sites in kernels that were skipped, by this split or an earlier one.
-    pub skipped: usize,
-    /// Fused forms that no pair of instructions can replace. They are no sites.
-    pub unsplittable: usize,
-    /// Floating-point matrix instructions of the tensor cores. They are no sites.
-    pub tensor: usize,
+pub struct PtxReport {
+    pub rewritten: usize,
+    pub dropped: usize,
+    /// `fma` instructions that were split. Only those of a bare PTX file count as sites too.
+    pub split: usize,
 }
 
-impl StillFused {
-    pub(super) fn sites(&self) -> usize {
-        self.unselected + self.f32 + self.f64 + self.f16 + self.math + self.skipped
+/// Something that the user should know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Note {
+    pub kind: NoteKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NoteKind {
+    NothingToSplit,
+    AlreadySplit,
+    /// Sites were named by ID in a file whose code an earlier split has moved.
+    MovedOffsets,
+    MathSplit,
+    Experimental,
+    /// A kernel's new register count lowers its occupancy or its largest block.
+    Occupancy,
+    PtxRewritten,
+    PtxDropped,
+    NeedsNewerDriver,
+    FatbinsMoved,
+}
+
+impl NoteKind {
+    /// Whether a build would get the note for most of its files, and learn nothing from it.
+    pub fn is_routine(self) -> bool {
+        use NoteKind::*;
+        !matches!(self, MovedOffsets | MathSplit | Occupancy | NeedsNewerDriver)
     }
 }
 
-impl AddAssign for StillFused {
-    fn add_assign(&mut self, other: Self) {
-        self.unselected += other.unselected;
-        self.f32 += other.f32;
-        self.f64 += other.f64;
-        self.f16 += other.f16;
-        self.math += other.math;
-        self.skipped += other.skipped;
-        self.unsplittable += other.unsplittable;
-        self.tensor += other.tensor;
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
     }
 }
 
-/// Entries of a container that were left as they are, unread.
+/// GPU code that was left as it is, unread.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Uncovered {
     pub kind: UncoveredKind,
     pub archs: Vec<Arch>,
+    /// How many entries of fatbins it is; none for code that is out of reach.
     pub entries: usize,
+    pub description: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum UncoveredKind {
     /// Cubins for a target that unfuse cannot read, such as those before sm_70.
@@ -106,20 +119,29 @@ pub enum UncoveredKind {
     LtoIr,
     /// Entries of a kind that unfuse does not know.
     Unknown,
+    /// Code in a host file, but outside its fatbins.
+    OutOfReach,
+}
+
+impl UncoveredKind {
+    pub(super) fn description(self) -> &'static str {
+        match self {
+            Self::UnsupportedArch => "cubins for targets outside sm_70 to sm_121",
+            Self::UnselectedArch => "cubins for targets that were not selected",
+            Self::Ptx => "PTX left as it was, which runs fused where no cubin fits the GPU",
+            Self::LtoIr => "LTO-IR, which is compiled later and runs fused",
+            Self::Unknown => "entries of an unknown kind",
+            Self::OutOfReach => "code outside any fatbin",
+        }
+    }
 }
 
 impl fmt::Display for Uncovered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = match self.kind {
-            UncoveredKind::UnsupportedArch => "cubins for targets outside sm_70 to sm_121",
-            UncoveredKind::UnselectedArch => "cubins for targets that were not selected",
-            UncoveredKind::Ptx => {
-                "PTX left as it was, which runs fused where no cubin fits the GPU"
-            }
-            UncoveredKind::LtoIr => "LTO-IR, which is compiled later and runs fused",
-            UncoveredKind::Unknown => "entries of an unknown kind",
-        };
-        let archs: Vec<String> = self.archs.iter().map(Arch::to_string).collect();
-        write!(f, "{what}: {} ({})", self.entries, archs.join(", "))
+        f.write_str(&self.description)?;
+        match &self.archs[..] {
+            [] => Ok(()),
+            archs => write!(f, " ({} for {})", self.entries, listed(archs)),
+        }
     }
 }

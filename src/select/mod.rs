@@ -1,13 +1,17 @@
 //! Which sites the user means.
 
+mod absent;
+mod choice;
 mod names;
-mod precision;
 mod selection;
+mod selector;
 mod site;
 mod terms;
 
-pub use names::demangle;
-pub use precision::Precision;
+pub use absent::listed;
+pub use choice::{Choice, StillFused};
+pub use names::{Spellings, demangle, kernel_likeness};
 pub use selection::Selection;
+pub use selector::{History, Selector};
 pub use site::{Site, SourceLine};
 pub use terms::{Keep, LineRange, SiteId};

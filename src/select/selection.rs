@@ -1,11 +1,11 @@
 //! What the user asked for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::Precision;
 use super::{Keep, LineRange, Site, SiteId};
-use crate::isa::Arch;
+use crate::isa::fused::Precision;
+use crate::isa::{Arch, Offset};
 
 /// Which sites to split. The default is every FFMA.
 ///
@@ -16,7 +16,8 @@ use crate::isa::Arch;
 pub struct Selection {
     /// If empty: single precision, or whatever precision the sites in `sites` have.
     pub ops: Vec<Precision>,
-    /// Globs, with `*` and `?`, for mangled or demangled names.
+    /// Globs, with `*` and `?`, for mangled or demangled names. A kernel brings along the device
+    /// functions that it calls.
     pub kernels: Vec<String>,
     pub archs: Vec<Arch>,
     /// A site is on its own line, and on every line that it was inlined at.
@@ -26,14 +27,18 @@ pub struct Selection {
     /// Whether a kernel, line, site or architecture that the input lacks is no error, as when one
     /// selection serves all the files of a build.
     pub allow_absent: bool,
-    pub(super) exactly: Option<BTreeSet<(SiteId, Arch)>>,
+    /// By symbol.
+    pub(super) exactly: Option<BTreeMap<String, BTreeSet<(Arch, Offset)>>>,
 }
 
 impl Selection {
     /// These sites and no others, even if there are none.
     pub fn exactly<'a>(sites: impl IntoIterator<Item = &'a Site>) -> Self {
-        let sites = sites.into_iter().map(|site| (site.id.clone(), site.arch)).collect();
-        Self { exactly: Some(sites), ..Self::default() }
+        let mut exactly = BTreeMap::<_, BTreeSet<_>>::new();
+        for site in sites {
+            exactly.entry(site.kernel.clone()).or_default().insert((site.arch, site.offset));
+        }
+        Self { exactly: Some(exactly), ..Self::default() }
     }
 
     /// Whether sites of this precision can be selected.
@@ -49,19 +54,37 @@ impl Selection {
         self.keep.contains(&Keep::Math)
     }
 
+    /// Whether it names sites by their offsets, which a split changes.
+    pub(crate) fn has_offsets(&self) -> bool {
+        let keeps_site = self.keep.iter().any(|keep| matches!(keep, Keep::Site(_)));
+        keeps_site || !self.sites.is_empty() || self.exactly.is_some()
+    }
+
+    /// Whether it takes every site of a chosen kernel and precision, as a split of PTX must.
+    pub(crate) fn takes_whole_kernels(&self) -> bool {
+        self.lines.is_empty() && self.keep.is_empty() && !self.has_offsets()
+    }
+
+    pub(crate) fn precisions(&self) -> Vec<Precision> {
+        Precision::ALL.into_iter().filter(|&precision| self.takes(precision)).collect()
+    }
+
     /// The command's flags for this selection, a word an item, sorted and without repeats.
     pub fn to_flags(&self) -> Vec<String> {
         fn sorted(values: impl IntoIterator<Item = impl ToString>) -> BTreeSet<String> {
             values.into_iter().map(|value| value.to_string()).collect()
         }
-        let exact = || self.exactly.iter().flatten();
-        let ops = Precision::ALL.into_iter().filter(|&precision| self.takes(precision));
+        let exact = self.exactly.iter().flatten().flat_map(|(symbol, sites)| {
+            sites.iter().map(|&(arch, offset)| (arch, SiteId { symbol: symbol.clone(), offset }))
+        });
+        let (exact_archs, exact_sites): (Vec<_>, Vec<_>) = exact.unzip();
+        let ops: Vec<_> = self.precisions().iter().map(Precision::to_string).collect();
         let flags = [
-            ("--ops", sorted([ops.map(|op| op.to_string()).collect::<Vec<_>>().join(",")])),
+            ("--ops", sorted([ops.join(",")])),
             ("--kernel", sorted(&self.kernels)),
-            ("--arch", sorted(self.archs.iter().chain(exact().map(|(_, arch)| arch)))),
+            ("--arch", sorted(self.archs.iter().chain(&exact_archs))),
             ("--line", sorted(&self.lines)),
-            ("--site", sorted(self.sites.iter().chain(exact().map(|(id, _)| id)))),
+            ("--site", sorted(self.sites.iter().chain(&exact_sites))),
             ("--keep", sorted(&self.keep)),
         ];
         let pairs = flags.into_iter().flat_map(|(flag, values)| {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::Precision;
-use super::SiteId;
+use super::{SiteId, demangle};
+use crate::isa::fused::Precision;
 use crate::isa::{Arch, Offset};
 
 /// One fused multiply-add that can be split.
@@ -26,8 +26,37 @@ pub struct Site {
     pub line: Option<u32>,
     /// The calls through which that line was inlined, innermost first.
     pub inlined_at: Vec<SourceLine>,
-    /// The maths sequence that the site is part of, such as `expf` or `division`.
+    /// The maths sequence that the site is part of, such as `exp` or `division`.
     pub math: Option<String>,
+}
+
+impl Site {
+    /// Makes the sites of one kernel, each from its text and its source lines, innermost first.
+    pub(crate) fn maker(
+        kernel: &str,
+        arch: Arch,
+    ) -> impl Fn(Offset, Precision, String, Vec<SourceLine>) -> Self {
+        let demangled = demangle(kernel);
+        move |offset, precision, text, lines| {
+            let mut lines = lines.into_iter();
+            let (file, line) = lines.next().map(|own| (own.file, own.line)).unzip();
+            let op = text.split(' ').find(|word| !word.starts_with('@'));
+            Self {
+                id: SiteId { symbol: kernel.to_owned(), offset },
+                kernel: kernel.to_owned(),
+                demangled: demangled.clone(),
+                arch,
+                offset,
+                precision,
+                op: op.and_then(|op| op.split('.').next()).unwrap_or_default().to_owned(),
+                text,
+                file,
+                line,
+                inlined_at: lines.collect(),
+                math: None,
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]

@@ -1,11 +1,13 @@
 //! The `unfuse` command. Each subcommand has a file; this one only dispatches.
 
+mod disasm;
 mod list;
 mod manual;
 mod selection_args;
 mod split;
 mod stand_in;
 mod ui;
+mod verify;
 
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
@@ -43,6 +45,8 @@ struct Cli {
 enum Command {
     Split(split::Args),
     List(list::Args),
+    Disasm(disasm::Args),
+    Verify(verify::Args),
     Nvcc(stand_in::NvccArgs),
     Ptxas(stand_in::PtxasArgs),
     Completions(manual::CompletionsArgs),
@@ -60,6 +64,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         Command::Split(args) => split::run(args),
         Command::List(args) => list::run(args),
+        Command::Disasm(args) => disasm::run(args),
+        Command::Verify(args) => verify::run(args),
         Command::Nvcc(args) => stand_in::run(Tool::Nvcc, &args.words),
         Command::Ptxas(args) => stand_in::run(Tool::Ptxas, &args.words),
         Command::Completions(args) => manual::completions(args),

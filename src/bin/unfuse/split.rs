@@ -71,12 +71,8 @@ impl From<SplitFlags> for SplitOptions {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = SplitOptions::from(args.flags);
-    let bar = ui::progress_bar("splitting");
-    let report = unfuse::split_file(&args.input, &args.output, &options, move |progress| {
-        bar.set_length(progress.total);
-        bar.set_position(progress.done);
-    })?;
-
+    let report =
+        unfuse::split_file(&args.input, &args.output, &options, ui::file_progress("splitting"))?;
     if args.json {
         ui::print_json(&report)?;
     } else {
@@ -111,11 +107,13 @@ fn write_summary(out: &mut dyn Write, report: &Report, verified: bool) -> io::Re
     let (sites, kernels) = (ui::count(report.split, "site"), ui::count(changed.len(), "kernel"));
     match report.split {
         0 => writeln!(out, "Split no sites.")?,
+        _ if changed.is_empty() => writeln!(out, "{GOOD}Split {sites}{GOOD:#} of PTX.")?,
         _ if verified => writeln!(out, "{GOOD}Split {sites}{GOOD:#} in {kernels}, verified.")?,
         _ => writeln!(out, "{GOOD}Split {sites}{GOOD:#} in {kernels}, not verified.")?,
     }
     match reasons(&report.fused) {
         reasons if !reasons.is_empty() => writeln!(out, "Still fused: {}.", reasons.join(", ")),
+        _ if report.split == 0 => Ok(()),
         _ if report.uncovered.is_empty() => writeln!(out, "No fused multiply-add remains."),
         _ => writeln!(out, "No fused multiply-add remains in the code that was covered."),
     }

@@ -74,3 +74,12 @@ pub fn progress_bar(label: &'static str) -> ProgressBar {
         .with_prefix(label)
         .with_finish(ProgressFinish::AndClear)
 }
+
+/// A callback that draws a job's progress, until it is dropped.
+pub fn file_progress(label: &'static str) -> impl Fn(unfuse::Progress) + Sync {
+    let bar = progress_bar(label);
+    move |progress| {
+        bar.set_length(progress.total);
+        bar.set_position(progress.done);
+    }
+}

@@ -1,0 +1,34 @@
+// Kernels that the learner never sees, in which the user's own multiply-adds touch each function.
+// -DSHAPE=... picks one of the shapes below. With -lineinfo, the user's sites are those in user.h.
+#include "user.h"
+
+#define plain(f) out[i] = user(f(in[i], in[i + 32], in[i + 64], in[i + 96], n), a, b);
+
+#define argument(f)                                                       \
+    T u = in[i], v = in[i + 32];                                          \
+    out[i] = own_polynomial(f(user(u, a, b), user(v, v, u), u, v, n));
+
+#define uniform(f) out[i] = user(f(a, b, a, b, n), in[i], in[i + 32]);
+
+#define loop(f)                                                           \
+    T sum = 0;                                                            \
+    _Pragma("unroll 2") for (int j = i; j < n; j += 32)                   \
+        sum = user(f(in[j] * a, in[j + 1], a, b, n), in[j + 2], sum);     \
+    out[i] = sum;
+
+#define guarded(f)                                                        \
+    T u = in[i], v = in[i + 32];                                          \
+    if (u > a) v = f(fabs(u), v, a, b, n);                                \
+    out[i] = user(v, f(user(u, u, T(1)), v, b, a, n), u);
+
+#define KERNEL(name, type) PASTE(name, type)
+#define PASTE(name, type) extern "C" __global__ void name##__##type
+
+#define FUNCTION(label, name, expression)                                 \
+    KERNEL(name, T)(const T* in, T* out, T a, T b, int n) {               \
+        auto f = [](T x, T y, T z, T w, int n) -> T { return expression; }; \
+        int i = threadIdx.x;                                              \
+        SHAPE(f)                                                          \
+    }
+#define FOLDED FUNCTION
+#include "precisions.h"

@@ -1,0 +1,58 @@
+//! `unfuse disasm`.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use unfuse::{Arch, DisasmOptions, Input};
+
+use crate::ui;
+
+/// Print the machine code, with its control bits and source lines
+#[derive(clap::Args)]
+#[command(after_help = "\
+Control bits read B0-2---:R-:W1:Y:S04: the barriers waited for, the read barrier, the write barrier,
+whether the warp yields, and the cycles until the next instruction.
+
+Examples:
+  unfuse disasm kernel.cubin
+  unfuse disasm app --kernel 'solve*' --arch sm_80 --live")]
+pub struct Args {
+    /// A cubin, fatbin, object, archive, shared library or executable
+    input: PathBuf,
+    /// Only kernels whose mangled or demangled name matches (* and ? are wildcards)
+    #[arg(long, value_name = "GLOB")]
+    kernel: Vec<String>,
+    /// Only this architecture of a container, such as sm_70
+    #[arg(long, value_delimiter = ',')]
+    arch: Vec<Arch>,
+    /// Show the registers that are live before each instruction
+    #[arg(long)]
+    live: bool,
+    /// Show each instruction's low and high 64 bits
+    #[arg(long)]
+    hex: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut options = DisasmOptions::default();
+    (options.kernels, options.archs) = (args.kernel, args.arch);
+    (options.live, options.hex) = (args.live, args.hex);
+    let input = Input::open(&args.input)?;
+
+    let (mut listed, mut is_empty) = (Ok(()), true);
+    ui::print(|out| {
+        let mut written = Ok(());
+        listed = unfuse::disassemble(&input, &options, |listing| {
+            (written, is_empty) = (out.write_all(listing.as_bytes()), false);
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        written
+    })?;
+    listed.with_context(|| args.input.display().to_string())?;
+    if is_empty {
+        ui::note("no machine code was found");
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,145 @@
+//! The floating-point arithmetic of a section, as a dataflow graph.
+
+use super::values::{Forks, Value};
+use crate::isa::{Instr, Modifier, Offset, Op};
+
+#[derive(Default)]
+pub struct Graph {
+    /// By offset. A node's sources come before it.
+    pub nodes: Vec<Node>,
+    pub forks: Forks,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeId(pub u32);
+
+impl NodeId {
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+pub struct Node {
+    pub offset: Offset,
+    pub operation: Operation,
+    /// Without their signs, which the compiler moves about freely. Those that the operation lacks
+    /// hold `Value::Nothing`.
+    pub inputs: [Input; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    Constant(Magnitude),
+    /// Of a double, this is what its high word holds.
+    Variable(Value),
+}
+
+/// The absolute value of a constant of either precision, as the bits of a double.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Magnitude(pub u64);
+
+impl Magnitude {
+    pub const ZERO: Self = Self(0);
+    const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+
+    pub fn of(value: f64) -> Self {
+        Self(value.abs().to_bits())
+    }
+
+    pub fn value(self) -> f64 {
+        f64::from_bits(self.0)
+    }
+
+    /// Whether it has a short mantissa, as 0.5, 3 and 360 do.
+    pub fn is_round(self) -> bool {
+        self.0.trailing_zeros() >= Self::MANTISSA_BITS - 8
+    }
+
+    /// A power of two far from 1, by which subnormal numbers are brought into range and back.
+    pub fn is_rescaling(self) -> bool {
+        let is_power_of_two = self != Self::ZERO && self.0.trailing_zeros() >= Self::MANTISSA_BITS;
+        is_power_of_two && !(1.0 / 256.0..=256.0).contains(&self.value())
+    }
+}
+
+/// The numbers are stored in the signatures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Fma = 0,
+    Multiply = 1,
+    Add = 2,
+    /// To a whole number, be it kept as a float or as an integer.
+    Round = 3,
+    Reciprocal = 4,
+    ReciprocalRoot = 5,
+    Exponential = 6,
+    Logarithm = 7,
+    OtherApproximation = 8,
+}
+
+/// A [`Kind`] with its precision, directed rounding and saturation. Flushing to zero is left out,
+/// as `-ftz` changes nothing else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Operation(pub u8);
+
+impl Operation {
+    const KIND: u8 = 0xf;
+    const DOUBLE: u8 = 0x10;
+    const DIRECTED: u8 = 0x20;
+    const SATURATING: u8 = 0x40;
+
+    #[inline]
+    pub fn of(instr: &Instr) -> Option<Self> {
+        let kind = match instr.op() {
+            Op::Ffma | Op::Uffma | Op::Dfma => Kind::Fma,
+            Op::Fmul | Op::Ufmul | Op::Dmul => Kind::Multiply,
+            Op::Fadd | Op::Ufadd | Op::Dadd => Kind::Add,
+            Op::Frnd | Op::F2i => return Some(Self(Kind::Round as u8)),
+            Op::Mufu => return Some(Self::approximation(instr)),
+            _ => return None,
+        };
+        let is_double = matches!(instr.op(), Op::Dfma | Op::Dmul | Op::Dadd);
+        let mode = instr.modifiers().map(|modifier| match modifier {
+            Modifier::Rm | Modifier::Rp | Modifier::Rz => Self::DIRECTED,
+            Modifier::Sat => Self::SATURATING,
+            _ => 0,
+        });
+        Some(Self(kind as u8 | if is_double { Self::DOUBLE } else { 0 } | mode.sum::<u8>()))
+    }
+
+    fn approximation(instr: &Instr) -> Self {
+        let function = instr.modifiers().find_map(|modifier| match modifier {
+            Modifier::Rcp => Some(Kind::Reciprocal as u8),
+            Modifier::Rcp64h => Some(Kind::Reciprocal as u8 | Self::DOUBLE),
+            Modifier::Rsq => Some(Kind::ReciprocalRoot as u8),
+            Modifier::Rsq64h => Some(Kind::ReciprocalRoot as u8 | Self::DOUBLE),
+            Modifier::Ex2 => Some(Kind::Exponential as u8),
+            Modifier::Lg2 => Some(Kind::Logarithm as u8),
+            _ => None,
+        });
+        Self(function.unwrap_or(Kind::OtherApproximation as u8))
+    }
+
+    pub fn is(self, kind: Kind) -> bool {
+        self.0 & Self::KIND == kind as u8
+    }
+
+    pub fn is_double(self) -> bool {
+        self.0 & Self::DOUBLE != 0
+    }
+
+    /// Whether it rounds to nearest and does not saturate.
+    pub fn is_ordinary(self) -> bool {
+        self.0 & (Self::DIRECTED | Self::SATURATING) == 0
+    }
+
+    /// Whether it is a MUFU.
+    pub fn is_approximation(self) -> bool {
+        self.0 & Self::KIND >= Kind::Reciprocal as u8
+    }
+
+    /// Whether the first two inputs may change places.
+    pub fn commutes(self) -> bool {
+        self.0 & Self::KIND <= Kind::Add as u8
+    }
+}

@@ -1,0 +1,61 @@
+//! The parts of a section that are functions of their own, and which of those are the library's.
+
+use std::ops::Range;
+
+use crate::cubin::Code;
+use crate::isa::Offset;
+
+pub struct Routine {
+    pub range: Range<Offset>,
+    /// The maths sequence that all of it belongs to.
+    pub sequence: Option<&'static str>,
+}
+
+/// Routines that cover the section, in order.
+pub fn routines(code: &Code) -> Vec<Routine> {
+    let mut starts = vec![(Offset(0), code.name)];
+    let inner = code.functions.iter().filter(|function| function.start > Offset(0));
+    starts.extend(inner.map(|function| (function.start, function.name)));
+    let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([code.end()]);
+    let routine =
+        |(&(start, name), end)| Routine { range: start..end, sequence: sequence_of(name) };
+    starts.iter().zip(ends).map(routine).collect()
+}
+
+/// A word in the name of a library subroutine, and the sequence that it tells. The first one counts.
+const WORDS: [(&str, &str); 8] = [
+    ("div", "division"),
+    ("rcp", "reciprocal"),
+    ("rsqrt", "rsqrt"),
+    ("sqrt", "sqrt"),
+    ("pow", "pow"),
+    ("trig", "sin/cos"),
+    ("lgamma", "lgamma"),
+    ("tgamma", "tgamma"),
+];
+
+fn sequence_of(symbol: &str) -> Option<&'static str> {
+    // A copy inside a kernel is named `$OWNER$NAME`.
+    let name = symbol.rsplit('$').next()?;
+    let name = name.strip_prefix("__cuda_sm").or_else(|| name.strip_prefix("__internal_"))?;
+    WORDS.into_iter().find(|(word, _)| name.contains(word)).map(|(_, sequence)| sequence)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_library_s_own_names_count() {
+        for (symbol, sequence) in [
+            ("$__internal_0_$__cuda_sm3x_div_rn_noftz_f32_slowpath", Some("division")),
+            ("$divide$__cuda_sm20_dsqrt_rn_f64_mediumpath_v1", Some("sqrt")),
+            ("__cuda_sm20_drsqrt_f64_slowpath_v2", Some("rsqrt")),
+            ("$k$__internal_accurate_pow", Some("pow")),
+            ("$__internal_3_$_Z6my_powff", None),
+            ("divide", None),
+        ] {
+            assert_eq!(sequence_of(symbol), sequence, "{symbol}");
+        }
+    }
+}

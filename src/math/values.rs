@@ -1,0 +1,114 @@
+//! What a register holds, as far as recognition cares: a constant, or the results that flow into it.
+//!
+//! Moves, selects, conversions, integer operations and joins of control flow all just pass results
+//! on, so a sequence looks the same whether the compiler chose a branch, a guard or a select.
+
+use arrayvec::ArrayVec;
+
+use super::graph::NodeId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    /// Undefined, or set by a subroutine. It vanishes where it joins another value.
+    Nothing,
+    /// From memory, a parameter or a special register.
+    Opaque,
+    /// Put together by integer operations, as floats hardly ever are outside the library.
+    Bits,
+    Constant(u32),
+    Result(NodeId),
+    Either(ForkId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ForkId(u32);
+
+/// A guard, told apart from earlier uses of the same predicate register.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Condition {
+    pub version: u32,
+    pub negated: bool,
+}
+
+struct Fork {
+    first: Value,
+    second: Value,
+    /// When it is the first, if that is known.
+    condition: Option<Condition>,
+}
+
+/// All that flows into a value.
+#[derive(Default)]
+pub struct Sources {
+    pub nodes: ArrayVec<NodeId, 6>,
+    pub has_bits: bool,
+    /// Whether anything but results and constants does.
+    pub is_open: bool,
+}
+
+#[derive(Default)]
+pub struct Forks(Vec<Fork>);
+
+impl Forks {
+    #[inline]
+    pub fn join(&mut self, first: Value, second: Value) -> Value {
+        use Value::*;
+        match (first, second) {
+            _ if first == second => first,
+            (Nothing, other) | (other, Nothing) => other,
+            (Bits, Opaque | Constant(_)) | (Opaque | Constant(_), Bits) => Bits,
+            (Opaque | Constant(_), Opaque | Constant(_)) => Opaque,
+            _ => self.fork(first, second, None),
+        }
+    }
+
+    /// What a register that held `old` holds after a guarded write.
+    pub fn guarded(&mut self, condition: Condition, new: Value, old: Value) -> Value {
+        let otherwise = Condition { negated: !condition.negated, ..condition };
+        let old = self.under(otherwise, old);
+        if new == old { new } else { self.fork(new, old, Some(condition)) }
+    }
+
+    /// What an instruction with this guard sees of a value.
+    pub fn under(&self, condition: Condition, value: Value) -> Value {
+        let Value::Either(ForkId(index)) = value else { return value };
+        let fork = &self.0[index as usize];
+        match fork.condition {
+            Some(own) if own == condition => fork.first,
+            Some(own) if own.version == condition.version => fork.second,
+            _ => value,
+        }
+    }
+
+    fn fork(&mut self, first: Value, second: Value, condition: Option<Condition>) -> Value {
+        self.0.push(Fork { first, second, condition });
+        Value::Either(ForkId(self.0.len() as u32 - 1))
+    }
+
+    /// Looks only so far, which keeps recognition linear.
+    #[inline]
+    pub fn sources(&self, value: Value) -> Sources {
+        const FORKS_FOLLOWED: usize = 16;
+        let mut sources = Sources::default();
+        let mut found = ArrayVec::<Value, { 2 * FORKS_FOLLOWED + 1 }>::new();
+        found.push(value);
+        let mut next = 0;
+        while let Some(&value) = found.get(next) {
+            match value {
+                Value::Nothing | Value::Constant(_) => {}
+                Value::Opaque => sources.is_open = true,
+                Value::Bits => (sources.has_bits, sources.is_open) = (true, true),
+                Value::Result(node) => sources.is_open |= sources.nodes.try_push(node).is_err(),
+                Value::Either(ForkId(index)) => {
+                    let Fork { first, second, .. } = self.0[index as usize];
+                    for value in [first, second] {
+                        sources.is_open |=
+                            !found.contains(&value) && found.try_push(value).is_err();
+                    }
+                }
+            }
+            next += 1;
+        }
+        sources
+    }
+}

@@ -1,0 +1,70 @@
+//! Listing the code of a whole file.
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+
+use super::entries::{self, Opened};
+use crate::container::{Container, Kind};
+use crate::cubin::Cubin;
+use crate::disasm::{Columns, Lister};
+use crate::error::{Error, Result};
+use crate::isa::Arch;
+use crate::select::{Selection, Selector};
+
+/// How many kernels are listed in parallel, and so held in memory.
+const BATCH: usize = 32;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DisasmOptions {
+    /// As in [`Selection`].
+    pub kernels: Vec<String>,
+    pub archs: Vec<Arch>,
+    /// Whether to show the registers that are live before each instruction.
+    pub live: bool,
+    /// Whether to show each instruction's two 64-bit halves, the low one first.
+    pub hex: bool,
+}
+
+/// Gives `take` the listing of each kernel and device function in turn, until it asks to stop.
+pub fn disassemble(
+    input: &[u8],
+    options: &DisasmOptions,
+    mut take: impl FnMut(&str) -> ControlFlow<()>,
+) -> Result<()> {
+    let container = Container::parse(input)?;
+    if container.kind() == Kind::Ptx {
+        return Err(Error::input("PTX holds no machine code; compile it with ptxas first"));
+    }
+    entries::require_supported_code(&container)?;
+    let mut selection = Selection::default();
+    (selection.kernels, selection.archs) = (options.kernels.clone(), options.archs.clone());
+    let selector = Selector::new(&selection);
+    let columns = Columns { live: options.live, hex: options.hex };
+    for entry in container.entries() {
+        let flow = entries::open(entry, &selector, |opened| match opened {
+            Opened::Cubin(cubin) => list_cubin(cubin, &selector, columns, &mut take),
+            Opened::Ptx(_) | Opened::Uncovered(..) => Ok(ControlFlow::Continue(())),
+        });
+        if flow.map_err(|error| entry.blame(error))?.is_break() {
+            return Ok(());
+        }
+    }
+    entries::require_all_terms(&container, &selector)
+}
+
+fn list_cubin(
+    cubin: &Cubin,
+    selector: &Selector,
+    columns: Columns,
+    take: &mut impl FnMut(&str) -> ControlFlow<()>,
+) -> Result<ControlFlow<()>> {
+    let taken = cubin.code().iter().zip(selector.takes_code(cubin));
+    let taken: Vec<_> = taken.filter_map(|(code, is_taken)| is_taken.then_some(code)).collect();
+    let lister = Lister::new(cubin, columns)?;
+    Ok(taken.chunks(BATCH).try_for_each(|batch| {
+        let listings: Vec<_> = batch.par_iter().map(|code| lister.listing(code)).collect();
+        listings.iter().try_for_each(|listing| take(listing))
+    }))
+}

@@ -1,0 +1,106 @@
+//! Verifying a whole file against its original.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::files::Input;
+use super::progress::{Meter, Progress};
+use crate::container::{Container, Content, Entry, Kind, ptx};
+use crate::cubin::Cubin;
+use crate::error::{Error, Result};
+use crate::isa::Offset;
+use crate::verify::{Fault, FaultKind, verify_cubins};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// Empty if the second file is the first with sites split.
+    pub faults: Vec<Fault>,
+    /// Cubins and other entries that differ between the files.
+    pub rewritten: usize,
+    pub unchanged: usize,
+    /// PTX modules that the second file lacks.
+    pub dropped: usize,
+}
+
+/// Shows, from the two files alone, that the GPU code of the second is that of the first with
+/// some sites split. Host code is not compared.
+pub fn verify(original: &[u8], rewritten: &[u8]) -> Result<Verification> {
+    compare([(original, "the original"), (rewritten, "the rewritten file")], &|_| {})
+}
+
+/// As [`verify`], without holding either file in memory.
+pub fn verify_files(
+    original: impl AsRef<Path>,
+    rewritten: impl AsRef<Path>,
+    progress: impl Fn(Progress) + Sync,
+) -> Result<Verification> {
+    let (old, new) = (Input::open(&original)?, Input::open(&rewritten)?);
+    let names = [original.as_ref(), rewritten.as_ref()].map(Path::to_string_lossy);
+    compare([(&old, &names[0]), (&new, &names[1])], &progress)
+}
+
+/// Each file comes with its name, for errors.
+fn compare(
+    files: [(&[u8], &str); 2],
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Verification> {
+    let [original, rewritten] =
+        files.map(|(bytes, name)| Container::parse(bytes).map_err(|e| e.within(name)));
+    let (original, rewritten) = (original?, rewritten?);
+    let meter = Meter::start(original.entries(), progress);
+    let pairs = original.pair_with(&rewritten)?.into_par_iter().with_max_len(1);
+    let outcomes = pairs.map(|(old, new)| {
+        let outcome =
+            new.map(|new| compare_entries([(old, files[0].1), (new, files[1].1)], original.kind()));
+        meter.finish(old);
+        outcome.transpose()
+    });
+
+    let mut verification = Verification::default();
+    for outcome in outcomes.collect::<Vec<_>>() {
+        match outcome? {
+            None => verification.dropped += 1,
+            Some(Outcome { differs, faults }) => {
+                *if differs { &mut verification.rewritten } else { &mut verification.unchanged } +=
+                    1;
+                verification.faults.extend(faults);
+            }
+        }
+    }
+    Ok(verification)
+}
+
+struct Outcome {
+    differs: bool,
+    faults: Vec<Fault>,
+}
+
+fn compare_entries(entries: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
+    let blame =
+        |side: usize| move |error: Error| entries[side].0.blame(error).within(entries[side].1);
+    let (entry, other) = (entries[0].0, entries[1].0);
+    let (old, new) = (entry.unpack().map_err(blame(0))?, other.unpack().map_err(blame(1))?);
+    let differs = old != new;
+    let mut faults = match entry.content() {
+        // A cubin that is given twice is still checked, which is how its hazards can be seen.
+        Content::Cubin if differs || kind == Kind::Cubin => {
+            let (old, new) =
+                (Cubin::parse(&old).map_err(blame(0))?, Cubin::parse(&new).map_err(blame(1))?);
+            verify_cubins(&old, &new).map_err(blame(1))?
+        }
+        _ if !differs => Vec::new(),
+        Content::Ptx if ptx::is_split_of(&old, &new).map_err(blame(1))? => Vec::new(),
+        content => vec![Fault {
+            kernel: content.to_string(),
+            offset: Offset(0),
+            kind: FaultKind::Value,
+            message: "differs from the original in more than split multiply-adds".into(),
+        }],
+    };
+    if let Some(label) = entry.label() {
+        faults.iter_mut().for_each(|fault| fault.message += &format!(" (in {label})"));
+    }
+    Ok(Outcome { differs, faults })
+}
