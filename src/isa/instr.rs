@@ -130,7 +130,7 @@ impl Instr {
 
     pub(super) fn meanings(&self) -> impl Iterator<Item = Meaning> + use<> {
         let word = self.word;
-        self.encoding.row.modifiers.iter().map(move |choice| choice.meaning(word))
+        self.encoding.choices().map(move |choice| choice.meaning(word))
     }
 
     /// In printed order, with the defaults that are not printed, such as `Rn` and `S32`.
@@ -150,13 +150,14 @@ impl Instr {
 
     pub(super) fn operand(&self, slot: &Slot) -> Operand {
         let is_set = |at: Option<u8>| at.is_some_and(|at| self.word.is_set(Field::bit(at)));
+        let (minus, carries) = (is_set(slot.negate), is_set(slot.carry));
         Operand {
             value: self.value(slot.kind),
             access: slot.access,
             width: slot.width.of(self.word),
-            negated: is_set(slot.negate),
+            negated: minus && !carries,
             absolute: is_set(slot.absolute),
-            inverted: is_set(slot.invert),
+            inverted: minus && carries || is_set(slot.invert),
             selector: slot.selector.and_then(|c| c.meaning(self.word).modifiers().last().copied()),
         }
     }
@@ -166,10 +167,16 @@ impl Instr {
         match kind {
             Kind::Register(file, at) => Value::Register(file, self.reg(file, at)),
             Kind::Immediate(bits, Number::Signed) => Value::Immediate(bits.get_signed(word) as u64),
+            Kind::Complemented(file, at) => {
+                Value::Register(file, self.field(file, at).complemented().reg(word))
+            }
+            Kind::Immediate(bits, Number::Location) => {
+                Value::Immediate((bits.get_signed(word) * 4) as u64)
+            }
             Kind::Immediate(bits, Number::F64) => Value::Immediate(bits.get(word) << 32),
             Kind::Immediate(bits, _) => Value::Immediate(bits.get(word)),
             Kind::Constant(layout) => Value::Constant(self.constant(layout)),
-            Kind::Address(layout) => Value::Address(self.address(layout)),
+            Kind::Address(layout) => Value::Address(self.address(&layout)),
             Kind::Special(bits) => Value::Special(SpecialRegister(bits.get(word) as u8)),
             Kind::Displacement(bits, step) => {
                 Value::Displacement(bits.get_signed(word) * i64::from(step))
@@ -180,11 +187,11 @@ impl Instr {
             }
             Kind::Barriers(bits) => Value::Barriers(BarrierSet::from_bits(bits.get(word))),
             Kind::Keyword(choice) => Value::Keyword(choice.meaning(word).modifiers()[0]),
-            Kind::Source(..) => unreachable!("an encoding has placed its sources"),
+            Kind::Source(..) | Kind::Mode => unreachable!("an encoding has filled these in"),
         }
     }
 
-    pub(super) fn field(&self, file: RegFile, at: u8) -> RegisterField {
+    fn field(&self, file: RegFile, at: u8) -> RegisterField {
         RegisterField::new(file, at, Width::Fixed(1), self.encoding.generation)
     }
 

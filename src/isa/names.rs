@@ -36,7 +36,7 @@ vocabulary! {
     Op {
         // Floating point.
         Fadd, Fadd2, Fchk, Ffma, Ffma2, Fhadd, Fhfma, Fmnmx, Fmnmx3, Fmul, Fmul2, Fsel, Fset, Fsetp,
-        Fswzadd, Mufu, Dadd, Dfma, Dmul, Dsetp, Hadd2, Hfma2, Hmnmx2, Hmul2, Hset2, Hsetp2,
+        Fswzadd, Mufu, Vhmnmx, Dadd, Dfma, Dmul, Dsetp, Hadd2, Hfma2, Hmnmx2, Hmul2, Hset2, Hsetp2,
         // Integers, bits and predicates.
         Bmsk, Brev, Flo, Iabs, Iadd, Iadd3, Idp, Imad, Imnmx, Isetp, Lea, Lop3, Mov, P2r, Plop3,
         Popc, Prmt, R2p, Sel, Sgxt, Shf, Vabsdiff, Vabsdiff4, Viadd, Viaddmnmx, Vimnmx, Vimnmx3,
@@ -44,19 +44,23 @@ vocabulary! {
         F2f, F2fp, F2i, F2ip, Frnd, I2f, I2fp, I2i, I2ip,
         // The uniform datapath.
         R2ur, Redux, S2ur, Ubmsk, Ubrev, Uflo, Uiadd3, Uimad, Uisetp, Uldc, Ulea, Ulop3, Umov,
-        Up2ur, Uplop3, Upopc, Uprmt, Ur2up, Usel, Usgxt, Ushf, Voteu, Uffma, Ufmul, Ufadd, Ldcu,
+        Up2ur, Uplop3, Upopc, Uprmt, Ur2up, Usel, Usgxt, Ushf, Voteu, Ldcu, Credux, Cs2ur, Uiabs, Uimnmx, Ulepc,
+        Uviadd, Uvimnmx, Ufadd, Uffma, Ufhadd, Ufhfma, Ufmnmx, Ufmul, Ufsel, Ufset, Ufsetp, Uf2f,
+        Uf2fp, Uf2i, Uf2ip, Ufrnd, Ui2f, Ui2fp, Ui2i, Ui2ip,
         // Memory.
         Atom, Atomg, Atoms, Cctl, Errbar, Ld, Ldc, Ldg, Ldgdepbar, Ldgsts, Ldl, Lds, Ldsm, Membar,
-        Qspc, Red, Redg, St, Stg, Stl, Sts, Stsm, Syncs, Fence, Cgaerrbar,
+        Qspc, Red, Redg, St, Stg, Stl, Sts, Stsm, Syncs, Fence, Cgaerrbar, Cctll, Getlmembase,
+        Setlmembase,
         // Textures and surfaces.
         Tex, Tld, Tld4, Tmml, Txd, Txq, Suatom, Suld, Sured, Sust,
         // Matrices.
-        Bmma, Dmma, Hgmma, Hmma, Imma, Movm, Qmma,
+        Bmma, Dmma, Hgmma, Hmma, Imma, Movm, Qmma, Bgmma, Igmma, Qgmma, Warpgroup,
         // Control flow.
         Bmov, Bpt, Bra, Break, Brx, Brxu, Bssy, Bsync, Call, Endcollective, Exit, Jmp, Jmx, Jmxu,
         Kill, Lepc, Nanosleep, Ret, Rpcmov, Rtt, Warpsync, Yield,
         // Warps, blocks and the machine.
         B2r, Bar, Cs2r, Depbar, Elect, Match, Nop, Pmtrig, R2b, S2r, Shfl, Usetmaxreg, Vote,
+        Acqbulk, Acqshminit, Preexit, UcgabarArv, UcgabarWait, Usetshmsz,
     }
 }
 
@@ -65,28 +69,52 @@ vocabulary! {
     Modifier {
         // Rounding and range.
         Rn, Rm, Rp, Rz, Round, Floor, Ceil, Trunc, Ftz, Fmz, Sat, Ntz, Relu, Satfinite,
-        D8, D4, D2, M2, M4, M8,
+        D8, D4, D2, M2, M4, M8, Oob, Isat, Satrelu, Ndv,
         // Comparisons and the way that their result joins a predicate.
         F, Lt, Eq, Le, Gt, Ne, Ge, Num, Nan, Ltu, Equ, Leu, Gtu, Neu, Geu, T, Min, Max,
-        And, Or, Xor, Ex, Bf, Bm,
+        And, Or, Xor, Ex, Bf, Bm, HAnd, IsA, Xorsign, Maxabs, Minabs,
         // Types and sizes.
         U8, S8, U16, S16, U32, S32, U64, S64, F16, F32, F64, Bf16, Bf16V2, Tf32, F16x2 = "F16x2",
-        B32 = "32", B64 = "64", B128 = "128",
+        B32 = "32", B64 = "64", B128 = "128", B8 = "8", B16 = "16", B256 = "256", U2, S2, U4, S4,
+        E2m1, E2m3, E3m2, E4m3, E5m2, B16x2 = "16x2", U16x2 = "U16x2", S16x2 = "S16x2",
+        U8x4 = "U8x4", S8x4 = "S8x4", F16x4 = "F16x4", F16x8 = "F16x8", Bf16x2 = "BF16x2",
+        Bf16x4 = "BF16x4", Bf16x8 = "BF16x8", F32x2 = "F32x2", F32x4 = "F32x4",
         // Parts of a register.
-        B0, B1, B2, B3, H0, H1, H1H0, H0H0, H1H1, H0Nh1, MrgH0, MrgH1, PackAb,
+        B0, B1, B2, B3, H0, H1, H1H0, H0H0, H1H1, H0Nh1, Bit24 = "24", Bit28 = "28",
+        Pair = "F32x2.HI_LO", PairSwapped = "F32x2.LO_HI", PairNp = "F32x2.HI_LO.NP",
+        PairSwappedNp = "F32x2.LO_HI.NP", F32Np = "F32.NP",
+        PackAb, PackB, MergeC, UnpackB, PackAbMergeC, UnpackBMergeC,
         // Integer operations.
-        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma,
+        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma, Acc, Spill, Fill, Broadcast,
         F4e, B4e, Rc8, Ecl, Ecr, Rc16, Dot4a = "4A", Dot2a = "2A",
         // The functions of MUFU.
         Cos, Sin, Ex2, Lg2, Rcp, Rsq, Rcp64h, Rsq64h, Sqrt, Tanh,
         // Memory: address width, eviction, ordering and scope.
         E, U, Ef, El, Lu, Eu, Na, Constant, Strong, Mmio, Private, Cta, Sm, Gpu, Sys, Sc,
-        Il, Is, Isl, G, S, X4, X8, X16,
+        Il, Is, Isl, G, S, D, I, X4, X8, X16, Vc, Partial, View, Async, Texunpack, Hdrunpack,
+        Ltc64b, Ltc128b, Ltc256b, Efl2, Enl2, Ell2,
+        // Cache control.
+        Pf1, Pf2, Wb, Iv, Rs, Pml2, Dml2, Rml2, Ivall, Ivallp, Wball, Wballp, Ldc,
+        // Matrices. A shape lists m, n and k; the printer works out `GroupShape`.
+        N2 = "2", N4 = "4", M88, Mt88, M816, M832, Mt168, Mt1616, U4x16p64to8 = "U4x16P64TO8",
+        U6x16p32to8 = "U6x16P32TO8", Row, Col, Sp, Step0, Step1, Step2, Step3,
+        S884 = "884", S1684 = "1684", S1688 = "1688", S8816 = "8816", S8832 = "8832",
+        S8864 = "8864", S16816 = "16816", S16832 = "16832", S16864 = "16864", S88128 = "88128",
+        S168128 = "168128", S168256 = "168256", S8x8x4 = "8x8x4", S16x8x4 = "16x8x4",
+        S16x8x8 = "16x8x8", S16x8x16 = "16x8x16", GroupShape, Gdesc = "gdesc", Gsb0 = "gsb0", NoGsb,
+        NegA = "negA", NegB = "negB", TnspA = "tnspA", TnspB = "tnspB", Wait, Depbar,
         // Atomic operations and reductions.
-        Add, Inc, Dec, Exch, Cas, Cast, Spin, Sum, Popc,
+        Add, Inc, Dec, Exch, Cas, Cast, Spin, Sum, Popc, Safeadd, Arrive,
         // Warps and barriers.
         All, Any, Idx, Up, Down, Bfly, Sync, Arv, Red, Scan, Syncall, DeferBlocking, Result, Warp,
+        Ignorekill, Dealloc, TryAlloc, Ctapool, Flush, Rand, Syncs,
         // Control flow.
-        Abs, Rel, Noinc, Nodec, Div, Conv, Collective, Clear, Trap,
+        Abs, Rel, Noinc, Nodec, Div, Conv, Collective, Clear, Trap, Pause, PauseQuiet, Int, Drain,
+        Exclusive, Reliable, Reconvergent, Keeprefcount, Preempted, NoAtexit, Pquad,
+        // The state of a warp.
+        ThreadState0 = "THREAD_STATE_ENUM.0", ThreadState1 = "THREAD_STATE_ENUM.1",
+        ThreadState2 = "THREAD_STATE_ENUM.2", ThreadState3 = "THREAD_STATE_ENUM.3",
+        ThreadState4 = "THREAD_STATE_ENUM.4", Mexited, Mkill, Mactive, Matexit, Mcollective,
+        OptStack, ApiCallDepth, RpcLo = "Rpc.LO", RpcHi = "Rpc.HI",
     }
 }

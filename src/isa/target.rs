@@ -9,8 +9,9 @@ pub enum Generation {
     Sm70,
     Sm75,
     Sm80,
-    /// Also sm_87, sm_88 and sm_89.
+    /// Also sm_87 and sm_88.
     Sm86,
+    Sm89,
     Sm90,
     /// sm_100 to sm_110.
     Sm100,
@@ -81,7 +82,7 @@ static TARGETS: [Target; 15] = [
     AMPERE_GRAPHICS,
     Target { number: 87, ..AMPERE_GRAPHICS },
     Target { number: 88, ..AMPERE_GRAPHICS },
-    Target { number: 89, ..AMPERE_GRAPHICS },
+    Target { number: 89, generation: Generation::Sm89, ..AMPERE_GRAPHICS },
     HOPPER,
     BLACKWELL,
     Target { number: 101, generation: Generation::Sm100, ..BLACKWELL_GRAPHICS },

@@ -65,7 +65,7 @@ impl Latencies {
     pub fn of(target: &Target) -> &'static Self {
         match target.generation {
             Generation::Sm70 | Generation::Sm75 => &tables::VOLTA,
-            Generation::Sm80 | Generation::Sm86 => &tables::AMPERE,
+            Generation::Sm80 | Generation::Sm86 | Generation::Sm89 => &tables::AMPERE,
             Generation::Sm90 | Generation::Sm100 | Generation::Sm120 => &tables::HOPPER,
         }
     }

@@ -1,64 +1,7 @@
 //! Fields whose values stand for modifiers.
 
-use crate::isa::{Field, Modifier, Word};
-
-/// A number kept in one field, or in two with the low part first.
-#[derive(Clone, Copy, Debug)]
-pub struct Bits {
-    low: Field,
-    high: Option<Field>,
-}
-
-/// Bits `low` to `high`, both included.
-pub const fn bits(low: u8, high: u8) -> Bits {
-    Bits { low: Field::bits(low, high), high: None }
-}
-
-pub const fn bit(at: u8) -> Bits {
-    bits(at, at)
-}
-
-impl Bits {
-    /// Continues the number in bits `low` to `high`.
-    pub const fn then(self, low: u8, high: u8) -> Self {
-        assert!(self.high.is_none());
-        Self { high: Some(Field::bits(low, high)), ..self }
-    }
-
-    pub const fn mask(self) -> u128 {
-        match self.high {
-            Some(high) => self.low.mask() | high.mask(),
-            None => self.low.mask(),
-        }
-    }
-
-    pub const fn width(self) -> u32 {
-        self.mask().count_ones()
-    }
-
-    #[inline]
-    pub fn get(self, word: Word) -> u64 {
-        word.get(self.low) | self.high.map_or(0, |high| word.get(high) << self.low.width)
-    }
-
-    #[inline]
-    pub fn get_signed(self, word: Word) -> i64 {
-        match self.high {
-            Some(high) => word.get_signed(high) << self.low.width | word.get(self.low) as i64,
-            None => word.get_signed(self.low),
-        }
-    }
-
-    /// Bits of `value` that do not fit are dropped.
-    pub const fn put(self, word: Word, value: u64) -> Word {
-        let value = value as u128;
-        let mut placed = value << self.low.low & self.low.mask();
-        if let Some(high) = self.high {
-            placed |= value >> self.low.width << high.low & high.mask();
-        }
-        Word(word.0 & !self.mask() | placed)
-    }
-}
+use super::bits::{Bits, Era, dated};
+use crate::isa::{Modifier, Word};
 
 /// What one value of a [`Choice`] means.
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +27,10 @@ pub struct Choice {
     pub bits: Option<Bits>,
     /// By the field's value; values past the end are reserved.
     pub meanings: &'static [Meaning],
+    pub era: Era,
 }
+
+dated!(Choice);
 
 impl Choice {
     #[inline]
@@ -107,7 +53,7 @@ impl Choice {
 /// that is not printed, `[A B]` prints as `.A.B`, `_` means nothing and `!` is reserved.
 macro_rules! choice {
     ($bits:expr => $($value:tt)+) => {
-        Choice { bits: Some($bits), meanings: &[$(choice!(@ $value)),+] }
+        Choice { bits: Some($bits), meanings: &[$(choice!(@ $value)),+], era: Era::ALWAYS }
     };
     (@ !) => { Meaning::Reserved };
     (@ _) => { Meaning::Implied(&[]) };
@@ -126,8 +72,8 @@ macro_rules! flag {
 /// Modifiers that every word of the row has.
 macro_rules! always {
     ($($name:ident)+) => {
-        Choice { bits: None, meanings: &[choice!(@ [$($name)+])] }
+        Choice { bits: None, meanings: &[choice!(@ [$($name)+])], era: Era::ALWAYS }
     };
 }
 
-pub(super) use {always, choice, flag};
+pub(in crate::isa::table) use {always, choice, flag};

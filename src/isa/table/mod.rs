@@ -3,32 +3,19 @@
 //! A [`Row`] gives an opcode's generations, modifiers and operands. Decoding, def/use, control flow
 //! and printing all derive from it. A word decodes only if its row explains every bit that is set.
 
+mod bits;
 mod choice;
 mod row;
+mod rows;
 mod slot;
 
-mod float;
-
-pub use choice::{Bits, Choice, Meaning, bit, bits};
-pub use row::{Datapath, Form, Pattern, Row};
+pub use bits::{Bits, Pattern, bit, bits};
+pub use choice::{Choice, Meaning};
+pub use row::{Datapath, Form, Mode, Row};
+pub use rows::{group_shape, rows};
 pub use slot::{
-    AddressLayout, ConstantLayout, Kind, Number, Place, Shown, Slot, UniformPart, Width, condition,
+    AddressLayout, ConstantLayout, Kind, Number, Place, Shown, Slot, UniformPart, Width,
     register_bits, sign_bits,
 };
 
 pub const UNIFORM_BIT: Bits = bit(91);
-
-/// Where two rows match a word, the earlier one counts.
-pub fn rows() -> impl Iterator<Item = &'static Row> {
-    [float::ROWS].into_iter().flatten()
-}
-
-/// What the files of rows are written in.
-mod notation {
-    pub(super) use super::choice::{Choice, Meaning, always, bit, bits, choice, flag};
-    pub use super::row::{Form, Row, row};
-    pub use super::slot::Number::*;
-    pub use super::slot::*;
-    pub use crate::isa::Generation::*;
-    pub use crate::isa::{Flow, Modifier, Op, RegFile, Role, Unit};
-}

@@ -1,28 +1,9 @@
 //! One row of the opcode table.
 
-use super::choice::{Bits, Choice};
+use super::bits::{Bits, Era, Pattern, dated};
+use super::choice::Choice;
 use super::slot::Slot;
-use crate::isa::{Flow, Generation, Op, Unit, Word};
-
-/// Bits that must hold given values.
-#[derive(Clone, Copy, Debug)]
-pub struct Pattern {
-    pub mask: u128,
-    pub value: u128,
-}
-
-impl Pattern {
-    const ANY: Self = Self { mask: 0, value: 0 };
-
-    pub const fn and(self, bits: Bits, value: u64) -> Self {
-        Self { mask: self.mask | bits.mask(), value: bits.put(Word(self.value), value).0 }
-    }
-
-    #[inline]
-    pub const fn matches(self, word: Word) -> bool {
-        word.0 & self.mask == self.value
-    }
-}
+use crate::isa::{Flow, Generation, Op, RegFile, Unit, Word};
 
 /// Bits 9 to 11 of an arithmetic opcode: which source is not a general register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,10 +37,53 @@ impl Form {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Datapath {
     Threads,
-    /// The guard is a uniform predicate, and the operands are as written.
-    UniformGuard,
     /// Every register and predicate is the uniform one, so that operand lists can be shared.
     Uniform,
+}
+
+impl Datapath {
+    /// The file that the guard is in.
+    pub const fn predicates(self) -> RegFile {
+        match self {
+            Self::Threads => RegFile::Predicate,
+            Self::Uniform => RegFile::UniformPredicate,
+        }
+    }
+}
+
+/// One way to give an instruction its address, handle or the like. Rows share lists of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Mode {
+    /// Added to the row's opcode.
+    pub opcode: u16,
+    pub era: Era,
+    pub pattern: Pattern,
+    pub operands: &'static [Slot],
+}
+
+dated!(Mode);
+
+pub const fn mode(opcode: u16, operands: &'static [Slot]) -> Mode {
+    Mode { opcode, era: Era::ALWAYS, pattern: Pattern::ANY, operands }
+}
+
+impl Mode {
+    pub const fn when(self, bits: Bits, value: u64) -> Self {
+        Self { pattern: self.pattern.and(bits, value), ..self }
+    }
+
+    /// As [`Row::extended`].
+    pub const fn extended(self) -> Self {
+        self.since(Generation::Sm75).when(super::UNIFORM_BIT, 1)
+    }
+}
+
+/// The same instruction on the uniform datapath.
+#[derive(Clone, Copy, Debug)]
+pub struct Twin {
+    op: Op,
+    opcode: u16,
+    first: Generation,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,13 +92,16 @@ pub struct Row {
     /// All 12 bits, or the low 9 if the row has forms.
     pub opcode: u16,
     pub forms: &'static [Form],
-    pub first: Generation,
-    pub last: Generation,
+    pub modes: &'static [Mode],
+    pub era: Era,
+    twin: Option<Twin>,
     pub unit: Unit,
     pub flow: Flow,
     pub datapath: Datapath,
     /// What tells the row from others with its opcode.
     pub pattern: Pattern,
+    /// What must hold as well, where no pattern can say it.
+    pub rule: Option<fn(Word) -> bool>,
     /// Bits that are known to mean nothing. Any other bit that the row does not explain must be 0.
     pub ignored: u128,
     /// What must hold, besides the guard, for it to write all its results or to leave its block.
@@ -84,18 +111,22 @@ pub struct Row {
     pub operands: &'static [Slot],
 }
 
+dated!(Row);
+
 pub const fn row(op: Op, opcode: u16, unit: Unit) -> Row {
     use Unit::*;
     Row {
         op,
         opcode,
         forms: &[],
-        first: Generation::Sm70,
-        last: Generation::Sm120,
+        modes: &[],
+        era: Era::ALWAYS,
+        twin: None,
         unit,
         flow: Flow::Next,
         datapath: Datapath::Threads,
         pattern: Pattern::ANY,
+        rule: None,
         ignored: 0,
         certain: Some(Pattern::ANY),
         pure: !matches!(unit, Tensor | ToUniform | Control | Shared | Global | Texture | Misc),
@@ -117,16 +148,16 @@ impl Row {
         Self { op, ..self }
     }
 
-    pub const fn since(self, first: Generation) -> Self {
-        Self { first, ..self }
+    pub const fn modes(self, modes: &'static [Mode]) -> Self {
+        Self { modes, ..self }
     }
 
-    pub const fn until(self, last: Generation) -> Self {
-        Self { last, ..self }
+    pub const fn unit(self, unit: Unit) -> Self {
+        Self { unit, ..self }
     }
 
-    pub const fn during(self, first: Generation, last: Generation) -> Self {
-        self.since(first).until(last)
+    pub const fn only(self, generation: Generation) -> Self {
+        self.since(generation).until(generation)
     }
 
     pub const fn flow(self, flow: Flow) -> Self {
@@ -139,18 +170,30 @@ impl Row {
 
     /// Bit 91 marks the encodings that came with the uniform registers.
     pub const fn extended(self) -> Self {
-        let first =
-            if matches!(self.first, Generation::Sm70) { Generation::Sm75 } else { self.first };
-        self.since(first).when(super::UNIFORM_BIT, 1)
+        let row = self.when(super::UNIFORM_BIT, 1);
+        if matches!(self.era.first, Generation::Sm70) { row.since(Generation::Sm75) } else { row }
     }
 
-    pub const fn uniform_guard(self) -> Self {
-        Self { datapath: Datapath::UniformGuard, ..self }
+    pub const fn on(self, datapath: Datapath) -> Self {
+        Self { datapath, ..self }
     }
 
-    /// The row's twin on the uniform datapath.
-    pub const fn uniform(self, op: Op, opcode: u16) -> Self {
-        Self { op, opcode, unit: Unit::Uniform, datapath: Datapath::Uniform, ..self }.extended()
+    /// From `first` on, the uniform datapath has the same instruction as `op`.
+    pub const fn twin(self, op: Op, opcode: u16, first: Generation) -> Self {
+        Self { twin: Some(Twin { op, opcode, first }), ..self }
+    }
+
+    /// The row itself, and its uniform twin if it has one.
+    pub fn with_twin(self) -> impl Iterator<Item = Self> {
+        let twin = self.twin.map(|Twin { op, opcode, first }| {
+            let row = self.named(op).opcode(opcode).since(first.max(self.era.first));
+            row.unit(Unit::Uniform).on(Datapath::Uniform).extended()
+        });
+        std::iter::once(self).chain(twin)
+    }
+
+    pub const fn requiring(self, rule: fn(Word) -> bool) -> Self {
+        Self { rule: Some(rule), ..self }
     }
 
     pub const fn ignoring(self, bits: Bits) -> Self {

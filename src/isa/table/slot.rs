@@ -1,7 +1,8 @@
 //! How a row describes one operand.
 
-use super::choice::{Bits, Choice, bit, bits};
-use crate::isa::{Access, RegFile, Role, Word};
+use super::bits::{Bits, Era, bit, bits, dated};
+use super::choice::Choice;
+use crate::isa::{Access, Modifier, RegFile, Role, Word};
 
 /// How the bits of an immediate are read and printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,18 +12,23 @@ pub enum Number {
     F32,
     /// The high word of a double.
     F64,
-    F16,
-    F16Pair,
-    Bf16,
-    Bf16Pair,
+    /// A half, or a bfloat16 if a modifier says so.
+    Half,
+    Halves,
+    /// A code address, in steps of 4 bytes.
+    Location,
+    /// The signs that FSWZADD gives its two sources in each lane of a quad.
+    Signs,
 }
 
-/// How many registers an operand takes. With 0 the operand is absent.
+/// How many registers an operand takes. With 0 the instruction does not use it.
 #[derive(Clone, Copy, Debug)]
 pub enum Width {
     Fixed(u8),
     /// By a field's value, which a modifier of the row keeps inside the list.
     By(Bits, &'static [u8]),
+    /// One if the field has this value, else none.
+    If(Bits, u8),
     Computed(fn(Word) -> u8),
 }
 
@@ -32,6 +38,7 @@ impl Width {
         match self {
             Self::Fixed(width) => width,
             Self::By(bits, widths) => widths[bits.get(word) as usize],
+            Self::If(bits, value) => (bits.get(word) == value.into()).into(),
             Self::Computed(rule) => rule(word),
         }
     }
@@ -70,6 +77,8 @@ pub enum UniformPart {
 
 #[derive(Clone, Copy, Debug)]
 pub struct AddressLayout {
+    /// The word before the bracket, such as `tmem`.
+    pub space: Option<Modifier>,
     pub base: Option<(u8, Width)>,
     /// `.X4` and the like, or the `.U32` and `.64` of a base that meets a uniform register.
     pub suffix: Option<Choice>,
@@ -81,11 +90,15 @@ pub struct AddressLayout {
 pub enum Kind {
     /// By its lowest bit.
     Register(RegFile, u8),
+    /// A predicate whose bits are stored inverted, so that zeros are `PT`.
+    Complemented(RegFile, u8),
+    /// Stands for the operands of the row's [`Mode`](super::Mode).
+    Mode,
     /// Becomes a register, an immediate or a constant once the form is known.
     Source(Place, Number),
     Immediate(Bits, Number),
     Constant(ConstantLayout),
-    Address(&'static AddressLayout),
+    Address(AddressLayout),
     Special(Bits),
     /// With the bytes to a step.
     Displacement(Bits, u8),
@@ -99,13 +112,12 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shown {
     Always,
-    /// Unless its bits hold this value.
+    /// Unless it is this number, or for a register, unless it is `RZ` or `PT`.
     Unless(u64),
-    /// As `Unless`, but shown when the next operand is, whose place would else be unclear.
-    UnlessLast(u64),
-    /// After a space, and not a comma.
-    Joined,
-    Never,
+    /// Unless it is `PT` and the next operand is not shown either.
+    UnlessBoth,
+    /// Unless its width is 0.
+    IfUsed,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -120,7 +132,14 @@ pub struct Slot {
     /// Which reuse flag belongs to it.
     pub role: Option<Role>,
     pub shown: Shown,
+    /// Printed after a space, and not a comma.
+    pub joined: bool,
+    /// A bit, `.X`, with which `-` becomes `~`.
+    pub carry: Option<u8>,
+    pub era: Era,
 }
+
+dated!(Slot);
 
 pub const fn slot(kind: Kind) -> Slot {
     Slot {
@@ -133,6 +152,9 @@ pub const fn slot(kind: Kind) -> Slot {
         selector: None,
         role: None,
         shown: Shown::Always,
+        joined: false,
+        carry: None,
+        era: Era::ALWAYS,
     }
 }
 
@@ -162,7 +184,7 @@ pub const fn signed(bits: Bits) -> Slot {
     slot(Kind::Immediate(bits, Number::Signed))
 }
 
-pub const fn address(layout: &'static AddressLayout) -> Slot {
+pub const fn address(layout: AddressLayout) -> Slot {
     slot(Kind::Address(layout))
 }
 
@@ -170,6 +192,22 @@ pub const fn keyword(choice: Choice) -> Slot {
     slot(Kind::Keyword(choice))
 }
 
+/// `c[bank][index + offset]`, with the offset in bytes from bit `low` up.
+pub const fn constant(index: Option<(RegFile, u8)>, low: u8) -> Slot {
+    slot(Kind::Constant(ConstantLayout { handle: None, index, offset: bits(low, 53), step: 1 }))
+}
+
+/// `cx[URn][index + offset]`, with the uniform register at bit 24.
+pub const fn bindless(index: Option<(RegFile, u8)>, low: u8) -> Slot {
+    let offset = bits(low, 53);
+    slot(Kind::Constant(ConstantLayout { handle: Some(24), index, offset, step: 1 }))
+}
+
+pub const MODE: Slot = slot(Kind::Mode);
+/// The predicates that most instructions write first and second, and the one that they read.
+pub const PU: Slot = outcome(81);
+pub const PV: Slot = outcome(84);
+pub const PP: Slot = condition(87);
 /// The destination.
 pub const D: Slot = register(16).written();
 pub const A: Slot = register(24).in_role(Role::A);
@@ -265,9 +303,23 @@ impl Slot {
         Self { shown, ..self }
     }
 
-    /// A predicate that is not printed when it is `PT`.
+    /// Not printed when it is `PT` or 0.
     pub const fn optional(self) -> Self {
-        self.shown(Shown::Unless(7))
+        self.shown(Shown::Unless(0))
+    }
+
+    pub const fn joined(self) -> Self {
+        Self { joined: true, ..self }
+    }
+
+    /// Used, and printed, only when the field has this value.
+    pub const fn only_if(self, bits: Bits, value: u8) -> Self {
+        self.sized(Width::If(bits, value)).shown(Shown::IfUsed)
+    }
+
+    /// Takes `-`, which in the upper word of a longer sum (`.X`, bit 74) is `~`.
+    pub const fn neg_or_not(self) -> Self {
+        Self { carry: Some(74), ..self.neg() }
     }
 
     /// The same register number in the uniform file.

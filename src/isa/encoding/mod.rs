@@ -1,0 +1,204 @@
+//! A row of the table, worked out for one generation and one opcode, so that decoding a word is an
+//! index, a mask and a few shifts.
+
+mod field;
+mod variant;
+
+use std::sync::OnceLock;
+
+pub use field::RegisterField;
+use variant::Variant;
+
+use super::table::{
+    self, Bits, Choice, Kind, Meaning, Pattern, Row, Slot, UniformPart, Width, bit, bits,
+};
+use super::{Access, Control, Field, Generation, RegFile, Role, Word};
+
+/// Bits that any instruction may carry: the scheduler's, the profiler's tags and the guard.
+const COMMON_BITS: u128 = Control::MASK | Field::bits(102, 103).mask() | Word::GUARD.mask();
+const OPCODES: usize = 1 << Word::OPCODE.width;
+const GENERATIONS: usize = Generation::Sm120 as usize + 1;
+pub const CONSTANT_BANK: Bits = bits(54, 58);
+/// Set where the source spelled out an address's descriptor. It only changes the text.
+pub const EXPLICIT_DESCRIPTOR: Bits = bit(101);
+
+#[derive(Debug)]
+pub struct Encoding {
+    pub row: Row,
+    pub generation: Generation,
+    pub guard: RegisterField,
+    pub slots: Vec<Slot>,
+    pub reads: Vec<RegisterField>,
+    pub writes: Vec<RegisterField>,
+    pub roles: [Option<RegisterField>; Role::ALL.len()],
+    pub displacement: Option<(Bits, u8)>,
+    /// The `PR` operand of P2R and R2P.
+    pub predicates: Option<(RegFile, Access)>,
+    /// The opcode, the row's own pattern, and zeros in every bit that the row does not explain.
+    pub pattern: Pattern,
+    partly_reserved: Vec<Choice>,
+    gapped: Vec<RegisterField>,
+}
+
+/// For each opcode, the rows that have it, and their encodings once a word has needed them.
+type Index = Vec<Candidates>;
+
+#[derive(Default)]
+struct Candidates {
+    variants: Vec<(Row, Variant)>,
+    encodings: OnceLock<Box<[Encoding]>>,
+}
+
+fn build_index(generation: Generation) -> Index {
+    let mut index: Index = (0..OPCODES).map(|_| Candidates::default()).collect();
+    for row in table::rows().filter(|row| row.era.contains(generation)) {
+        for variant in Variant::all_of(&row, generation) {
+            index[usize::from(variant.opcode(&row))].variants.push((row, variant));
+        }
+    }
+    index
+}
+
+impl Encoding {
+    #[inline]
+    pub fn of(word: Word, generation: Generation) -> Option<&'static Self> {
+        let candidates = Self::with_opcode(word.get(Word::OPCODE) as usize, generation);
+        candidates.iter().find(|encoding| encoding.accepts(word))
+    }
+
+    #[inline]
+    pub fn with_opcode(opcode: usize, generation: Generation) -> &'static [Self] {
+        static INDEXES: [OnceLock<Index>; GENERATIONS] = [const { OnceLock::new() }; GENERATIONS];
+        let index = INDEXES[generation as usize].get_or_init(|| build_index(generation));
+        let Candidates { variants, encodings } = &index[opcode];
+        let encode = |&(row, variant)| Self::new(row, variant, generation);
+        encodings.get_or_init(|| variants.iter().map(encode).collect())
+    }
+
+    #[inline]
+    fn accepts(&self, word: Word) -> bool {
+        let reserved = |choice: &Choice| matches!(choice.meaning(word), Meaning::Reserved);
+        self.pattern.matches(word)
+            && !self.partly_reserved.iter().any(reserved)
+            && !self.gapped.iter().any(|field| field.is_in_gap(word))
+            && self.row.rule.is_none_or(|rule| rule(word))
+    }
+
+    pub fn choices(&self) -> impl Iterator<Item = &'static Choice> + use<> {
+        let generation = self.generation;
+        self.row.modifiers.iter().filter(move |choice| choice.era.contains(generation))
+    }
+
+    fn new(row: Row, variant: Variant, generation: Generation) -> Self {
+        let guard_file = row.datapath.predicates();
+        let mut encoding = Self {
+            row,
+            generation,
+            guard: RegisterField::new(guard_file, Word::GUARD.low, Width::Fixed(1), generation),
+            slots: Vec::new(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+            roles: [None; Role::ALL.len()],
+            displacement: None,
+            predicates: None,
+            pattern: variant.pattern(&row).and(bits(0, 11), variant.opcode(&row).into()),
+            partly_reserved: Vec::new(),
+            gapped: Vec::new(),
+        };
+        let mut explained = COMMON_BITS | row.ignored;
+        for choice in encoding.choices() {
+            explained |= encoding.add_choice(*choice);
+        }
+        let slots = variant.slots(&row, generation);
+        for slot in &slots {
+            explained |= encoding.add_slot(slot);
+        }
+        encoding.slots = slots;
+        encoding.pattern.mask |= !explained;
+        encoding
+    }
+
+    /// Returns the bits that the choice explains, as the other `add_` functions do.
+    fn add_choice(&mut self, choice: Choice) -> u128 {
+        if choice.has_reserved_values() {
+            self.partly_reserved.push(choice);
+        }
+        choice.mask()
+    }
+
+    fn add_register(&mut self, field: RegisterField, access: Access) -> u128 {
+        if access != Access::Write {
+            self.reads.push(field);
+        }
+        if access != Access::Read {
+            self.writes.push(field);
+        }
+        if field.has_gap() {
+            self.gapped.push(field);
+        }
+        field.bits()
+    }
+
+    fn add_read(&mut self, file: RegFile, at: u8, width: Width) -> u128 {
+        self.add_register(RegisterField::new(file, at, width, self.generation), Access::Read)
+    }
+
+    fn add_slot(&mut self, slot: &Slot) -> u128 {
+        let marks = slot.marks() | slot.selector.map_or(0, |choice| self.add_choice(choice));
+        let own = match slot.kind {
+            Kind::Register(file, at) => {
+                let field = RegisterField::new(file, at, slot.width, self.generation);
+                if let Some(role) = slot.role
+                    && file == RegFile::General
+                    && !self.row.unit.is_scoreboarded()
+                {
+                    self.roles[role as usize] = Some(field);
+                }
+                self.add_register(field, slot.access)
+            }
+            Kind::Complemented(file, at) => {
+                let field = RegisterField::new(file, at, slot.width, self.generation);
+                self.add_register(field.complemented(), slot.access)
+            }
+            Kind::Constant(layout) => {
+                let bank = match layout.handle {
+                    Some(at) => self.add_read(RegFile::Uniform, at, Width::Fixed(2)),
+                    None => CONSTANT_BANK.mask(),
+                };
+                let index = layout.index.map(|(file, at)| self.add_read(file, at, Width::Fixed(1)));
+                bank | index.unwrap_or(0) | layout.offset.mask()
+            }
+            Kind::Address(layout) => {
+                let base =
+                    layout.base.map(|(at, width)| self.add_read(RegFile::General, at, width));
+                let uniform = match layout.uniform {
+                    UniformPart::None => 0,
+                    UniformPart::Term(at, width) => self.add_read(RegFile::Uniform, at, width),
+                    UniformPart::Descriptor(at) => {
+                        self.add_read(RegFile::Uniform, at, Width::Fixed(2))
+                            | EXPLICIT_DESCRIPTOR.mask()
+                    }
+                };
+                base.unwrap_or(0)
+                    | uniform
+                    | layout.suffix.map_or(0, |choice| self.add_choice(choice))
+                    | layout.offset.map_or(0, Bits::mask)
+            }
+            Kind::Displacement(bits, step) => {
+                self.displacement = Some((bits, step));
+                bits.mask()
+            }
+            Kind::Predicates(file) => {
+                self.predicates = Some((file, slot.access));
+                0
+            }
+            Kind::Keyword(choice) => self.add_choice(choice),
+            Kind::Immediate(bits, _)
+            | Kind::Special(bits)
+            | Kind::Barrier(bits)
+            | Kind::Barriers(bits) => bits.mask(),
+            Kind::Source(..) | Kind::Mode => unreachable!("{} lacks its forms", self.row.op),
+        };
+        marks | own
+    }
+}

@@ -1,0 +1,5 @@
+//! x
+
+use super::notation::*;
+
+pub const ROWS: &[Row] = &[];
