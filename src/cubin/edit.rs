@@ -11,8 +11,8 @@ pub struct Edits<'c> {
     pub(super) contents: Vec<Option<Vec<u8>>>,
     pub(super) patches: Vec<Patch>,
     pub(super) header_registers: Vec<(SectionId, u8)>,
-    /// The name and contents of a section of notes to add.
-    pub(super) new_notes: Option<(&'static str, Vec<u8>)>,
+    /// The name and contents of a string table to add.
+    pub(super) new_strings: Option<(&'static str, Vec<u8>)>,
     symbol_table: Option<SectionId>,
 }
 
@@ -32,7 +32,7 @@ impl<'c> Edits<'c> {
             contents: vec![None; cubin.sections().len()],
             patches: Vec::new(),
             header_registers: Vec::new(),
-            new_notes: None,
+            new_strings: None,
             symbol_table: symbol_table.map(|table| table.id),
         }
     }
@@ -83,8 +83,8 @@ impl<'c> Edits<'c> {
     /// Adds a stamp after those that the cubin has.
     pub fn stamp(&mut self, new: &Stamp) {
         match self.cubin.section_named(stamp::SECTION) {
-            Some(stamps) => self.replace(stamps.id, [stamps.bytes, &new.to_note()].concat()),
-            None => self.new_notes = Some((stamp::SECTION, new.to_note())),
+            Some(stamps) => self.replace(stamps.id, new.after(Some(stamps.bytes))),
+            None => self.new_strings = Some((stamp::SECTION, new.after(None))),
         }
     }
 }

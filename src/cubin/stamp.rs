@@ -1,13 +1,14 @@
-//! The note that marks a cubin as rewritten.
+//! The mark on a rewritten cubin.
+//!
+//! It is a string table, because `nvlink` drops those. Sections of other types it either crashes on
+//! (from sm_100) or copies, and then one stamped object would speak for all that is linked with it.
 
-use super::{Cubin, bytes_at, damaged};
+use super::{Cubin, damaged};
 use crate::error::{Error, Result};
 
-pub(super) const SECTION: &str = ".note.unfuse";
-const OWNER: &[u8; 8] = b"unfuse\0\0";
-/// The note's type is the version of its format.
-const FORMAT: u32 = 1;
-const HEADER: usize = 12 + OWNER.len();
+pub(super) const SECTION: &str = ".unfuse";
+/// The first of each stamp's three strings.
+const FORMAT: &str = "stamp 1";
 
 /// Which release rewrote a cubin, and what it was asked to split.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,50 +19,52 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn new(selection: impl Into<String>) -> Self {
-        Self { version: env!("CARGO_PKG_VERSION").into(), selection: selection.into() }
+        let selection = selection.into().replace('\0', "\\0");
+        Self { version: env!("CARGO_PKG_VERSION").into(), selection }
     }
 
-    /// An ELF note that holds the version, a line break and the selection.
-    pub(super) fn to_note(&self) -> Vec<u8> {
-        let text = format!("{}\n{}", self.version, self.selection);
-        let mut note =
-            [OWNER.len() as u32 - 1, text.len() as u32, FORMAT].map(u32::to_le_bytes).concat();
-        note.extend(OWNER);
-        note.extend(text.bytes());
-        note.resize(note.len().next_multiple_of(4), 0);
-        note
-    }
-
-    /// The first note, and what follows it.
-    fn from_note(notes: &[u8]) -> Result<(Self, &[u8])> {
-        let broken = || damaged(format!("the stamp in {SECTION} is unreadable"));
-        let word = |at| bytes_at(notes, at).map(u32::from_le_bytes).ok_or_else(broken);
-        let (length, format) = (word(4)? as usize, word(8)?);
-        if bytes_at(notes, 12).as_ref() != Some(OWNER) {
-            return Err(broken());
-        }
-        if format != FORMAT {
-            let cause = format!("the cubin has a stamp of format {format}, from a newer unfuse");
-            return Err(Error::Unsupported(cause));
-        }
-        let (text, rest) =
-            notes[HEADER..].split_at_checked(length.next_multiple_of(4)).ok_or_else(broken)?;
-        let fields = str::from_utf8(&text[..length]).ok().and_then(|text| text.split_once('\n'));
-        let (version, selection) = fields.ok_or_else(broken)?;
-        Ok((Self { version: version.into(), selection: selection.into() }, rest))
+    /// The contents of the section once this stamp is added to `old`.
+    pub(super) fn after(&self, old: Option<&[u8]>) -> Vec<u8> {
+        let strings = format!("{FORMAT}\0{}\0{}\0", self.version, self.selection);
+        [old.unwrap_or(b"\0"), strings.as_bytes()].concat()
     }
 }
 
 impl Cubin<'_> {
     /// One for each time that the cubin was rewritten, oldest first.
     pub fn stamps(&self) -> Result<Vec<Stamp>> {
-        let mut notes = self.section_named(SECTION).map_or(&[][..], |section| section.bytes);
-        let mut stamps = Vec::new();
-        while !notes.is_empty() {
-            let (stamp, rest) = Stamp::from_note(notes)?;
-            stamps.push(stamp);
-            notes = rest;
+        self.section_named(SECTION).map_or(Ok(Vec::new()), |section| parse(section.bytes))
+    }
+}
+
+fn parse(table: &[u8]) -> Result<Vec<Stamp>> {
+    let broken = || damaged(format!("the stamp in {SECTION} is unreadable"));
+    let text = str::from_utf8(table).ok().and_then(|text| text.strip_prefix('\0')?.strip_suffix('\0'));
+    let strings: Vec<_> = text.ok_or_else(broken)?.split('\0').collect();
+    let read = |fields: &[&str]| match *fields {
+        [FORMAT, version, selection] => Ok(Stamp { version: version.into(), selection: selection.into() }),
+        [format, ..] if format != FORMAT && format.starts_with("stamp ") => {
+            Err(Error::Unsupported(format!("the cubin has a `{format}`, from a newer unfuse")))
         }
-        Ok(stamps)
+        _ => Err(broken()),
+    };
+    strings.chunks(3).map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_format_stays_readable() {
+        let stamp = |version: &str, selection: &str| Stamp { version: version.into(), selection: selection.into() };
+        let stamps = parse(b"\0stamp 1\x000.1.0\0--ops f32\0stamp 1\x000.2.0\0\0").unwrap();
+        assert_eq!(stamps, [stamp("0.1.0", "--ops f32"), stamp("0.2.0", "")]);
+    }
+
+    #[test]
+    fn a_later_format_is_told_from_damage() {
+        assert!(matches!(parse(b"\0stamp 2\0a\0b\0c\0"), Err(Error::Unsupported(_))));
+        assert!(matches!(parse(b"\0stamp 1\0a\0"), Err(Error::Input(_))));
     }
 }

@@ -108,7 +108,7 @@ fn realign(least: usize, old: usize, alignment: usize) -> usize {
 impl Edits<'_> {
     pub fn write(mut self) -> Result<Vec<u8>> {
         let (cubin, header) = (self.cubin, &self.cubin.header);
-        let name_position = self.new_notes.as_ref().map(|(name, _)| {
+        let name_position = self.new_strings.as_ref().map(|(name, _)| {
             let old = cubin.sections[header.names].bytes;
             self.contents[header.names] = Some([old, name.as_bytes(), b"\0"].concat());
             old.len() as u32
@@ -132,8 +132,8 @@ impl Edits<'_> {
         }
 
         let mut file = *header.file;
-        if let Some((name, notes)) = name_position.zip(layout.0.iter().find(|p| p.is_added())) {
-            sections.push(notes_header(name, notes));
+        if let Some((name, strings)) = name_position.zip(layout.0.iter().find(|p| p.is_added())) {
+            sections.push(strings_header(name, strings));
             count_sections(&mut file, &mut sections);
         }
         let segments: Vec<_> = header.segments.iter().map(|s| segment_header(s, &layout)).collect();
@@ -169,9 +169,9 @@ impl Edits<'_> {
 
         let mut table =
             Part::unchanged(header.file.e_shoff.get(Le), pod::bytes_of_slice(header.sections));
-        if let Some((_, notes)) = &self.new_notes {
+        if let Some((_, strings)) = &self.new_strings {
             let end = parts.last().map_or(table.old.end, |last| last.old.end);
-            parts.push(Part::new(end, 0, notes));
+            parts.push(Part::new(end, 0, strings));
             table.room = size_of::<SectionHeader64<Le>>();
         }
         parts.extend([Part::unchanged(0, pod::bytes_of(header.file)), table]);
@@ -211,14 +211,14 @@ fn segment_header(old: &ProgramHeader64<Le>, layout: &Layout) -> ProgramHeader64
     }
 }
 
-fn notes_header(name: u32, notes: &Part) -> SectionHeader64<Le> {
+fn strings_header(name: u32, strings: &Part) -> SectionHeader64<Le> {
     let zeros = [0; size_of::<SectionHeader64<Le>>()];
     SectionHeader64 {
         sh_name: U32::new(Le, name),
-        sh_type: U32::new(Le, elf::SHT_NOTE),
-        sh_offset: U64::new(Le, notes.new_start as u64),
-        sh_size: U64::new(Le, notes.bytes.len() as u64),
-        sh_addralign: U64::new(Le, 4),
+        sh_type: U32::new(Le, elf::SHT_STRTAB),
+        sh_offset: U64::new(Le, strings.new_start as u64),
+        sh_size: U64::new(Le, strings.bytes.len() as u64),
+        sh_addralign: U64::new(Le, 1),
         ..*pod::from_bytes(&zeros).expect("the size is a header's").0
     }
 }

@@ -1,11 +1,11 @@
 //! Moves code about without regard to its meaning, and checks that every record follows.
 
-use std::path::PathBuf;
+use std::path::Path;
+use std::process::Command;
 
 use super::*;
-use crate::cubin::{AttributeId, Location};
+use crate::cubin::Location;
 use crate::files;
-use crate::isa::Word;
 
 /// Leaves every instruction where it is.
 fn unmoved(code: &Code) -> NewCode {
@@ -15,8 +15,8 @@ fn unmoved(code: &Code) -> NewCode {
     NewCode { code: code.id, bytes: code.bytes.to_vec(), map, registers: 0, extra_stack: 0 }
 }
 
-/// Copies each instruction but the first to a place after its successor, as a scheduler might sink
-/// half of a site: `a b c d` becomes `a b c b d c d`, and one more `d` keeps the size aligned.
+/// Puts a copy of each instruction after its successor, as a scheduler sinks half of a site:
+/// `a b c d` becomes `a a b a c b d c`.
 fn shuffled(code: &Code) -> NewCode {
     let words: Vec<_> = code.words().collect();
     let (mut entries, mut origins) = (Vec::new(), Vec::new());
@@ -40,7 +40,7 @@ fn apply(cubin: &Cubin, new: Vec<NewCode>) -> Vec<u8> {
 }
 
 /// Shuffles the sections that `is_moved` picks, which doubles each of their offsets.
-fn check_records_follow(path: &PathBuf, is_moved: impl Fn(CodeId) -> bool) {
+fn check_records_follow(path: &Path, is_moved: impl Fn(CodeId) -> bool) {
     println!("{}", path.display());
     let bytes = files::read(path);
     let old = Cubin::parse(&bytes).unwrap();
@@ -114,4 +114,105 @@ fn records_follow_the_code() {
 #[ignore = "needs UNFUSE_CORPUS"]
 fn records_follow_the_code_of_the_corpus() {
     files::corpus().iter().for_each(|path| check_records_follow(path, |_| true));
+}
+
+/// Gives `pick`, which two of three kernels call, more registers and a spill.
+fn with_a_hungry_callee(name: &str, check: impl Fn(&Cubin, &Cubin)) {
+    let bytes = files::fixture(name);
+    let old = Cubin::parse(&bytes).unwrap();
+    let hungry = NewCode { registers: 41, extra_stack: 16, ..unmoved(named(&old, "_Z4pickffj")) };
+    check(&old, &Cubin::parse(&apply(&old, vec![hungry])).unwrap());
+}
+
+fn named<'c>(cubin: &'c Cubin, name: &str) -> &'c Code<'c> {
+    cubin.code().iter().find(|code| code.name == name).unwrap()
+}
+
+#[test]
+fn linked_kernels_get_what_their_callees_need() {
+    with_a_hungry_callee("records/linked.cubin", |old, new| {
+        let pick = named(new, "_Z4pickffj");
+        assert_eq!((pick.registers, pick.header_registers), (41, Some(41)));
+        assert_eq!(pick.frame_size, Some(8 + 16));
+        for kernel in [named(new, "first"), named(new, "second")] {
+            assert_eq!((kernel.registers, kernel.header_registers), (41, Some(24)));
+            assert_eq!((kernel.frame_size, kernel.stack_size), (Some(0), Some(8 + 16)));
+        }
+        for name in ["alone", "_Z11square_plusILi1EEff"] {
+            let facts = |code: &Code| (code.registers, code.frame_size, code.stack_size);
+            assert_eq!(facts(named(new, name)), facts(named(old, name)));
+        }
+    });
+}
+
+#[test]
+fn the_compilers_register_limit_is_raised_too() {
+    let bytes = files::fixture("sm_70/launch_bounds.cubin");
+    let old = Cubin::parse(&bytes).unwrap();
+    let limited = old.code().iter().find(|code| code.max_registers < Some(200)).unwrap();
+    let bytes = apply(&old, vec![NewCode { registers: 200, ..unmoved(limited) }]);
+    let new = Cubin::parse(&bytes).unwrap();
+    assert_eq!(new.code()[limited.id.index()].max_registers, Some(200));
+}
+
+#[test]
+fn a_second_stamp_follows_the_first() {
+    with_a_hungry_callee("records/linked_cuda13.cubin", |_, once| {
+        let twice = Fixups::of(once).unwrap().apply(Vec::new(), &Stamp::new("--ops f64")).unwrap();
+        let twice = Cubin::parse(&twice).unwrap();
+        assert_eq!(twice.sections().len(), once.sections().len());
+        assert_eq!(twice.stamps().unwrap(), [Stamp::new("all"), Stamp::new("--ops f64")]);
+    });
+}
+
+/// Why the first section of a fixture cannot move once `old`, which occurs once, reads `new`.
+fn objection(name: &str, old: &[u8], new: &[u8]) -> String {
+    let mut bytes = files::fixture(name);
+    let places: Vec<_> = memchr::memmem::find_iter(&bytes, old).collect();
+    let [place] = places[..] else { panic!("{} matches", places.len()) };
+    bytes[place..][..new.len()].copy_from_slice(new);
+    let cubin = Cubin::parse(&bytes).unwrap();
+    Fixups::of(&cubin).unwrap().check(&cubin.code()[0]).unwrap_err().reason
+}
+
+#[test]
+fn records_that_cannot_follow_are_named() {
+    let (horner, exits) = ("sm_70/horner.cubin", [4, 0x1c]);
+    assert!(objection(horner, &exits, &[4, 0xee]).contains("attribute 0xee"));
+    assert!(objection(horner, &exits, &[4, 0x03]).contains("EIATTR_JUMPTABLE_RELOCS"));
+    assert!(objection(horner, &[4, 0x2f, 8], &[4, 0xee]).contains("the file has attribute 0xee"));
+
+    let bytes = files::fixture("sm_70/switch_table.cubin");
+    let cubin = Cubin::parse(&bytes).unwrap();
+    let (_, bank) = cubin.constant_banks(&cubin.code()[0]).find(|&(bank, _)| bank == 2).unwrap();
+    assert!(objection("sm_70/switch_table.cubin", bank.bytes, &[1]).contains("jump table"));
+}
+
+#[test]
+#[ignore = "needs nvcc and nvlink"]
+fn nvlink_takes_stamped_objects_and_adds_up_what_they_need() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |command: &mut Command| {
+        let output = command.current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{command:?}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    for arch in ["-arch=sm_80", "-arch=sm_120"] {
+        for name in ["caller", "callee"] {
+            let (source, object) = (files::fixture_path(&format!("records/{name}.cu")), folder.path().join(name));
+            run(Command::new("nvcc").args(["-cubin", "-rdc=true", "-lineinfo", arch, "-o", name]).arg(source));
+            let bytes = files::read(&object);
+            let cubin = Cubin::parse(&bytes).unwrap();
+            let new = cubin.code().iter().map(|code| match code.name {
+                "_Z4pickffj" => NewCode { registers: 41, extra_stack: 4000, ..unmoved(code) },
+                _ => unmoved(code),
+            });
+            std::fs::write(object.with_extension("o"), apply(&cubin, new.collect())).unwrap();
+        }
+        run(Command::new("nvlink").args([arch, "caller.o", "callee.o", "-o", "linked.cubin"]));
+        let usage = run(Command::new("cuobjdump").args(["-res-usage", "linked.cubin"]));
+        assert_eq!(usage.matches("REG:41 STACK:4008").count(), 2, "{arch}: {usage}");
+        let linked = files::read(&folder.path().join("linked.cubin"));
+        assert_eq!(Cubin::parse(&linked).unwrap().stamps().unwrap(), []);
+    }
 }
