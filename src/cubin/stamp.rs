@@ -39,10 +39,13 @@ impl Cubin<'_> {
 
 fn parse(table: &[u8]) -> Result<Vec<Stamp>> {
     let broken = || damaged(format!("the stamp in {SECTION} is unreadable"));
-    let text = str::from_utf8(table).ok().and_then(|text| text.strip_prefix('\0')?.strip_suffix('\0'));
+    let text =
+        str::from_utf8(table).ok().and_then(|text| text.strip_prefix('\0')?.strip_suffix('\0'));
     let strings: Vec<_> = text.ok_or_else(broken)?.split('\0').collect();
     let read = |fields: &[&str]| match *fields {
-        [FORMAT, version, selection] => Ok(Stamp { version: version.into(), selection: selection.into() }),
+        [FORMAT, version, selection] => {
+            Ok(Stamp { version: version.into(), selection: selection.into() })
+        }
         [format, ..] if format != FORMAT && format.starts_with("stamp ") => {
             Err(Error::Unsupported(format!("the cubin has a `{format}`, from a newer unfuse")))
         }
@@ -57,7 +60,10 @@ mod tests {
 
     #[test]
     fn the_first_format_stays_readable() {
-        let stamp = |version: &str, selection: &str| Stamp { version: version.into(), selection: selection.into() };
+        let stamp = |version: &str, selection: &str| Stamp {
+            version: version.into(),
+            selection: selection.into(),
+        };
         let stamps = parse(b"\0stamp 1\x000.1.0\0--ops f32\0stamp 1\x000.2.0\0\0").unwrap();
         assert_eq!(stamps, [stamp("0.1.0", "--ops f32"), stamp("0.2.0", "")]);
     }

@@ -57,7 +57,8 @@ fn a_line_comes_with_the_calls_that_it_was_inlined_at() {
     let bytes = files::fixture("records/linked.cubin");
     let cubin = Cubin::parse(&bytes).unwrap();
     let lines = cubin.line_table().unwrap();
-    let found: Vec<_> = lines.locate(named(&cubin, "first").id, Offset(0xc0)).map(|l| (l.file, l.line)).collect();
+    let found: Vec<_> =
+        lines.locate(named(&cubin, "first").id, Offset(0xc0)).map(|l| (l.file, l.line)).collect();
     let (header, source) = ("/tmp/records/shared_inline.cuh", "/tmp/records/caller.cu");
     assert_eq!(found, [(header, 4), (header, 5), (source, 6)]);
 }
@@ -67,7 +68,8 @@ fn a_linked_functions_jump_table_is_in_each_callers_bank() {
     let bytes = files::fixture("records/linked.cubin");
     let cubin = Cubin::parse(&bytes).unwrap();
     let entries = cubin.jump_table_entries(named(&cubin, "_Z4pickffj")).unwrap();
-    let mut found: Vec<_> = entries.iter().map(|e| (cubin.section(e.section).name, e.target.0)).collect();
+    let mut found: Vec<_> =
+        entries.iter().map(|e| (cubin.section(e.section).name, e.target.0)).collect();
     found.sort();
     let table = |bank| [0xd0, 0xf0, 0x110].map(|target| (bank, target));
     assert_eq!(found, [table(".nv.constant2.first"), table(".nv.constant2.second")].concat());
