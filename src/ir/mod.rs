@@ -1,1 +1,15 @@
 //! Control flow and dataflow of one code section.
+
+mod function;
+mod graph;
+mod liveness;
+mod obstacle;
+mod ownership;
+mod return_address;
+
+pub use function::Function;
+pub use graph::{BlockId, Edge};
+pub use liveness::Liveness;
+pub use obstacle::{Obstacle, Reason};
+pub use ownership::{InFlight, Ownership};
+pub use return_address::ReturnAddresses;

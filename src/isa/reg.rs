@@ -66,6 +66,9 @@ impl Reg {
 
     #[inline]
     pub fn file(self) -> RegFile {
+        if self.0 < RegFile::Uniform.span().0 {
+            return RegFile::General;
+        }
         let holder = RegFile::ALL.into_iter().take_while(|file| file.span().0 <= self.0).last();
         holder.unwrap_or(RegFile::General)
     }
@@ -154,8 +157,10 @@ impl RegSet {
         self.0.count_ones()
     }
 
+    #[inline]
     pub fn last(&self) -> Option<Reg> {
-        self.0.last_one().map(|index| Reg(index as u16))
+        let at = self.0.data.iter().rposition(|&word| word != 0)?;
+        Some(Reg(at as u16 * 64 + self.0.data[at].ilog2() as u16))
     }
 
     #[inline]

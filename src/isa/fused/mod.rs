@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use arrayvec::ArrayVec;
 use encoding::*;
-pub use halves::{Half, Halves};
+pub use halves::{Half, Halves, Inexpressible};
 
 use super::{Field, Generation, Reg, RegFile, Target, Word};
 use crate::error::Error;

@@ -1,0 +1,123 @@
+//! A control-flow graph whose edges can be walked both ways.
+
+use std::collections::VecDeque;
+
+/// A node of the graph: a basic block, or an empty junction that calls or returns pass through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockId(u32);
+
+impl BlockId {
+    pub const ENTRY: Self = Self(0);
+
+    pub const fn new(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    /// Within one routine, which includes stepping over a call.
+    Local,
+    Call,
+    Return,
+}
+
+pub struct Graph {
+    forward: Adjacency,
+    backward: Adjacency,
+}
+
+impl Graph {
+    pub fn new(nodes: usize, edges: &[(BlockId, BlockId, Edge)]) -> Self {
+        Self {
+            forward: Adjacency::new(nodes, edges.iter().copied()),
+            backward: Adjacency::new(nodes, edges.iter().map(|&(from, to, edge)| (to, from, edge))),
+        }
+    }
+
+    pub fn successors(&self, block: BlockId) -> &[(BlockId, Edge)] {
+        self.forward.of(block)
+    }
+
+    pub fn predecessors(&self, block: BlockId) -> &[(BlockId, Edge)] {
+        self.backward.of(block)
+    }
+}
+
+/// Every node's neighbours in one array.
+struct Adjacency {
+    starts: Vec<u32>,
+    neighbours: Vec<(BlockId, Edge)>,
+}
+
+impl Adjacency {
+    fn new(nodes: usize, edges: impl Iterator<Item = (BlockId, BlockId, Edge)> + Clone) -> Self {
+        let mut starts = vec![0; nodes + 1];
+        edges.clone().for_each(|(from, ..)| starts[from.index()] += 1);
+        for node in 0..nodes {
+            starts[node + 1] += starts[node];
+        }
+        let mut neighbours = vec![(BlockId::ENTRY, Edge::Local); starts[nodes] as usize];
+        for (from, to, edge) in edges {
+            starts[from.index()] -= 1;
+            neighbours[starts[from.index()] as usize] = (to, edge);
+        }
+        Self { starts, neighbours }
+    }
+
+    fn of(&self, node: BlockId) -> &[(BlockId, Edge)] {
+        &self.neighbours[self.starts[node.index()] as usize..self.starts[node.index() + 1] as usize]
+    }
+}
+
+/// The nodes that a dataflow analysis has yet to visit, each at most once at a time.
+pub struct Worklist {
+    queue: VecDeque<BlockId>,
+    queued: Vec<bool>,
+}
+
+impl Worklist {
+    /// `all` is every node, in the order of the first visit.
+    pub fn new(all: impl Iterator<Item = BlockId>) -> Self {
+        let queue: VecDeque<_> = all.collect();
+        Self { queued: vec![true; queue.len()], queue }
+    }
+
+    pub fn push(&mut self, block: BlockId) {
+        if !std::mem::replace(&mut self.queued[block.index()], true) {
+            self.queue.push_back(block);
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<BlockId> {
+        self.queue.pop_front().inspect(|block| self.queued[block.index()] = false)
+    }
+}
+
+/// Groups nodes by which are joined, directly or not.
+pub struct Components(Vec<u32>);
+
+impl Components {
+    pub fn new(nodes: usize) -> Self {
+        Self((0..nodes as u32).collect())
+    }
+
+    pub fn join(&mut self, a: BlockId, b: BlockId) {
+        let (a, b) = (self.first_of(a), self.first_of(b));
+        self.0[a.max(b).index()] = a.min(b).0;
+    }
+
+    /// The lowest node of the component.
+    pub fn first_of(&mut self, node: BlockId) -> BlockId {
+        let mut at = node.index();
+        while self.0[at] as usize != at {
+            self.0[at] = self.0[self.0[at] as usize];
+            at = self.0[at] as usize;
+        }
+        BlockId::new(at)
+    }
+}

@@ -1,0 +1,145 @@
+//! Finds the `MOV`s whose immediate is a code offset. Nothing marks them, and an ordinary constant
+//! may have the same value, so they are traced from where the value is used.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashSet;
+
+use super::{BlockId, Edge, Function, Obstacle, Reason};
+use crate::isa::{Flow, Instr, Offset, Op, Operand, Reg, RegFile, Value};
+
+#[derive(Default)]
+pub struct ReturnAddresses {
+    /// The index of each such `MOV`, and the offset that it loads.
+    pub moves: Vec<(usize, Offset)>,
+    /// Instructions whose distance from each other is built into the code, and must not change.
+    pub rigid: Vec<RangeInclusive<usize>>,
+}
+
+/// Where a return address is kept on its way.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Place {
+    Register(Reg),
+    Stack(i32),
+}
+
+/// Where the value in a place came from, seen across one instruction.
+enum Source {
+    Untouched,
+    Copied(Place),
+    Immediate(u64),
+    Computed,
+}
+
+impl ReturnAddresses {
+    pub fn of(function: &Function) -> Result<Self, Obstacle> {
+        let mut found = Self::default();
+        found.trace_returns(function)?;
+        for (index, instr) in function.instrs.iter().enumerate() {
+            if instr.op() == Op::Lepc && instr.displacement().is_none() {
+                found.follow_own_address(function, index)?;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Follows the register of each `RET.REL` backwards. All that it finds must be the place after a call.
+    fn trace_returns(&mut self, function: &Function) -> Result<(), Obstacle> {
+        let is_call = |block: &BlockId| function.successors(*block).iter().any(|&(_, edge)| edge == Edge::Call);
+        let after_calls: Vec<_> =
+            function.blocks().filter(is_call).map(|block| Offset::of(function.range(block).end)).collect();
+        let mut seen = FxHashSet::default();
+        for block in function.blocks().filter(|&block| function.flow(block) == Flow::Return) {
+            let last = function.range(block).end - 1;
+            let untraced = || Reason::UntracedReturnAddress.at(Offset::of(last));
+            let register = function.instrs[last].effects().reads.iter().find(|reg| reg.file() == RegFile::General);
+            let mut to_visit = vec![(block, Place::Register(register.ok_or_else(untraced)?))];
+            'paths: while let Some((block, mut place)) = to_visit.pop() {
+                if !seen.insert((block, place)) {
+                    continue;
+                }
+                for index in function.range(block).rev() {
+                    let instr = &function.instrs[index];
+                    match source(instr, place) {
+                        Source::Untouched => {}
+                        Source::Copied(from) if instr.overwrites() => place = from,
+                        Source::Immediate(value) => {
+                            let after_call = after_calls.binary_search(&Offset(value as u32)).map_err(|_| untraced())?;
+                            self.moves.push((index, after_calls[after_call]));
+                            if instr.overwrites() {
+                                continue 'paths;
+                            }
+                        }
+                        Source::Copied(_) | Source::Computed => return Err(untraced()),
+                    }
+                }
+                let before = function.predecessors(block).iter().filter(|&&(_, edge)| edge != Edge::Return);
+                to_visit.extend(before.map(|&(block, _)| (block, place)));
+            }
+        }
+        Ok(())
+    }
+
+    /// `LEPC` yields its own address. Before sm_90 a call into the driver adds the difference of two
+    /// `MOV`s to that; the assembled kernels call at once, and return a fixed distance past it.
+    fn follow_own_address(&mut self, function: &Function, lepc: usize) -> Result<(), Obstacle> {
+        let after = &function.instrs[lepc..];
+        let length = after.iter().position(|instr| instr.flow() != Flow::Next);
+        let is_call = |&length: &usize| matches!(after[length].flow(), Flow::Call | Flow::AbsoluteCall);
+        let call = lepc + length.filter(is_call).ok_or(Reason::UnsupportedFlow.at(Offset::of(lepc)))?;
+
+        let own = function.instrs[lepc].effects().writes.iter().next();
+        let sum = (lepc..call).find(|&at| own.is_some_and(|own| function.instrs[at].effects().reads.contains(own)));
+        let term_of = |offset: Offset| {
+            let sum = sum?;
+            function.instrs[sum].effects().reads.iter().find_map(|reg| {
+                let writer = (lepc..sum).rfind(|&at| function.instrs[at].effects().writes.contains(reg))?;
+                let loaded = source(&function.instrs[writer], Place::Register(reg));
+                matches!(loaded, Source::Immediate(value) if value == u64::from(offset.bytes())).then_some((writer, offset))
+            })
+        };
+        match (term_of(Offset::of(lepc)), term_of(Offset::of(call + 1))) {
+            (Some(own), Some(after_call)) => self.moves.extend([own, after_call]),
+            _ => self.rigid.push(lepc..=call),
+        }
+        Ok(())
+    }
+}
+
+fn source(instr: &Instr, place: Place) -> Source {
+    let reg = match place {
+        Place::Register(reg) if instr.effects().writes.contains(reg) => reg,
+        Place::Stack(slot) if instr.op() == Op::Stl => return stored_in(instr, slot).unwrap_or(Source::Untouched),
+        _ => return Source::Untouched,
+    };
+    let operands: arrayvec::ArrayVec<Operand, 4> = instr.operands().take(4).collect();
+    let zero = |operand: &Operand| matches!(operand.value, Value::Register(_, None));
+    let (to, from) = match (instr.op(), operands.as_slice()) {
+        (Op::Mov | Op::Ldl, [to, from, ..]) => (to, from),
+        (Op::Imad, [to, a, b, from]) if zero(a) && zero(b) => (to, from),
+        _ => return Source::Computed,
+    };
+    match (to.value, from.value) {
+        _ if from.negated || from.inverted => Source::Computed,
+        (Value::Register(_, Some(first)), Value::Address(address)) if address.base == Some(Reg::STACK_POINTER) => {
+            Source::Copied(Place::Stack(address.offset + 4 * i32::from(reg.number() - first.number())))
+        }
+        (Value::Register(_, Some(first)), _) if first != reg => Source::Computed,
+        (_, Value::Register(RegFile::General, Some(from))) => Source::Copied(Place::Register(from)),
+        (_, Value::Immediate(value)) if instr.op() == Op::Mov && to.width == 1 => Source::Immediate(value),
+        _ => Source::Computed,
+    }
+}
+
+/// `None` if the store leaves the slot alone.
+fn stored_in(store: &Instr, slot: i32) -> Option<Source> {
+    let mut operands = store.operands();
+    let (Value::Address(address), data) = (operands.next()?.value, operands.next()?) else {
+        return None;
+    };
+    let part = u16::try_from(slot - address.offset).ok()? / 4;
+    (address.base == Some(Reg::STACK_POINTER) && part < data.width.into()).then(|| match data.value {
+        Value::Register(_, Some(first)) => first.plus(part).map_or(Source::Computed, |reg| Source::Copied(Place::Register(reg))),
+        _ => Source::Computed,
+    })
+}

@@ -1,0 +1,234 @@
+//! Walks a section block by block, and writes the new code.
+//!
+//! Every original instruction keeps its turn, and no turn comes sooner after the one before than it
+//! did. So all timing that ptxas arranged still holds, known to us or not, and only the halves
+//! need timing of their own. `pair` and `schedule` place those, and `spill` makes room for them.
+
+use super::latencies::RegisterTimes;
+use super::pair::UnreadProducts;
+use super::schedule::Moving;
+use super::scratch::{Cost, Scratch, spans};
+use super::spill::Spills;
+use super::step::{Part, Step, Steps};
+use super::timeline::{Cycle, Draft, Timeline};
+use super::{Schedule, pair};
+use crate::cubin::Code;
+use crate::ir::{BlockId, Function, InFlight, Liveness, Obstacle, Ownership, Reason};
+use crate::isa::fused::{Fma, Half};
+use crate::isa::{Barrier, BarrierSet, Flow, Offset, RegFile, RegSet, Span, Target, Unit};
+
+pub struct Emitted {
+    pub draft: Draft,
+    pub registers: u8,
+    pub spills: usize,
+    pub extra_stack: u32,
+}
+
+pub struct Emitter<'a> {
+    pub(super) target: &'static Target,
+    pub(super) function: &'a Function,
+    ownership: &'a Ownership,
+    pub(super) timeline: Timeline,
+    pub(super) times: RegisterTimes,
+    pub(super) in_flight: InFlight,
+    pub(super) scratch: Scratch,
+    pub(super) spills: Spills,
+    pub(super) moving: Moving,
+    pub(super) unread: UnreadProducts,
+    /// The soonest that the next original instruction may have its turn.
+    pub(super) turn: Cycle,
+    /// The block may not end sooner, for the sake of whatever follows it.
+    pub(super) settled: Cycle,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn run(code: &Code, function: &Function, mut sites: &[Offset], schedule: Schedule) -> Result<Emitted, Obstacle> {
+        let (liveness, ownership) = (Liveness::of(function), Ownership::of(function));
+        let times = RegisterTimes::new(function, pair::half_units(function, sites));
+        let mut emitter = Emitter {
+            target: function.target,
+            function,
+            ownership: &ownership,
+            timeline: Timeline::default(),
+            moving: Moving::new(&times),
+            times,
+            in_flight: ownership.walker(),
+            scratch: Scratch::new(code, function, liveness.touched),
+            spills: Spills::new(code),
+            unread: UnreadProducts::default(),
+            turn: Cycle::default(),
+            settled: Cycle::default(),
+        };
+        let (old, draft) = (function.instrs.len(), &mut emitter.timeline.draft);
+        let room = old + sites.len() + old / 64 + 16;
+        (draft.words, draft.origins) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        (draft.entries, draft.instrs) = (Vec::with_capacity(old + 1), vec![Offset(0); old]);
+
+        let mut steps = Steps::new();
+        for block in function.blocks() {
+            let end = Offset::of(function.range(block).end);
+            let (here, later) = sites.split_at(sites.iter().take_while(|&&site| site < end).count());
+            sites = later;
+            if here.is_empty() {
+                emitter.copy(block);
+            } else {
+                steps.survey(function, block, liveness.after(block), here, schedule == Schedule::Interleaved);
+                emitter.rewrite(block, &steps)?;
+            }
+        }
+        Ok(Emitted {
+            draft: emitter.timeline.draft,
+            registers: emitter.scratch.count(),
+            spills: emitter.spills.count,
+            extra_stack: emitter.spills.extra_stack(),
+        })
+    }
+
+    fn copy(&mut self, block: BlockId) {
+        let draft = &mut self.timeline.draft;
+        for (index, instr) in self.function.range(block).zip(self.function.body(block)) {
+            draft.instrs[index] = draft.end();
+            draft.entries.push(draft.end());
+            draft.push(instr.word(), Offset::of(index));
+        }
+    }
+
+    fn rewrite(&mut self, block: BlockId, steps: &Steps) -> Result<(), Obstacle> {
+        self.timeline.open();
+        self.turn = self.timeline.now();
+        self.times.open(self.turn);
+        self.moving.open();
+        self.ownership.enter(block, &mut self.in_flight);
+        self.scratch.enter(&steps.list);
+
+        for (at, step) in steps.list.iter().enumerate() {
+            let entry = self.timeline.draft.end();
+            self.timeline.draft.entries.push(entry);
+            if step.is_fence() {
+                self.issue_all_adds(steps);
+            }
+            if self.spills.must_restore_before(step) {
+                self.restore(steps, step.offset);
+            }
+            self.unread.protect_from(step, &mut self.timeline);
+            match step.role {
+                Part::Passable => {
+                    self.make_way(steps, at)?;
+                    self.keep(step);
+                }
+                Part::Fence => self.keep(step),
+                Part::Pair(fma) => self.split_in_place(steps, at, fma)?,
+                Part::Floating(site) => self.split_apart(steps, at, site)?,
+            }
+        }
+        let last = Offset::of(self.function.range(block).end - 1);
+        self.issue_all_adds(steps);
+        self.restore(steps, last);
+        self.unread.wait_out(&mut self.timeline);
+        self.timeline.close(last, self.turn.max(self.settled));
+        Ok(())
+    }
+
+    /// The soonest that an original instruction can issue.
+    #[inline]
+    pub(super) fn turn_of(&self, step: &Step) -> Cycle {
+        let unit = step.instr.unit();
+        let turn = self.times.after_halves(&step.effects, unit, self.turn);
+        if unit == Unit::Fp32 { turn.max(self.moving.fp32_free) } else { turn }
+    }
+
+    fn keep(&mut self, step: &Step) {
+        let mut turn = self.turn_of(step);
+        if step.instr.flow() != Flow::Next {
+            turn = turn.max(self.settled - step.stall);
+        }
+        // Only plain arithmetic is known to let anything follow at once.
+        let gap = match step.role {
+            Part::Passable if step.instr.unit().is_scoreboarded() => step.stall.min(2),
+            Part::Passable => 1,
+            _ => step.stall,
+        };
+        let at = self.timeline.issue(step.instr.word(), step.offset, turn, gap);
+        self.name_last(step);
+        self.times.record(&step.effects, step.instr.unit(), at);
+        if step.instr.unit() == Unit::Fp32 {
+            self.moving.fp32_free = at + self.target.fp32_interval;
+        }
+        self.pass(step, at);
+    }
+
+    /// Ends the turn of `step`, which came at `at`.
+    #[inline]
+    pub(super) fn pass(&mut self, step: &Step, at: Cycle) {
+        self.in_flight.wait(Ownership::waits_of(&step.instr));
+        self.in_flight.issue(&step.instr, &step.effects);
+        self.turn = at + step.stall;
+    }
+
+    /// Makes the instruction just issued the one that `step`'s offset now names.
+    #[inline]
+    pub(super) fn name_last(&mut self, step: &Step) {
+        let draft = &mut self.timeline.draft;
+        draft.instrs[step.offset.index()] = Offset::of(draft.words.len() - 1);
+    }
+
+    pub(super) fn wait_for(&mut self, barriers: BarrierSet) {
+        self.timeline.wait_for(barriers);
+        self.in_flight.wait(barriers);
+    }
+
+    /// A barrier that may be set once more. Sharing one only makes a wait longer.
+    pub(super) fn spare_barrier(&self, step: &Step) -> Result<Barrier, Obstacle> {
+        let uncounted = |barriers: BarrierSet| barriers.without(self.ownership.counted).iter().last();
+        let spare = uncounted(self.in_flight.idle_barriers()).or_else(|| uncounted(BarrierSet::ALL));
+        spare.ok_or(Reason::NoBarrier.at(step.offset))
+    }
+
+    /// The registers that cannot hold the product of `step` at its turn, whatever is waited for.
+    #[inline]
+    pub(super) fn needed_past(&self, step: &Step, fma: Fma) -> RegSet {
+        let mut needed = step.live_after - self.spills.emptied();
+        needed.extend(fma.sources(Half::Add));
+        needed
+    }
+
+    /// Room for the product of step `at`, at the least cost, while no other product is held.
+    pub(super) fn claim(&mut self, steps: &Steps, at: usize, fma: Fma) -> Result<Span, Obstacle> {
+        let (step, width) = (&steps.list[at], fma.width());
+        if let Some(first) = fma.destination().filter(|_| fma.destination_can_hold_product()) {
+            return Ok(Span { first, count: width });
+        }
+        let needed = self.needed_past(step, fma);
+        let dead = self.scratch.pool(fma.file()) - needed;
+        let owned = self.in_flight.owned() - self.unread.free_for(step.instr.unit());
+        if let Some(span) = self.least_disturbing(steps, at, dead - owned, width) {
+            return Ok(span);
+        }
+        let general = fma.file() == RegFile::General;
+        let grow = |emitter: &mut Self, cost| general.then(|| emitter.scratch.grow(width, needed | owned, cost)).flatten();
+        if let Some(span) = grow(self, Cost::Nothing) {
+            return Ok(span);
+        }
+        if let Some(span) = spans(dead - self.in_flight.stuck(), width).next() {
+            self.wait_for(self.in_flight.barriers_holding(&span.iter().collect()));
+            return Ok(span);
+        }
+        match grow(self, Cost::Occupancy) {
+            Some(span) => Ok(span),
+            None if general => self.spill(steps, at, width),
+            None => Err(Reason::NoRegister.at(step.offset)),
+        }
+    }
+
+    /// Prefers registers that can be written at once, and that the next few steps leave alone.
+    #[inline]
+    pub(super) fn least_disturbing(&self, steps: &Steps, at: usize, free: RegSet, width: u8) -> Option<Span> {
+        const TRIED: usize = 4;
+        let soon = &steps.list[at + 1..steps.list.len().min(at + 1 + TRIED)];
+        let now = self.turn.max(self.timeline.now());
+        let undisturbed = |span: &Span| {
+            span.iter().all(|reg| self.times.writable(reg) <= now && soon.iter().all(|step| !step.effects.writes.contains(reg)))
+        };
+        spans(free, width).take(TRIED).find(undisturbed).or_else(|| spans(free, width).next())
+    }
+}

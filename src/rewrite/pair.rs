@@ -1,0 +1,131 @@
+//! Splits a site into a multiply directly followed by its add.
+
+use super::emitter::Emitter;
+use super::step::{Step, Steps};
+use super::timeline::{Cycle, Timeline};
+use crate::ir::{Function, Obstacle, Reason};
+use crate::isa::fused::{Fma, Half, Halves};
+use crate::isa::{BarrierSet, Control, Flow, Instr, Offset, Reg, RegSet, Reuse, Target, Unit, Word};
+
+/// Products in borrowed registers that a scoreboarded add may not have read yet. The original code
+/// knows nothing of those reads, so it has no wait for them.
+#[derive(Default)]
+pub struct UnreadProducts {
+    regs: RegSet,
+    barriers: BarrierSet,
+    only_fp64: bool,
+}
+
+impl UnreadProducts {
+    /// FP64 instructions run in order, so one may overwrite what the one before it reads.
+    pub fn free_for(&self, unit: Unit) -> RegSet {
+        if unit == Unit::Fp64 && self.only_fp64 { self.regs } else { RegSet::EMPTY }
+    }
+
+    #[inline]
+    pub fn protect_from(&mut self, step: &Step, timeline: &mut Timeline) {
+        if !self.barriers.is_empty()
+            && (step.instr.flow() != Flow::Next
+                || step.effects.writes.set().intersects(&(self.regs - self.free_for(step.instr.unit()))))
+        {
+            self.wait_out(timeline);
+        }
+    }
+
+    pub fn wait_out(&mut self, timeline: &mut Timeline) {
+        timeline.wait_for(std::mem::take(self).barriers);
+    }
+
+    fn add(&mut self, regs: RegSet, barriers: BarrierSet, unit: Unit) {
+        self.only_fp64 = unit == Unit::Fp64 && (self.only_fp64 || self.barriers.is_empty());
+        self.regs |= regs;
+        self.barriers |= barriers;
+    }
+}
+
+/// The units that the halves of `sites` run on.
+pub fn half_units(function: &Function, sites: &[Offset]) -> Vec<Unit> {
+    let mut units = Vec::new();
+    for &site in sites {
+        let unit = match function.instrs[site.index()].unit() {
+            Unit::Fp16Mma => Unit::Fp16,
+            unit => unit,
+        };
+        if !units.contains(&unit) {
+            units.push(unit);
+        }
+    }
+    units
+}
+
+pub fn halves(step: &Step, fma: Fma, product: Reg) -> Result<Halves, Obstacle> {
+    fma.halves(product).map_err(|why| Reason::from(why).at(step.offset))
+}
+
+fn unit_of(half: Word, step: &Step, target: &Target) -> Result<Unit, Obstacle> {
+    let decoded = Instr::decode(half, target).ok_or(Reason::UnknownInstruction.at(step.offset))?;
+    Ok(decoded.unit())
+}
+
+impl Emitter<'_> {
+    pub(super) fn split_in_place(&mut self, steps: &Steps, at: usize, fma: Fma) -> Result<(), Obstacle> {
+        let step = &steps.list[at];
+        let original = step.instr.word().control();
+        self.in_flight.wait(original.wait);
+        let product = self.claim(steps, at, fma)?;
+        let borrowed = Some(product.first) != fma.destination();
+        let Halves { multiply, add } = halves(step, fma, product.first)?;
+        let unit = unit_of(multiply, step, self.target)?;
+        let same_unit = unit == step.instr.unit();
+
+        let mut turn = self.turn_of(step);
+        if !same_unit {
+            // The sources may come from the site's own pipe, which feeds itself sooner than another.
+            turn = turn + self.times.product_latency(step.instr.unit(), unit, fma.file());
+        }
+        if borrowed || !same_unit {
+            turn = product.iter().map(|reg| self.times.writable(reg)).fold(turn, Cycle::max);
+        }
+        let scoreboarded = self.in_flight.is_scoreboarded(step.instr.unit()) || self.in_flight.is_scoreboarded(unit);
+        let barrier = scoreboarded.then(|| original.write_barrier.map_or_else(|| self.spare_barrier(step), Ok)).transpose()?;
+        let control = Control { wait: original.wait, write_barrier: barrier, ..Control::stalling(1) };
+        let multiplied = self.issue_half(step, fma, Half::Multiply, multiply.with_control(control), turn);
+        self.times.record_half(fma.sources(Half::Multiply).into_iter().chain(step.guard()), product.iter(), unit, multiplied);
+
+        let mut control = Control { wait: barrier.into(), reuse: Reuse::NONE, ..original };
+        if borrowed && control.barriers().is_empty() {
+            control.read_barrier = barrier;
+        }
+        let latency = match unit {
+            Unit::Fp64 => self.target.fp64_stall,
+            _ => self.times.product_latency(unit, unit, fma.file()),
+        };
+        let added = self.issue_half(step, fma, Half::Add, add.with_control(control), multiplied + latency);
+        let reads = fma.sources(Half::Add).into_iter().chain(step.guard()).chain(product.iter());
+        self.times.record_half(reads, step.effects.writes.iter(), unit, added);
+        self.in_flight.wait(barrier.into());
+        self.pass(step, added);
+
+        if borrowed {
+            let overwritable = (multiplied + self.times.overwriting_time(unit)).max(added + self.times.reading_time(unit));
+            self.settled = self.settled.max(overwritable);
+            if let Some(read) = control.read_barrier.or(control.write_barrier) {
+                self.in_flight.hold(product.iter().collect(), read);
+                self.unread.add(product.iter().collect(), read.into(), unit);
+            }
+        }
+        if !same_unit {
+            self.settled = self.settled.max(added + self.times.settling_time(unit, fma.file()));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn issue_half(&mut self, step: &Step, fma: Fma, half: Half, word: Word, earliest: Cycle) -> Cycle {
+        let at = self.timeline.issue(word, step.offset, earliest, 1);
+        if half == fma.relocated_half() {
+            self.name_last(step);
+        }
+        at
+    }
+}

@@ -1,0 +1,99 @@
+//! The registers that may hold a product, and how many more the kernel can be given.
+
+use super::Occupancy;
+use super::step::Step;
+use crate::cubin::Code;
+use crate::ir::Function;
+use crate::isa::{Op, Reg, RegFile, RegSet, Span};
+
+/// A register count includes two that no instruction may name.
+const RESERVED: u8 = 2;
+/// `setmaxnreg` cannot go lower.
+const FEWEST_RECONFIGURED: u8 = 24;
+/// Every target with uniform arithmetic has this many uniform registers.
+const UNIFORM_REGISTERS: u16 = 63;
+
+/// What a higher register count may cost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cost {
+    Nothing,
+    Occupancy,
+}
+
+pub struct Scratch {
+    /// The section's own count, without that of its callees.
+    count: u8,
+    free_limit: u8,
+    ceiling: u8,
+    reconfigures: bool,
+    general: RegSet,
+    uniform: RegSet,
+}
+
+impl Scratch {
+    pub fn new(code: &Code, function: &Function, touched: RegSet) -> Self {
+        let count = code.header_registers.unwrap_or(code.registers).min(code.registers);
+        let reconfigures =
+            code.reconfigures_registers || function.instrs.iter().any(|instr| instr.op() == Op::Usetmaxreg);
+        let occupancy = |count| Occupancy::of(count, function.target);
+        let highest = |from: u8, allowed: &dyn Fn(u8) -> bool| (from..=u8::MAX).take_while(|&n| n == from || allowed(n)).last().unwrap_or(from);
+        // Callers keep values above a device function's count, and `setmaxnreg` shares out a fixed pool.
+        let ceiling = if code.is_kernel && !reconfigures {
+            highest(code.registers, &|n| occupancy(n).largest_block >= code.thread_limit().unwrap_or(1))
+        } else {
+            count
+        };
+        let asked = code.max_registers.unwrap_or(u8::MAX);
+        let free_limit = highest(code.registers, &|n| n <= asked && occupancy(n) == occupancy(code.registers)).min(ceiling);
+
+        // A uniform register belongs to the whole warp, and its other threads may be elsewhere in the code.
+        let uniform = RegSet::range(RegFile::Uniform, 0..UNIFORM_REGISTERS);
+        let unused = if code.is_kernel { uniform - touched } else { RegSet::EMPTY };
+        let uniform = if unused.is_empty() { uniform & touched } else { unused };
+        Self { count, free_limit, ceiling, reconfigures, general: below(count), uniform }
+    }
+
+    pub fn count(&self) -> u8 {
+        self.count
+    }
+
+    /// Under `setmaxnreg` a register is only known to exist where the code names it or a higher one.
+    pub fn enter(&mut self, block: &[Step]) {
+        if self.reconfigures {
+            let named: RegSet = block.iter().flat_map(|step| step.effects.reads.iter().chain(step.effects.writes.iter())).collect();
+            let highest = (named & below(self.count)).last().map_or(0, |reg| reg.number() as u8);
+            self.general = below((highest + 1 + RESERVED).max(FEWEST_RECONFIGURED).min(self.count));
+        }
+    }
+
+    #[inline]
+    pub fn pool(&self, file: RegFile) -> RegSet {
+        if file == RegFile::Uniform { self.uniform } else { self.general }
+    }
+
+    /// Raises the count as little as gives `width` free registers.
+    pub fn grow(&mut self, width: u8, busy: RegSet, cost: Cost) -> Option<Span> {
+        let limit = if cost == Cost::Nothing { self.free_limit } else { self.ceiling };
+        let (count, found) = (self.count..limit).find_map(|n| Some((n + 1, spans(below(n + 1) - busy, width).next()?)))?;
+        (self.count, self.general) = (count, below(count));
+        Some(found)
+    }
+}
+
+/// The registers that a count allows, but for the stack pointer.
+fn below(count: u8) -> RegSet {
+    let mut regs = RegSet::range(RegFile::General, 0..count.saturating_sub(RESERVED).into());
+    regs.remove(Reg::STACK_POINTER);
+    regs
+}
+
+/// The aligned runs of `width` registers, highest first: ptxas hands out low ones soonest again.
+#[inline]
+pub fn spans(mut free: RegSet, width: u8) -> impl Iterator<Item = Span> {
+    let all = free;
+    let descending = std::iter::from_fn(move || free.last().inspect(|&reg| free.remove(reg)));
+    descending
+        .filter(move |first| first.index().is_multiple_of(width.into()))
+        .map(move |first| Span { first, count: width })
+        .filter(move |span| span.iter().all(|reg| all.contains(reg)))
+}
