@@ -32,7 +32,13 @@ impl Function {
             instrs.push(Instr::decode(word, target).ok_or_else(unknown)?);
         }
         let starts = block_starts(code, &instrs)?;
-        let mut edges = Edges { code, instrs: &instrs, starts: &starts, nodes: starts.len() - 1, list: Vec::new() };
+        let mut edges = Edges {
+            code,
+            instrs: &instrs,
+            starts: &starts,
+            nodes: starts.len() - 1,
+            list: Vec::new(),
+        };
         edges.connect()?;
         let (nodes, graph) = (edges.nodes, Graph::new(edges.nodes, &edges.list));
         Ok(Self { target, is_kernel: code.is_kernel, instrs, starts, nodes, graph })
@@ -108,7 +114,9 @@ fn block_starts(code: &Code, instrs: &[Instr]) -> Result<Vec<u32>, Obstacle> {
     let mut list: Vec<u32> = Vec::new();
     for start in starts.iter_ones() {
         let previous = list.last().map_or(start, |&previous| previous as usize);
-        list.extend((previous..start).step_by(LONGEST_BLOCK).skip(1).chain([start]).map(|at| at as u32));
+        list.extend(
+            (previous..start).step_by(LONGEST_BLOCK).skip(1).chain([start]).map(|at| at as u32),
+        );
     }
     Ok(list)
 }
@@ -124,16 +132,24 @@ struct Edges<'a> {
 impl Edges<'_> {
     fn connect(&mut self) -> Result<(), Obstacle> {
         let blocks = self.nodes;
-        let tables: FxHashMap<_, _> =
-            self.code.indirect_branches.iter().map(|branch| (branch.offset, &branch.targets)).collect();
+        let tables: FxHashMap<_, _> = self
+            .code
+            .indirect_branches
+            .iter()
+            .map(|branch| (branch.offset, &branch.targets))
+            .collect();
         let (mut calls, mut indirect_calls, mut returns) = (Vec::new(), Vec::new(), Vec::new());
         for block in (0..blocks).map(BlockId::new) {
             let last = self.starts[block.index() + 1] as usize - 1;
             let (instr, offset) = (self.instrs[last], Offset::of(last));
             let named = destination(self.instrs, last);
             match (instr.flow(), named) {
-                (Flow::Call, Some(to)) if self.is_true_call(last, to) => calls.push((block, self.block_at(to))),
-                (Flow::Call | Flow::Branch, Some(to)) => self.list.push((block, self.block_at(to), Edge::Local)),
+                (Flow::Call, Some(to)) if self.is_true_call(last, to) => {
+                    calls.push((block, self.block_at(to)))
+                }
+                (Flow::Call | Flow::Branch, Some(to)) => {
+                    self.list.push((block, self.block_at(to), Edge::Local))
+                }
                 (Flow::IndirectBranch, _) => {
                     for &to in *tables.get(&offset).ok_or(Reason::UnlistedTargets.at(offset))? {
                         self.list.push((block, self.block_at(to), Edge::Local));
@@ -141,7 +157,9 @@ impl Edges<'_> {
                 }
                 (Flow::IndirectCall, _) => indirect_calls.push(block),
                 (Flow::Return | Flow::AbsoluteReturn, _) => returns.push(block),
-                (Flow::Call | Flow::Branch | Flow::Unsupported, _) => return Err(Reason::UnsupportedFlow.at(offset)),
+                (Flow::Call | Flow::Branch | Flow::Unsupported, _) => {
+                    return Err(Reason::UnsupportedFlow.at(offset));
+                }
                 (Flow::Next | Flow::AbsoluteCall | Flow::Exit, _) => {}
             }
             if instr.may_fall_through() && block.index() + 1 < blocks {
@@ -162,7 +180,12 @@ impl Edges<'_> {
 
     /// A routine's returns meet in one junction, and all calls through pointers in another two,
     /// so that the edges stay linear in the size of the code.
-    fn connect_routines(&mut self, calls: &[(BlockId, BlockId)], indirect_calls: &[BlockId], returns: &[BlockId]) {
+    fn connect_routines(
+        &mut self,
+        calls: &[(BlockId, BlockId)],
+        indirect_calls: &[BlockId],
+        returns: &[BlockId],
+    ) {
         let blocks = self.nodes;
         let mut routines = Components::new(blocks);
         self.list.iter().for_each(|&(from, to, _)| routines.join(from, to));
@@ -202,6 +225,9 @@ impl Edges<'_> {
     }
 
     fn block_at(&self, offset: Offset) -> BlockId {
-        BlockId::new(self.starts.partition_point(|&start| start as usize * Word::BYTES < offset.bytes() as usize))
+        BlockId::new(
+            self.starts
+                .partition_point(|&start| start as usize * Word::BYTES < offset.bytes() as usize),
+        )
     }
 }

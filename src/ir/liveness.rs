@@ -45,8 +45,10 @@ impl Liveness {
             _ => false,
         };
         let seeded = |leaves: bool| if leaves { across_convention } else { RegSet::EMPTY };
-        let mut live_out: Vec<_> =
-            function.nodes().map(|block| seeded(function.flow(block) == Flow::AbsoluteCall)).collect();
+        let mut live_out: Vec<_> = function
+            .nodes()
+            .map(|block| seeded(function.flow(block) == Flow::AbsoluteCall))
+            .collect();
         propagate(function, &summaries, &mut live_out, Edge::Call);
         for block in function.blocks() {
             live_out[block.index()] |= seeded(leaves_section(block));

@@ -63,12 +63,15 @@ impl InFlight {
 
     /// The owned registers that no wait is known to release.
     pub fn stuck(&self) -> RegSet {
-        self.uncovered.iter().fold(self.owned.until_overwritten, |all, one| all | one.reads | one.writes)
+        self.uncovered
+            .iter()
+            .fold(self.owned.until_overwritten, |all, one| all | one.reads | one.writes)
     }
 
     /// The barriers to wait for before `regs` are free, unless they are stuck.
     pub fn barriers_holding(&self, regs: &RegSet) -> BarrierSet {
-        let holding = BarrierSet::ALL.iter().filter(|b| self.owned.until_barrier[b.index()].intersects(regs));
+        let holding =
+            BarrierSet::ALL.iter().filter(|b| self.owned.until_barrier[b.index()].intersects(regs));
         holding.fold(BarrierSet::EMPTY, |all, barrier| all | barrier.into())
     }
 
@@ -89,7 +92,9 @@ impl InFlight {
     #[inline]
     pub fn wait(&mut self, barriers: BarrierSet) {
         if !barriers.is_empty() {
-            barriers.iter().for_each(|barrier| self.owned.until_barrier[barrier.index()] = RegSet::EMPTY);
+            barriers
+                .iter()
+                .for_each(|barrier| self.owned.until_barrier[barrier.index()] = RegSet::EMPTY);
             self.recount();
         }
     }
@@ -178,18 +183,25 @@ impl Ownership {
             counted: BarrierSet::EMPTY,
         };
         let mut state = ownership.walker();
-        let summaries: Vec<_> =
-            function.nodes().map(|block| ownership.summarize(function.body(block), &mut state)).collect();
+        let summaries: Vec<_> = function
+            .nodes()
+            .map(|block| ownership.summarize(function.body(block), &mut state))
+            .collect();
 
         let mut worklist = Worklist::new(function.nodes());
         while let Some(block) = worklist.pop() {
             let Summary { waited, overwritten, left } = &summaries[block.index()];
             let mut at_end = ownership.at_start[block.index()];
             waited.iter().for_each(|barrier| at_end.until_barrier[barrier.index()] = RegSet::EMPTY);
-            at_end.sets_mut().zip({ *left }.sets_mut()).for_each(|(set, left)| *set = (*set - *overwritten) | *left);
+            at_end
+                .sets_mut()
+                .zip({ *left }.sets_mut())
+                .for_each(|(set, left)| *set = (*set - *overwritten) | *left);
             for &(next, _) in function.successors(block) {
                 let mut gained = RegSet::EMPTY;
-                for (known, set) in ownership.at_start[next.index()].sets_mut().zip(at_end.sets_mut()) {
+                for (known, set) in
+                    ownership.at_start[next.index()].sets_mut().zip(at_end.sets_mut())
+                {
                     gained |= *set - *known;
                     *known |= *set;
                 }
@@ -203,7 +215,12 @@ impl Ownership {
 
     /// A state for [`Self::enter`] to fill.
     pub fn walker(&self) -> InFlight {
-        InFlight { owned: Owned::default(), uncovered: Vec::new(), any: RegSet::EMPTY, varying: self.varying.clone() }
+        InFlight {
+            owned: Owned::default(),
+            uncovered: Vec::new(),
+            any: RegSet::EMPTY,
+            varying: self.varying.clone(),
+        }
     }
 
     pub fn enter(&self, block: BlockId, state: &mut InFlight) {
@@ -214,7 +231,11 @@ impl Ownership {
     #[inline]
     pub fn waits_of(instr: &Instr) -> BarrierSet {
         let wait = instr.word().control().wait;
-        if instr.op() == Op::Depbar && instr.overwrites() { wait | depbar(instr).emptied } else { wait }
+        if instr.op() == Op::Depbar && instr.overwrites() {
+            wait | depbar(instr).emptied
+        } else {
+            wait
+        }
     }
 
     fn summarize(&mut self, body: &[Instr], state: &mut InFlight) -> Summary {
@@ -232,7 +253,11 @@ impl Ownership {
                 self.counted |= depbar(instr).counted;
             }
         }
-        Summary { waited, overwritten, left: Owned { until_overwritten: state.stuck(), ..state.owned } }
+        Summary {
+            waited,
+            overwritten,
+            left: Owned { until_overwritten: state.stuck(), ..state.owned },
+        }
     }
 }
 

@@ -45,14 +45,23 @@ impl ReturnAddresses {
 
     /// Follows the register of each `RET.REL` backwards. All that it finds must be the place after a call.
     fn trace_returns(&mut self, function: &Function) -> Result<(), Obstacle> {
-        let is_call = |block: &BlockId| function.successors(*block).iter().any(|&(_, edge)| edge == Edge::Call);
-        let after_calls: Vec<_> =
-            function.blocks().filter(is_call).map(|block| Offset::of(function.range(block).end)).collect();
+        let is_call = |block: &BlockId| {
+            function.successors(*block).iter().any(|&(_, edge)| edge == Edge::Call)
+        };
+        let after_calls: Vec<_> = function
+            .blocks()
+            .filter(is_call)
+            .map(|block| Offset::of(function.range(block).end))
+            .collect();
         let mut seen = FxHashSet::default();
         for block in function.blocks().filter(|&block| function.flow(block) == Flow::Return) {
             let last = function.range(block).end - 1;
             let untraced = || Reason::UntracedReturnAddress.at(Offset::of(last));
-            let register = function.instrs[last].effects().reads.iter().find(|reg| reg.file() == RegFile::General);
+            let register = function.instrs[last]
+                .effects()
+                .reads
+                .iter()
+                .find(|reg| reg.file() == RegFile::General);
             let mut to_visit = vec![(block, Place::Register(register.ok_or_else(untraced)?))];
             'paths: while let Some((block, mut place)) = to_visit.pop() {
                 if !seen.insert((block, place)) {
@@ -64,7 +73,9 @@ impl ReturnAddresses {
                         Source::Untouched => {}
                         Source::Copied(from) if instr.overwrites() => place = from,
                         Source::Immediate(value) => {
-                            let after_call = after_calls.binary_search(&Offset(value as u32)).map_err(|_| untraced())?;
+                            let after_call = after_calls
+                                .binary_search(&Offset(value as u32))
+                                .map_err(|_| untraced())?;
                             self.moves.push((index, after_calls[after_call]));
                             if instr.overwrites() {
                                 continue 'paths;
@@ -73,7 +84,8 @@ impl ReturnAddresses {
                         Source::Copied(_) | Source::Computed => return Err(untraced()),
                     }
                 }
-                let before = function.predecessors(block).iter().filter(|&&(_, edge)| edge != Edge::Return);
+                let before =
+                    function.predecessors(block).iter().filter(|&&(_, edge)| edge != Edge::Return);
                 to_visit.extend(before.map(|&(block, _)| (block, place)));
             }
         }
@@ -85,17 +97,22 @@ impl ReturnAddresses {
     fn follow_own_address(&mut self, function: &Function, lepc: usize) -> Result<(), Obstacle> {
         let after = &function.instrs[lepc..];
         let length = after.iter().position(|instr| instr.flow() != Flow::Next);
-        let is_call = |&length: &usize| matches!(after[length].flow(), Flow::Call | Flow::AbsoluteCall);
-        let call = lepc + length.filter(is_call).ok_or(Reason::UnsupportedFlow.at(Offset::of(lepc)))?;
+        let is_call =
+            |&length: &usize| matches!(after[length].flow(), Flow::Call | Flow::AbsoluteCall);
+        let call =
+            lepc + length.filter(is_call).ok_or(Reason::UnsupportedFlow.at(Offset::of(lepc)))?;
 
         let own = function.instrs[lepc].effects().writes.iter().next();
-        let sum = (lepc..call).find(|&at| own.is_some_and(|own| function.instrs[at].effects().reads.contains(own)));
+        let sum = (lepc..call)
+            .find(|&at| own.is_some_and(|own| function.instrs[at].effects().reads.contains(own)));
         let term_of = |offset: Offset| {
             let sum = sum?;
             function.instrs[sum].effects().reads.iter().find_map(|reg| {
-                let writer = (lepc..sum).rfind(|&at| function.instrs[at].effects().writes.contains(reg))?;
+                let writer =
+                    (lepc..sum).rfind(|&at| function.instrs[at].effects().writes.contains(reg))?;
                 let loaded = source(&function.instrs[writer], Place::Register(reg));
-                matches!(loaded, Source::Immediate(value) if value == u64::from(offset.bytes())).then_some((writer, offset))
+                matches!(loaded, Source::Immediate(value) if value == u64::from(offset.bytes()))
+                    .then_some((writer, offset))
             })
         };
         match (term_of(Offset::of(lepc)), term_of(Offset::of(call + 1))) {
@@ -109,7 +126,9 @@ impl ReturnAddresses {
 fn source(instr: &Instr, place: Place) -> Source {
     let reg = match place {
         Place::Register(reg) if instr.effects().writes.contains(reg) => reg,
-        Place::Stack(slot) if instr.op() == Op::Stl => return stored_in(instr, slot).unwrap_or(Source::Untouched),
+        Place::Stack(slot) if instr.op() == Op::Stl => {
+            return stored_in(instr, slot).unwrap_or(Source::Untouched);
+        }
         _ => return Source::Untouched,
     };
     let operands: arrayvec::ArrayVec<Operand, 4> = instr.operands().take(4).collect();
@@ -121,12 +140,18 @@ fn source(instr: &Instr, place: Place) -> Source {
     };
     match (to.value, from.value) {
         _ if from.negated || from.inverted => Source::Computed,
-        (Value::Register(_, Some(first)), Value::Address(address)) if address.base == Some(Reg::STACK_POINTER) => {
-            Source::Copied(Place::Stack(address.offset + 4 * i32::from(reg.number() - first.number())))
+        (Value::Register(_, Some(first)), Value::Address(address))
+            if address.base == Some(Reg::STACK_POINTER) =>
+        {
+            Source::Copied(Place::Stack(
+                address.offset + 4 * i32::from(reg.number() - first.number()),
+            ))
         }
         (Value::Register(_, Some(first)), _) if first != reg => Source::Computed,
         (_, Value::Register(RegFile::General, Some(from))) => Source::Copied(Place::Register(from)),
-        (_, Value::Immediate(value)) if instr.op() == Op::Mov && to.width == 1 => Source::Immediate(value),
+        (_, Value::Immediate(value)) if instr.op() == Op::Mov && to.width == 1 => {
+            Source::Immediate(value)
+        }
         _ => Source::Computed,
     }
 }
@@ -138,8 +163,12 @@ fn stored_in(store: &Instr, slot: i32) -> Option<Source> {
         return None;
     };
     let part = u16::try_from(slot - address.offset).ok()? / 4;
-    (address.base == Some(Reg::STACK_POINTER) && part < data.width.into()).then(|| match data.value {
-        Value::Register(_, Some(first)) => first.plus(part).map_or(Source::Computed, |reg| Source::Copied(Place::Register(reg))),
-        _ => Source::Computed,
+    (address.base == Some(Reg::STACK_POINTER) && part < data.width.into()).then(|| {
+        match data.value {
+            Value::Register(_, Some(first)) => first
+                .plus(part)
+                .map_or(Source::Computed, |reg| Source::Copied(Place::Register(reg))),
+            _ => Source::Computed,
+        }
     })
 }

@@ -42,7 +42,12 @@ pub struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn run(code: &Code, function: &Function, mut sites: &[Offset], schedule: Schedule) -> Result<Emitted, Obstacle> {
+    pub fn run(
+        code: &Code,
+        function: &Function,
+        mut sites: &[Offset],
+        schedule: Schedule,
+    ) -> Result<Emitted, Obstacle> {
         let (liveness, ownership) = (Liveness::of(function), Ownership::of(function));
         let times = RegisterTimes::new(function, pair::half_units(function, sites));
         let mut emitter = Emitter {
@@ -67,12 +72,19 @@ impl<'a> Emitter<'a> {
         let mut steps = Steps::new();
         for block in function.blocks() {
             let end = Offset::of(function.range(block).end);
-            let (here, later) = sites.split_at(sites.iter().take_while(|&&site| site < end).count());
+            let (here, later) =
+                sites.split_at(sites.iter().take_while(|&&site| site < end).count());
             sites = later;
             if here.is_empty() {
                 emitter.copy(block);
             } else {
-                steps.survey(function, block, liveness.after(block), here, schedule == Schedule::Interleaved);
+                steps.survey(
+                    function,
+                    block,
+                    liveness.after(block),
+                    here,
+                    schedule == Schedule::Interleaved,
+                );
                 emitter.rewrite(block, &steps)?;
             }
         }
@@ -179,8 +191,10 @@ impl<'a> Emitter<'a> {
 
     /// A barrier that may be set once more. Sharing one only makes a wait longer.
     pub(super) fn spare_barrier(&self, step: &Step) -> Result<Barrier, Obstacle> {
-        let uncounted = |barriers: BarrierSet| barriers.without(self.ownership.counted).iter().last();
-        let spare = uncounted(self.in_flight.idle_barriers()).or_else(|| uncounted(BarrierSet::ALL));
+        let uncounted =
+            |barriers: BarrierSet| barriers.without(self.ownership.counted).iter().last();
+        let spare =
+            uncounted(self.in_flight.idle_barriers()).or_else(|| uncounted(BarrierSet::ALL));
         spare.ok_or(Reason::NoBarrier.at(step.offset))
     }
 
@@ -205,7 +219,9 @@ impl<'a> Emitter<'a> {
             return Ok(span);
         }
         let general = fma.file() == RegFile::General;
-        let grow = |emitter: &mut Self, cost| general.then(|| emitter.scratch.grow(width, needed | owned, cost)).flatten();
+        let grow = |emitter: &mut Self, cost| {
+            general.then(|| emitter.scratch.grow(width, needed | owned, cost)).flatten()
+        };
         if let Some(span) = grow(self, Cost::Nothing) {
             return Ok(span);
         }
@@ -222,12 +238,21 @@ impl<'a> Emitter<'a> {
 
     /// Prefers registers that can be written at once, and that the next few steps leave alone.
     #[inline]
-    pub(super) fn least_disturbing(&self, steps: &Steps, at: usize, free: RegSet, width: u8) -> Option<Span> {
+    pub(super) fn least_disturbing(
+        &self,
+        steps: &Steps,
+        at: usize,
+        free: RegSet,
+        width: u8,
+    ) -> Option<Span> {
         const TRIED: usize = 4;
         let soon = &steps.list[at + 1..steps.list.len().min(at + 1 + TRIED)];
         let now = self.turn.max(self.timeline.now());
         let undisturbed = |span: &Span| {
-            span.iter().all(|reg| self.times.writable(reg) <= now && soon.iter().all(|step| !step.effects.writes.contains(reg)))
+            span.iter().all(|reg| {
+                self.times.writable(reg) <= now
+                    && soon.iter().all(|step| !step.effects.writes.contains(reg))
+            })
         };
         spans(free, width).take(TRIED).find(undisturbed).or_else(|| spans(free, width).next())
     }

@@ -47,7 +47,8 @@ impl RegisterTimes {
             }
         }
         let never = Access { at: Cycle::default(), unit: Unit::Fp32 };
-        let history = History { readable: never.at, writable: never.at, half_write: never, half_read: never };
+        let history =
+            History { readable: never.at, writable: never.at, half_write: never, half_read: never };
         let mut times = Self {
             table,
             units,
@@ -77,7 +78,8 @@ impl RegisterTimes {
 
     /// Until any instruction of the section may read or overwrite what `unit` wrote.
     pub fn settling_time(&self, unit: Unit, file: RegFile) -> u8 {
-        self.longest(|next| self.table.read_after_write(unit, next, file)).max(self.overwriting_time(unit))
+        self.longest(|next| self.table.read_after_write(unit, next, file))
+            .max(self.overwriting_time(unit))
     }
 
     /// Until any instruction of the section may overwrite what `unit` wrote.
@@ -122,7 +124,8 @@ impl RegisterTimes {
     #[inline]
     pub fn write_after_halves(&self, reg: Reg, unit: Unit) -> Cycle {
         let History { half_write: write, half_read: read, .. } = self.registers[reg.index()];
-        (write.at + self.table.write_after_write(write.unit, unit)).max(read.at + self.table.write_after_read(read.unit, unit))
+        (write.at + self.table.write_after_write(write.unit, unit))
+            .max(read.at + self.table.write_after_read(read.unit, unit))
     }
 
     /// The first moment from `earliest` at which the halves so far let an instruction issue.
@@ -150,7 +153,13 @@ impl RegisterTimes {
     }
 
     #[inline]
-    pub fn record_half(&mut self, reads: impl Iterator<Item = Reg>, writes: impl Iterator<Item = Reg>, unit: Unit, at: Cycle) {
+    pub fn record_half(
+        &mut self,
+        reads: impl Iterator<Item = Reg>,
+        writes: impl Iterator<Item = Reg>,
+        unit: Unit,
+        at: Cycle,
+    ) {
         let [after_write, after_read] = self.until_overwritable(unit);
         for reg in reads {
             self.delay_write(reg, at + after_read);
@@ -185,7 +194,10 @@ impl RegisterTimes {
     #[inline]
     fn until_overwritable(&self, unit: Unit) -> [u8; 2] {
         self.half_units.iter().fold([1, 1], |[write, read], &half| {
-            [write.max(self.table.write_after_write(unit, half)), read.max(self.table.write_after_read(unit, half))]
+            [
+                write.max(self.table.write_after_write(unit, half)),
+                read.max(self.table.write_after_read(unit, half)),
+            ]
         })
     }
 

@@ -11,7 +11,12 @@ const IMMEDIATE: Field = Field::bits(32, 63);
 /// A code section's size is a multiple of this many instructions.
 const ALIGNMENT: usize = 8;
 
-pub fn lay_out(cubin: &Cubin, code: &Code, function: &Function, mut draft: Draft) -> Result<(Vec<u8>, OffsetMap), Obstacle> {
+pub fn lay_out(
+    cubin: &Cubin,
+    code: &Code,
+    function: &Function,
+    mut draft: Draft,
+) -> Result<(Vec<u8>, OffsetMap), Obstacle> {
     let addresses = ReturnAddresses::of(function)?;
     for span in &addresses.rigid {
         let (first, last) = (*span.start(), *span.end());
@@ -36,11 +41,15 @@ pub fn lay_out(cubin: &Cubin, code: &Code, function: &Function, mut draft: Draft
     for &(index, loaded) in &addresses.moves {
         let word = &mut draft.words[draft.instrs[index].index()];
         // A MOV beside an LEPC names that very instruction; all others name the start of a block.
-        let names_lepc = function.instrs.get(loaded.index()).is_some_and(|instr| instr.op() == Op::Lepc) && loaded.index() < index;
+        let names_lepc =
+            function.instrs.get(loaded.index()).is_some_and(|instr| instr.op() == Op::Lepc)
+                && loaded.index() < index;
         let new = if names_lepc { &draft.instrs } else { &draft.entries }[loaded.index()];
         *word = word.with(IMMEDIATE, new.bytes().into());
     }
-    for (index, instr) in function.instrs.iter().enumerate().filter(|(_, instr)| instr.displacement().is_some()) {
+    for (index, instr) in
+        function.instrs.iter().enumerate().filter(|(_, instr)| instr.displacement().is_some())
+    {
         let old = function.destination(index);
         let to = match (instr.flow(), old) {
             (Flow::IndirectCall, Some(Offset(0))) => call_base,
@@ -53,7 +62,8 @@ pub fn lay_out(cubin: &Cubin, code: &Code, function: &Function, mut draft: Draft
             (_, Some(old)) => draft.entries[old.index()],
         };
         let at = draft.instrs[index];
-        draft.words[at.index()] = aimed(draft.words[at.index()], at, to, function).ok_or(Reason::OutOfReach.at(Offset::of(index)))?;
+        draft.words[at.index()] = aimed(draft.words[at.index()], at, to, function)
+            .ok_or(Reason::OutOfReach.at(Offset::of(index)))?;
     }
 
     let bytes = draft.words.into_iter().map(Word::to_bytes).collect::<Vec<_>>().into_flattened();
@@ -69,14 +79,21 @@ fn aimed(word: Word, at: Offset, to: Offset, function: &Function) -> Option<Word
 /// are and the base that calls add them to moves. At base + old entry lies a branch to the new entry.
 /// Returns that base.
 fn add_call_pad(code: &Code, function: &Function, draft: &mut Draft) -> Result<Offset, Obstacle> {
-    let mut entries = code.functions.iter().map(|function| function.start).filter(|&start| start != Offset(0)).peekable();
-    let calls_through_pointer = || function.instrs.iter().any(|instr| instr.flow() == Flow::IndirectCall);
+    let mut entries = code
+        .functions
+        .iter()
+        .map(|function| function.start)
+        .filter(|&start| start != Offset(0))
+        .peekable();
+    let calls_through_pointer =
+        || function.instrs.iter().any(|instr| instr.flow() == Flow::IndirectCall);
     let Some(&first) = entries.peek().filter(|_| calls_through_pointer()) else {
         return Ok(Offset(0));
     };
     // The pad goes before the NOPs that end the section.
     let padding = function.instrs.iter().rev().take_while(|instr| instr.op() == Op::Nop).count();
-    let (code_end, last) = (function.instrs.len() - padding, Offset::of(function.instrs.len() - padding - 1));
+    let (code_end, last) =
+        (function.instrs.len() - padding, Offset::of(function.instrs.len() - padding - 1));
     let pad_start = draft.words.len() - padding;
     let base = pad_start.checked_sub(first.index()).ok_or(Reason::UnsupportedFlow.at(first))?;
     let end_words = draft.words.split_off(pad_start);

@@ -67,7 +67,8 @@ impl Outcome {
 pub fn rewrite(cubin: &Cubin, sites: &[Vec<Offset>], options: &Options) -> Result<Rewritten> {
     let target = Target::of(cubin.arch())?;
     let mut outcomes: Vec<_> = cubin.code().iter().map(Outcome::unchanged).collect();
-    let chosen: Vec<_> = cubin.code().iter().zip(sites).filter(|(_, sites)| !sites.is_empty()).collect();
+    let chosen: Vec<_> =
+        cubin.code().iter().zip(sites).filter(|(_, sites)| !sites.is_empty()).collect();
     if chosen.is_empty() {
         return Ok(Rewritten { bytes: None, outcomes, skipped: Vec::new() });
     }
@@ -114,6 +115,12 @@ fn rewrite_code(
         size: bytes.len(),
         spills: emitted.spills,
     };
-    let new = NewCode { code: code.id, bytes, map, registers: emitted.registers, extra_stack: emitted.extra_stack };
+    let new = NewCode {
+        code: code.id,
+        bytes,
+        map,
+        registers: emitted.registers,
+        extra_stack: emitted.extra_stack,
+    };
     Ok((new, outcome))
 }

@@ -21,6 +21,9 @@ impl Occupancy {
     pub fn of(registers: u8, target: &Target) -> Self {
         let granted = u32::from(registers.max(1)).next_multiple_of(GRANULE);
         let warps = PARTITION_REGISTERS / granted * PARTITIONS;
-        Self { warps: warps.min(target.resident_warps.into()), largest_block: (warps * WARP).min(LARGEST_BLOCK) }
+        Self {
+            warps: warps.min(target.resident_warps.into()),
+            largest_block: (warps * WARP).min(LARGEST_BLOCK),
+        }
     }
 }

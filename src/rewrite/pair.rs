@@ -5,7 +5,9 @@ use super::step::{Step, Steps};
 use super::timeline::{Cycle, Timeline};
 use crate::ir::{Function, Obstacle, Reason};
 use crate::isa::fused::{Fma, Half, Halves};
-use crate::isa::{BarrierSet, Control, Flow, Instr, Offset, Reg, RegSet, Reuse, Target, Unit, Word};
+use crate::isa::{
+    BarrierSet, Control, Flow, Instr, Offset, Reg, RegSet, Reuse, Target, Unit, Word,
+};
 
 /// Products in borrowed registers that a scoreboarded add may not have read yet. The original code
 /// knows nothing of those reads, so it has no wait for them.
@@ -17,17 +19,15 @@ pub struct UnreadProducts {
 }
 
 impl UnreadProducts {
-    /// FP64 instructions run in order, so one may overwrite what the one before it reads.
+    /// FP64 instructions run in order, so a DMUL may overwrite what the DADD before it reads.
     pub fn free_for(&self, unit: Unit) -> RegSet {
         if unit == Unit::Fp64 && self.only_fp64 { self.regs } else { RegSet::EMPTY }
     }
 
     #[inline]
     pub fn protect_from(&mut self, step: &Step, timeline: &mut Timeline) {
-        if !self.barriers.is_empty()
-            && (step.instr.flow() != Flow::Next
-                || step.effects.writes.set().intersects(&(self.regs - self.free_for(step.instr.unit()))))
-        {
+        let overwrites_one = || step.effects.writes.set().intersects(&self.regs);
+        if !self.barriers.is_empty() && (step.instr.flow() != Flow::Next || overwrites_one()) {
             self.wait_out(timeline);
         }
     }
@@ -68,7 +68,12 @@ fn unit_of(half: Word, step: &Step, target: &Target) -> Result<Unit, Obstacle> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn split_in_place(&mut self, steps: &Steps, at: usize, fma: Fma) -> Result<(), Obstacle> {
+    pub(super) fn split_in_place(
+        &mut self,
+        steps: &Steps,
+        at: usize,
+        fma: Fma,
+    ) -> Result<(), Obstacle> {
         let step = &steps.list[at];
         let original = step.instr.word().control();
         self.in_flight.wait(original.wait);
@@ -86,11 +91,21 @@ impl Emitter<'_> {
         if borrowed || !same_unit {
             turn = product.iter().map(|reg| self.times.writable(reg)).fold(turn, Cycle::max);
         }
-        let scoreboarded = self.in_flight.is_scoreboarded(step.instr.unit()) || self.in_flight.is_scoreboarded(unit);
-        let barrier = scoreboarded.then(|| original.write_barrier.map_or_else(|| self.spare_barrier(step), Ok)).transpose()?;
-        let control = Control { wait: original.wait, write_barrier: barrier, ..Control::stalling(1) };
-        let multiplied = self.issue_half(step, fma, Half::Multiply, multiply.with_control(control), turn);
-        self.times.record_half(fma.sources(Half::Multiply).into_iter().chain(step.guard()), product.iter(), unit, multiplied);
+        let scoreboarded = self.in_flight.is_scoreboarded(step.instr.unit())
+            || self.in_flight.is_scoreboarded(unit);
+        let barrier = scoreboarded
+            .then(|| original.write_barrier.map_or_else(|| self.spare_barrier(step), Ok))
+            .transpose()?;
+        let control =
+            Control { wait: original.wait, write_barrier: barrier, ..Control::stalling(1) };
+        let multiplied =
+            self.issue_half(step, fma, Half::Multiply, multiply.with_control(control), turn);
+        self.times.record_half(
+            fma.sources(Half::Multiply).into_iter().chain(step.guard()),
+            product.iter(),
+            unit,
+            multiplied,
+        );
 
         let mut control = Control { wait: barrier.into(), reuse: Reuse::NONE, ..original };
         if borrowed && control.barriers().is_empty() {
@@ -100,14 +115,16 @@ impl Emitter<'_> {
             Unit::Fp64 => self.target.fp64_stall,
             _ => self.times.product_latency(unit, unit, fma.file()),
         };
-        let added = self.issue_half(step, fma, Half::Add, add.with_control(control), multiplied + latency);
+        let added =
+            self.issue_half(step, fma, Half::Add, add.with_control(control), multiplied + latency);
         let reads = fma.sources(Half::Add).into_iter().chain(step.guard()).chain(product.iter());
         self.times.record_half(reads, step.effects.writes.iter(), unit, added);
         self.in_flight.wait(barrier.into());
         self.pass(step, added);
 
         if borrowed {
-            let overwritable = (multiplied + self.times.overwriting_time(unit)).max(added + self.times.reading_time(unit));
+            let overwritable = (multiplied + self.times.overwriting_time(unit))
+                .max(added + self.times.reading_time(unit));
             self.settled = self.settled.max(overwritable);
             if let Some(read) = control.read_barrier.or(control.write_barrier) {
                 self.in_flight.hold(product.iter().collect(), read);
@@ -121,7 +138,14 @@ impl Emitter<'_> {
     }
 
     #[inline]
-    pub(super) fn issue_half(&mut self, step: &Step, fma: Fma, half: Half, word: Word, earliest: Cycle) -> Cycle {
+    pub(super) fn issue_half(
+        &mut self,
+        step: &Step,
+        fma: Fma,
+        half: Half,
+        word: Word,
+        earliest: Cycle,
+    ) -> Cycle {
         let at = self.timeline.issue(word, step.offset, earliest, 1);
         if half == fma.relocated_half() {
             self.name_last(step);

@@ -42,7 +42,8 @@ impl Held {
     }
 
     fn must_precede(&self, later: &Self) -> bool {
-        later.reads.iter().any(|&reg| self.writes(reg)) || later.fma.destination().is_some_and(|reg| self.touches(reg))
+        later.reads.iter().any(|&reg| self.writes(reg))
+            || later.fma.destination().is_some_and(|reg| self.touches(reg))
     }
 }
 
@@ -113,7 +114,12 @@ impl Emitter<'_> {
     }
 
     /// Takes the turn of a floating site. Its multiply issues now, unless it has risen.
-    pub(super) fn split_apart(&mut self, steps: &Steps, at: usize, site: Floating) -> Result<(), Obstacle> {
+    pub(super) fn split_apart(
+        &mut self,
+        steps: &Steps,
+        at: usize,
+        site: Floating,
+    ) -> Result<(), Obstacle> {
         let step = &steps.list[at];
         let wait = step.instr.word().control().wait;
         let has_risen = self.moving.next_site > at;
@@ -124,13 +130,18 @@ impl Emitter<'_> {
             let factors = site.fma.sources(Half::Multiply);
             self.issue_adds_while(steps, |held| factors.iter().any(|&reg| held.writes(reg)));
             let ready = |emitter: &Self| {
-                let ready = factors.iter().map(|&reg| emitter.times.read_after_halves(reg, Unit::Fp32));
+                let ready =
+                    factors.iter().map(|&reg| emitter.times.read_after_halves(reg, Unit::Fp32));
                 ready.fold(emitter.turn.max(emitter.moving.fp32_free), Cycle::max)
             };
             self.fill(steps, at, ready, true)?;
             let (product, writable) = self.hold_product(steps, at, site.fma)?;
             let control = Control { wait, ..Control::stalling(1) };
-            self.issue_multiply(steps, Rise { step: at, site, product, ready: ready(self).max(writable) }, control)?
+            self.issue_multiply(
+                steps,
+                Rise { step: at, site, product, ready: ready(self).max(writable) },
+                control,
+            )?
         };
         self.moving.held[self.moving.sinking].turn = turn;
         self.moving.sinking += 1;
@@ -157,7 +168,13 @@ impl Emitter<'_> {
     }
 
     /// Issues halves in the idle cycles before step `at`, and those that would cost more later.
-    fn fill(&mut self, steps: &Steps, at: usize, turn_of: impl Fn(&Self) -> Cycle, uses_fp32: bool) -> Result<(), Obstacle> {
+    fn fill(
+        &mut self,
+        steps: &Steps,
+        at: usize,
+        turn_of: impl Fn(&Self) -> Cycle,
+        uses_fp32: bool,
+    ) -> Result<(), Obstacle> {
         let gap = if uses_fp32 { self.target.fp32_interval } else { 1 };
         let (latency, after_step) = (self.moving.latency, steps.time(at + 1));
         loop {
@@ -165,10 +182,17 @@ impl Emitter<'_> {
             if self.moving.sinking == 0 && rising.is_none() {
                 return Ok(());
             }
-            let (turn, now) = (turn_of(self).max(self.timeline.now()), self.timeline.now().max(self.moving.fp32_free));
-            let worthwhile = |ready: Cycle, urgent: bool| ready.max(now) + gap <= turn || urgent && ready <= turn.max(now);
+            let (turn, now) = (
+                turn_of(self).max(self.timeline.now()),
+                self.timeline.now().max(self.moving.fp32_free),
+            );
+            let worthwhile = |ready: Cycle, urgent: bool| {
+                ready.max(now) + gap <= turn || urgent && ready <= turn.max(now)
+            };
             let is_due = |deadline| steps.time(deadline) < after_step + latency;
-            let add = self.free_adds().find(|&which| worthwhile(self.add_ready(which), is_due(self.moving.held[which].deadline)));
+            let add = self.free_adds().find(|&which| {
+                worthwhile(self.add_ready(which), is_due(self.moving.held[which].deadline))
+            });
             if let Some(which) = add {
                 self.issue_add(steps, which);
                 continue;
@@ -176,7 +200,8 @@ impl Emitter<'_> {
             let Some((step, site)) = rising else { return Ok(()) };
             let is_tight = steps.time(site.deadline) < steps.time(step) + 2 * latency;
             let urgent = is_tight && is_due(step);
-            let rise = worthwhile(now, urgent).then(|| self.plan_rise(steps, at, step, site)).flatten();
+            let rise =
+                worthwhile(now, urgent).then(|| self.plan_rise(steps, at, step, site)).flatten();
             match rise.filter(|rise| worthwhile(rise.ready, urgent)) {
                 Some(rise) => self.issue_multiply(steps, rise, Control::stalling(1))?,
                 None => return Ok(()),
@@ -194,7 +219,10 @@ impl Emitter<'_> {
             let step = moving.next_site;
             match steps.list.get(step).filter(|_| step <= at + WINDOW)?.role {
                 Part::Floating(site) => {
-                    let may_rise = step > at && site.earliest <= at && !moving.held.is_full() && !self.spills.is_active();
+                    let may_rise = step > at
+                        && site.earliest <= at
+                        && !moving.held.is_full()
+                        && !self.spills.is_active();
                     return may_rise.then_some((step, site));
                 }
                 _ => moving.next_site += 1,
@@ -211,8 +239,14 @@ impl Emitter<'_> {
             }
             ready = ready.max(self.times.readable(reg));
         }
-        let mut free = self.scratch.pool(RegFile::General) - steps.live_before(at) - owned - self.moving.busy();
-        steps.list[at..step].iter().flat_map(|between| between.effects.writes.iter()).for_each(|reg| free.remove(reg));
+        let mut free = self.scratch.pool(RegFile::General)
+            - steps.live_before(at)
+            - owned
+            - self.moving.busy();
+        steps.list[at..step]
+            .iter()
+            .flat_map(|between| between.effects.writes.iter())
+            .for_each(|reg| free.remove(reg));
         let product = match site.fma.destination() {
             Some(own) if free.contains(own) && site.fma.destination_can_hold_product() => own,
             _ => self.least_disturbing(steps, step, free, 1)?.first,
@@ -221,7 +255,12 @@ impl Emitter<'_> {
     }
 
     /// Room for the product of the site whose turn it is, and when it can be written.
-    fn hold_product(&mut self, steps: &Steps, at: usize, fma: Fma) -> Result<(Reg, Cycle), Obstacle> {
+    fn hold_product(
+        &mut self,
+        steps: &Steps,
+        at: usize,
+        fma: Fma,
+    ) -> Result<(Reg, Cycle), Obstacle> {
         let step = &steps.list[at];
         let own = fma.destination().filter(|_| fma.destination_can_hold_product());
         let product = loop {
@@ -235,30 +274,65 @@ impl Emitter<'_> {
                     break own;
                 }
                 let taken = self.needed_past(step, fma) | self.in_flight.owned() | busy;
-                let oldest_would_stall = self.add_ready(0) > self.turn.max(self.timeline.now()).max(self.moving.fp32_free);
-                let dead = self.least_disturbing(steps, at, self.scratch.pool(RegFile::General) - taken, 1);
-                if let Some(span) = dead.or_else(|| oldest_would_stall.then(|| self.scratch.grow(1, taken, Cost::Nothing))?) {
+                let oldest_would_stall = self.add_ready(0)
+                    > self.turn.max(self.timeline.now()).max(self.moving.fp32_free);
+                let dead = self.least_disturbing(
+                    steps,
+                    at,
+                    self.scratch.pool(RegFile::General) - taken,
+                    1,
+                );
+                if let Some(span) = dead.or_else(|| {
+                    oldest_would_stall.then(|| self.scratch.grow(1, taken, Cost::Nothing))?
+                }) {
                     break span.first;
                 }
             }
             self.issue_add(steps, 0);
         };
         let in_own = Some(product) == own;
-        Ok((product, if in_own { self.times.write_after_halves(product, Unit::Fp32) } else { self.times.writable(product) }))
+        Ok((
+            product,
+            if in_own {
+                self.times.write_after_halves(product, Unit::Fp32)
+            } else {
+                self.times.writable(product)
+            },
+        ))
     }
 
-    fn issue_multiply(&mut self, steps: &Steps, rise: Rise, control: Control) -> Result<Cycle, Obstacle> {
+    fn issue_multiply(
+        &mut self,
+        steps: &Steps,
+        rise: Rise,
+        control: Control,
+    ) -> Result<Cycle, Obstacle> {
         let Rise { site: Floating { fma, deadline, .. }, product, .. } = rise;
         let step = &steps.list[rise.step];
         let halves = halves(step, fma, product)?;
-        let at = self.issue_fp32(step, fma, Half::Multiply, halves.multiply.with_control(control), rise.ready);
+        let at = self.issue_fp32(
+            step,
+            fma,
+            Half::Multiply,
+            halves.multiply.with_control(control),
+            rise.ready,
+        );
         let reads = fma.sources(Half::Multiply).into_iter().chain(step.guard());
         self.times.record_half(reads, [product].into_iter(), Unit::Fp32, at);
         if Some(product) != fma.destination() {
             self.settled = self.settled.max(at + self.moving.overwriting_time);
         }
-        let reads = fma.sources(Half::Add).into_iter().chain(step.guard()).chain([product]).collect();
-        self.moving.held.push(Held { step: rise.step, fma, deadline, add: halves.add, product, reads, turn: at });
+        let reads =
+            fma.sources(Half::Add).into_iter().chain(step.guard()).chain([product]).collect();
+        self.moving.held.push(Held {
+            step: rise.step,
+            fma,
+            deadline,
+            add: halves.add,
+            product,
+            reads,
+            turn: at,
+        });
         self.moving.next_site = rise.step + 1;
         Ok(at)
     }
@@ -271,14 +345,17 @@ impl Emitter<'_> {
 
     #[inline]
     fn blocker_of(&self, which: usize) -> Option<usize> {
-        self.moving.held[..which].iter().position(|earlier| earlier.must_precede(&self.moving.held[which]))
+        self.moving.held[..which]
+            .iter()
+            .position(|earlier| earlier.must_precede(&self.moving.held[which]))
     }
 
     #[inline]
     fn add_ready(&self, which: usize) -> Cycle {
         let held = &self.moving.held[which];
         let reads = held.reads.iter().map(|&reg| self.times.read_after_halves(reg, Unit::Fp32));
-        let write = held.fma.destination().map(|reg| self.times.write_after_halves(reg, Unit::Fp32));
+        let write =
+            held.fma.destination().map(|reg| self.times.write_after_halves(reg, Unit::Fp32));
         reads.chain(write).fold(held.turn, Cycle::max)
     }
 
@@ -287,10 +364,25 @@ impl Emitter<'_> {
         let held = self.moving.held.remove(which);
         self.moving.sinking -= 1;
         let step = &steps.list[held.step];
-        let at = self.issue_fp32(step, held.fma, Half::Add, held.add.with_control(Control::stalling(1)), ready);
-        self.times.record_half(held.reads.into_iter(), held.fma.destination().into_iter(), Unit::Fp32, at);
+        let at = self.issue_fp32(
+            step,
+            held.fma,
+            Half::Add,
+            held.add.with_control(Control::stalling(1)),
+            ready,
+        );
+        self.times.record_half(
+            held.reads.into_iter(),
+            held.fma.destination().into_iter(),
+            Unit::Fp32,
+            at,
+        );
         // What follows the block gets the time that it had after the site, or else all that it can need.
-        let to_settle = steps.end.since(step.issued).min(self.moving.settling_time).max(self.moving.reading_time);
+        let to_settle = steps
+            .end
+            .since(step.issued)
+            .min(self.moving.settling_time)
+            .max(self.moving.reading_time);
         self.settled = self.settled.max(at + to_settle);
     }
 

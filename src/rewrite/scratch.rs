@@ -33,18 +33,24 @@ pub struct Scratch {
 impl Scratch {
     pub fn new(code: &Code, function: &Function, touched: RegSet) -> Self {
         let count = code.header_registers.unwrap_or(code.registers).min(code.registers);
-        let reconfigures =
-            code.reconfigures_registers || function.instrs.iter().any(|instr| instr.op() == Op::Usetmaxreg);
+        let reconfigures = code.reconfigures_registers
+            || function.instrs.iter().any(|instr| instr.op() == Op::Usetmaxreg);
         let occupancy = |count| Occupancy::of(count, function.target);
-        let highest = |from: u8, allowed: &dyn Fn(u8) -> bool| (from..=u8::MAX).take_while(|&n| n == from || allowed(n)).last().unwrap_or(from);
+        let highest = |from: u8, allowed: &dyn Fn(u8) -> bool| {
+            (from..=u8::MAX).take_while(|&n| n == from || allowed(n)).last().unwrap_or(from)
+        };
         // Callers keep values above a device function's count, and `setmaxnreg` shares out a fixed pool.
         let ceiling = if code.is_kernel && !reconfigures {
-            highest(code.registers, &|n| occupancy(n).largest_block >= code.thread_limit().unwrap_or(1))
+            highest(code.registers, &|n| {
+                occupancy(n).largest_block >= code.thread_limit().unwrap_or(1)
+            })
         } else {
             count
         };
         let asked = code.max_registers.unwrap_or(u8::MAX);
-        let free_limit = highest(code.registers, &|n| n <= asked && occupancy(n) == occupancy(code.registers)).min(ceiling);
+        let free_limit =
+            highest(code.registers, &|n| n <= asked && occupancy(n) == occupancy(code.registers))
+                .min(ceiling);
 
         // A uniform register belongs to the whole warp, and its other threads may be elsewhere in the code.
         let uniform = RegSet::range(RegFile::Uniform, 0..UNIFORM_REGISTERS);
@@ -60,7 +66,10 @@ impl Scratch {
     /// Under `setmaxnreg` a register is only known to exist where the code names it or a higher one.
     pub fn enter(&mut self, block: &[Step]) {
         if self.reconfigures {
-            let named: RegSet = block.iter().flat_map(|step| step.effects.reads.iter().chain(step.effects.writes.iter())).collect();
+            let named: RegSet = block
+                .iter()
+                .flat_map(|step| step.effects.reads.iter().chain(step.effects.writes.iter()))
+                .collect();
             let highest = (named & below(self.count)).last().map_or(0, |reg| reg.number() as u8);
             self.general = below((highest + 1 + RESERVED).max(FEWEST_RECONFIGURED).min(self.count));
         }
@@ -74,7 +83,8 @@ impl Scratch {
     /// Raises the count as little as gives `width` free registers.
     pub fn grow(&mut self, width: u8, busy: RegSet, cost: Cost) -> Option<Span> {
         let limit = if cost == Cost::Nothing { self.free_limit } else { self.ceiling };
-        let (count, found) = (self.count..limit).find_map(|n| Some((n + 1, spans(below(n + 1) - busy, width).next()?)))?;
+        let (count, found) = (self.count..limit)
+            .find_map(|n| Some((n + 1, spans(below(n + 1) - busy, width).next()?)))?;
         (self.count, self.general) = (count, below(count));
         Some(found)
     }

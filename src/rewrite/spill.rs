@@ -6,7 +6,9 @@ use super::step::{Part, Step, Steps};
 use super::words;
 use crate::cubin::Code;
 use crate::ir::{Function, Obstacle, Reason};
-use crate::isa::{Bank, Barrier, Control, Flow, Instr, Offset, Op, Reg, RegFile, RegSet, Span, Unit, Value};
+use crate::isa::{
+    Bank, Barrier, Control, Flow, Instr, Offset, Op, Reg, RegFile, RegSet, Span, Unit, Value,
+};
 
 /// The stack grows by this, which keeps it aligned.
 const AREA: u16 = 16;
@@ -52,7 +54,9 @@ impl Spills {
         self.current.is_some_and(|Spill { regs, .. }| {
             matches!(step.role, Part::Fence)
                 || step.effects.writes.contains(Reg::STACK_POINTER)
-                || regs.iter().any(|reg| step.effects.reads.contains(reg) || step.effects.writes.contains(reg))
+                || regs.iter().any(|reg| {
+                    step.effects.reads.contains(reg) || step.effects.writes.contains(reg)
+                })
         })
     }
 }
@@ -67,9 +71,12 @@ fn free_depth(function: &Function) -> Option<u16> {
     if function.is_kernel && !first_write.is_some_and(loads_stack_top) {
         return None;
     }
-    let stores = function.instrs.iter().filter(|instr| instr.op() == Op::Stl).flat_map(Instr::operands);
+    let stores =
+        function.instrs.iter().filter(|instr| instr.op() == Op::Stl).flat_map(Instr::operands);
     let lowest = stores.fold(0, |lowest, operand| match operand.value {
-        Value::Address(address) if address.base == Some(Reg::STACK_POINTER) => lowest.min(address.offset),
+        Value::Address(address) if address.base == Some(Reg::STACK_POINTER) => {
+            lowest.min(address.offset)
+        }
         _ => lowest,
     });
     u16::try_from(lowest.unsigned_abs().next_multiple_of(8) + 8).ok().filter(|&depth| depth <= AREA)
@@ -92,7 +99,12 @@ impl Emitter<'_> {
         self.unread.wait_out(&mut self.timeline);
         let earliest = self.turn.max(self.timeline.now()) + self.times.arrival_time(Unit::Global);
         let control = Control { read_barrier: Some(barrier), ..Control::stalling(1) };
-        self.turn = self.timeline.issue(words::store_local(regs, depth).with_control(control), step.offset, earliest, 1);
+        self.turn = self.timeline.issue(
+            words::store_local(regs, depth).with_control(control),
+            step.offset,
+            earliest,
+            1,
+        );
         self.wait_for(barrier.into());
         self.spills.count += 1;
         self.spills.current = Some(Spill { regs, barrier });
@@ -101,14 +113,24 @@ impl Emitter<'_> {
 
     /// Brings back the registers that are on the stack, if any.
     pub(super) fn restore(&mut self, steps: &Steps, origin: Offset) {
-        let (Some(Spill { regs, barrier }), Some(depth)) = (self.spills.current.take(), self.spills.depth) else {
+        let (Some(Spill { regs, barrier }), Some(depth)) =
+            (self.spills.current.take(), self.spills.depth)
+        else {
             return;
         };
         self.issue_all_adds(steps);
         self.unread.wait_out(&mut self.timeline);
-        let earliest = regs.iter().map(|reg| self.times.write_after_halves(reg, Unit::Global)).fold(self.turn, Ord::max);
+        let earliest = regs
+            .iter()
+            .map(|reg| self.times.write_after_halves(reg, Unit::Global))
+            .fold(self.turn, Ord::max);
         let control = Control { write_barrier: Some(barrier), ..Control::stalling(1) };
-        self.timeline.issue(words::load_local(regs, depth).with_control(control), origin, earliest, 1);
+        self.timeline.issue(
+            words::load_local(regs, depth).with_control(control),
+            origin,
+            earliest,
+            1,
+        );
         self.wait_for(barrier.into());
     }
 

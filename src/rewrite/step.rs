@@ -74,14 +74,23 @@ impl Steps {
         }
     }
 
-    pub fn survey(&mut self, function: &Function, block: BlockId, live_after: RegSet, sites: &[Offset], may_float: bool) {
+    pub fn survey(
+        &mut self,
+        function: &Function,
+        block: BlockId,
+        live_after: RegSet,
+        sites: &[Offset],
+        may_float: bool,
+    ) {
         self.list.clear();
         self.end = Cycle::default();
         let start = function.range(block).start;
         let (mut sites, mut after_fence) = (sites.iter().peekable(), start);
         for (index, &instr) in function.range(block).zip(function.body(block)) {
-            let (offset, effects, stall) = (Offset::of(index), instr.effects(), instr.word().control().stall);
-            let site = sites.next_if_eq(&&offset).and_then(|_| Fma::parse(instr.word(), function.target));
+            let (offset, effects, stall) =
+                (Offset::of(index), instr.effects(), instr.word().control().stall);
+            let site =
+                sites.next_if_eq(&&offset).and_then(|_| Fma::parse(instr.word(), function.target));
             let mut step = Step {
                 offset,
                 instr,
@@ -94,8 +103,11 @@ impl Steps {
             match site {
                 Some(fma) if may_float && !step.is_fence() && can_float(&instr, fma) => {
                     let inputs = fma.sources(Half::Multiply).into_iter().chain(step.guard());
-                    let earliest = inputs.map(|reg| self.writer[reg.index()] + 1).fold(after_fence, usize::max);
-                    step.role = Part::Floating(Floating { fma, earliest: earliest - start, deadline: 0 });
+                    let earliest = inputs
+                        .map(|reg| self.writer[reg.index()] + 1)
+                        .fold(after_fence, usize::max);
+                    step.role =
+                        Part::Floating(Floating { fma, earliest: earliest - start, deadline: 0 });
                 }
                 Some(fma) => step.role = Part::Pair(fma),
                 None => {}
@@ -114,13 +126,24 @@ impl Steps {
     fn look_back(&mut self, start: usize, mut live: RegSet) {
         let mut next_fence = self.list.len();
         // The writers so far were the last; from here on they are the next.
-        self.list.iter().flat_map(|step| step.effects.writes.iter()).for_each(|reg| self.writer[reg.index()] = 0);
+        self.list
+            .iter()
+            .flat_map(|step| step.effects.writes.iter())
+            .for_each(|reg| self.writer[reg.index()] = 0);
         for (at, step) in self.list.iter_mut().enumerate().rev() {
             step.live_after = live;
             let guard = step.guard();
             if let Part::Floating(Floating { fma, deadline, .. }) = &mut step.role {
-                let written = step.effects.writes.iter().flat_map(|reg| [self.reader[reg.index()], self.writer[reg.index()]]);
-                let read = fma.sources(Half::Add).into_iter().chain(guard).map(|reg| self.writer[reg.index()]);
+                let written = step
+                    .effects
+                    .writes
+                    .iter()
+                    .flat_map(|reg| [self.reader[reg.index()], self.writer[reg.index()]]);
+                let read = fma
+                    .sources(Half::Add)
+                    .into_iter()
+                    .chain(guard)
+                    .map(|reg| self.writer[reg.index()]);
                 let later = written.chain(read).filter(|&index| index > start + at);
                 *deadline = later.map(|index| index - start).fold(next_fence, usize::min);
             } else if step.is_fence() {
@@ -144,7 +167,8 @@ impl Steps {
 }
 
 fn is_passable(instr: &Instr) -> bool {
-    let memory = matches!(instr.unit(), Unit::Shared | Unit::Global | Unit::Constant | Unit::Texture);
+    let memory =
+        matches!(instr.unit(), Unit::Shared | Unit::Global | Unit::Constant | Unit::Texture);
     (instr.is_pure() || memory) && instr.flow() == Flow::Next && instr.word().control().stall != 0
 }
 

@@ -89,7 +89,10 @@ impl Timeline {
         self.stall_until(at);
         let control = word.control();
         if !self.owed_waits.is_empty() {
-            word = word.with_control(Control { wait: control.wait | std::mem::take(&mut self.owed_waits), ..control });
+            word = word.with_control(Control {
+                wait: control.wait | std::mem::take(&mut self.owed_waits),
+                ..control
+            });
         }
         if !control.barriers().is_empty() {
             self.barriers_visible = at + Latencies::BARRIER;

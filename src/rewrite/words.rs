@@ -23,12 +23,14 @@ pub fn branch() -> Word {
 
 /// `STL [R1 - depth], regs`
 pub fn store_local(regs: Span, depth: u16) -> Word {
-    below_stack_pointer(unguarded(0x387), regs, depth).with(Field::bits(32, 39), regs.first.number().into())
+    below_stack_pointer(unguarded(0x387), regs, depth)
+        .with(Field::bits(32, 39), regs.first.number().into())
 }
 
 /// `LDL regs, [R1 - depth]`
 pub fn load_local(regs: Span, depth: u16) -> Word {
-    below_stack_pointer(unguarded(0x983), regs, depth).with(Field::bits(16, 23), regs.first.number().into())
+    below_stack_pointer(unguarded(0x983), regs, depth)
+        .with(Field::bits(16, 23), regs.first.number().into())
 }
 
 fn below_stack_pointer(word: Word, regs: Span, depth: u16) -> Word {
