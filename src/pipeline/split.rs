@@ -9,10 +9,10 @@ use super::progress::{Meter, Progress};
 use super::ptx::{self, Company};
 use super::{KernelReport, Report, SplitOptions};
 use crate::container::{Container, Edit, Kind, Pieces};
-use crate::cubin::{Code, Cubin, Stamp};
+use crate::cubin::{Cubin, Stamp};
 use crate::error::{Error, Result};
-use crate::isa::Arch;
-use crate::rewrite;
+use crate::isa::Target;
+use crate::rewrite::{self, Occupancy, Rewritten, Schedule};
 use crate::select::{Choice, History, Selector, StillFused};
 use crate::verify::verify_cubins;
 
@@ -91,42 +91,72 @@ fn edit_cubin(
     selector: &Selector,
     options: &SplitOptions,
 ) -> Result<(Edit, Findings)> {
-    let (history, mut choices) = selector.choose(cubin)?;
+    let (history, choices) = selector.choose(cubin)?;
     let mut findings = Findings {
         split_alike: (history == History::SplitAlike).into(),
         split_otherwise: (history == History::SplitOtherwise).into(),
         ..Findings::default()
     };
-    let mut kernels: Vec<_> =
-        cubin.code().iter().map(|code| untouched(code, cubin.arch())).collect();
-    let mut edit = Edit::Keep;
-    if choices.iter().any(|choice| !choice.sites.is_empty()) {
-        return Err(Error::Unsupported("the rewriter is not built yet".into()));
+    let offsets = |choice: &Choice| choice.sites.iter().map(|site| site.offset).collect();
+    let sites: Vec<_> = choices.iter().map(offsets).collect();
+    let how = rewrite::Options {
+        schedule: if options.schedule { Schedule::Interleaved } else { Schedule::InPlace },
+        skip_unsupported: options.skip_unsupported,
+        stamp: Stamp::new(selector.stamp(cubin)),
+    };
+    let Rewritten { bytes, outcomes, skipped } = rewrite::rewrite(cubin, &sites, &how)?;
+    if let Some(bytes) = bytes.as_ref().filter(|_| options.verify) {
+        let faults = verify_cubins(cubin, &Cubin::parse(bytes)?)?;
+        if !faults.is_empty() {
+            return Err(Error::Unverified(faults));
+        }
     }
 
+    let target = Target::of(cubin.arch())?;
     let report = &mut findings.report;
-    for (kernel, Choice { sites, fused }) in kernels.into_iter().zip(choices) {
+    report.skipped = skipped;
+    for ((code, outcome), mut choice) in cubin.code().iter().zip(outcomes).zip(choices) {
+        if outcome.split == 0 {
+            choice.skip();
+        }
+        let Choice { sites, fused } = choice;
         report.split += sites.len();
         report.kept += fused.sites();
         report.math_split += sites.iter().filter(|site| site.math.is_some()).count();
         report.fused += fused;
         if !sites.is_empty() || fused != StillFused::default() {
-            report.kernels.push(KernelReport { split: sites.len(), kept: fused.sites(), ..kernel });
+            let kernel = KernelReport {
+                name: code.name.to_owned(),
+                arch: cubin.arch(),
+                split: sites.len(),
+                kept: fused.sites(),
+                registers_before: code.registers,
+                registers_after: outcome.registers,
+                size_before: code.bytes.len(),
+                size_after: outcome.size,
+                spills: outcome.spills,
+            };
+            findings.occupancy.extend(occupancy_loss(&kernel, target));
+            report.kernels.push(kernel);
         }
     }
-    Ok((edit, findings))
+    Ok((bytes.map_or(Edit::Keep, Edit::Replace), findings))
 }
 
-fn untouched(code: &Code, arch: Arch) -> KernelReport {
-    KernelReport {
-        name: code.name.to_owned(),
-        arch,
-        split: 0,
-        kept: 0,
-        registers_before: code.registers,
-        registers_after: code.registers,
-        size_before: code.bytes.len(),
-        size_after: code.bytes.len(),
-        spills: 0,
-    }
+fn occupancy_loss(kernel: &KernelReport, target: &Target) -> Option<String> {
+    let KernelReport { name, arch, registers_before, registers_after, .. } = kernel;
+    let [before, after] = [registers_before, registers_after].map(|&n| Occupancy::of(n, target));
+    let loss = if after.largest_block < before.largest_block {
+        format!(
+            "its largest block from {} to {} threads",
+            before.largest_block, after.largest_block
+        )
+    } else if after.warps < before.warps {
+        format!("its occupancy from {} to {} warps", before.warps, after.warps)
+    } else {
+        return None;
+    };
+    Some(format!(
+        "{name} ({arch}) now has {registers_after} registers, not {registers_before}, which lowers {loss}"
+    ))
 }

@@ -21,17 +21,25 @@ struct Spill {
     barrier: Barrier,
 }
 
+#[derive(Clone, Copy)]
+struct Stack {
+    /// Bytes below the stack pointer that the slot starts at.
+    depth: u16,
+    /// The instruction that loads a kernel's stack pointer.
+    set_up: Option<usize>,
+}
+
 pub struct Spills {
     pub count: usize,
     has_frame: bool,
-    /// Bytes below the stack pointer that the slot starts at, once the first spill has looked.
-    depth: Option<u16>,
+    /// Found at the first spill.
+    stack: Option<Stack>,
     current: Option<Spill>,
 }
 
 impl Spills {
     pub fn new(code: &Code) -> Self {
-        Self { count: 0, has_frame: code.frame_size.is_some(), depth: None, current: None }
+        Self { count: 0, has_frame: code.frame_size.is_some(), stack: None, current: None }
     }
 
     pub fn extra_stack(&self) -> u32 {
@@ -62,13 +70,15 @@ impl Spills {
 }
 
 /// Where a slot is free, if R1 is a stack pointer. The spills of an earlier split keep theirs.
-fn free_depth(function: &Function) -> Option<u16> {
+fn find_stack(function: &Function) -> Option<Stack> {
     let loads_stack_top = |instr: &Instr| {
         instr.overwrites() && instr.operands().any(|operand| matches!(operand.value, Value::Constant(constant) if constant.bank == Bank::Numbered(0)))
     };
     let mut prologue = function.instrs.iter().take_while(|instr| instr.flow() == Flow::Next);
-    let first_write = prologue.find(|instr| instr.effects().writes.contains(Reg::STACK_POINTER));
-    if function.is_kernel && !first_write.is_some_and(loads_stack_top) {
+    let first_write =
+        prologue.position(|instr| instr.effects().writes.contains(Reg::STACK_POINTER));
+    let set_up = first_write.filter(|&index| loads_stack_top(&function.instrs[index]));
+    if function.is_kernel && set_up.is_none() {
         return None;
     }
     let stores =
@@ -79,7 +89,8 @@ fn free_depth(function: &Function) -> Option<u16> {
         }
         _ => lowest,
     });
-    u16::try_from(lowest.unsigned_abs().next_multiple_of(8) + 8).ok().filter(|&depth| depth <= AREA)
+    let depth = u16::try_from(lowest.unsigned_abs().next_multiple_of(8) + 8).ok()?;
+    (depth <= AREA).then_some(Stack { depth, set_up })
 }
 
 impl Emitter<'_> {
@@ -88,10 +99,15 @@ impl Emitter<'_> {
         let step = &steps.list[at];
         let no_register = || Reason::NoRegister.at(step.offset);
         self.restore(steps, step.offset);
-        self.spills.depth = self.spills.depth.or_else(|| free_depth(self.function));
-        let depth = self.spills.depth.filter(|_| self.spills.has_frame).ok_or_else(no_register)?;
+        self.spills.stack = self.spills.stack.or_else(|| find_stack(self.function));
+        let Stack { depth, set_up } =
+            self.spills.stack.filter(|_| self.spills.has_frame).ok_or_else(no_register)?;
         let regs = self.needed_last(steps, at, width).ok_or_else(no_register)?;
         let barrier = self.spare_barrier(step)?;
+
+        if let Some(load) = set_up.filter(|_| self.in_flight.stuck().contains(Reg::STACK_POINTER)) {
+            self.wait_for_stack_pointer(load, barrier);
+        }
 
         // The site's own waits come first, since the state in flight already counts on them.
         let read: RegSet = regs.iter().chain([Reg::STACK_POINTER]).collect();
@@ -111,10 +127,22 @@ impl Emitter<'_> {
         Ok(regs)
     }
 
+    /// From sm_90 a kernel that has no use for its stack pointer loads it with no barrier.
+    fn wait_for_stack_pointer(&mut self, load: usize, spare: Barrier) {
+        let original = self.function.instrs[load];
+        if original.unit().is_scoreboarded() && original.word().control().write_barrier.is_none() {
+            let draft = &mut self.timeline.draft;
+            let word = &mut draft.words[draft.instrs[load].index()];
+            let barrier = word.control().write_barrier.unwrap_or(spare);
+            *word = word.with_control(Control { write_barrier: Some(barrier), ..word.control() });
+            self.wait_for(barrier.into());
+        }
+    }
+
     /// Brings back the registers that are on the stack, if any.
     pub(super) fn restore(&mut self, steps: &Steps, origin: Offset) {
-        let (Some(Spill { regs, barrier }), Some(depth)) =
-            (self.spills.current.take(), self.spills.depth)
+        let (Some(Spill { regs, barrier }), Some(Stack { depth, .. })) =
+            (self.spills.current.take(), self.spills.stack)
         else {
             return;
         };
