@@ -89,3 +89,25 @@ impl fmt::Display for Fault {
         write!(f, "{}+{}: {}: {}", self.kernel, self.offset, self.kind, self.message)
     }
 }
+
+/// A fault before it is known whose it is.
+#[derive(Debug)]
+pub struct Finding {
+    pub offset: Offset,
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+impl FaultKind {
+    #[cold]
+    pub(super) fn at(self, offset: Offset, message: impl fmt::Display) -> Finding {
+        Finding { offset, kind: self, message: message.to_string() }
+    }
+}
+
+impl Finding {
+    pub fn of(self, kernel: &str) -> Fault {
+        let Self { offset, kind, message } = self;
+        Fault { kernel: kernel.into(), offset, kind, message }
+    }
+}

@@ -5,7 +5,7 @@
 
 mod tables;
 
-use super::{Generation, RegFile, Target, Unit};
+use super::{Generation, Reg, RegFile, Target, Unit};
 
 /// Units that have the same latencies. The tables have a row for each of the first
 /// [`Self::WRITERS`], whose results take a fixed time, and a column for each.
@@ -107,6 +107,20 @@ impl Latencies {
             Pipe::Fp16 => fp16,
             Pipe::Fp64 => fp64,
             _ => usual,
+        }
+    }
+
+    /// The largest figure with an instruction of `unit`, which writes `writes`, as the earlier one.
+    #[inline]
+    pub fn reach(&self, unit: Unit, writes: &[Reg]) -> u8 {
+        let pipe = Pipe::of(unit) as usize;
+        match self.read_after_write.get(pipe) {
+            _ if unit.is_scoreboarded() => Self::BARRIER,
+            Some(row) if writes.iter().all(|reg| reg.file() == RegFile::General) => {
+                row.iter().chain(&self.write_after_write[pipe]).copied().fold(0, u8::max)
+            }
+            _ if writes.is_empty() => Self::BARRIER,
+            _ => self.guard(unit),
         }
     }
 

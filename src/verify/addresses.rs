@@ -1,0 +1,200 @@
+//! Code addresses that live in registers: return addresses and function pointers.
+
+use rustc_hash::FxHashSet;
+
+use super::Pair;
+use super::blocks::Blocks;
+use super::fault::{FaultKind, Finding};
+use super::graph::{Exit, Graph, pointed_at};
+use super::listing::Listing;
+use crate::isa::{Field, Flow, Offset, Op, Reg, RegFile, RegSet};
+
+const MOV_IMMEDIATE: Field = Field::bits(32, 63);
+
+/// Gives each `MOV` of a code address in the original the value that it must have after the move,
+/// and returns those instructions. Every other `MOV` must then keep its value.
+pub fn move_addresses(pair: &mut Pair) -> Result<Vec<usize>, Finding> {
+    let mut moves = Vec::new();
+    for index in return_addresses(pair)? {
+        let next = pair.old.loaded_number(index).and_then(|to| pair.old.index_at(to.into()));
+        let after_call = next.filter(|&next| {
+            next > 0 && matches!(pair.old.steps[next - 1].flow, Flow::Call | Flow::IndirectCall)
+        });
+        let moved = after_call.and_then(|next| pair.blocks.moved(next));
+        moves.push((index, moved.ok_or_else(|| lost(pair, index))?));
+    }
+    for block in 0..pair.blocks.count() {
+        own_addresses(pair, block, &mut moves)?;
+    }
+    for &(index, to) in &moves {
+        let word = &mut pair.old.steps[index].word;
+        *word = word.with(MOV_IMMEDIATE, Offset::of(to).bytes().into());
+    }
+    Ok(moves.into_iter().map(|(index, _)| index).collect())
+}
+
+fn lost(pair: &Pair, index: usize) -> Finding {
+    let block = pair.blocks.new.range(pair.blocks.old.holding(index));
+    let (text, offset) = (pair.old.text(index), Offset::of(index));
+    let message = format!("the original's {text} at {offset} makes an unknown return address");
+    FaultKind::Unverifiable.at(Offset::of(block.start), message)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Place {
+    Register(Reg),
+    /// Bytes from the stack pointer.
+    Stack(i32),
+}
+
+/// The `MOV`s whose number can reach a `RET.REL`, found by following its register backwards.
+fn return_addresses(pair: &Pair) -> Result<Vec<usize>, Finding> {
+    let Pair { old, blocks: Blocks { old: starts, .. }, graph, .. } = pair;
+    let mut todo = Vec::new();
+    for block in (0..starts.count()).filter(|&block| graph.exits[block] == Exit::Return) {
+        let last = starts.range(block).end - 1;
+        let step = &old.steps[last];
+        let low_half = old.reads(step).iter().find(|reg| reg.file() == RegFile::General);
+        match low_half {
+            Some(&reg) if step.flow == Flow::Return => {
+                todo.push((block, last, Place::Register(reg)))
+            }
+            None if step.flow == Flow::Return => return Err(lost(pair, last)),
+            _ => {}
+        }
+    }
+    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    'paths: while let Some((block, end, place)) = todo.pop() {
+        for index in (starts.range(block).start..end).rev() {
+            let Some(source) = definition(old, index, place) else { continue };
+            match source {
+                Source::Number => found.push(index),
+                Source::Copy(from) if seen.insert((index, from)) => todo.push((block, index, from)),
+                Source::Copy(_) => {}
+                Source::Unknown => return Err(lost(pair, index)),
+            }
+            if old.steps[index].overwrites {
+                continue 'paths;
+            }
+        }
+        for source in graph.sources.from(block) {
+            if seen.insert((old.steps.len() + source, place)) {
+                todo.push((source, starts.range(source).end, place));
+            }
+        }
+    }
+    Ok(found)
+}
+
+enum Source {
+    Number,
+    Copy(Place),
+    Unknown,
+}
+
+/// `None` if the instruction leaves `place` alone.
+fn definition(listing: &Listing, index: usize, place: Place) -> Option<Source> {
+    let step = &listing.steps[index];
+    let from = match place {
+        Place::Stack(offset) => {
+            let store = listing.stack_access(index).filter(|_| step.op == Op::Stl)?;
+            store.words().find(|&(at, _)| at == offset)?.1.map(Place::Register)
+        }
+        Place::Register(reg) if !listing.writes(step).contains(&reg) => return None,
+        Place::Register(_) if listing.loaded_number(index).is_some() => {
+            return Some(Source::Number);
+        }
+        Place::Register(reg) => match listing.stack_access(index) {
+            Some(load) => load.words().find(|&(_, to)| to == Some(reg)).map(|w| Place::Stack(w.0)),
+            None => listing.copied(index).map(Place::Register),
+        },
+    };
+    Some(from.map_or(Source::Unknown, Source::Copy))
+}
+
+/// An `LEPC` without a label yields its own address, to which the code adds the distance to the
+/// end of the block: either as the difference of two `MOV`s, or in a way that must not change.
+fn own_addresses(
+    pair: &Pair,
+    block: usize,
+    moves: &mut Vec<(usize, usize)>,
+) -> Result<(), Finding> {
+    let Pair { old, new, blocks, .. } = pair;
+    let (was, now) = (blocks.old.range(block), blocks.new.range(block));
+    let is_lepc = |listing: &Listing, index: usize| listing.steps[index].op == Op::Lepc;
+    let news = now.clone().filter(|&index| is_lepc(new, index));
+    for (from, to) in was.clone().filter(|&index| is_lepc(old, index)).zip(news) {
+        if old.destination(from).is_some() {
+            continue;
+        }
+        let operands = match pair.graph.exits[block] {
+            Exit::ForeignCall => summands(old, was.clone()),
+            _ => Vec::new(),
+        };
+        let holding = |place: usize| {
+            let bytes = Offset::of(place).bytes();
+            operands.iter().copied().find(|&index| old.loaded_number(index) == Some(bytes))
+        };
+        let is_kept = |index: usize| {
+            new.steps[now.clone()].iter().any(|step| step.same_word(&old.steps[index]))
+        };
+        let is_as_far = was.end - from == now.end - to;
+        match (holding(from), holding(was.end)) {
+            (Some(own), Some(next)) if is_as_far && is_kept(own) && is_kept(next) => {}
+            (Some(own), Some(next)) => moves.extend([(own, to), (next, now.end)]),
+            _ if is_as_far => {}
+            _ => {
+                let what = "is no longer as far from the call whose return address it makes";
+                return Err(new.blame(to, FaultKind::ReturnAddress, what));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The instructions of a block that R20, the return address of the call at its end, comes from.
+fn summands(listing: &Listing, block: std::ops::Range<usize>) -> Vec<usize> {
+    let mut wanted = RegSet::range(RegFile::General, 20..21);
+    let feeds = |&index: &usize| {
+        let step = &listing.steps[index];
+        let writes: RegSet = listing.writes(step).iter().copied().collect();
+        let feeds = writes.intersects(&wanted);
+        if feeds {
+            wanted -= writes;
+            wanted.extend(listing.reads(step).iter().copied());
+        }
+        feeds
+    };
+    block.rev().filter(feeds).collect()
+}
+
+/// Pointers keep their values, so each must lead, from the base of every call through one, to a
+/// jump to where its function is now.
+pub fn check_pointers(pair: &Pair) -> Result<(), Finding> {
+    let Pair { old, new, blocks, graph: Graph { exits, .. } } = pair;
+    let mut bases = FxHashSet::default();
+    for block in (0..blocks.count()).filter(|&block| matches!(exits[block], Exit::Call { .. })) {
+        let (from, to) = (blocks.old.range(block).end - 1, blocks.new.range(block).end - 1);
+        let (Some(was), Some(now)) = (old.destination(from), new.destination(to)) else { continue };
+        if old.steps[from].flow != Flow::IndirectCall || !bases.insert((was, now)) {
+            continue;
+        }
+        // The original has jumps of its own if it was rewritten before.
+        let tail = blocks.old.end()..old.steps.len();
+        let mut entries: Vec<_> = tail.filter_map(|at| Some((at, old.jump(at)?))).collect();
+        if entries.is_empty() {
+            entries.extend(pointed_at(old).map(|f| (f.start.index(), f.start.index())));
+        }
+        for (landing, entry) in entries {
+            let pointer = i64::from(Offset::of(landing).bytes()) - was;
+            let reached = new.index_at(now + pointer).and_then(|landing| {
+                if landing < blocks.new.end() { Some(landing) } else { new.jump(landing) }
+            });
+            if reached.is_none() || reached != blocks.moved(entry) {
+                let what = format!("no longer reaches the function that {pointer:#x} points at");
+                return Err(new.blame(to, FaultKind::ControlFlow, what));
+            }
+        }
+    }
+    Ok(())
+}

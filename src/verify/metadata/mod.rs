@@ -1,0 +1,111 @@
+//! Shows that all but the code describes the new code as it did the old.
+//!
+//! Each check judges the fields of one kind of record, and vouches for their bytes. Whatever nobody
+//! vouches for must be unchanged.
+
+mod attributes;
+mod debug;
+mod layout;
+mod lines;
+mod relocations;
+
+use std::fmt::Display;
+use std::ops::Range;
+
+pub(super) use layout::{different_contents, short_padding};
+pub(super) use relocations::tag_relocated;
+
+use super::fault::{Fault, FaultKind};
+use super::moves::Moves;
+use super::{Files, Outcome};
+use crate::cubin::{CodeId, Cubin, SectionId, bytes_at};
+use crate::error::Result;
+use crate::isa::Offset;
+
+struct Audit<'a> {
+    old: &'a Cubin<'a>,
+    new: &'a Cubin<'a>,
+    outcomes: &'a [Outcome],
+    /// Bytes, at the same position in both files, that a check has judged.
+    vouched: Vec<(SectionId, Range<usize>)>,
+    lines: lines::Places,
+    faults: &'a mut Vec<Fault>,
+}
+
+pub(super) fn check(files: &Files, outcomes: &[Outcome], faults: &mut Vec<Fault>) -> Result<()> {
+    let Files { old, new, .. } = *files;
+    let mut audit =
+        Audit { old, new, outcomes, vouched: Vec::new(), lines: lines::Places::default(), faults };
+    old.code().iter().for_each(|code| audit.vouch_for_resources(code));
+    // Otherwise equal bytes are all that is asked, and the records need not even be readable.
+    if old.code().iter().any(|code| audit.has_moved(code.id)) {
+        audit.attributes();
+        audit.frames()?;
+        audit.live_ranges()?;
+        audit.line_programs()?;
+        audit.symbols();
+        audit.relocations();
+    }
+    audit.headers();
+    audit.segments();
+    audit.other_bytes();
+    Ok(())
+}
+
+impl<'a> Audit<'a> {
+    fn moves(&self, code: CodeId) -> &'a Moves {
+        &self.outcomes[code.index()].moves
+    }
+
+    fn has_moved(&self, code: CodeId) -> bool {
+        !matches!(self.moves(code), Moves::None)
+    }
+
+    fn vouch(&mut self, section: SectionId, position: usize, length: usize) {
+        self.vouched.push((section, position..position + length));
+    }
+
+    /// The rewritten file's 32-bit word at a position, which the caller is to judge.
+    fn take_word(&mut self, section: SectionId, position: usize) -> u64 {
+        self.vouch(section, position, size_of::<u32>());
+        bytes_at(self.new.section(section).bytes, position)
+            .map_or(u32::MAX, u32::from_le_bytes)
+            .into()
+    }
+
+    /// Whether a place in any section, which was at `old`, may now be at `new`.
+    fn is_place(&self, section: SectionId, old: u64, new: u64) -> bool {
+        match self.old.section(section).code() {
+            Some(code) => self.moves(code).is_boundary(old, new),
+            None => self.lines.moved(section, old).is_none_or(|moved| moved == new),
+        }
+    }
+
+    /// A fault about a position in a section, told as its kernel's if it has one.
+    #[cold]
+    fn report(&mut self, kind: FaultKind, section: SectionId, at: u64, message: impl Display) {
+        let section = self.old.section(section);
+        let (name, offset, message) = match self.old.code_in(section.owner.unwrap_or(section.id)) {
+            Some(code) if section.owner.is_some() => {
+                (code.name, 0, format!("{}, byte {at}: {message}", section.name))
+            }
+            Some(code) => (code.name, at, message.to_string()),
+            None => (section.name, at, message.to_string()),
+        };
+        self.faults.push(kind.at(Offset(offset as u32), message).of(name));
+    }
+
+    /// Checks a boundary in code that a record gives.
+    fn boundary(
+        &mut self,
+        kind: FaultKind,
+        code: CodeId,
+        [old, new]: [u64; 2],
+        what: impl Display,
+    ) {
+        if !self.moves(code).is_boundary(old, new) {
+            let message = format_args!("{what} at {new:#x}, which is not where {old:#x} has moved");
+            self.report(kind, self.old.code()[code.index()].section, new, message);
+        }
+    }
+}
