@@ -52,6 +52,7 @@ pub struct Entry<'a> {
     pub(super) content: Content,
     pub(super) arch: Option<Arch>,
     pub(super) place: Place,
+    pub(super) is_link_leftover: bool,
     /// Empty for a bare cubin or PTX file.
     pub(super) header: &'a [u8],
     pub(super) payload: Packed<'a>,
@@ -61,7 +62,7 @@ impl<'a> Entry<'a> {
     pub(super) fn bare(content: Content, bytes: &'a [u8], place: Place) -> Self {
         let payload =
             Packed { codec: Codec::Stored, bytes: bytes.into(), unpacked_len: bytes.len() };
-        Self { content, arch: None, place, header: &[], payload }
+        Self { content, arch: None, place, is_link_leftover: false, header: &[], payload }
     }
 
     pub fn content(&self) -> Content {
@@ -76,6 +77,20 @@ impl<'a> Entry<'a> {
     /// The unpacked size as the file claims it: good for showing progress, not for allocating.
     pub fn size(&self) -> usize {
         self.payload.unpacked_len.min(u32::MAX as usize)
+    }
+
+    /// Whether it is a cubin without code, as every link by nvcc leaves for each target.
+    pub fn is_blank(&self) -> bool {
+        const LARGEST: usize = 1 << 16;
+        self.content == Content::Cubin
+            && self.size() <= LARGEST
+            && self.unpack().is_ok_and(|cubin| memchr::memmem::find(&cubin, b".text.").is_none())
+    }
+
+    /// Whether it is an input of a device link, in a linked file that holds the result too.
+    /// The driver only turns to these to link them again, for a GPU that the result does not suit.
+    pub fn is_link_leftover(&self) -> bool {
+        self.is_link_leftover
     }
 
     /// Which entry of its file this is, unless it is the whole file.

@@ -128,7 +128,8 @@ fn read_entry<'a>(bytes: &'a [u8], place: &Place) -> Option<(Entry<'a>, &'a [u8]
     };
     let arch = Some(Arch::new(u32_at(at::SM)?.try_into().ok()?, variant));
     let payload = Packed { codec, bytes: payload.into(), unpacked_len: unpacked_len as usize };
-    Some((Entry { content, arch, place: place.clone(), header, payload }, rest))
+    let place = place.clone();
+    Some((Entry { content, arch, place, is_link_leftover: false, header, payload }, rest))
 }
 
 /// An entry of a fatbin that is being written.

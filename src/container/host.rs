@@ -12,8 +12,9 @@ use crate::error::{Error, Result};
 
 pub(super) const CONTEXT: Ctx = Ctx { container: Container::Big, le: Endian::Little };
 
-/// Where nvcc puts fatbins: finished code, and code that awaits a device link.
-const FATBIN_SECTIONS: [&[u8]; 2] = [b".nv_fatbin", b"__nv_relfatbin"];
+/// Where nvcc puts the fatbins that await a device link.
+pub(super) const UNLINKED_SECTION: &[u8] = b"__nv_relfatbin";
+const FATBIN_SECTIONS: [&[u8]; 2] = [b".nv_fatbin", UNLINKED_SECTION];
 
 /// No name that we look for is longer.
 const MAX_NAME_LEN: usize = 64;

@@ -8,7 +8,7 @@ use memchr::memmem;
 use super::entry::{Content, Entry, Place};
 use super::fatbin::{self, Fatbin};
 use super::fit::Room;
-use super::host::Host;
+use super::host::{Host, UNLINKED_SECTION};
 use super::kind::{self, Kind};
 use super::note::Note;
 use super::object::Distances;
@@ -129,7 +129,12 @@ impl<'a> Part<'a> {
             home.is_some_and(|home| home.start <= fatbin.range.start)
         };
         fatbins.sort_by_key(|fatbin| !is_at_home(fatbin));
-        for fatbin in fatbins {
+        let unlinked = host.fatbin_sections().find(|section| section.name == UNLINKED_SECTION);
+        let leftovers = unlinked.filter(|_| !host.is_object()).map_or(0..0, |s| s.range.clone());
+        for mut fatbin in fatbins {
+            for entry in &mut fatbin.entries {
+                entry.is_link_leftover = leftovers.contains(&fatbin.range.start);
+            }
             let is_free = matches!(self.layout, Layout::Object(_)) && is_at_home(&fatbin);
             let room = if is_free { Room::Any } else { Room::AsBefore };
             self.bundles.push(contents.bundle(fatbin, Some(room)));
@@ -188,11 +193,8 @@ impl<'a> Part<'a> {
 
     /// A static runtime brings a fatbin of empty cubins, which nothing refers to.
     fn fatbins_with_code(&self, entries: &[Entry]) -> Vec<usize> {
-        let is_empty = |entry: &Entry| {
-            entry.content == Content::Cubin
-                && entry.unpack().is_ok_and(|cubin| memmem::find(&cubin, b".text.").is_none())
-        };
-        let has_code = |bundle: &&Bundle| !entries[bundle.entries.clone()].iter().all(is_empty);
+        let has_code =
+            |bundle: &&Bundle| !entries[bundle.entries.clone()].iter().all(Entry::is_blank);
         self.bundles.iter().filter(has_code).map(|bundle| bundle.range.start).collect()
     }
 }

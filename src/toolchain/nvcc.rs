@@ -9,6 +9,7 @@ use super::program::Program;
 use super::{Event, has_any};
 use crate::error::{Error, Result};
 use crate::pipeline::SplitOptions;
+use crate::select::{Keep, Selection};
 
 const WRITES_NOTHING: [&str; 4] = ["--dryrun", "-dryrun", "--clean-targets", "-clean"];
 
@@ -32,6 +33,15 @@ pub(super) fn run(
     if plan.outputs.iter().any(|path| path.as_os_str().as_encoded_bytes().iter().any(is_for_shell))
     {
         return Err(unsupported("its shell expands the $ or ` in the output's name"));
+    }
+
+    let Selection { sites, keep, .. } = &options.selection;
+    let names_sites = !sites.is_empty() || keep.iter().any(|keep| matches!(keep, Keep::Site(_)));
+    if names_sites && plan.leaves_code_unlinked {
+        // The link would be split again, with nothing to tell that its offsets have moved.
+        let message = "a site's ID does not survive the device link; select by --line, or build \
+                       with plain nvcc and split the linked file";
+        return Err(Error::Unsupported(message.to_owned()));
     }
 
     // The program must not start before it is split, so nvcc only builds it.

@@ -16,6 +16,8 @@ pub(super) struct Plan {
     /// The files that no later step reads.
     pub outputs: Vec<PathBuf>,
     pub compiles_gpu_code: bool,
+    /// Whether it makes relocatable code, and no device link follows.
+    pub leaves_code_unlinked: bool,
     /// The shell command with which `-run` starts the program.
     run: Option<OsString>,
     environment: Vec<(OsString, OsString)>,
@@ -46,6 +48,9 @@ impl Plan {
             return;
         }
         self.compiles_gpu_code |= program.ends_with("cicc") || program.ends_with("ptxas");
+        if program.ends_with("ptxas") || program.ends_with("nvlink") {
+            self.leaves_code_unlinked = args.iter().any(|arg| arg == b"--compile-only");
+        }
         self.outputs.retain(|output| !args.iter().any(|arg| names(arg, output)));
         self.outputs.extend(written_by(args).map(|output| path(output).to_owned()));
     }

@@ -90,7 +90,10 @@ pub fn run(tool: Tool, words: &[OsString]) -> anyhow::Result<ExitCode> {
 
     let mut version = None;
     let status = tool.run(args, &SplitOptions::from(flags.split), |event| match event {
-        Event::Split(_, report) => print_notes(&report),
+        Event::Split(_, mut report) => {
+            report.notes.retain(|note| !note.kind.is_routine());
+            print_notes(&report);
+        }
         Event::NotCovered(path) => ui::note(format_args!(
             "not covered: {} holds GPU code in a form that cannot be split",
             path.display()
