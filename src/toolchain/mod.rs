@@ -1,5 +1,6 @@
 //! Stands in for nvcc and ptxas: runs the real tool, then splits the files that it wrote.
 
+mod arguments;
 mod nvcc;
 mod outputs;
 mod plan;
@@ -29,6 +30,8 @@ pub enum Event<'a> {
     Split(&'a Path, Report),
     /// The file holds GPU code in a form that cannot be split, such as OptiX IR.
     NotCovered(&'a Path),
+    /// The program that ran as nvcc would not say which files it writes, so none was split.
+    OutputsUnknown,
     /// ptxas has printed its version, and this line should follow it. Compilers that key their
     /// caches on that text then tell split code from fused, and one selection from another.
     Version(String),
@@ -64,8 +67,4 @@ impl Tool {
             Self::Ptxas => ptxas::run(&program, args, &options, &mut on_event),
         }
     }
-}
-
-fn has_any(args: &[OsString], flags: &[&str]) -> bool {
-    args.iter().any(|arg| flags.iter().any(|flag| arg == flag))
 }

@@ -3,15 +3,23 @@
 use std::ffi::OsString;
 use std::process::ExitStatus;
 
+use super::Event;
+use super::arguments::{has_any, named_output};
 use super::outputs::Job;
 use super::plan::Plan;
 use super::program::Program;
-use super::{Event, has_any};
 use crate::error::{Error, Result};
 use crate::pipeline::SplitOptions;
 use crate::select::{Keep, Selection};
 
-const WRITES_NOTHING: [&str; 4] = ["--dryrun", "-dryrun", "--clean-targets", "-clean"];
+const WRITES_NOTHING: [[&str; 2]; 6] = [
+    ["--dryrun", "-dryrun"],
+    ["--clean-targets", "-clean"],
+    ["--version", "-V"],
+    ["--help", "-h"],
+    ["--list-gpu-code", "-code-ls"],
+    ["--list-gpu-arch", "-arch-ls"],
+];
 
 pub(super) fn run(
     nvcc: &Program,
@@ -19,20 +27,25 @@ pub(super) fn run(
     options: &SplitOptions,
     on_event: &mut dyn FnMut(Event),
 ) -> Result<ExitStatus> {
-    if has_any(args, &WRITES_NOTHING) {
+    if has_any(args, WRITES_NOTHING.as_flattened()) {
         return nvcc.run(args);
     }
     let Some(plan) = plan(nvcc, args)? else {
-        // Let nvcc say in its own words what is wrong.
-        return match nvcc.run(args)? {
-            status if status.success() => Err(unsupported("it failed with --dryrun alone")),
-            status => Ok(status),
-        };
+        // The arguments are wrong, as nvcc will now say, or this is some script in its place.
+        let outputs = named_output(args);
+        let job =
+            Job { program: nvcc, args, outputs: outputs.as_slice(), compiles_gpu_code: false };
+        let status = job.run(options, on_event)?;
+        if status.success() && outputs.is_none() {
+            on_event(Event::OutputsUnknown);
+        }
+        return Ok(status);
     };
     let is_for_shell = |byte: &u8| matches!(byte, b'$' | b'`');
     if plan.outputs.iter().any(|path| path.as_os_str().as_encoded_bytes().iter().any(is_for_shell))
     {
-        return Err(unsupported("its shell expands the $ or ` in the output's name"));
+        let message = "nvcc's shell expands the $ or ` in the output's name, so it cannot be found";
+        return Err(Error::Unsupported(message.to_owned()));
     }
 
     let Selection { sites, keep, .. } = &options.selection;
@@ -66,9 +79,5 @@ pub(super) fn run(
 
 fn plan(nvcc: &Program, args: &[OsString]) -> Result<Option<Plan>> {
     let listing = nvcc.ask("--dryrun", args)?;
-    Ok(listing.status.success().then(|| Plan::parse(&[listing.stdout, listing.stderr].concat())))
-}
-
-fn unsupported(reason: &str) -> Error {
-    Error::Unsupported(format!("cannot tell which files nvcc writes, to split them: {reason}"))
+    Ok(Plan::parse(&[listing.stdout, listing.stderr].concat()).filter(|_| listing.status.success()))
 }

@@ -24,10 +24,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn parse(listing: &[u8]) -> Self {
+    /// `None` if the listing has no steps.
+    pub fn parse(listing: &[u8]) -> Option<Self> {
         let mut plan = Self::default();
         let lines = listing.split(|&byte| byte == b'\n');
-        for line in lines.filter_map(|line| line.strip_prefix(STEP_PREFIX)) {
+        let mut steps = lines.filter_map(|line| line.strip_prefix(STEP_PREFIX)).peekable();
+        steps.peek()?;
+        for line in steps {
             if let Some(variable) = assignment(line) {
                 plan.environment.push(variable);
             } else if let Some([program, args @ ..]) = shlex::bytes::split(line).as_deref() {
@@ -37,7 +40,7 @@ impl Plan {
         plan.outputs.retain(|output| {
             !output.file_name().is_some_and(|name| name.as_bytes().starts_with(TEMPORARY_PREFIX))
         });
-        plan
+        Some(plan)
     }
 
     fn add_step(&mut self, line: &[u8], program: &Path, args: &[Vec<u8>]) {
@@ -98,7 +101,12 @@ mod tests {
 
     fn outputs(steps: &[&str]) -> Vec<String> {
         let listing: String = steps.iter().map(|step| format!("#$ {step}\n")).collect();
-        Plan::parse(listing.as_bytes()).outputs.iter().map(|o| o.display().to_string()).collect()
+        Plan::parse(listing.as_bytes())
+            .unwrap()
+            .outputs
+            .iter()
+            .map(|o| o.display().to_string())
+            .collect()
     }
 
     #[test]
@@ -131,7 +139,7 @@ mod tests {
 
     #[test]
     fn the_program_that_is_run_stays_an_output() {
-        let plan = Plan::parse(b"#$ g++ \"a.o\" -o \"a.out\"\n#$ ./\"a.out\" x\\ y\n");
+        let plan = Plan::parse(b"#$ g++ \"a.o\" -o \"a.out\"\n#$ ./\"a.out\" x\\ y\n").unwrap();
         assert_eq!(plan.outputs, [Path::new("a.out")]);
         assert_eq!(plan.run.unwrap(), r#"./"a.out" x\ y"#);
     }

@@ -98,6 +98,9 @@ pub fn run(tool: Tool, words: &[OsString]) -> anyhow::Result<ExitCode> {
             "not covered: {} holds GPU code in a form that cannot be split",
             path.display()
         )),
+        Event::OutputsUnknown => ui::note(
+            "nothing was split: this nvcc lists no steps with --dryrun, so name its output with -o",
+        ),
         Event::Version(line) => version = Some(line),
         _ => {}
     })?;
