@@ -1,4 +1,20 @@
 //! Rewrites compiled NVIDIA GPU code so that each fused multiply-add becomes a multiply and an add.
+//!
+//! Every job takes a cubin, or a fatbin, object, archive, shared library or executable that holds
+//! some. [`list`] finds the sites that a [`Selection`] means, [`split`] rewrites them, and
+//! [`verify`] proves the result right from the two files alone. [`compare`] runs both variants.
+//!
+//! ```
+//! let cubin = std::fs::read("cubins/sm_70/double_word.cubin")?;
+//!
+//! let mut options = unfuse::SplitOptions::default();
+//! options.selection.lines.push("double_word.cu:15".parse()?);
+//! let split = unfuse::split(&cubin, &options)?;
+//!
+//! assert_eq!((split.report.split, split.report.kept), (1, 3));
+//! assert!(unfuse::verify(&cubin, &split.bytes)?.faults.is_empty());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 pub mod compare;
 mod container;

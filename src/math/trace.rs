@@ -231,7 +231,7 @@ impl Tracer<'_> {
     fn arithmetic(&mut self, offset: Offset, operation: Operation, instr: &Instr) -> Value {
         let mut inputs = [Input::Variable(Value::Nothing); 3];
         for (input, operand) in inputs.iter_mut().zip(instr.operands().filter(is_data)) {
-            let (low, high) = (self.read(operand, 0), self.read(operand, operand.width.max(1) - 1));
+            let (low, high) = (self.read(operand, 0), self.read(operand, operand.width - 1));
             *input = match (operand.value, low, high) {
                 (isa::Value::Immediate(bits), ..) if operation.is_double() => {
                     Input::Constant(Magnitude::of(f64::from_bits(bits)))
@@ -324,6 +324,7 @@ fn merge(graph: &mut Graph, into: &mut Registers, other: &Registers) {
 fn is_data(operand: &Operand) -> bool {
     use RegFile::{Predicate, UniformPredicate};
     operand.access == Access::Read
+        && operand.width > 0
         && !matches!(operand.value, isa::Value::Register(Predicate | UniformPredicate, _))
 }
 

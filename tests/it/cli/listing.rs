@@ -1,0 +1,63 @@
+//! `list` and `disasm`. The expected sites are nvdisasm's.
+
+use serde_json::{Value, json};
+
+use super::{Folder, assert_says};
+
+#[test]
+fn a_site_has_the_keys_that_scripts_rely_on() {
+    let listing = Folder::with("sm_70/double_word.cubin").json("list in");
+    let site = &listing["sites"][3];
+    let expected = json!({
+        "id": "k+0x100", "kernel": "k", "arch": "sm_70", "offset": 256, "op": "FFMA",
+        "text": "FFMA R9, R0, -R5, R7", "file": "double_word.cu", "line": 15, "math": null,
+    });
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(site.get(key), Some(value), "{key}");
+    }
+    assert_eq!(listing["sites"].as_array().unwrap().len(), 4);
+}
+
+#[test]
+fn the_text_form_gives_ids_lines_and_maths() {
+    let run = Folder::with("sm_70/divide.cubin").succeed("list in");
+    let row = |id: &str| run.stdout.lines().find(|line| line.contains(id)).unwrap();
+    assert_says(row("divide+0x100 "), "FFMA R5, -R3, R10, 1");
+    assert_says(row("divide+0x100 "), "divide.cu:5  math: division");
+    assert!(!row("divide+0xe0 ").contains("math"));
+    assert_says(&run.stderr, "--keep math");
+}
+
+#[test]
+fn a_container_lists_each_architecture() {
+    let folder = Folder::with("containers/lz4.fatbin");
+    let mut archs = folder.listed("in", "arch");
+    archs.dedup();
+    assert_eq!(archs, ["sm_70", "sm_80"]);
+    assert!(folder.listed("in --arch sm_80", "arch").iter().all(|arch| arch == "sm_80"));
+    assert_eq!(folder.listed("in", "line")[0], Value::Null);
+}
+
+#[test]
+fn a_listing_shows_control_bits_and_on_request_more() {
+    let folder = Folder::with("sm_70/double_word.cubin");
+    let row = |line: &str| {
+        let listing = folder.succeed(line).stdout;
+        assert_says(&listing, "// double_word.cu:15");
+        listing.lines().find(|row| row.contains("/*0100*/")).unwrap().to_owned()
+    };
+    assert_says(&row("disasm in"), "FFMA R9, R0, -R5, R7 ;");
+    assert_says(&row("disasm in"), "B------:R-:W-:");
+    assert_says(&row("disasm in --hex"), "0x8000000500097223");
+    assert!(!row("disasm in").contains("live"));
+    let live = row("disasm in --live");
+    assert_says(&live, "R0");
+    assert!(!live.split("live").nth(1).unwrap().contains("R9"), "{live}");
+}
+
+#[test]
+fn disasm_wants_a_kernel_that_is_there() {
+    let folder = Folder::with("sm_70/divide.cubin");
+    assert_says(&folder.succeed("disasm in --kernel 'div*'").stdout, "__cuda_sm20_rcp_rn_f32_slowpath:");
+    assert_says(&folder.fail("disasm in --kernel devide", 2), "the nearest: divide");
+}
