@@ -10,7 +10,7 @@ pub struct Graph {
     pub forks: Forks,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(pub u32);
 
 impl NodeId {
@@ -52,12 +52,13 @@ impl Magnitude {
 
     /// Whether it has a short mantissa, as 0.5, 3 and 360 do.
     pub fn is_round(self) -> bool {
-        self.0.trailing_zeros() >= Self::MANTISSA_BITS - 8
+        self.value().is_finite() && self.0.trailing_zeros() >= Self::MANTISSA_BITS - 8
     }
 
     /// A power of two far from 1, by which subnormal numbers are brought into range and back.
     pub fn is_rescaling(self) -> bool {
-        let is_power_of_two = self != Self::ZERO && self.0.trailing_zeros() >= Self::MANTISSA_BITS;
+        let is_power_of_two =
+            self.value().is_normal() && self.0.trailing_zeros() >= Self::MANTISSA_BITS;
         is_power_of_two && !(1.0 / 256.0..=256.0).contains(&self.value())
     }
 }
@@ -94,7 +95,7 @@ impl Operation {
             Op::Ffma | Op::Uffma | Op::Dfma => Kind::Fma,
             Op::Fmul | Op::Ufmul | Op::Dmul => Kind::Multiply,
             Op::Fadd | Op::Ufadd | Op::Dadd => Kind::Add,
-            Op::Frnd | Op::F2i => return Some(Self(Kind::Round as u8)),
+            Op::Frnd | Op::Ufrnd | Op::F2i | Op::Uf2i => return Some(Self(Kind::Round as u8)),
             Op::Mufu => return Some(Self::approximation(instr)),
             _ => return None,
         };
@@ -128,14 +129,10 @@ impl Operation {
         self.0 & Self::DOUBLE != 0
     }
 
-    /// Whether it rounds to nearest and does not saturate.
-    pub fn is_ordinary(self) -> bool {
-        self.0 & (Self::DIRECTED | Self::SATURATING) == 0
-    }
-
-    /// Whether it is a MUFU.
-    pub fn is_approximation(self) -> bool {
-        self.0 & Self::KIND >= Kind::Reciprocal as u8
+    /// Whether it is rare enough to look for a sequence wherever it occurs.
+    pub fn is_uncommon(self) -> bool {
+        self.0 & Self::KIND >= Kind::Round as u8
+            || self.0 & (Self::DIRECTED | Self::SATURATING) != 0
     }
 
     /// Whether the first two inputs may change places.

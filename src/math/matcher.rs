@@ -51,7 +51,7 @@ impl Matcher<'_> {
         let signatures = self.signatures;
         candidates.clear();
         let is_constant = |input: &Input| matches!(input, Input::Constant(_));
-        if node.operation.is_approximation() || node.inputs.iter().all(is_constant) {
+        if node.operation.is_uncommon() || node.inputs.iter().all(is_constant) {
             candidates.extend(signatures.seeds(Key::Operation(node.operation)));
         }
         for input in node.inputs {
@@ -127,6 +127,14 @@ impl Matcher<'_> {
         }
     }
 
+    fn resembles(&self, id: NodeId, step: StepId) -> bool {
+        let step = self.signatures.step(step);
+        let aligned = self.align(&self.graph.nodes[id.index()], step);
+        aligned.is_some_and(|(_, agreeing)| {
+            agreeing > 0 || step.constants().next().is_some() || !step.operation.is(Kind::Fma)
+        })
+    }
+
     /// `conclusive` is in the order of the nodes, so that the outermost function comes off first.
     fn confirm(&self, conclusive: Vec<(NodeId, StepId)>) -> Vec<Option<Label>> {
         let mut labels = vec![None; self.graph.nodes.len()];
@@ -149,11 +157,23 @@ impl Matcher<'_> {
                 else {
                     continue;
                 };
-                for &source in &self.graph.forks.sources(value).nodes {
-                    // Where only the library's values flow in, a source needs no further proof.
-                    let plausible =
-                        steps.iter().filter(|&&s| !is_open || self.could_be(source, s, LOOK_BACK));
-                    work.extend(plausible.map(|&step| (source, step, label)));
+                let sources = self.graph.forks.sources(value);
+                // Where the argument should flow in too, and only results do, it is the first of them.
+                let argument = sources.nodes.iter().min().filter(|_| *is_open && !sources.is_open);
+                let pairs = sources
+                    .nodes
+                    .iter()
+                    .flat_map(|&source| steps.iter().map(move |&s| (source, s, label)));
+                let pairs = pairs.filter(|(source, s, _)| {
+                    Some(source) != argument || self.signatures.step(*s).is_tracked
+                });
+                let before = work.len();
+                work.extend(
+                    pairs.clone().filter(|&(source, s, _)| self.could_be(source, s, LOOK_BACK)),
+                );
+                // The sequence differs further up from what was learnt, but only it can flow in here.
+                if work.len() == before && !is_open {
+                    work.extend(pairs.filter(|&(source, s, _)| self.resembles(source, s)));
                 }
             }
         }

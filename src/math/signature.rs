@@ -66,7 +66,7 @@ impl Pattern {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Key {
     Constant(Operation, Magnitude),
-    /// A MUFU, or an operation on constants alone.
+    /// An uncommon operation, or one on constants alone.
     Operation(Operation),
 }
 
@@ -103,7 +103,9 @@ impl Signatures {
             if step.is_seed {
                 seeds.entry(step.key()).or_default().push(id);
             }
-            if let (Role::Anchor, Key::Constant(operation, constant)) = (step.role, step.key()) {
+            if let (Role::Anchor, Key::Constant(operation, constant)) = (step.role, step.key())
+                && constant.value().is_finite()
+            {
                 let single = (constant.value() as f32).to_bits();
                 constant_words.insert(if operation.is_double() {
                     (constant.0 >> 32) as u32

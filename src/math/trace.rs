@@ -14,7 +14,7 @@ use super::values::{Condition, Value};
 use crate::cubin::{self, Code, Cubin, SectionKind};
 use crate::isa::{
     self, Access, Bank, Field, Flow, Guard, Instr, Modifier, Offset, Op, Operand, Reg, RegFile,
-    RegSet, Target, Word,
+    RegSet, SpecialRegister, Target, Word,
 };
 
 /// The constant bank in which the compiler keeps literals.
@@ -44,7 +44,7 @@ impl<'a> Section<'a> {
     }
 
     /// A quick test that spares most sections the tracing: every inlined sequence has a MUFU, an
-    /// FCHK or one of the library's own constants.
+    /// FCHK, an FRND or one of the library's own constants.
     pub fn may_hold(&self, signatures: &Signatures) -> bool {
         let (mut approximations, mut integer_divisions) = (0, 0);
         for word in self.code.words() {
@@ -53,7 +53,7 @@ impl<'a> Section<'a> {
             }
             let Some(instr) = Instr::decode(word, self.target) else { continue };
             match instr.op() {
-                Op::Mufu | Op::Fchk => approximations += 1,
+                Op::Mufu | Op::Fchk | Op::Frnd | Op::Ufrnd => approximations += 1,
                 // Each feeds the MUFU of an integer division, which has no fused operation.
                 Op::I2f if instr.has(Modifier::Rp) => integer_divisions += 1,
                 _ => {}
@@ -169,7 +169,7 @@ impl Tracer<'_> {
         let effects = instr.effects();
         let value = match Operation::of(instr) {
             Some(operation) => self.arithmetic(offset, operation, instr),
-            None if instr.is_pure() => self.mix(instr, &effects.reads),
+            None if instr.is_pure() || instr.op() == Op::R2ur => self.mix(instr, &effects.reads),
             None => Value::Opaque,
         };
         for (nth, reg) in (0..).zip(effects.writes.spans().iter().flat_map(|span| span.iter())) {
@@ -206,7 +206,7 @@ impl Tracer<'_> {
         let is_zero = |operand: Operand| matches!(operand.value, isa::Value::Register(_, None));
         let mut operands = instr.operands();
         let (to, from) = match instr.op() {
-            Op::Mov | Op::Umov | Op::Ldc | Op::Uldc | Op::Ldcu | Op::Ldl | Op::Stl => {
+            Op::Mov | Op::Umov | Op::Cs2r | Op::Ldc | Op::Uldc | Op::Ldcu | Op::Ldl | Op::Stl => {
                 (operands.next()?, operands.next()?)
             }
             Op::Imad | Op::Hfma2 => {
@@ -262,7 +262,7 @@ impl Tracer<'_> {
     fn mix(&mut self, instr: &Instr, reads: &isa::RegList) -> Value {
         use Op::*;
         let mut mixed = match instr.op() {
-            Fsel | Sel | Usel | Fmnmx | F2f | R2ur => Value::Nothing,
+            Fsel | Ufsel | Sel | Usel | Fmnmx | Ufmnmx | F2f | Uf2f | R2ur => Value::Nothing,
             _ => Value::Bits,
         };
         for span in reads.spans() {
@@ -278,7 +278,9 @@ impl Tracer<'_> {
     #[inline]
     fn read(&mut self, operand: Operand, word: u8) -> Value {
         let known = match operand.value {
-            isa::Value::Register(_, None) => Some(Value::Constant(0)),
+            isa::Value::Register(_, None) | isa::Value::Special(SpecialRegister::ZERO) => {
+                Some(Value::Constant(0))
+            }
             isa::Value::Register(_, Some(first)) => {
                 first.plus(word.into()).and_then(|reg| self.register(reg))
             }

@@ -9,7 +9,7 @@ mod examples;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::graph::{Input, Kind, Magnitude, Node, Operation};
+use super::graph::{Input, Kind, Magnitude, Node, NodeId, Operation};
 use super::matcher;
 use super::signature::{Label, Pattern, Role, Signatures, Step, StepId};
 use constants::{Rarity, rarity};
@@ -67,20 +67,34 @@ impl Learner {
     fn add(&mut self, example: &Example, explained: &[Option<Label>]) {
         let label = self.label(&example.label);
         let ends = example.ends();
-        let (mut steps, mut evidence) = (Vec::<StepId>::new(), Vec::<u32>::new());
+        let (mut steps, mut evidence) = (Vec::<Option<StepId>>::new(), Vec::<u32>::new());
         for (index, node) in example.graph.nodes.iter().enumerate() {
-            let mut step = self.step_for(example, node, &steps, label);
-            // Any one source satisfies an input, so only the weakest can be counted on.
-            let weakest =
-                |input| example.sources(input).map(|source| evidence[source.index()]).min();
-            let inherited = node.inputs.into_iter().filter_map(weakest).max().unwrap_or(0);
-            let own = if explained[index].is_some() { 0 } else { weight(&step) };
-            let needed = if ends[index] { CONCLUSIVE_AT_END } else { CONCLUSIVE };
-            if inherited + own >= needed {
+            let step_from = |least: u32| {
+                let strong = |input| example.sources(input).any(|s| evidence[s.index()] >= least);
+                let counts = |input, s: NodeId| evidence[s.index()] >= least || !strong(input);
+                let step = self.step_for(example, node, label, |input, s| {
+                    steps[s.index()].filter(|_| counts(input, s))
+                });
+                // Any one source satisfies an input, so only the weakest can be counted on.
+                let weakest = |input| {
+                    let sources = example.sources(input).filter(|&s| counts(input, s));
+                    sources.map(|source| evidence[source.index()]).min()
+                };
+                let inherited = node.inputs.into_iter().filter_map(weakest).max().unwrap_or(0);
+                let own = if explained[index].is_some() { 0 } else { weight(&step) };
+                (step, inherited + own)
+            };
+            let (mut step, mut total) = step_from(0);
+            if ends[index] && total < CONCLUSIVE_AT_END {
+                (step, total) = step_from(CONCLUSIVE);
+            }
+            // The user's `y * a + b` would fit such a step, if `y` were some function's result.
+            let is_imitable = node.operation.is(Kind::Fma) && step.inputs.contains(&Pattern::Any);
+            if ends[index] && total >= CONCLUSIVE_AT_END || !is_imitable && total >= CONCLUSIVE {
                 step.role = Role::Conclusive;
             }
-            evidence.push(inherited + own);
-            steps.push(if example.is_mark(index) { StepId(u16::MAX) } else { self.insert(step) });
+            evidence.push(total);
+            steps.push((!example.is_mark(index)).then(|| self.insert(step)));
         }
     }
 
@@ -91,15 +105,21 @@ impl Learner {
         Label(self.names.iter().position(|known| known == name).unwrap() as u8)
     }
 
-    /// `earlier` holds the steps of the nodes before this one.
-    fn step_for(&self, example: &Example, node: &Node, earlier: &[StepId], label: Label) -> Step {
+    /// `step_of` gives the step of an input's source, unless that source is to be left out.
+    fn step_for(
+        &self,
+        example: &Example,
+        node: &Node,
+        label: Label,
+        step_of: impl Fn(Input, NodeId) -> Option<StepId>,
+    ) -> Step {
         let mut inputs = node.inputs.map(|input| match input {
             Input::Constant(c) if self.own_constants.contains(&c) => Pattern::Constant(c),
             Input::Constant(_) => Pattern::Folded,
             Input::Variable(value) => {
                 let sources = example.graph.forks.sources(value);
-                let steps = sources.nodes.iter().map(|source| earlier[source.index()]);
-                match sorted(steps.filter(|step| step.0 != u16::MAX)) {
+                let steps = sources.nodes.iter().filter_map(|&source| step_of(input, source));
+                match sorted(steps) {
                     steps if !steps.is_empty() => Pattern::From { steps, is_open: sources.is_open },
                     _ if sources.has_bits => Pattern::Bits,
                     _ => Pattern::Any,
@@ -125,7 +145,7 @@ impl Learner {
         let must_follow = sources.any(|steps| steps.iter().all(is_tracked));
         let is_telling = step.constants().any(|constant| !constant.is_round());
         step.is_seed =
-            !must_follow && (is_telling || operation.is_approximation() || is_all_constant(&step));
+            !must_follow && (is_telling || operation.is_uncommon() || is_all_constant(&step));
         step.is_tracked = step.is_seed || may_follow;
         step
     }
@@ -185,17 +205,22 @@ fn weight(step: &Step) -> u32 {
             Rarity::Familiar => 2,
             Rarity::Rare => CONCLUSIVE - 2,
         },
-        Pattern::Folded | Pattern::Bits | Pattern::From { .. } => 1,
-        Pattern::Any => 0,
+        Pattern::Bits | Pattern::From { .. } => 1,
+        Pattern::Folded | Pattern::Any => 0,
     });
     let stands_alone = step.inputs.iter().all(|input| input.steps().is_empty());
-    // The compiler would have folded either of these away, had they been the user's.
+    // The compiler would have made an addition of these, had they been the user's.
     let is_absurd = step.operation.is(Kind::Fma)
-        && (is_all_constant(step) || step.inputs[0] == Pattern::Constant(Magnitude::ZERO));
+        && match step.inputs {
+            [Pattern::Constant(_) | Pattern::Folded, Pattern::Constant(_) | Pattern::Folded, _] => {
+                true
+            }
+            [Pattern::Constant(factor), ..] => [0.0, 1.0].contains(&factor.value()),
+            _ => false,
+        };
     inputs.sum::<u32>()
         + u32::from(stands_alone)
-        + u32::from(step.operation.is_approximation())
-        + 2 * u32::from(!step.operation.is_ordinary())
+        + u32::from(step.operation.is_uncommon() && !step.operation.is(Kind::Round))
         + 4 * u32::from(is_absurd)
 }
 

@@ -31,7 +31,8 @@ fn colour_is_for_terminals_and_those_who_ask() {
     let folder = Folder::with(FIXTURE);
     let is_coloured = |variables: &[&str]| {
         let mut command = folder.command("list in");
-        let output = command.env_remove("NO_COLOR").envs(variables.iter().map(|name| (name, "1"))).unwrap();
+        let output =
+            command.env_remove("NO_COLOR").envs(variables.iter().map(|name| (name, "1"))).unwrap();
         [output.stdout, output.stderr].concat().contains(&0x1b)
     };
     assert!(!is_coloured(&[]));
@@ -46,7 +47,12 @@ fn a_closed_pipe_is_no_error() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_unfuse"));
-        let output = command.args(line.split(' ')).current_dir(folder.path("")).stdout(writer).output().unwrap();
+        let output = command
+            .args(line.split(' '))
+            .current_dir(folder.path(""))
+            .stdout(writer)
+            .output()
+            .unwrap();
         assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]), "{line}");
     }
 }

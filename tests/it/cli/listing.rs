@@ -58,6 +58,9 @@ fn a_listing_shows_control_bits_and_on_request_more() {
 #[test]
 fn disasm_wants_a_kernel_that_is_there() {
     let folder = Folder::with("sm_70/divide.cubin");
-    assert_says(&folder.succeed("disasm in --kernel 'div*'").stdout, "__cuda_sm20_rcp_rn_f32_slowpath:");
+    assert_says(
+        &folder.succeed("disasm in --kernel 'div*'").stdout,
+        "__cuda_sm20_rcp_rn_f32_slowpath:",
+    );
     assert_says(&folder.fail("disasm in --kernel devide", 2), "the nearest: divide");
 }

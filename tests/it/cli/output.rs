@@ -67,7 +67,11 @@ fn a_failed_write_loses_nothing() {
     let original = folder.read("in");
     // A limit on the size of files fails a write halfway, as a full disk does.
     let output = std::process::Command::new("sh")
-        .args(["-c", "trap '' XFSZ; ulimit -f 1; exec \"$0\" split in -o in", env!("CARGO_BIN_EXE_unfuse")])
+        .args([
+            "-c",
+            "trap '' XFSZ; ulimit -f 1; exec \"$0\" split in -o in",
+            env!("CARGO_BIN_EXE_unfuse"),
+        ])
         .current_dir(folder.path(""))
         .output()
         .unwrap();

@@ -21,9 +21,16 @@ fn flags_narrow_one_another_and_widen_themselves() {
     ] {
         assert_eq!(folder.listed(&format!("in {selection}"), "line"), lines, "{selection}");
         let report = folder.json(&format!("split in -o out {selection}"));
-        assert_eq!([&report["split"], &report["kept"]], [lines.len(), 4 - lines.len()], "{selection}");
+        assert_eq!(
+            [&report["split"], &report["kept"]],
+            [lines.len(), 4 - lines.len()],
+            "{selection}"
+        );
         let left = folder.listed("out", "line");
-        assert!(left.len() == 4 - lines.len() && lines.iter().all(|line| !left.contains(&(*line).into())));
+        assert!(
+            left.len() == 4 - lines.len()
+                && lines.iter().all(|line| !left.contains(&(*line).into()))
+        );
     }
 }
 
@@ -52,7 +59,10 @@ fn a_name_that_is_not_there_is_an_error_with_the_nearest() {
 
 #[test]
 fn lines_need_line_tables() {
-    assert_says(&Folder::with("containers/stored.fatbin").fail("list in --line kernels.cu:3", 2), "-lineinfo");
+    assert_says(
+        &Folder::with("containers/stored.fatbin").fail("list in --line kernels.cu:3", 2),
+        "-lineinfo",
+    );
 }
 
 #[test]
@@ -66,7 +76,9 @@ fn an_id_names_its_site_whatever_the_precision() {
 #[test]
 fn a_device_function_brings_what_it_calls() {
     let folder = Folder::with("sm_70/rdc_callee.cubin");
-    let takes_leaf = |glob: &str| folder.listed(&format!("in --kernel {glob}"), "kernel").contains(&"_Z8rdc_leafff".into());
+    let takes_leaf = |glob: &str| {
+        folder.listed(&format!("in --kernel {glob}"), "kernel").contains(&"_Z8rdc_leafff".into())
+    };
     assert!(takes_leaf("rdc_middle"));
     assert_eq!(folder.listed("in --kernel rdc_leaf", "demangled"), ["rdc_leaf(float, float)"; 2]);
 }

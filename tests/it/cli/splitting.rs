@@ -31,10 +31,16 @@ fn the_same_selection_again_changes_nothing() {
         ("", "--ops f32"),
         ("--site k+0xc0", "--site k+0x00c0"),
         ("--keep k+0x100", "--keep k+0x100"),
-        ("--line double_word.cu:15 --line double_word.cu:12", "--line double_word.cu:12 --line double_word.cu:15"),
+        (
+            "--line double_word.cu:15 --line double_word.cu:12",
+            "--line double_word.cu:12 --line double_word.cu:15",
+        ),
     ] {
         folder.succeed(&format!("split in -o once {first}"));
-        assert_says(&folder.succeed(&format!("split once -o twice {again}")).stderr, "already split");
+        assert_says(
+            &folder.succeed(&format!("split once -o twice {again}")).stderr,
+            "already split",
+        );
         assert!(folder.read("once") == folder.read("twice"), "{first}");
         assert!(folder.listed(&format!("once {again}"), "id").is_empty());
     }
@@ -46,7 +52,10 @@ fn another_selection_splits_more() {
     folder.succeed("split in -o once --line double_word.cu:12");
     assert_eq!(folder.json("split once -o twice")["split"], 3);
     let id = folder.listed("once", "id").remove(0);
-    assert_says(&folder.succeed(&format!("split once -o twice --site {id}")).stderr, "moved its code");
+    assert_says(
+        &folder.succeed(&format!("split once -o twice --site {id}")).stderr,
+        "moved its code",
+    );
 }
 
 #[test]
@@ -66,14 +75,15 @@ fn mercury_targets_are_called_experimental() {
 #[test]
 fn embedded_ptx_is_split_dropped_or_reported() {
     let folder = Folder::with("containers/lz4.fatbin");
-    for (flags, rewritten, dropped, uncovered) in [
-        ("", 1, 0, 0),
-        ("--ptx drop", 0, 1, 0),
-        ("--keep math", 0, 1, 0),
-        ("--ptx keep", 0, 0, 1),
-    ] {
+    for (flags, rewritten, dropped, uncovered) in
+        [("", 1, 0, 0), ("--ptx drop", 0, 1, 0), ("--keep math", 0, 1, 0), ("--ptx keep", 0, 0, 1)]
+    {
         let report = folder.json(&format!("split in -o out {flags}"));
-        assert_eq!([&report["ptx"]["rewritten"], &report["ptx"]["dropped"]], [rewritten, dropped], "{flags}");
+        assert_eq!(
+            [&report["ptx"]["rewritten"], &report["ptx"]["dropped"]],
+            [rewritten, dropped],
+            "{flags}"
+        );
         assert_eq!(report["uncovered"].as_array().unwrap().len(), uncovered, "{flags}");
         assert_eq!(folder.json("verify in out")["dropped"], dropped);
     }

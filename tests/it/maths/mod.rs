@@ -65,7 +65,8 @@ fn slow_paths_and_fast_paths_are_kept_on_every_target() {
     let mut options = SplitOptions::new(both_precisions());
     options.selection.keep.push(Keep::Math);
     for arch in [70, 75, 80, 86, 90, 100, 120] {
-        let report = unfuse::split(&fixture(&format!("sm_{arch}/divide.cubin")), &options).unwrap().report;
+        let report =
+            unfuse::split(&fixture(&format!("sm_{arch}/divide.cubin")), &options).unwrap().report;
         // The source has six fmaf, each on the way into a sequence or out of one.
         assert_eq!((report.split, report.math_split), (6, 0), "sm_{arch}");
         assert_eq!(report.fused.math, report.kept);
@@ -76,7 +77,9 @@ fn slow_paths_and_fast_paths_are_kept_on_every_target() {
 fn ordinary_numerical_code_is_not_taken_for_the_library() {
     for arch in [70, 80, 90] {
         for kernel in ["horner", "nbody", "sgemm", "stencil", "double_word", "serial_dot"] {
-            let sites = unfuse::list(&fixture(&format!("sm_{arch}/{kernel}.cubin")), &both_precisions()).unwrap();
+            let sites =
+                unfuse::list(&fixture(&format!("sm_{arch}/{kernel}.cubin")), &both_precisions())
+                    .unwrap();
             assert!(!sites.is_empty() && sites.iter().all(|site| site.math.is_none()), "{kernel}");
         }
     }

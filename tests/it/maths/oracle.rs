@@ -30,7 +30,8 @@ fn check(shape: &str, arch: &str) {
         if kept.len() < needed {
             faults.push(format!("{}: {} kept of {needed}", kernel.0, kept.len()));
         }
-        let own = kept.iter().filter(|site| site.file.as_ref().is_some_and(|f| f.ends_with("user.h")));
+        let own =
+            kept.iter().filter(|site| site.file.as_ref().is_some_and(|f| f.ends_with("user.h")));
         faults.extend(own.map(|site| format!("{} is the user's", site.id)));
     }
     let unrecognised = oracle.values().flatten().filter(|site| site.math.is_none());
