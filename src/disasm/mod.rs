@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 
 use crate::cubin::{Code, Cubin, LineTable};
 use crate::error::Result;
+use crate::ir::{Function, Liveness, Obstacle};
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Offset, RegSet, Target, Word, describe};
 use crate::math;
@@ -47,7 +48,9 @@ impl<'a> Lister<'a> {
         if self.columns.live {
             match self.live_registers(code) {
                 Ok(sets) => live = sets,
-                Err(reason) => writeln!(out, "// live registers are unknown: {reason}")?,
+                Err(Obstacle { offset, reason }) => {
+                    writeln!(out, "// live registers are unknown: at {offset}, {reason}")?
+                }
             }
         }
         let offsets = (0..code.words().len()).map(Offset::of);
@@ -95,7 +98,18 @@ impl<'a> Lister<'a> {
     }
 
     /// Before each instruction.
-    fn live_registers(&self, code: &Code) -> Result<Vec<RegSet>, String> {
-        Err(code.name.into())
+    fn live_registers(&self, code: &Code) -> Result<Vec<RegSet>, Obstacle> {
+        let function = Function::lift(code, self.target)?;
+        let liveness = Liveness::of(&function);
+        let mut sets = vec![RegSet::EMPTY; function.instrs.len()];
+        for block in function.blocks() {
+            let mut live = liveness.after(block);
+            for index in function.range(block).rev() {
+                let instr = &function.instrs[index];
+                Liveness::step_back(&mut live, instr, &instr.effects());
+                sets[index] = live;
+            }
+        }
+        Ok(sets)
     }
 }

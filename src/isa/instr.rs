@@ -239,6 +239,15 @@ impl Instr {
     }
 }
 
+impl Op {
+    /// What the opcode alone says: quicker than [`Instr::decode`], for scans that only count.
+    #[inline]
+    pub fn peek(word: Word, target: &Target) -> Option<Self> {
+        let encodings = Encoding::with_opcode(word.get(Word::OPCODE) as usize, target.generation);
+        encodings.first().map(|encoding| encoding.row.op)
+    }
+}
+
 impl fmt::Debug for Instr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.text(Offset(0)))

@@ -51,11 +51,12 @@ impl<'a> Section<'a> {
             if signatures.has_constant_word(word.get(IMMEDIATE) as u32) {
                 return true;
             }
-            let Some(instr) = Instr::decode(word, self.target) else { continue };
-            match instr.op() {
-                Op::Mufu | Op::Fchk | Op::Frnd | Op::Ufrnd => approximations += 1,
+            let rounds_up =
+                || Instr::decode(word, self.target).is_some_and(|i| i.has(Modifier::Rp));
+            match Op::peek(word, self.target) {
+                Some(Op::Mufu | Op::Fchk | Op::Frnd | Op::Ufrnd) => approximations += 1,
                 // Each feeds the MUFU of an integer division, which has no fused operation.
-                Op::I2f if instr.has(Modifier::Rp) => integer_divisions += 1,
+                Some(Op::I2f) if rounds_up() => integer_divisions += 1,
                 _ => {}
             }
         }

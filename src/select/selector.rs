@@ -11,7 +11,7 @@ use super::{Keep, LineRange, Selection, SiteId, Spellings};
 use crate::cubin::{Code, Cubin, LineTable};
 use crate::error::Result;
 use crate::isa::fused::{self, Fused};
-use crate::isa::{Arch, Offset, Target, Variant};
+use crate::isa::{Arch, Offset, Op, Target, Variant, Word};
 use crate::math;
 
 pub struct Selector<'a> {
@@ -133,7 +133,8 @@ impl Scope<'_> {
         for (index, word) in code.words().enumerate() {
             let offset = Offset::of(index);
             match fused::classify(word, self.target) {
-                None | Some(Fused::Idiom) => {}
+                None => fused.tensor += usize::from(is_tensor(word, self.target)),
+                Some(Fused::Idiom) => {}
                 Some(Fused::Unsplittable) => fused.unsplittable += 1,
                 Some(Fused::Site(precision)) => {
                     let is_named = takes_all || self.names(code, offset);
@@ -172,6 +173,12 @@ impl Scope<'_> {
             & !kept_lines.any(is_on)
             & !kept_sites.holds(code, offset)
     }
+}
+
+/// Whether it multiplies matrices of floating-point numbers.
+fn is_tensor(word: Word, target: &Target) -> bool {
+    use Op::*;
+    matches!(Op::peek(word, target), Some(Hmma | Dmma | Qmma | Hgmma | Qgmma))
 }
 
 /// The values of one flag, each with whether it has matched anything.

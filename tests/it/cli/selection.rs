@@ -67,7 +67,7 @@ fn lines_need_line_tables() {
 
 #[test]
 fn an_id_names_its_site_whatever_the_precision() {
-    let folder = Folder::with("sm_70/divide.cubin");
+    let folder = Folder::with("containers/zstd.fatbin");
     let id = folder.listed("in --ops f64", "id").remove(0);
     assert_eq!(folder.listed(&format!("in --site {id}"), "op"), ["DFMA"]);
     assert!(folder.listed(&format!("in --site {id} --ops f32"), "op").is_empty());
