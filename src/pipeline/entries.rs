@@ -22,23 +22,32 @@ pub fn open<T>(
 ) -> Result<T> {
     let content = entry.content();
     let left_out = |arch: Arch| {
-        let kind = match content {
-            _ if selector.takes_arch(arch) => (content == Content::Cubin
-                && Target::of(arch).is_err())
-            .then_some(UncoveredKind::UnsupportedArch)?,
-            Content::Ptx => UncoveredKind::Ptx,
-            _ => UncoveredKind::UnselectedArch,
+        let kind = match (content, selector.takes_arch(arch)) {
+            (Content::Cubin, false) => UncoveredKind::UnselectedArch,
+            (Content::Cubin, true) if Target::of(arch).is_err() => UncoveredKind::UnsupportedArch,
+            (_, false) => UncoveredKind::Ptx,
+            (_, true) => return None,
         };
         Some(Opened::Uncovered(kind, Some(arch)))
     };
+    let uncovered = |kind| Opened::Uncovered(kind, entry.arch());
     match content {
-        Content::LtoIr => visit(Opened::Uncovered(UncoveredKind::LtoIr, entry.arch())),
-        Content::Unknown => visit(Opened::Uncovered(UncoveredKind::Unknown, entry.arch())),
-        _ if let Some(uncovered) = entry.arch().and_then(left_out) => visit(uncovered),
+        Content::LtoIr if entry.is_link_leftover() => visit(uncovered(UncoveredKind::LinkInput)),
+        Content::LtoIr => visit(uncovered(UncoveredKind::LtoIr)),
+        Content::Unknown => visit(uncovered(UncoveredKind::Unknown)),
+        _ if let Some(left_out) = entry.arch().and_then(left_out) => visit(left_out),
         Content::Cubin => {
             let bytes = entry.unpack()?;
             let cubin = Cubin::parse(&bytes)?;
-            visit(left_out(entry.arch().unwrap_or(cubin.arch())).unwrap_or(Opened::Cubin(&cubin)))
+            // Only the result of linking these can be rewritten, and the file holds that too.
+            let is_beyond_us = cubin.is_relocatable() && Target::of(cubin.arch())?.mercury;
+            visit(match left_out(entry.arch().unwrap_or(cubin.arch())) {
+                Some(left_out) => left_out,
+                None if is_beyond_us && entry.is_link_leftover() => {
+                    uncovered(UncoveredKind::LinkInput)
+                }
+                None => Opened::Cubin(&cubin),
+            })
         }
         Content::Ptx => {
             let text = entry.unpack()?;
@@ -79,6 +88,7 @@ pub fn require_supported_code(container: &Container) -> Result<()> {
     let mut problems = Vec::new();
     for entry in entries.filter(|entry| matches!(entry.content(), Content::Cubin | Content::Ptx)) {
         match entry.arch().filter(|_| entry.content() == Content::Cubin).map(Target::of) {
+            Some(Err(_)) if entry.is_blank() => {}
             Some(Err(problem)) => problems.push(problem),
             _ => return Ok(()),
         }

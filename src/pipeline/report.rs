@@ -117,6 +117,8 @@ pub enum UncoveredKind {
     UnselectedArch,
     Ptx,
     LtoIr,
+    /// What a device link was made from, in a file that holds its result too.
+    LinkInput,
     /// Entries of a kind that unfuse does not know.
     Unknown,
     /// Code in a host file, but outside its fatbins.
@@ -130,6 +132,9 @@ impl UncoveredKind {
             Self::UnselectedArch => "cubins for targets that were not selected",
             Self::Ptx => "PTX left as it was, which runs fused where no cubin fits the GPU",
             Self::LtoIr => "LTO-IR, which is compiled later and runs fused",
+            Self::LinkInput => {
+                "inputs of the device link, which run only on a GPU that its result does not fit"
+            }
             Self::Unknown => "entries of an unknown kind",
             Self::OutOfReach => "code outside any fatbin",
         }

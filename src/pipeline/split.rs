@@ -73,6 +73,7 @@ fn split_container<'a>(
         let edited = entries::open(entry, &selector, |opened| match opened {
             Opened::Cubin(cubin) => edit_cubin(cubin, &selector, options),
             Opened::Ptx(module) => ptx::edit(module, company, &selector, options),
+            Opened::Uncovered(..) if entry.is_blank() => Ok((Edit::Keep, Findings::default())),
             Opened::Uncovered(kind, arch) => {
                 Ok((Edit::Keep, Findings { uncovered: vec![(kind, arch)], ..Findings::default() }))
             }
