@@ -1,1 +1,189 @@
-//! Runs SASS on the CPU.
+//! Runs the machine code of sm_70 to sm_90 on the CPU. `docs/emulator.md` says what it assumes.
+
+mod block;
+pub mod generate;
+mod grid;
+mod image;
+mod lower;
+mod memory;
+mod number;
+mod program;
+mod registers;
+mod step;
+mod stop;
+mod warp;
+
+use std::ops::Range;
+use std::time::Instant;
+
+use block::{Failure, coordinates};
+use image::Image;
+use memory::Global;
+use number::mufu::Skew;
+use program::{Program, Variation};
+use registers::LANES;
+use stop::Stop;
+use warp::Halt;
+
+use crate::cubin::Cubin;
+use crate::error::{Error, Result};
+use crate::isa::{self, Arch, Generation, Offset, Target};
+use crate::launch::{Backend, Launch, Outcome, Output};
+
+const MOST_THREADS: u64 = 1024;
+
+/// The back end that needs no GPU.
+pub struct Emulator {
+    budget: u64,
+    progress: Box<dyn Fn(u64, u64) + Send + Sync>,
+}
+
+impl Default for Emulator {
+    fn default() -> Self {
+        Self { budget: Self::DEFAULT_BUDGET, progress: Box::new(|_, _| {}) }
+    }
+}
+
+impl Emulator {
+    pub const DEFAULT_BUDGET: u64 = 200_000_000;
+
+    /// How many instructions the warps of one block may run in all, before the block is taken to
+    /// loop for ever.
+    #[must_use]
+    pub fn with_budget(self, budget: u64) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// `progress` is given the number of blocks done and the number in all. The count starts
+    /// again when a kernel is repeated to find its approximate results.
+    #[must_use]
+    pub fn with_progress(self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// `rounded_twice` lists, by code section, multiply-adds to run as if they had been split.
+    fn run_with(
+        &self,
+        cubin: &[u8],
+        launch: &Launch,
+        rounded_twice: &[Vec<Offset>],
+    ) -> Result<Outcome> {
+        let cubin = Cubin::parse(cubin)?;
+        if !self.supports(cubin.arch()) {
+            let arch = cubin.arch();
+            return Err(Error::Unsupported(format!(
+                "the emulator runs code for sm_70 to sm_90, and this is for {arch}"
+            )));
+        }
+        if !(1..=MOST_THREADS).contains(&launch.block.count()) {
+            return Err(Error::input(format!(
+                "a block has 1 to {MOST_THREADS} threads, not {}",
+                launch.block
+            )));
+        }
+        let (image, mut global) = Image::load(&cubin, launch)?;
+        let pass = |global: &mut Global, skew| {
+            let program = Program::new(&image, Variation { skew, rounded_twice });
+            grid::run(&program, global, self.budget, &|done| {
+                (self.progress)(done, launch.grid.count())
+            })
+        };
+
+        let start = Instant::now();
+        let approximated =
+            pass(&mut global, Skew::None).map_err(|failure| explain(&image, failure))?;
+        let time = start.elapsed();
+        let mut buffers: Vec<Output> =
+            image.buffers.iter().map(|&at| global.content(at).to_vec().into()).collect();
+        drop(global);
+        if approximated {
+            let mut unsure: Vec<_> = launch
+                .buffers()
+                .map(|(_, buffer)| Unsure::new(buffer.bytes().len(), buffer.element().size()))
+                .collect();
+            for skew in [Skew::OneWay, Skew::OtherWay] {
+                let (_, mut global) = Image::load(&cubin, launch)?;
+                // If this faults, what it has not yet written differs, and so is flagged.
+                let _ = pass(&mut global, skew);
+                for ((unsure, output), &at) in unsure.iter_mut().zip(&buffers).zip(&image.buffers) {
+                    unsure.note_differences(&output.bytes, global.content(at));
+                }
+            }
+            buffers
+                .iter_mut()
+                .zip(unsure)
+                .for_each(|(output, unsure)| output.approximate = unsure.ranges());
+        }
+        Ok(Outcome { buffers, time })
+    }
+}
+
+impl Backend for Emulator {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn run(&self, cubin: &[u8], launch: &Launch) -> Result<Outcome> {
+        self.run_with(cubin, launch, &[])
+    }
+
+    fn supports(&self, arch: Arch) -> bool {
+        Target::of(arch).is_ok_and(|target| target.generation <= Generation::Sm90)
+    }
+}
+
+/// The elements of a buffer that change with the error of MUFU.
+struct Unsure {
+    elements: Vec<bool>,
+    element_size: usize,
+}
+
+impl Unsure {
+    fn new(bytes: usize, element_size: usize) -> Self {
+        Self { elements: vec![false; bytes / element_size], element_size }
+    }
+
+    fn note_differences(&mut self, plain: &[u8], skewed: &[u8]) {
+        let pairs = plain.chunks(self.element_size).zip(skewed.chunks(self.element_size));
+        self.elements
+            .iter_mut()
+            .zip(pairs)
+            .for_each(|(unsure, (plain, skewed))| *unsure |= plain != skewed);
+    }
+
+    fn ranges(&self) -> Vec<Range<usize>> {
+        let mut end = 0;
+        let runs = self.elements.chunk_by(|a, b| a == b).filter_map(|run| {
+            let start = end;
+            end += run.len() * self.element_size;
+            run[0].then_some(start..end)
+        });
+        runs.collect()
+    }
+}
+
+fn explain(image: &Image, Failure { block, warp, halt: Halt(pc, stop) }: Failure) -> Error {
+    let Stop::Fault(fault) = stop else { unreachable!("a block that is out of turn is run again") };
+    let (code, offset) = (&image.cubin.code()[pc.code], pc.offset());
+    let triple = |number, shape| coordinates(number, shape).map(|at| at.to_string()).join(",");
+    let thread = triple((warp * LANES + fault.lane) as u64, image.launch.block);
+    let block = triple(block, image.launch.grid);
+    let word = code.words().nth(pc.index).unwrap_or_default();
+    let instruction = isa::describe(word, image.target, offset);
+    let table = image.cubin.line_table().ok();
+    let lines = table.iter().flat_map(|table| table.locate(code.id, offset));
+    let lines: Vec<_> = lines.map(|at| format!("{}:{}", at.file, at.line)).collect();
+    let source = if lines.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", lines.join(", inlined at "))
+    };
+    let message = format!(
+        "kernel {}, thread {thread} of block {block}, stopped at {}+{offset} `{instruction}`{source}: {}",
+        image.kernel.name, code.name, fault.reason
+    );
+    if fault.unsupported { Error::Unsupported(message) } else { Error::Input(message) }
+}
+
+#[cfg(test)]
+mod tests;

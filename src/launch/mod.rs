@@ -16,6 +16,8 @@ pub(crate) use element::Kind;
 pub(crate) use number::Number;
 pub use value::Value;
 
+pub use crate::emu::Emulator;
+
 use crate::error::Result;
 
 /// One call of a kernel, with all its inputs.

@@ -1,0 +1,5 @@
+// All the kernels that are checked against the host.
+#include "flow.cu"
+#include "halves.cu"
+#include "scalar.cu"
+#include "together.cu"

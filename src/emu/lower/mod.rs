@@ -1,0 +1,248 @@
+//! What each instruction means: its operands and modifiers become a closure over a warp's registers.
+
+mod atomic;
+mod bits;
+mod compare;
+mod control;
+mod convert;
+mod float;
+mod half;
+mod integer;
+mod memory;
+mod parts;
+mod transcendental;
+mod warp_wide;
+
+use parts::{Lowered, Obstacle, Parts, unsupported};
+
+use super::image::{Image, Pc};
+use super::memory::Space;
+use super::program::Variation;
+use super::registers::{ALL, Condition, LANES, Sink, Source, first, lanes, row};
+use super::step::{Action, Control, Shareable, Step, access, compute, vector};
+use super::stop::Stop;
+use crate::cubin::Code;
+use crate::isa::{Flow, Guard, Instr, Op};
+
+/// An instruction that cannot run becomes a step that says so, if any thread ever reaches it.
+pub fn section(image: &Image, code: &Code, variation: Variation) -> Vec<Step> {
+    let instrs: Vec<_> = code.words().map(|word| Instr::decode(word, image.target)).collect();
+    let rounded_twice = variation.rounded_twice.get(code.id.index()).map_or(&[][..], Vec::as_slice);
+    let step = |(index, instr): (usize, &Option<Instr>)| {
+        let pc = Pc { code: code.id.index(), index };
+        let guard = match instr.map(|instr| instr.guard()) {
+            None | Some(Guard::Always) => Condition::TRUE,
+            Some(Guard::Never) => Condition::FALSE,
+            Some(Guard::If { predicate, negated }) => Condition::new(Some(predicate), negated),
+        };
+        let lowered = instr.map_or_else(
+            || unsupported("this unknown instruction"),
+            |instr| {
+                let mut parts = Parts::new(image, code, pc, instr)?;
+                let also = if has_second_guard(instr) {
+                    parts.condition(Condition::TRUE)
+                } else {
+                    Condition::TRUE
+                };
+                let context = Context {
+                    later: &instrs[index + 1..],
+                    twice: rounded_twice.binary_search(&pc.offset()).is_ok(),
+                    variation,
+                };
+                let action = action(instr, &mut parts, context)?;
+                parts.finish().map(|()| Step { guards: [guard, also], action })
+            },
+        );
+        lowered.unwrap_or_else(|obstacle| Step {
+            guards: [guard, Condition::TRUE],
+            action: stop(obstacle),
+        })
+    };
+    instrs.iter().enumerate().map(step).collect()
+}
+
+fn has_second_guard(instr: Instr) -> bool {
+    use Op::*;
+    instr.flow() != Flow::Next
+        || matches!(instr.op(), Bssy | Bsync | Break | Warpsync | Endcollective | Yield | Nanosleep)
+}
+
+fn stop(obstacle: Obstacle) -> Action {
+    access(move |_, _, active| {
+        Err(match &obstacle {
+            Obstacle::Unsupported(what) => Stop::unsupported(first(active), what),
+            Obstacle::Fault(reason) => Stop::fault(first(active), reason),
+        })
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    /// The instructions after this one.
+    later: &'a [Option<Instr>],
+    twice: bool,
+    variation: Variation<'a>,
+}
+
+/// A uniform instruction means what its ordinary twin does, as uniform registers are rows too.
+fn action(
+    instr: Instr,
+    parts: &mut Parts,
+    Context { later, twice, variation }: Context,
+) -> Lowered<Action> {
+    use Op::*;
+    match instr.op() {
+        Fadd => float::add(parts),
+        Fmul => float::multiply(parts),
+        Ffma => float::fused(parts, twice),
+        Dadd => float::add_doubles(parts),
+        Dmul => float::multiply_doubles(parts),
+        Dfma => float::fused_doubles(parts, twice),
+        Fsel => float::select(parts),
+        Fmnmx => float::extreme(parts),
+        Fchk => transcendental::check_division(parts),
+        Mufu => transcendental::approximate(parts, instr, later, variation.skew),
+        Hadd2 => half::add(parts),
+        Hmul2 => half::multiply(parts),
+        Hfma2 => half::fused(parts, twice),
+        Hmnmx2 => half::extreme(parts),
+        Hset2 => half::compare_to_register(parts),
+        Hsetp2 => half::compare_to_flags(parts),
+        Isetp | Uisetp => compare::integers(parts),
+        Fset | Fsetp => compare::floats(parts),
+        Dsetp => compare::doubles(parts),
+
+        F2f | Frnd => convert::between_reals(parts, instr.op() == Frnd),
+        F2fp => convert::pack_floats(parts),
+        F2i => convert::real_to_integer(parts),
+        I2f | I2fp => convert::integer_to_real(parts),
+        I2i => convert::narrow_integer(parts),
+
+        Iadd3 | Uiadd3 => integer::add(parts, 3),
+        Viadd => integer::add(parts, 2),
+        Imad | Uimad => integer::multiply_add(parts),
+        Lea | Ulea => integer::shift_add(parts),
+        Iabs => integer::absolute(parts),
+        Imnmx | Vimnmx => integer::extreme(parts, false),
+        Viaddmnmx => integer::extreme(parts, true),
+        Idp => integer::dot_product(parts),
+        Vabsdiff => integer::difference(parts),
+        Vabsdiff4 => integer::byte_differences(parts),
+
+        Mov | Umov => bits::copy(parts),
+        Sel | Usel => bits::select(parts),
+        Lop3 | Ulop3 => bits::logic(parts),
+        Plop3 | Uplop3 => bits::predicate_logic(parts),
+        Shf | Ushf => bits::funnel_shift(parts),
+        Prmt | Uprmt => bits::permute(parts),
+        Popc | Upopc => bits::unary(parts, u32::count_ones),
+        Brev | Ubrev => bits::unary(parts, u32::reverse_bits),
+        Flo | Uflo => bits::leading_one(parts),
+        Bmsk | Ubmsk => bits::field_mask(parts),
+        Sgxt | Usgxt => bits::extend(parts),
+        P2r | Up2ur => bits::pack_predicates(parts),
+        R2p | Ur2up => bits::unpack_predicates(parts),
+
+        Ld => memory::load(parts, Space::Generic),
+        Ldg => memory::load(parts, Space::Global),
+        Lds => memory::load(parts, Space::Shared),
+        Ldl => memory::load(parts, Space::Local),
+        St => memory::store(parts, Space::Generic),
+        Stg => memory::store(parts, Space::Global),
+        Sts => memory::store(parts, Space::Shared),
+        Stl => memory::store(parts, Space::Local),
+        Ldc | Uldc => memory::load_constant(parts),
+        Ldgsts => memory::copy_to_shared(parts),
+        Qspc => memory::query_space(parts),
+        Atom => atomic::update(parts, Space::Generic),
+        Atomg | Red | Redg => atomic::update(parts, Space::Global),
+        Atoms => atomic::update(parts, Space::Shared),
+
+        Shfl => warp_wide::shuffle(parts),
+        Vote | Voteu => warp_wide::vote(parts),
+        Match => warp_wide::match_values(parts),
+        Redux => warp_wide::reduce(parts),
+        R2ur => warp_wide::make_uniform(parts),
+        S2r | S2ur | Cs2r => warp_wide::special_register(parts),
+
+        Bra => control::branch(parts),
+        Brx | Brxu | Call | Ret => control::jump(parts),
+        Lepc => control::program_counter(parts),
+        Exit => Ok(Control::Exit.into()),
+        Bpt => Err(Obstacle::Fault("the kernel trapped".into())),
+        Bssy => control::note_lanes(parts),
+        Bsync => control::converge(parts),
+        Break => control::leave_convergence(parts),
+        Bmov => control::move_convergence(parts),
+        Warpsync => control::sync_warp(parts, later),
+        Endcollective => Ok(Control::EndCollective.into()),
+        Bar => control::barrier(parts),
+        B2r => control::barrier_result(parts),
+        Yield | Nanosleep => control::yield_turn(parts),
+
+        // Every instruction is complete, and seen by all threads, before the next one starts.
+        Nop | Depbar | Ldgdepbar | Membar | Fence | Errbar | Cgaerrbar | Cctl | Pmtrig
+        | Usetmaxreg => {
+            parts.discard();
+            // USETMAXREG says whether it got its registers.
+            let granted = parts.flag();
+            Ok(compute(move |registers, active| registers.set(granted, active, ALL)))
+        }
+        other => unsupported(other.to_string()),
+    }
+}
+
+/// One result from `N` operands, lane by lane. `each` must be small, or `#[inline(always)]`.
+fn map<const N: usize>(
+    result: Sink,
+    sources: [Source; N],
+    each: impl Fn([u32; N]) -> u32 + Shareable,
+) -> Action {
+    vector(
+        #[inline(always)]
+        move |registers, active| {
+            let mut rows = [[0; LANES]; N];
+            for n in 0..N {
+                rows[n] = registers.read(sources[n]);
+            }
+            let values = row(
+                #[inline(always)]
+                |lane| {
+                    let mut operands = [0; N];
+                    for n in 0..N {
+                        operands[n] = rows[n][lane];
+                    }
+                    each(operands)
+                },
+            );
+            registers.write(result, active, values);
+        },
+    )
+}
+
+/// The same for work that is rare or cannot be vectorised, on values of one or two words.
+fn map_slowly<const N: usize>(
+    result: [Sink; 2],
+    sources: [[Source; 2]; N],
+    each: impl Fn([u64; N]) -> u64 + Shareable,
+) -> Action {
+    compute(move |registers, active| {
+        let rows = sources.map(|source| registers.read_wide(source));
+        let mut values = [0; LANES];
+        for lane in lanes(result[0].written(active)) {
+            values[lane] = each(std::array::from_fn(|n| rows[n][lane]));
+        }
+        registers.write_wide(result, active, values);
+    })
+}
+
+fn map_words_slowly<const N: usize>(
+    result: Sink,
+    sources: [Source; N],
+    each: impl Fn([u32; N]) -> u32 + Shareable,
+) -> Action {
+    let sources = sources.map(|source| [source, Source::ZERO]);
+    map_slowly([result, Sink::DISCARD], sources, move |wide| {
+        each(wide.map(|word| word as u32)).into()
+    })
+}

@@ -1,0 +1,374 @@
+//! An instruction's operands and modifiers, handed out one by one.
+//!
+//! Whatever a lowering does not take is left over, and makes the instruction unsupported. So
+//! nothing that the opcode table knows can be ignored by oversight.
+
+use std::collections::VecDeque;
+
+use crate::cubin::{Code, RelocationKind};
+use crate::emu::image::{Image, Pc};
+use crate::emu::number::{Format, Rounding};
+use crate::emu::registers::{ALL, Condition, Sink, Source};
+use crate::isa::{Access, Bank, Constant, Instr, Modifier, Operand, Reg, RegFile, Value};
+
+/// Why an instruction cannot run.
+pub enum Obstacle {
+    /// What it is that the emulator does not model.
+    Unsupported(String),
+    Fault(String),
+}
+
+pub type Lowered<T> = Result<T, Obstacle>;
+
+pub fn unsupported<T>(what: impl Into<String>) -> Lowered<T> {
+    Err(Obstacle::Unsupported(what.into()))
+}
+
+fn unusual<T>() -> Lowered<T> {
+    unsupported("this form of the instruction")
+}
+
+pub struct Parts<'a> {
+    pub image: &'a Image<'a>,
+    pub code: &'a Code<'a>,
+    pub pc: Pc,
+    modifiers: Vec<Modifier>,
+    results: VecDeque<Operand>,
+    flags: VecDeque<Operand>,
+    conditions: VecDeque<Operand>,
+    values: VecDeque<Operand>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn new(image: &'a Image<'a>, code: &'a Code<'a>, pc: Pc, instr: Instr) -> Lowered<Self> {
+        let mut operands: Vec<_> = instr.operands().filter(|operand| operand.width != 0).collect();
+        relocate(&mut operands, image, code, pc)?;
+        let [results, flags, conditions, values] = Default::default();
+        let modifiers = instr.modifiers().collect();
+        let mut parts = Self { image, code, pc, modifiers, results, flags, conditions, values };
+        for operand in operands {
+            let is_predicate = matches!(
+                operand.value,
+                Value::Register(RegFile::Predicate | RegFile::UniformPredicate, _)
+            );
+            let queue = match operand.access {
+                _ if matches!(operand.value, Value::Address(_) | Value::Predicates(_)) => {
+                    &mut parts.values
+                }
+                Access::Read if is_predicate || operand.selector == Some(Modifier::Sign) => {
+                    &mut parts.conditions
+                }
+                Access::Write if is_predicate => &mut parts.flags,
+                Access::Write => &mut parts.results,
+                Access::Read | Access::ReadWrite => &mut parts.values,
+            };
+            queue.push_back(operand);
+        }
+        Ok(parts)
+    }
+
+    pub fn finish(self) -> Lowered<()> {
+        if let Some(modifier) = self.modifiers.first() {
+            return unsupported(format!("the modifier .{modifier} here"));
+        }
+        let mut written = self.results.iter().chain(&self.flags);
+        let discarded = written.all(|operand| matches!(operand.value, Value::Register(_, None)));
+        if discarded && self.values.is_empty() && self.conditions.is_empty() {
+            Ok(())
+        } else {
+            unusual()
+        }
+    }
+
+    /// Looks without taking.
+    pub fn has(&self, modifier: Modifier) -> bool {
+        self.modifiers.contains(&modifier)
+    }
+
+    pub fn take(&mut self, modifier: Modifier) -> bool {
+        self.choose(&[(modifier, ())]).is_some()
+    }
+
+    /// The meaning of the first modifier that is among `choices`.
+    pub fn choose<T: Copy>(&mut self, choices: &[(Modifier, T)]) -> Option<T> {
+        let meaning = |own: &Modifier| choices.iter().find(|(choice, _)| choice == own);
+        let at = self.modifiers.iter().position(|own| meaning(own).is_some())?;
+        meaning(&self.modifiers.remove(at)).map(|&(_, meaning)| meaning)
+    }
+
+    pub fn require<T: Copy>(&mut self, choices: &[(Modifier, T)]) -> Lowered<T> {
+        self.choose(choices).map_or_else(unusual, Ok)
+    }
+
+    /// For modifiers that change only timing or caching, or that name the default.
+    pub fn allow(&mut self, harmless: &[Modifier]) {
+        self.modifiers.retain(|own| !harmless.contains(own));
+    }
+
+    /// For instructions that have no effect here, whatever their operands.
+    pub fn discard(&mut self) {
+        self.modifiers.clear();
+        self.values.clear();
+        self.conditions.clear();
+    }
+
+    pub fn rounding(&mut self) -> Rounding {
+        use {Modifier::*, Rounding::*};
+        let exact = [(Rn, Nearest), (Rm, Rounding::Down), (Rp, Rounding::Up), (Rz, Zero)];
+        let integral =
+            [(Round, Nearest), (Floor, Rounding::Down), (Ceil, Rounding::Up), (Trunc, Zero)];
+        self.choose(&exact).or_else(|| self.choose(&integral)).unwrap_or_default()
+    }
+
+    /// Whether a 32-bit integer operation is signed.
+    pub fn signed(&mut self) -> bool {
+        self.choose(&[(Modifier::S32, true), (Modifier::U32, false)]).unwrap_or(true)
+    }
+
+    /// The `by`th register from `first`.
+    pub fn register(&self, first: Option<Reg>, by: usize) -> Lowered<Option<Reg>> {
+        let declared = self.image.registers;
+        match first.and_then(|first| first.plus(by as u16)) {
+            Some(reg) if reg.file() == RegFile::General && reg.number() >= declared.into() => {
+                Err(Obstacle::Fault(format!(
+                    "it uses {reg}, but the kernel declares only {declared} registers"
+                )))
+            }
+            reg => Ok(reg),
+        }
+    }
+
+    /// The registers of the next result, and nothing for the words past its width.
+    pub fn results<const N: usize>(&mut self) -> Lowered<[Sink; N]> {
+        let mut sinks = [Sink::DISCARD; N];
+        match self.results.pop_front() {
+            Some(Operand { value: Value::Register(_, first), width, selector: None, .. })
+                if usize::from(width) <= N =>
+            {
+                for (word, sink) in sinks.iter_mut().enumerate().take(width.into()) {
+                    *sink = self.register(first, word)?.into();
+                }
+            }
+            Some(_) => return unusual(),
+            None => {}
+        }
+        Ok(sinks)
+    }
+
+    pub fn result(&mut self) -> Lowered<Sink> {
+        self.results().map(|[sink]| sink)
+    }
+
+    /// The next predicate that is written, if the instruction has one.
+    pub fn flag(&mut self) -> Sink {
+        match self.flags.pop_front() {
+            Some(Operand { value: Value::Register(_, reg), .. }) => reg.into(),
+            _ => Sink::DISCARD,
+        }
+    }
+
+    /// The next predicate that is read, if the instruction has one.
+    pub fn condition(&mut self, otherwise: Condition) -> Condition {
+        match self.conditions.pop_front_if(|operand| operand.selector.is_none()) {
+            Some(Operand { value: Value::Register(_, reg), inverted, .. }) => {
+                Condition::new(reg, inverted)
+            }
+            _ => otherwise,
+        }
+    }
+
+    /// The next predicate, or the value whose sign stands in its place. The other is false.
+    pub fn condition_or_sign(&mut self) -> Lowered<(Condition, Source)> {
+        match self.conditions.pop_front_if(|operand| operand.selector.is_some()) {
+            Some(operand) => Ok((Condition::FALSE, self.word(operand, 0)?)),
+            None => Ok((self.condition(Condition::FALSE), Source::ZERO)),
+        }
+    }
+
+    pub fn values_left(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The caller must honour its sign and selector.
+    pub fn operand(&mut self) -> Lowered<Operand> {
+        self.values.pop_front().map_or_else(unusual, Ok)
+    }
+
+    /// Takes the first operand left for which `pick` gives something.
+    pub fn find<T>(&mut self, pick: impl Fn(Value) -> Option<T>) -> Option<T> {
+        [&mut self.values, &mut self.results].into_iter().find_map(|queue| {
+            let at = queue.iter().position(|operand| pick(operand.value).is_some())?;
+            pick(queue.remove(at)?.value)
+        })
+    }
+
+    /// One 32-bit word of an operand as it is stored, but for `~`.
+    pub fn word(&self, operand: Operand, word: usize) -> Lowered<Source> {
+        let source = match operand.value {
+            Value::Immediate(bits) if word < 2 => Source::immediate((bits >> (32 * word)) as u32),
+            _ if word >= operand.width.into() => Source::ZERO,
+            Value::Register(_, first) => self.register(first, word)?.into(),
+            Value::Constant(Constant { bank, index: None, offset }) => {
+                let offset = offset.wrapping_add(4 * word as i32);
+                let bytes = crate::cubin::bytes_at(self.bank(bank, Some(offset))?, offset as usize);
+                let outside =
+                    || Obstacle::Fault("out of bounds: it reads past its constant bank".into());
+                Source::immediate(u32::from_le_bytes(bytes.ok_or_else(outside)?))
+            }
+            _ => return unusual(),
+        };
+        Ok(source.flipping(if operand.inverted { ALL } else { 0 }))
+    }
+
+    /// A constant bank that is about to be read at `offset`, if that is known.
+    pub fn bank(&self, bank: Bank, offset: Option<i32>) -> Lowered<&'a std::sync::Arc<[u8]>> {
+        match bank {
+            Bank::Numbered(0)
+                if let Some(offset) = offset.filter(|&at| self.image.is_opaque(at as usize)) =>
+            {
+                unsupported(format!("what the driver keeps at c[0x0][{offset:#x}]"))
+            }
+            Bank::Numbered(number) => match self.image.bank(self.code, number) {
+                Some(bytes) => Ok(bytes),
+                None => unsupported(format!("constant bank {number}, which is not in the cubin")),
+            },
+            Bank::Bindless(_) => unsupported("bindless constant banks"),
+        }
+    }
+
+    /// The next operand's words, and whether it is to be negated as an integer.
+    pub fn negatable<const N: usize>(&mut self) -> Lowered<([Source; N], bool)> {
+        let operand = self.operand()?;
+        if operand.absolute || operand.selector.is_some() || usize::from(operand.width) > N {
+            return unusual();
+        }
+        Ok((all(|word| self.word(operand, word))?, operand.negated))
+    }
+
+    pub fn words<const N: usize>(&mut self) -> Lowered<[Source; N]> {
+        match self.negatable()? {
+            (words, false) => Ok(words),
+            _ => unusual(),
+        }
+    }
+
+    pub fn source(&mut self) -> Lowered<Source> {
+        self.words().map(|[source]| source)
+    }
+
+    pub fn sources<const N: usize>(&mut self) -> Lowered<[Source; N]> {
+        all(|_| self.source())
+    }
+
+    pub fn source_or(&mut self, otherwise: Source) -> Lowered<Source> {
+        if self.values.is_empty() { Ok(otherwise) } else { self.source() }
+    }
+
+    pub fn immediate(&mut self) -> Lowered<u32> {
+        self.source()?.as_immediate().map_or_else(unusual, Ok)
+    }
+
+    /// The next operand, low word first, with `-` and `|x|` applied to the `signs` of its last.
+    pub fn real<const N: usize>(&mut self, signs: u32) -> Lowered<([Source; N], Option<Modifier>)> {
+        let operand = self.operand()?;
+        let mut words = all(|word| self.word(operand, word))?;
+        let [cleared, flipped] =
+            [operand.absolute, operand.negated].map(|set| if set { signs } else { 0 });
+        words[N - 1] = words[N - 1].clearing(cleared).flipping(flipped);
+        Ok((words, operand.selector))
+    }
+
+    /// A float, or a double if `N` is 2.
+    fn whole_real<const N: usize>(&mut self) -> Lowered<[Source; N]> {
+        match self.real(1 << 31)? {
+            (words, None) => Ok(words),
+            _ => unusual(),
+        }
+    }
+
+    /// A number of that format, and the bit at which it starts.
+    pub fn narrow_real(&mut self, format: Format) -> Lowered<(Source, u32)> {
+        let signs = if format == Format::F32 { format.sign() } else { 0x8000_8000 };
+        match self.real(signs)? {
+            ([source], None | Some(Modifier::H0 | Modifier::H0H0)) => Ok((source, 0)),
+            ([source], Some(Modifier::H1 | Modifier::H1H1)) => Ok((source, 16)),
+            _ => unusual(),
+        }
+    }
+
+    /// An integer, and the bit at which its selector says that it starts.
+    pub fn selected(&mut self) -> Lowered<([Source; 2], u32)> {
+        use Modifier::*;
+        let operand = self.operand()?;
+        let shift = match operand.selector {
+            _ if operand.negated || operand.absolute => return unusual(),
+            None | Some(B0 | H0) => 0,
+            Some(B1) => 8,
+            Some(B2 | H1) => 16,
+            Some(B3) => 24,
+            Some(_) => return unusual(),
+        };
+        Ok((all(|word| self.word(operand, word))?, shift))
+    }
+
+    pub fn floats<const N: usize>(&mut self) -> Lowered<[Source; N]> {
+        all(|_| self.whole_real().map(|[source]| source))
+    }
+
+    pub fn doubles<const N: usize>(&mut self) -> Lowered<[[Source; 2]; N]> {
+        all(|_| self.whole_real())
+    }
+}
+
+pub fn all<T, const N: usize>(each: impl FnMut(usize) -> Lowered<T>) -> Lowered<[T; N]> {
+    let items: arrayvec::ArrayVec<T, N> = (0..N).map(each).collect::<Lowered<_>>()?;
+    items.into_inner().or_else(|_| unusual())
+}
+
+/// Does to the decoded operands what the linker or the driver would do to their bits.
+fn relocate(operands: &mut [Operand], image: &Image, code: &Code, pc: Pc) -> Lowered<()> {
+    use RelocationKind as Kind;
+    const ABS16_32: Kind = Kind(59);
+    const UNIFIED32_LO_32: Kind = Kind(112);
+    const UNIFIED32_HI_32: Kind = Kind(113);
+    let relocations = &image.cubin.section(code.section).relocations;
+    let rest = &relocations[relocations.partition_point(|r| r.instruction() < pc.offset())..];
+    for relocation in rest.iter().take_while(|r| r.instruction() == pc.offset()) {
+        if matches!(relocation.kind, Kind::YIELD_OPCODE9_0 | Kind::YIELD_CLEAR_PRED4_87) {
+            continue;
+        }
+        let value = image.resolve(relocation).map_err(Obstacle::Fault)?;
+        let in_place = |old: i32| if relocation.is_rela { 0 } else { old };
+        let filled = operands.iter_mut().any(|operand| {
+            match (relocation.kind, &mut operand.value) {
+                (Kind::ABS32_HI_32 | UNIFIED32_HI_32, Value::Immediate(bits)) => {
+                    *bits = value >> 32
+                }
+                (
+                    ABS16_32 | Kind::ABS32_32 | Kind::ABS32_LO_32 | UNIFIED32_LO_32,
+                    Value::Immediate(bits),
+                ) => {
+                    *bits = (value as u32).wrapping_add_signed(in_place(*bits as i32)).into();
+                }
+                (
+                    Kind::ABS47_34 | Kind::ABS55_16_34 | Kind::ABS56_16_34,
+                    Value::Immediate(bits),
+                ) => *bits = value,
+                (Kind::ABS24_40, Value::Address(address)) => {
+                    address.offset = in_place(address.offset).wrapping_add(value as i32);
+                }
+                (Kind::CONST_FIELD19_40 | Kind::CONST_FIELD21_38, Value::Constant(constant)) => {
+                    let Some(bank) = image.bank_of(relocation.symbol) else { return false };
+                    constant.bank = Bank::Numbered(bank);
+                    constant.offset = in_place(constant.offset).wrapping_add(value as i32);
+                }
+                _ => return false,
+            }
+            true
+        });
+        if !filled {
+            return unsupported(format!("relocation {}", relocation.kind.0));
+        }
+    }
+    Ok(())
+}

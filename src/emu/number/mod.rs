@@ -1,0 +1,57 @@
+//! The GPU's arithmetic on single values, given and returned as bits.
+
+pub mod double;
+mod format;
+pub mod mufu;
+pub mod narrow;
+
+pub use format::Format;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rounding {
+    #[default]
+    Nearest,
+    Down,
+    Up,
+    Zero,
+}
+
+impl Rounding {
+    pub fn to_integral(self, value: f64) -> f64 {
+        match self {
+            Self::Nearest => value.round_ties_even(),
+            Self::Down => value.floor(),
+            Self::Up => value.ceil(),
+            Self::Zero => value.trunc(),
+        }
+    }
+
+    /// Drops the low `count` bits, 1 to 63, of a number's magnitude.
+    fn shift_right(self, magnitude: u64, count: u32, negative: bool) -> u64 {
+        let (kept, dropped, half) =
+            (magnitude >> count, magnitude & ((1 << count) - 1), 1 << (count - 1));
+        let away = match self {
+            Self::Nearest => dropped > half || dropped == half && kept & 1 == 1,
+            _ => dropped != 0 && self.leaves_zero(negative),
+        };
+        kept + u64::from(away)
+    }
+
+    fn leaves_zero(self, negative: bool) -> bool {
+        self == if negative { Self::Down } else { Self::Up }
+    }
+
+    /// The integer, rounded to `precision` significant bits, 53 at most.
+    pub fn integer(self, magnitude: u64, negative: bool, precision: u32) -> f64 {
+        let rounded = match (u64::BITS - magnitude.leading_zeros()).saturating_sub(precision) {
+            0 => magnitude as f64,
+            excess => {
+                self.shift_right(magnitude, excess, negative) as f64 * (1u64 << excess) as f64
+            }
+        };
+        if negative { -rounded } else { rounded }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,28 @@
+//! Whole kernels, with expected values from the host.
+
+mod faults;
+mod maths;
+mod models;
+mod probes;
+mod rewriting;
+
+use crate::files::fixture;
+use crate::launch::{Argument, Backend, Emulator, Launch, Outcome, Output};
+
+const ARCHS: [&str; 3] = ["sm_70", "sm_80", "sm_90"];
+
+fn own_fixture(name: &str, arch: &str) -> Vec<u8> {
+    fixture(&format!("emu/{name}.{arch}.cubin"))
+}
+
+fn run(cubin: &[u8], launch: &Launch) -> Outcome {
+    Emulator::default().run(cubin, launch).unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn zeros(words: usize) -> Argument {
+    vec![0u32; words].as_slice().into()
+}
+
+fn read<T, const N: usize>(output: &Output, from_le_bytes: fn([u8; N]) -> T) -> Vec<T> {
+    output.bytes.as_chunks().0.iter().map(|&bytes| from_le_bytes(bytes)).collect()
+}

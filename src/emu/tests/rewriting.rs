@@ -1,0 +1,103 @@
+//! Rewritten code must give the bits of the original, run with its sites rounded twice.
+
+use super::{ARCHS, models, own_fixture, probes};
+use crate::cubin::{Code, Cubin, Stamp};
+use crate::emu::{Emulator, generate};
+use crate::files::{fixture, fixture_path};
+use crate::isa::fused::{self, Fused};
+use crate::isa::{Arch, Offset, Target};
+use crate::launch::Launch;
+use crate::rewrite::{self, Options, Schedule};
+
+/// What a set of rewrites exercised.
+#[derive(Default)]
+struct Tally {
+    rewrites: usize,
+    changed_results: usize,
+    spilled: usize,
+    grew: usize,
+}
+
+impl Tally {
+    /// Splits the sites that `chosen` picks, in place and scheduled.
+    fn check(
+        &mut self,
+        name: &str,
+        original: &[u8],
+        launches: &[Launch],
+        mut chosen: impl FnMut() -> bool,
+    ) {
+        let cubin = Cubin::parse(original).unwrap();
+        let target = Target::of(cubin.arch()).unwrap();
+        let sites_in = |code: &Code| {
+            let fused = code
+                .words()
+                .enumerate()
+                .filter(|&(_, word)| matches!(fused::classify(word, target), Some(Fused::Site(_))));
+            fused.filter(|_| chosen()).map(|(index, _)| Offset::of(index)).collect()
+        };
+        let sites: Vec<Vec<Offset>> = cubin.code().iter().map(sites_in).collect();
+        let emulator = Emulator::default();
+        let run = |cubin: &[u8], twice: &[Vec<Offset>]| -> Vec<Vec<u8>> {
+            let outcomes = launches.iter().map(|launch| emulator.run_with(cubin, launch, twice));
+            let buffers = outcomes.flat_map(|outcome| {
+                outcome.unwrap_or_else(|error| panic!("{name}: {error}")).buffers
+            });
+            buffers.map(|output| output.bytes).collect()
+        };
+        let expected = run(original, &sites);
+        let changed = expected != run(original, &[]);
+
+        for schedule in [Schedule::InPlace, Schedule::Interleaved] {
+            let options = Options { schedule, skip_unsupported: false, stamp: Stamp::new("") };
+            let rewritten = rewrite::rewrite(&cubin, &sites, &options)
+                .unwrap_or_else(|error| panic!("{name}: {error}"));
+            let Some(bytes) = rewritten.bytes else { continue };
+            assert!(run(&bytes, &[]) == expected, "{name}, {schedule:?}: the results differ");
+            self.rewrites += 1;
+            self.changed_results += usize::from(changed);
+            self.spilled +=
+                usize::from(rewritten.outcomes.iter().any(|outcome| outcome.spills > 0));
+            self.grew += usize::from(rewritten.outcomes[0].registers > cubin.code()[0].registers);
+        }
+    }
+}
+
+fn check_generated(seeds: std::ops::Range<u64>) {
+    let mut tally = Tally::default();
+    for seed in seeds {
+        let arch: Arch = ARCHS[seed as usize % ARCHS.len()].parse().unwrap();
+        let (cubin, launch) = generate::kernel(seed, arch).unwrap();
+        let mut random = fastrand::Rng::with_seed(seed);
+        let share = random.choice([1.0, 1.0, 0.5]).unwrap();
+        tally.check(&format!("seed {seed}"), &cubin, &[launch], || random.f32() < share);
+    }
+    assert!(tally.changed_results > tally.rewrites * 9 / 10 && tally.spilled > 0 && tally.grew > 0);
+}
+
+#[test]
+fn generated_kernels_round_twice() {
+    check_generated(0..150);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn slow_many_generated_kernels_round_twice() {
+    check_generated(150..20_000);
+}
+
+#[test]
+fn shipped_kernels_round_twice() {
+    let mut tally = Tally::default();
+    for example in models::examples() {
+        for name in ARCHS.map(|arch| format!("{arch}/{}.cubin", example.file)) {
+            tally.check(&name, &fixture(&name), std::slice::from_ref(&example.launch), || true);
+        }
+    }
+    let launches = ["floats", "doubles", "halves", "bfloats"]
+        .map(|kernel| probes::launch(kernel, &fixture_path("emu")));
+    for arch in ARCHS {
+        tally.check(arch, &own_fixture("probes", arch), &launches, || true);
+    }
+    assert!(tally.changed_results > tally.rewrites * 9 / 10);
+}
