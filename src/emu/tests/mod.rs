@@ -10,13 +10,15 @@ use crate::files::fixture;
 use crate::launch::{Argument, Backend, Emulator, Launch, Outcome, Output};
 
 const ARCHS: [&str; 3] = ["sm_70", "sm_80", "sm_90"];
+/// Ample, yet a mistake that loops for ever fails soon.
+const BUDGET: u64 = 2_000_000;
 
 fn own_fixture(name: &str, arch: &str) -> Vec<u8> {
     fixture(&format!("emu/{name}.{arch}.cubin"))
 }
 
 fn run(cubin: &[u8], launch: &Launch) -> Outcome {
-    Emulator::default().run(cubin, launch).unwrap_or_else(|error| panic!("{error}"))
+    Emulator::default().with_budget(BUDGET).run(cubin, launch).unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn zeros(words: usize) -> Argument {

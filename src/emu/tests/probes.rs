@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{ARCHS, own_fixture, read, zeros};
+use super::{ARCHS, BUDGET, own_fixture, read, zeros};
 use crate::cubin::Cubin;
 use crate::files::{self, fixture_path};
 use crate::launch::{Argument, Backend, Buffer, Element, Emulator, Launch};
@@ -33,7 +33,7 @@ fn differences(cubin: &[u8], folder: &Path) -> Vec<String> {
     let check = |name: &str| {
         let line =
             record.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).unwrap();
-        let outcome = Emulator::default()
+        let outcome = Emulator::default().with_budget(BUDGET)
             .run(cubin, &launch(name, folder))
             .map_err(|error| error.to_string())?;
         let results = read(&outcome.buffers[1], u64::from_le_bytes);

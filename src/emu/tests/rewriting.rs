@@ -1,6 +1,6 @@
 //! Rewritten code must give the bits of the original, run with its sites rounded twice.
 
-use super::{ARCHS, models, own_fixture, probes};
+use super::{ARCHS, BUDGET, models, own_fixture, probes};
 use crate::cubin::{Code, Cubin, Stamp};
 use crate::emu::{Emulator, generate};
 use crate::files::{fixture, fixture_path};
@@ -37,7 +37,7 @@ impl Tally {
             fused.filter(|_| chosen()).map(|(index, _)| Offset::of(index)).collect()
         };
         let sites: Vec<Vec<Offset>> = cubin.code().iter().map(sites_in).collect();
-        let emulator = Emulator::default();
+        let emulator = Emulator::default().with_budget(BUDGET);
         let run = |cubin: &[u8], twice: &[Vec<Offset>]| -> Vec<Vec<u8>> {
             let outcomes = launches.iter().map(|launch| emulator.run_with(cubin, launch, twice));
             let buffers = outcomes.flat_map(|outcome| {
