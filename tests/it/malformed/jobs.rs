@@ -1,0 +1,45 @@
+//! Runs every job on one damaged file, and says what went wrong.
+
+use std::ops::ControlFlow;
+
+use fastrand::Rng;
+use unfuse::{DisasmOptions, Error, Keep, Precision, SplitOptions};
+
+/// How the finding starts that our own output failed verification.
+pub const UNVERIFIED: &str = "unverified";
+
+/// An error is a fine answer to damage. This finds the answers that contradict one another.
+pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), String> {
+    let mut options = SplitOptions::default();
+    options.selection.ops = vec![Precision::F32, Precision::F64, Precision::F16];
+    options.selection.keep.extend(rng.bool().then_some(Keep::Math));
+    (options.schedule, options.skip_unsupported) = (rng.u8(..4) != 0, rng.u8(..4) == 0);
+
+    let mut listing = DisasmOptions::default();
+    listing.live = rng.bool();
+    _ = unfuse::disassemble(damaged, &listing, |_| ControlFlow::Continue(()));
+    _ = unfuse::verify(original, damaged);
+    _ = unfuse::verify(damaged, original);
+    let listed = unfuse::list(damaged, &options.selection);
+
+    let split = match unfuse::split(damaged, &options) {
+        Ok(split) => split,
+        Err(Error::Unverified(faults)) => {
+            return Err(format!("{UNVERIFIED} ({:?}): {}", faults[0].kind, faults[0]));
+        }
+        Err(error) if error.to_string().is_empty() => return Err("silent error".into()),
+        Err(_) => return Ok(()),
+    };
+    if let Ok(sites) = listed
+        && split.report.skipped.is_empty()
+        && split.report.ptx.split == 0
+        && sites.len() != split.report.split
+    {
+        return Err(format!("miscounted: {} listed, {} split", sites.len(), split.report.split));
+    }
+    match unfuse::split(&split.bytes, &options) {
+        Ok(again) if again.bytes == split.bytes => Ok(()),
+        Ok(_) => Err("a second split changed the file".into()),
+        Err(error) => Err(format!("a second split failed: {error}")),
+    }
+}
