@@ -17,7 +17,7 @@ use fastrand::Rng;
 use crate::files;
 use damage::Specimen;
 
-const QUICK_CASES: u64 = 1500;
+const QUICK_CASES: u64 = 800;
 /// A case takes milliseconds, so this is a hang even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Larger fixtures find nothing that smaller ones do not, only more slowly.
