@@ -30,9 +30,12 @@ pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), Str
         Err(error) if error.to_string().is_empty() => return Err("silent error".into()),
         Err(_) => return Ok(()),
     };
+    // Rewriting PTX does not check its grammar, so nonsense may turn into other nonsense.
+    if split.report.ptx.rewritten > 0 {
+        return Ok(());
+    }
     if let Ok(sites) = listed
         && split.report.skipped.is_empty()
-        && split.report.ptx.split == 0
         && sites.len() != split.report.split
     {
         return Err(format!("miscounted: {} listed, {} split", sites.len(), split.report.split));

@@ -1,0 +1,125 @@
+//! Which module may use which. One crate does not enforce that, so this reads the source.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use super::{files_below, root};
+
+/// Besides these, any module may use itself and `error`.
+const MAY_USE: [(&str, &[&str]); 16] = [
+    ("error", &["isa", "verify"]),
+    ("isa", &[]),
+    ("cubin", &["isa"]),
+    ("container", &["isa"]),
+    ("ir", &["isa", "cubin"]),
+    ("rewrite", &["isa", "cubin", "ir"]),
+    // The verifier would share the rewriter's mistakes if it shared its graph or its liveness.
+    ("verify", &["isa", "cubin"]),
+    ("math", &["isa", "cubin", "ir"]),
+    ("select", &["isa", "cubin", "math"]),
+    ("disasm", &["isa", "cubin", "ir", "math", "select"]),
+    ("pipeline", &["isa", "cubin", "container", "rewrite", "verify", "select", "disasm"]),
+    ("toolchain", &["container", "pipeline"]),
+    ("launch", &["isa", "cubin"]),
+    ("emu", &["isa", "cubin", "launch"]),
+    ("gpu", &["isa", "cubin", "launch"]),
+    ("compare", &["isa", "cubin", "container", "select", "pipeline", "launch"]),
+];
+
+/// A file of the library, without its comments and its unit tests.
+struct Source {
+    path: String,
+    module: String,
+    code: String,
+}
+
+fn library() -> Vec<Source> {
+    let folder = root().join("src");
+    let read = |path: std::path::PathBuf| {
+        let path = path.strip_prefix(&folder).unwrap().to_str().unwrap().to_owned();
+        let module = path.split(['/', '.']).next().unwrap().to_owned();
+        if !path.ends_with(".rs") || path.contains("tests") || ["bin", "lib"].contains(&&*module) {
+            return None;
+        }
+        let text = fs::read_to_string(folder.join(&path)).unwrap();
+        let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+        Some(Source { path, module, code: lines.collect::<Vec<_>>().join("\n") })
+    };
+    files_below(&folder).into_iter().filter_map(read).collect()
+}
+
+/// The first name of each path that starts at `crate::`, in groups too.
+fn roots(code: &str) -> BTreeSet<&str> {
+    let mut starts = Vec::new();
+    for (at, prefix) in code.match_indices("crate::") {
+        let path = &code[at + prefix.len()..];
+        if !path.starts_with('{') {
+            starts.push(path);
+            continue;
+        }
+        let mut depth = 0;
+        for (at, mark) in path.match_indices(['{', '}', ',']) {
+            depth += i32::from(mark == "{") - i32::from(mark == "}");
+            match depth {
+                0 => break,
+                1 if mark != "}" => starts.push(path[at + 1..].trim_start()),
+                _ => {}
+            }
+        }
+    }
+    let names = starts
+        .into_iter()
+        .flat_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    names.filter(|name| !name.is_empty()).collect()
+}
+
+/// The module that a name comes from, for those that `lib.rs` exports at the top.
+fn home<'a>(name: &'a str, lib: &'a str) -> &'a str {
+    let exports =
+        lib.split("pub use ").skip(1).flat_map(|rest| rest.split(';').next()?.split_once("::"));
+    let mut homes = exports.filter(|(_, items)| {
+        items.split(|c: char| !c.is_alphanumeric() && c != '_').any(|item| item == name)
+    });
+    let is_module = MAY_USE.iter().any(|(module, _)| *module == name);
+    homes.next().filter(|_| !is_module).map_or(name, |(module, _)| module)
+}
+
+#[test]
+fn paths_are_found_in_groups_too() {
+    let code = "use crate::{a::{x, y}, b,\n c::z,\n}; let v = crate::d::f(1, e);";
+    assert_eq!(roots(code), BTreeSet::from(["a", "b", "c", "d"]));
+}
+
+#[test]
+fn modules_use_only_the_layers_below() {
+    let lib = fs::read_to_string(root().join("src/lib.rs")).unwrap();
+    let mut breaches = Vec::new();
+    for Source { path, module, code } in library() {
+        let (_, allowed) = MAY_USE.iter().find(|(name, _)| *name == module).expect(&path);
+        // An export is no use: `launch` is where the public finds the back ends.
+        let code = code.replace("pub use crate::", "");
+        let used = roots(&code).into_iter().map(|name| home(name, &lib));
+        let forbidden =
+            used.filter(|used| ![&*module, "error"].contains(used) && !allowed.contains(used));
+        breaches.extend(forbidden.map(|used| format!("{path} uses {used}")));
+    }
+    assert_eq!(breaches, [""; 0]);
+}
+
+#[test]
+fn the_verifier_only_reads_cubins() {
+    let writes = |source: &Source| source.module == "verify" && source.code.contains("Edits");
+    assert_eq!(library().into_iter().find(writes).map(|source| source.path), None);
+}
+
+#[test]
+fn only_the_command_prints_or_exits() {
+    let is_loud = |source: &Source| {
+        ["println!", "print!", "dbg!", "process::exit"]
+            .iter()
+            .any(|call| source.code.contains(call))
+    };
+    let loud: Vec<_> = library().into_iter().filter(is_loud).map(|source| source.path).collect();
+    assert_eq!(loud, [""; 0]);
+}
