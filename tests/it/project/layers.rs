@@ -5,7 +5,7 @@ use std::fs;
 
 use super::{files_below, root};
 
-/// Besides these, any module may use itself and `error`.
+/// Besides these, any module may use itself, `error` and the tests' `files`.
 const MAY_USE: [(&str, &[&str]); 16] = [
     ("error", &["isa", "verify"]),
     ("isa", &[]),
@@ -19,7 +19,7 @@ const MAY_USE: [(&str, &[&str]); 16] = [
     ("select", &["isa", "cubin", "math"]),
     ("disasm", &["isa", "cubin", "ir", "math", "select"]),
     ("pipeline", &["isa", "cubin", "container", "rewrite", "verify", "select", "disasm"]),
-    ("toolchain", &["container", "pipeline"]),
+    ("toolchain", &["isa", "container", "select", "pipeline"]),
     ("launch", &["isa", "cubin"]),
     ("emu", &["isa", "cubin", "launch"]),
     ("gpu", &["isa", "cubin", "launch"]),
@@ -100,8 +100,8 @@ fn modules_use_only_the_layers_below() {
         // An export is no use: `launch` is where the public finds the back ends.
         let code = code.replace("pub use crate::", "");
         let used = roots(&code).into_iter().map(|name| home(name, &lib));
-        let forbidden =
-            used.filter(|used| ![&*module, "error"].contains(used) && !allowed.contains(used));
+        let forbidden = used
+            .filter(|used| ![&*module, "error", "files"].contains(used) && !allowed.contains(used));
         breaches.extend(forbidden.map(|used| format!("{path} uses {used}")));
     }
     assert_eq!(breaches, [""; 0]);

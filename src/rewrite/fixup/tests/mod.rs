@@ -1,7 +1,8 @@
 //! Moves code about without regard to its meaning, and checks that every record follows.
 
+mod toolkit;
+
 use std::path::Path;
-use std::process::Command;
 
 use super::*;
 use crate::cubin::Location;
@@ -195,34 +196,4 @@ fn an_object_with_mercury_sections_is_refused() {
     let cubin = Cubin::parse(&bytes).unwrap();
     let refusal = Fixups::of(&cubin).unwrap().check(&cubin.code()[0]).unwrap_err();
     assert!(refusal.reason.contains("split the result of device linking"));
-}
-
-#[test]
-#[ignore = "needs nvcc, nvlink and cuobjdump"]
-fn nvlink_takes_stamped_objects_and_adds_up_what_they_need() {
-    let folder = tempfile::tempdir().unwrap();
-    let run = |command: &mut Command| {
-        let output = command.current_dir(&folder).output().unwrap();
-        assert!(output.status.success(), "{command:?}: {output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
-    for name in ["caller", "callee"] {
-        let source = files::fixture_path(&format!("records/{name}.cu"));
-        run(Command::new("nvcc")
-            .args(["-cubin", "-rdc=true", "-lineinfo", "-arch=sm_80", "-o", name])
-            .arg(source));
-        let object = folder.path().join(name);
-        let bytes = files::read(&object);
-        let cubin = Cubin::parse(&bytes).unwrap();
-        let new = cubin.code().iter().map(|code| match code.name {
-            "_Z4pickffj" => NewCode { registers: 41, extra_stack: 4000, ..unmoved(code) },
-            _ => unmoved(code),
-        });
-        std::fs::write(object.with_extension("o"), apply(&cubin, new.collect())).unwrap();
-    }
-    run(Command::new("nvlink").args(["-arch=sm_80", "caller.o", "callee.o", "-o", "linked.cubin"]));
-    let usage = run(Command::new("cuobjdump").args(["-res-usage", "linked.cubin"]));
-    assert_eq!(usage.matches("REG:41 STACK:4008").count(), 2, "{usage}");
-    let linked = files::read(&folder.path().join("linked.cubin"));
-    assert_eq!(Cubin::parse(&linked).unwrap().stamps().unwrap(), []);
 }
