@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use crate::error::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(from = "[u32; 3]", into = "[u32; 3]")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(into = "[u32; 3]")]
 pub struct Dimensions {
     pub x: u32,
     pub y: u32,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::error::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Element {
@@ -27,6 +27,17 @@ pub(crate) enum Kind {
     Float,
     Signed,
     Unsigned,
+}
+
+impl Kind {
+    /// Starts a type's name, here and in NumPy.
+    pub(super) const fn letter(self) -> char {
+        match self {
+            Self::Float => 'f',
+            Self::Signed => 'i',
+            Self::Unsigned => 'u',
+        }
+    }
 }
 
 impl Element {
@@ -56,12 +67,7 @@ impl Element {
 
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let letter = match self.kind() {
-            Kind::Float => 'f',
-            Kind::Signed => 'i',
-            Kind::Unsigned => 'u',
-        };
-        write!(f, "{letter}{}", self.size() * 8)
+        write!(f, "{}{}", self.kind().letter(), self.size() * 8)
     }
 }
 

@@ -1,9 +1,15 @@
 //! What it takes to run a kernel once, and the trait of whatever runs it.
 
+mod argument;
 mod buffer;
+mod check;
 mod dimensions;
 mod element;
+mod file;
+mod fill;
+mod npy;
 mod number;
+mod save;
 mod value;
 
 use std::ops::Range;
@@ -14,11 +20,13 @@ pub use dimensions::Dimensions;
 pub use element::Element;
 pub(crate) use element::Kind;
 pub(crate) use number::Number;
+pub(crate) use save::{CUBIN_FILE, LAUNCH_FILE};
 pub use value::Value;
 
 pub use crate::emu::Emulator;
 
 use crate::error::Result;
+pub use crate::gpu::Gpu;
 
 /// One call of a kernel, with all its inputs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +44,9 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// The name to give where the input has just one kernel.
+    pub const ONLY_KERNEL: &str = "*";
+
     pub fn new(
         kernel: impl Into<String>,
         grid: impl Into<Dimensions>,
@@ -98,6 +109,14 @@ pub struct Output {
     /// Ascending, disjoint ranges of bytes whose values passed through an instruction that is
     /// only approximated (MUFU in the emulator), so that a GPU may give other bits.
     pub approximate: Vec<Range<usize>>,
+}
+
+impl Output {
+    pub(crate) fn is_approximate(&self, element: Element, index: usize) -> bool {
+        let start = index * element.size();
+        let next = self.approximate.partition_point(|range| range.end <= start);
+        self.approximate.get(next).is_some_and(|range| range.start < start + element.size())
+    }
 }
 
 impl From<Vec<u8>> for Output {

@@ -107,6 +107,15 @@ impl Number {
         }
     }
 
+    /// The absolute difference of two finite numbers, itself finite.
+    pub fn distance_to(self, other: Self) -> f64 {
+        if self.element.kind() == Kind::Float || other.element.kind() == Kind::Float {
+            (self.to_f64() - other.to_f64()).abs().min(f64::MAX)
+        } else {
+            self.rank().abs_diff(other.rank()) as f64
+        }
+    }
+
     pub fn hex(self) -> String {
         format!("0x{:0digits$x}", self.bits, digits = 2 * self.element.size())
     }

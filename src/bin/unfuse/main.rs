@@ -1,6 +1,11 @@
 //! The `unfuse` command. Each subcommand has a file; this one only dispatches.
 
+mod bisect;
+mod compare;
 mod disasm;
+mod gpu_worker;
+mod hardware_check;
+mod launch_args;
 mod list;
 mod manual;
 mod selection_args;
@@ -47,6 +52,10 @@ enum Command {
     List(list::Args),
     Disasm(disasm::Args),
     Verify(verify::Args),
+    Compare(compare::Args),
+    Bisect(bisect::Args),
+    HardwareCheck(hardware_check::Args),
+    GpuWorker(gpu_worker::Args),
     Nvcc(stand_in::NvccArgs),
     Ptxas(stand_in::PtxasArgs),
     Completions(manual::CompletionsArgs),
@@ -59,13 +68,20 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     }
     ctrlc::set_handler(|| {
         const INTERRUPTED: i32 = 130;
-        unfuse::remove_unfinished_outputs(|| std::process::exit(INTERRUPTED));
+        unfuse::remove_unfinished_outputs(|| {
+            bisect::restore_input();
+            std::process::exit(INTERRUPTED)
+        });
     })?;
     match cli.command {
         Command::Split(args) => split::run(args),
         Command::List(args) => list::run(args),
         Command::Disasm(args) => disasm::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Compare(args) => compare::run(args),
+        Command::Bisect(args) => bisect::run(args),
+        Command::HardwareCheck(args) => hardware_check::run(args),
+        Command::GpuWorker(args) => gpu_worker::run(args),
         Command::Nvcc(args) => stand_in::run(Tool::Nvcc, &args.words),
         Command::Ptxas(args) => stand_in::run(Tool::Ptxas, &args.words),
         Command::Completions(args) => manual::completions(args),

@@ -18,7 +18,10 @@ fn own_fixture(name: &str, arch: &str) -> Vec<u8> {
 }
 
 fn run(cubin: &[u8], launch: &Launch) -> Outcome {
-    Emulator::default().with_budget(BUDGET).run(cubin, launch).unwrap_or_else(|error| panic!("{error}"))
+    Emulator::default()
+        .with_budget(BUDGET)
+        .run(cubin, launch)
+        .unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn zeros(words: usize) -> Argument {

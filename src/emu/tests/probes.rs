@@ -33,7 +33,8 @@ fn differences(cubin: &[u8], folder: &Path) -> Vec<String> {
     let check = |name: &str| {
         let line =
             record.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).unwrap();
-        let outcome = Emulator::default().with_budget(BUDGET)
+        let outcome = Emulator::default()
+            .with_budget(BUDGET)
             .run(cubin, &launch(name, folder))
             .map_err(|error| error.to_string())?;
         let results = read(&outcome.buffers[1], u64::from_le_bytes);

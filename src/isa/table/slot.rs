@@ -38,7 +38,7 @@ impl Width {
         match self {
             Self::Fixed(width) => width,
             Self::By(bits, widths) => widths[bits.get(word) as usize],
-            Self::If(bits, value) => (bits.get(word) == value.into()).into(),
+            Self::If(bits, value) => (bits.get(word) == u64::from(value)).into(),
             Self::Computed(rule) => rule(word),
         }
     }

@@ -1,0 +1,126 @@
+//! A comparison as one page, with no scripts and nothing to fetch. `maud` escapes all text.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use unfuse::compare::{BufferDiff, Comparison, UNBOUNDED};
+use unfuse::launch::{Argument, Output};
+
+use super::plot::{Bar, bar_chart};
+use super::wording;
+
+/// Into how many stretches, at most, a buffer is cut to show where it differs.
+const STRETCHES: usize = 128;
+
+pub fn page(comparison: &Comparison, input: &Path) -> String {
+    let Comparison { arch, launch, buffers, notes, fused, split, .. } = comparison;
+    let kernel = unfuse::demangle(&comparison.kernel);
+    let arguments = launch.args.iter().map(|argument| match argument {
+        Argument::Buffer(buffer) => format!("{}{:?}", buffer.element(), buffer.shape()),
+        Argument::Value(value) => value.to_string(),
+        other => format!("{other:?}"),
+    });
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (kernel) ": fused against split" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                h1 { "Fused against split: " code { (kernel) } }
+                p.faint { (wording::what_was_split(comparison)) ". " (wording::times(comparison)) }
+                @for finding in wording::findings(comparison) { p.finding { (finding) } }
+                p.verdict { (wording::verdict(buffers)) }
+                @for note in notes { p.note { "Note: " (note) } }
+                @for (n, buffer) in buffers.iter().enumerate() {
+                    (buffer_section(buffer, &fused.buffers[n], &split.buffers[n]))
+                }
+                @if !comparison.sites.is_empty() {
+                    h2 { "What was split" }
+                    (table(&["source line", "maths sequence", "sites"], 2, site_rows(comparison)))
+                }
+                h2 { "The launch" }
+                dl {
+                    dt { "input" } dd { (input.display()) " (" (arch) ")" }
+                    dt { "grid" } dd { (launch.grid) }
+                    dt { "block" } dd { (launch.block) }
+                    dt { "shared bytes" } dd { (launch.shared) }
+                    @for (n, argument) in arguments.enumerate() { dt { "arg " (n) } dd { (argument) } }
+                }
+                footer.faint { "unfuse " (env!("CARGO_PKG_VERSION")) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn buffer_section(buffer: &BufferDiff, fused: &Output, split: &Output) -> Markup {
+    html! {
+        h2 { (wording::title(buffer)) }
+        p { (wording::state(buffer)) " " (wording::errors(buffer).unwrap_or_default()) }
+        @if buffer.differing > 0 {
+            div.plots {
+                (bar_chart("How far apart the differing elements are", "ULP", &histogram(buffer)))
+                (bar_chart("Where elements have other bits", "index", &positions(buffer, fused, split)))
+            }
+            h3 { "The worst elements" }
+            (table(&wording::WORST_HEADER, 2, wording::worst_rows(buffer)))
+        }
+        @if let Some(accuracy) = &buffer.reference {
+            h3 { (wording::nearer(accuracy)) }
+            (table(&wording::REFERENCE_HEADER, 1, wording::reference_rows(accuracy)))
+        }
+    }
+}
+
+fn histogram(buffer: &BufferDiff) -> Vec<Bar> {
+    let bars = buffer.histogram.iter().map(|bin| Bar {
+        label: wording::bin_label(bin),
+        meaning: wording::bin_label(bin),
+        count: bin.count,
+        is_grave: bin.min_ulp == UNBOUNDED,
+    });
+    bars.collect()
+}
+
+fn positions(buffer: &BufferDiff, fused: &Output, split: &Output) -> Vec<Bar> {
+    let (size, length) = (buffer.element.size(), buffer.elements.div_ceil(STRETCHES));
+    let stretches = fused.bytes.chunks(size * length).zip(split.bytes.chunks(size * length));
+    let bars = stretches.enumerate().map(|(n, (fused, split))| Bar {
+        label: wording::number(n * length),
+        meaning: format!("elements {} to {}", n * length, n * length + fused.len() / size - 1),
+        count: fused.chunks(size).zip(split.chunks(size)).filter(|(a, b)| a != b).count(),
+        is_grave: false,
+    });
+    bars.collect()
+}
+
+fn site_rows(comparison: &Comparison) -> impl Iterator<Item = Vec<String>> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for site in &comparison.sites {
+        *counts.entry((site.file.as_ref().zip(site.line), &site.math)).or_default() += 1;
+    }
+    counts.into_iter().map(|((place, math), count)| {
+        let place = place.map_or("unknown".to_owned(), |(file, line)| format!("{file}:{line}"));
+        vec![place, math.clone().unwrap_or_default(), wording::number(count)]
+    })
+}
+
+fn table(
+    header: &[&str],
+    first_number: usize,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> Markup {
+    html! {
+        div.scroll { table {
+            tr { @for (n, name) in header.iter().enumerate() { th.number[n >= first_number] { (name) } } }
+            @for row in rows {
+                tr { @for (n, cell) in row.iter().enumerate() { td.number[n >= first_number] { (cell) } } }
+            }
+        } }
+    }
+}

@@ -1,0 +1,101 @@
+//! `unfuse compare`.
+
+mod html;
+mod plot;
+pub mod text;
+pub mod wording;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use unfuse::compare::{self, Options};
+use unfuse::launch::Buffer;
+use unfuse::{Input, SplitOptions};
+
+use crate::launch_args::{ARGUMENT_FORMS, LaunchArgs};
+use crate::selection_args::SelectionArgs;
+use crate::ui::{self, BAD, GOOD};
+
+/// Run a kernel fused and split, and report how its results differ
+#[derive(clap::Args)]
+#[command(after_help = format!("{ARGUMENT_FORMS}
+
+Examples:
+  unfuse compare dot.cubin --grid 1 --block 32 --arg 'f32[200]=normal' --arg 'f32[32]' --arg i32:100
+  unfuse compare app --kernel saxpy --grid 4 --block 256 --arg i32:1024 --arg f32:2.5 \\
+      --arg x.npy --arg y.npy --keep math --save run --html report.html
+  unfuse compare app --launch run/launch.toml --reference 3=exact.npy --max-ulp 4"))]
+pub struct Args {
+    /// A cubin, or a fatbin, object, archive, shared library or executable that holds one
+    input: PathBuf,
+    /// Exit with 1 if an element differs by more than this many units in the last place
+    #[arg(long, value_name = "N")]
+    max_ulp: Option<u64>,
+    /// The known answer for argument N (from 0), to tell which variant is nearer
+    #[arg(long, value_name = "N=FILE.npy", value_parser = reference)]
+    reference: Vec<(usize, PathBuf)>,
+    /// Write the inputs, both results and a launch.toml that replays the run
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Write the report as one page with plots
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Put each multiply directly before its add: slower code, but simpler
+    #[arg(long)]
+    no_schedule: bool,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+fn reference(text: &str) -> anyhow::Result<(usize, PathBuf)> {
+    let parts =
+        text.split_once('=').and_then(|(n, path)| Some((n.trim().parse().ok()?, path.into())));
+    parts.context("write the argument's position and a file, like 1=exact.npy")
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let input = Input::open(&args.input)?;
+    let launch = args.launch.launch(&args.selection.kernel)?;
+    let mut options = Options::default();
+    options.split = SplitOptions::new(args.selection.into());
+    options.split.schedule = !args.no_schedule;
+    options.max_ulp = args.max_ulp.unwrap_or(0);
+    for (arg, path) in args.reference {
+        options.references.push((arg, Buffer::read_npy(path)?));
+    }
+    let comparison = args.launch.with_backends(|backends, progress| {
+        compare::compare(&input, &launch, backends, &options, progress)
+    })?;
+
+    // The report comes first, so that a full disk does not cost a long run's result.
+    if args.json {
+        ui::print_json(&comparison)?;
+    } else {
+        ui::print(|out| {
+            text::write_summary(out, &comparison)?;
+            text::write_buffers(out, &comparison)?;
+            match (args.max_ulp, comparison.exceeded) {
+                (None, _) => Ok(()),
+                (Some(limit), None) => writeln!(out, "\n{GOOD}Within --max-ulp {limit}.{GOOD:#}"),
+                (Some(limit), Some(effect)) => {
+                    let elements = ui::count(effect.elements, "element");
+                    writeln!(out, "\n{BAD}--max-ulp {limit} is exceeded by {elements}.{BAD:#}")
+                }
+            }
+        })?;
+    }
+    comparison.notes.iter().for_each(ui::note);
+    if let Some(folder) = args.save {
+        comparison.save(folder)?;
+    }
+    if let Some(path) = args.html {
+        unfuse::write_output(path, html::page(&comparison, &args.input).as_bytes(), None)?;
+    }
+    Ok(ExitCode::from(u8::from(args.max_ulp.is_some() && comparison.exceeded.is_some())))
+}

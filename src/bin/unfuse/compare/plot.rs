@@ -1,0 +1,63 @@
+//! Bar charts as inline SVG, which the page's style sheet colours.
+
+use maud::{Markup, html};
+
+use super::wording::number;
+
+const WIDTH: f64 = 520.0;
+const LEFT: f64 = 58.0;
+const RIGHT: f64 = WIDTH - 12.0;
+const TOP: f64 = 18.0;
+const BOTTOM: f64 = 178.0;
+const HEIGHT: f64 = 240.0;
+/// With more bars than this, only some are labelled.
+const LABELLED: usize = 12;
+
+pub struct Bar {
+    /// Under the bar.
+    pub label: String,
+    /// Shown on hovering.
+    pub meaning: String,
+    pub count: usize,
+    pub is_grave: bool,
+}
+
+pub fn bar_chart(caption: &str, axis: &str, bars: &[Bar]) -> Markup {
+    // Even, so that the middle rule has a whole number.
+    let scale = bars.iter().map(|bar| bar.count).max().unwrap_or(0).max(1).next_multiple_of(2);
+    let y = |count: usize| BOTTOM - (BOTTOM - TOP) * count as f64 / scale as f64;
+    let pitch = (RIGHT - LEFT) / bars.len() as f64;
+    let width = (pitch * 0.8).min(56.0);
+    let few = bars.len() <= LABELLED;
+    let label_step = if few { 1 } else { bars.len().div_ceil(4) };
+    let is_crowded = few && bars.len() > 7;
+    let at = |position: f64| format!("{position:.1}");
+    html! {
+        figure {
+            figcaption { (caption) }
+            svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label=(caption) {
+                @for count in [0, scale / 2, scale] {
+                    line x1=(LEFT) x2=(RIGHT) y1=(at(y(count))) y2=(at(y(count))) {}
+                    text.scale x=(LEFT - 6.0) y=(at(y(count) + 4.0)) { (number(count)) }
+                }
+                @for (n, bar) in bars.iter().enumerate() {
+                    @let middle = LEFT + pitch * (n as f64 + 0.5);
+                    // One element among millions must still show.
+                    @let top = y(bar.count).min(BOTTOM - 2.0);
+                    @if bar.count > 0 {
+                        rect.grave[bar.is_grave] x=(at(middle - width / 2.0)) y=(at(top))
+                            width=(at(width)) height=(at(BOTTOM - top)) {
+                            title { (bar.meaning) ": " (number(bar.count)) }
+                        }
+                        @if few { text x=(at(middle)) y=(at(top - 4.0)) { (number(bar.count)) } }
+                    }
+                    @if n % label_step == 0 {
+                        @let row = if is_crowded && n % 2 == 1 { 30.0 } else { 16.0 };
+                        text x=(at(middle)) y=(BOTTOM + row) { (bar.label) }
+                    }
+                }
+                text.axis x=(LEFT.midpoint(RIGHT)) y=(HEIGHT - 12.0) { (axis) }
+            }
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! How a buffer differs between the fused and the split run.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::baseline::{Noise, differences};
+use super::change::{Change, UNBOUNDED, ulps};
+use super::reference::Accuracy;
+use crate::launch::{Buffer, Element, Number, Output};
+
+/// How many of the worst elements are kept.
+const WORST: usize = 10;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct BufferDiff {
+    /// The parameter's position, from 0.
+    pub arg: usize,
+    #[serde(rename = "type")]
+    pub element: Element,
+    pub shape: Vec<usize>,
+    pub elements: usize,
+    /// Whether either run changed the buffer.
+    pub written: bool,
+    /// Elements with other bits, not counting `within_noise`.
+    pub differing: usize,
+    /// [`UNBOUNDED`] if a NaN or an infinity stands against another value.
+    pub max_ulp: u64,
+    /// This and the two errors leave those pairs out.
+    pub max_finite_ulp: u64,
+    pub max_abs_error: f64,
+    /// Relative to the larger of the two values, so at most 2.
+    pub max_rel_error: f64,
+    /// The differing elements by kind.
+    pub changes: BTreeMap<Change, usize>,
+    /// The differing elements by distance, ascending, without empty bins.
+    pub histogram: Vec<Bin>,
+    /// The gravest, then the most distant.
+    pub worst: Vec<Pair>,
+    /// Elements that passed through an instruction that the emulator only approximates.
+    pub approximate: usize,
+    /// The largest distance between two runs of the original.
+    pub noise_ulp: u64,
+    /// Elements whose difference such noise explains.
+    pub within_noise: usize,
+    pub reference: Option<Accuracy>,
+}
+
+/// How many elements are `min_ulp` to `max_ulp` apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Bin {
+    pub min_ulp: u64,
+    pub max_ulp: u64,
+    pub count: usize,
+}
+
+/// One element in both runs. The values are text, since JSON has no NaN.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Pair {
+    /// In row-major order.
+    pub index: usize,
+    pub change: Change,
+    pub ulp: u64,
+    pub fused: String,
+    pub split: String,
+    pub fused_bits: String,
+    pub split_bits: String,
+    pub approximate: bool,
+}
+
+impl BufferDiff {
+    pub(super) fn new(
+        arg: usize,
+        input: &Buffer,
+        fused: &Output,
+        split: &Output,
+        noise: &Noise,
+    ) -> Self {
+        let (element, elements) = (input.element(), input.count());
+        let is_approximate =
+            |index| [fused, split].iter().any(|run| run.is_approximate(element, index));
+        let mut diff = Self {
+            arg,
+            element,
+            shape: input.shape().to_vec(),
+            elements,
+            written: fused.bytes != input.bytes() || split.bytes != input.bytes(),
+            differing: 0,
+            max_ulp: 0,
+            max_finite_ulp: 0,
+            max_abs_error: 0.0,
+            max_rel_error: 0.0,
+            changes: BTreeMap::new(),
+            histogram: Vec::new(),
+            worst: Vec::new(),
+            approximate: (0..elements).filter(|&index| is_approximate(index)).count(),
+            noise_ulp: noise.ulps,
+            within_noise: 0,
+            reference: None,
+        };
+        for (index, a, b) in differences(element, &fused.bytes, &split.bytes) {
+            let ulp = ulps(a, b);
+            if noise.explains(index, ulp) {
+                diff.within_noise += 1;
+                continue;
+            }
+            let change = Change::between(a, b);
+            diff.count(change, ulp);
+            diff.measure(a, b, ulp);
+            let place = diff
+                .worst
+                .partition_point(|pair| (pair.change, Reverse(pair.ulp)) <= (change, Reverse(ulp)));
+            if place < WORST {
+                diff.worst.insert(place, Pair::new(index, a, b, is_approximate(index)));
+                diff.worst.truncate(WORST);
+            }
+        }
+        diff
+    }
+
+    fn count(&mut self, change: Change, ulp: u64) {
+        self.differing += 1;
+        *self.changes.entry(change).or_default() += 1;
+        let bin = Bin::holding(ulp);
+        match self.histogram.binary_search_by_key(&bin.min_ulp, |bin| bin.min_ulp) {
+            Ok(found) => self.histogram[found].count += 1,
+            Err(place) => self.histogram.insert(place, bin),
+        }
+    }
+
+    fn measure(&mut self, a: Number, b: Number, ulp: u64) {
+        self.max_ulp = self.max_ulp.max(ulp);
+        let (x, y) = (a.to_f64(), b.to_f64());
+        if x.is_finite() && y.is_finite() {
+            let error = a.distance_to(b);
+            self.max_finite_ulp = self.max_finite_ulp.max(ulp);
+            self.max_abs_error = self.max_abs_error.max(error);
+            // Two zeros give a NaN here, which `max` ignores.
+            self.max_rel_error = self.max_rel_error.max(error / x.abs().max(y.abs()));
+        }
+    }
+}
+
+impl Bin {
+    /// Bins are narrow where rounding errors lie, and wide where all digits are lost.
+    fn holding(ulp: u64) -> Self {
+        const STARTS: [u64; 12] =
+            [1, 2, 3, 5, 9, 17, 65, 257, (1 << 12) + 1, (1 << 20) + 1, (1 << 32) + 1, UNBOUNDED];
+        let next = STARTS.partition_point(|&start| start <= ulp);
+        let max_ulp = STARTS.get(next).map_or(UNBOUNDED, |start| start - 1);
+        Self { min_ulp: STARTS[next - 1], max_ulp, count: 1 }
+    }
+}
+
+impl Pair {
+    fn new(index: usize, fused: Number, split: Number, approximate: bool) -> Self {
+        Self {
+            index,
+            change: Change::between(fused, split),
+            ulp: ulps(fused, split),
+            fused: fused.to_string(),
+            split: split.to_string(),
+            fused_bits: fused.hex(),
+            split_bits: split.hex(),
+            approximate,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn diff(fused: &[f32], split: &[f32], approximate: std::ops::Range<usize>) -> BufferDiff {
+        let bytes =
+            |values: &[f32]| values.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>();
+        let input = Buffer::new(Element::F32, vec![0; 4 * fused.len()]).unwrap();
+        let split = Output { bytes: bytes(split), approximate: vec![approximate] };
+        BufferDiff::new(1, &input, &bytes(fused).into(), &split, &Noise::default())
+    }
+
+    #[test]
+    fn the_gravest_come_first_and_nan_spoils_no_statistic() {
+        let fused = [1.0, 1.0, 4.0, -0.0, 2.0, f32::NAN];
+        let split = [1.0, 1f32.next_up(), 3.0, 0.0, f32::NAN, f32::NAN];
+        let diff = diff(&fused, &split, 8..13);
+        assert_eq!((diff.differing, diff.max_ulp, diff.max_finite_ulp), (4, UNBOUNDED, 1 << 22));
+        assert_eq!((diff.max_abs_error, diff.max_rel_error), (1.0, 0.25));
+        let worst: Vec<_> = diff.worst.iter().map(|pair| (pair.index, pair.approximate)).collect();
+        assert_eq!(worst, [(4, false), (2, true), (1, false), (3, true)]);
+        let bins: Vec<_> = diff.histogram.iter().map(|bin| (bin.min_ulp, bin.count)).collect();
+        assert_eq!(bins, [(1, 2), ((1 << 20) + 1, 1), (UNBOUNDED, 1)]);
+        assert_eq!(diff.approximate, 2);
+    }
+
+    #[test]
+    fn only_the_worst_are_kept() {
+        let split: Vec<f32> =
+            (0..1000).map(|n| f32::from_bits(0x3f80_0000 + n * 7 % 1000)).collect();
+        let diff = diff(&[1.0; 1000], &split, 0..0);
+        assert!(diff.worst.iter().map(|pair| pair.ulp).eq((990..1000).rev()));
+    }
+}
