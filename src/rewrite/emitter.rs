@@ -41,24 +41,30 @@ pub struct Emitter<'a> {
     pub(super) settled: Cycle,
 }
 
-impl<'a> Emitter<'a> {
-    pub fn run(
-        code: &Code,
-        function: &Function,
-        mut sites: &[Offset],
-        schedule: Schedule,
-    ) -> Result<Emitted, Obstacle> {
-        let (liveness, ownership) = (Liveness::of(function), Ownership::of(function));
+/// The section to rewrite, with all that is known about it.
+pub struct Job<'a> {
+    pub code: &'a Code<'a>,
+    pub function: &'a Function,
+    pub liveness: Liveness,
+    pub ownership: Ownership,
+    pub sites: &'a [Offset],
+    pub schedule: Schedule,
+}
+
+impl Emitter<'_> {
+    /// Spills rather than add registers that cost more than `affordable`.
+    pub fn run(job: &Job, affordable: Cost) -> Result<Emitted, Obstacle> {
+        let &Job { code, function, ref liveness, ref ownership, mut sites, schedule } = job;
         let times = RegisterTimes::new(function, pair::half_units(function, sites));
         let mut emitter = Emitter {
             target: function.target,
             function,
-            ownership: &ownership,
+            ownership,
             timeline: Timeline::default(),
             moving: Moving::new(&times),
             times,
             in_flight: ownership.walker(),
-            scratch: Scratch::new(code, function, liveness.touched),
+            scratch: Scratch::new(code, function, liveness.touched, affordable),
             spills: Spills::new(code),
             unread: UnreadProducts::default(),
             turn: Cycle::default(),

@@ -18,11 +18,12 @@ mod words;
 pub use occupancy::Occupancy;
 use rayon::prelude::*;
 
-use self::emitter::Emitter;
+use self::emitter::{Emitted, Emitter, Job};
 use self::fixup::{Fixups, NewCode};
+use self::scratch::Cost;
 use crate::cubin::{Code, Cubin, Stamp};
 use crate::error::{Error, Refusal, Result};
-use crate::ir::{Function, Obstacle, Reason};
+use crate::ir::{Function, Liveness, Obstacle, Ownership, Reason};
 use crate::isa::{Offset, Target};
 
 /// Where the two halves of a site go.
@@ -106,7 +107,9 @@ fn rewrite_code(
     schedule: Schedule,
 ) -> Result<(NewCode, Outcome), Obstacle> {
     let function = Function::lift(code, target)?;
-    let mut emitted = Emitter::run(code, &function, sites, schedule)?;
+    let (liveness, ownership) = (Liveness::of(&function), Ownership::of(&function));
+    let mut emitted =
+        emit(&Job { code, function: &function, liveness, ownership, sites, schedule })?;
     reuse::refresh(&function, sites, &mut emitted.draft);
     let (bytes, map) = layout::lay_out(cubin, code, &function, emitted.draft)?;
     let outcome = Outcome {
@@ -123,4 +126,18 @@ fn rewrite_code(
         extra_stack: emitted.extra_stack,
     };
     Ok((new, outcome))
+}
+
+/// Spilling is preferred to losing resident warps while it is no more frequent than this.
+const INSTRUCTIONS_PER_SPILL: usize = 100;
+
+fn emit(job: &Job) -> Result<Emitted, Obstacle> {
+    let grown = Emitter::run(job, Cost::Occupancy)?;
+    let occupancy = |registers| Occupancy::of(registers, job.function.target);
+    if occupancy(grown.registers.max(job.code.registers)) == occupancy(job.code.registers) {
+        return Ok(grown);
+    }
+    let is_rare =
+        |spilled: &Emitted| spilled.spills * INSTRUCTIONS_PER_SPILL <= job.function.instrs.len();
+    Ok(Emitter::run(job, Cost::Nothing).ok().filter(is_rare).unwrap_or(grown))
 }

@@ -31,7 +31,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(code: &Code, function: &Function, touched: RegSet) -> Self {
+    pub fn new(code: &Code, function: &Function, touched: RegSet, affordable: Cost) -> Self {
         let count = code.header_registers.unwrap_or(code.registers).min(code.registers);
         let reconfigures = code.reconfigures_registers
             || function.instrs.iter().any(|instr| instr.op() == Op::Usetmaxreg);
@@ -51,6 +51,7 @@ impl Scratch {
         let free_limit =
             highest(code.registers, &|n| n <= asked && occupancy(n) == occupancy(code.registers))
                 .min(ceiling);
+        let ceiling = if affordable == Cost::Nothing { free_limit } else { ceiling };
 
         // A uniform register belongs to the whole warp, and its other threads may be elsewhere in the code.
         let uniform = RegSet::range(RegFile::Uniform, 0..UNIFORM_REGISTERS);
