@@ -2,7 +2,6 @@
 
 use crate::cubin::Code;
 use crate::error::Refusal;
-use crate::isa::fused::Inexpressible;
 use crate::isa::{self, Arch, Offset, Target};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,8 +26,8 @@ pub enum Reason {
     NoRegister,
     #[error("every barrier is counted on by a DEPBAR, so none can guard the product")]
     NoBarrier,
-    #[error(transparent)]
-    Inexpressible(#[from] Inexpressible),
+    #[error("it has bits set whose meaning is unknown")]
+    UnknownBits,
     /// What the cubin records about the code cannot be updated.
     #[error("{0}")]
     Metadata(String),
@@ -50,7 +49,7 @@ impl Obstacle {
     pub fn refusal(&self, code: &Code, arch: Arch, target: &Target) -> Refusal {
         let Self { offset, ref reason } = *self;
         let advice = match reason {
-            Reason::NoRegister | Reason::NoBarrier | Reason::Inexpressible(_) => {
+            Reason::NoRegister | Reason::NoBarrier | Reason::UnknownBits => {
                 format!("--keep {}+{offset} leaves this site fused", code.name)
             }
             Reason::AlreadyRedirected => "split the original, with one selection for all".into(),

@@ -208,7 +208,7 @@ impl Emitter<'_> {
     #[inline]
     pub(super) fn needed_past(&self, step: &Step, fma: Fma) -> RegSet {
         let mut needed = step.live_after - self.spills.emptied();
-        needed.extend(fma.sources(Half::Add));
+        needed.extend(fma.sources(Half::Add).into_iter().chain(step.effects.writes.iter()));
         needed
     }
 

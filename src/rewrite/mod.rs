@@ -12,6 +12,8 @@ mod schedule;
 mod scratch;
 mod spill;
 mod step;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod words;
 

@@ -6,7 +6,7 @@ use super::timeline::{Cycle, Timeline};
 use crate::ir::{Function, Obstacle, Reason};
 use crate::isa::fused::{Fma, Half, Halves};
 use crate::isa::{
-    BarrierSet, Control, Flow, Instr, Offset, Reg, RegSet, Reuse, Target, Unit, Word,
+    BarrierSet, Control, Flow, Instr, Offset, Reg, RegSet, Reuse, Span, Target, Unit, Word,
 };
 
 /// Products in borrowed registers that a scoreboarded add may not have read yet. The original code
@@ -59,7 +59,7 @@ pub fn half_units(function: &Function, sites: &[Offset]) -> Vec<Unit> {
 }
 
 pub fn halves(step: &Step, fma: Fma, product: Reg) -> Result<Halves, Obstacle> {
-    fma.halves(product).map_err(|why| Reason::from(why).at(step.offset))
+    fma.halves(product).ok_or_else(|| Reason::UnknownBits.at(step.offset))
 }
 
 fn unit_of(half: Word, step: &Step, target: &Target) -> Result<Unit, Obstacle> {
@@ -79,62 +79,79 @@ impl Emitter<'_> {
         self.in_flight.wait(original.wait);
         let product = self.claim(steps, at, fma)?;
         let borrowed = Some(product.first) != fma.destination();
-        let Halves { multiply, add } = halves(step, fma, product.first)?;
-        let unit = unit_of(multiply, step, self.target)?;
-        let same_unit = unit == step.instr.unit();
-
-        let mut turn = self.turn_of(step);
-        if !same_unit {
-            // The sources may come from the site's own pipe, which feeds itself sooner than another.
-            turn = turn + self.times.product_latency(step.instr.unit(), unit, fma.file());
-        }
-        if borrowed || !same_unit {
-            turn = product.iter().map(|reg| self.times.writable(reg)).fold(turn, Cycle::max);
-        }
-        let scoreboarded = self.in_flight.is_scoreboarded(step.instr.unit())
-            || self.in_flight.is_scoreboarded(unit);
-        let barrier = scoreboarded
-            .then(|| original.write_barrier.map_or_else(|| self.spare_barrier(step), Ok))
-            .transpose()?;
-        let control =
-            Control { wait: original.wait, write_barrier: barrier, ..Control::stalling(1) };
-        let multiplied =
-            self.issue_half(step, fma, Half::Multiply, multiply.with_control(control), turn);
-        self.times.record_half(
-            fma.sources(Half::Multiply).into_iter().chain(step.guard()),
-            product.iter(),
-            unit,
-            multiplied,
-        );
-
-        let mut control = Control { wait: barrier.into(), reuse: Reuse::NONE, ..original };
-        if borrowed && control.barriers().is_empty() {
-            control.read_barrier = barrier;
-        }
+        let Halves { multiply, load_addend, add } = halves(step, fma, product.first)?;
+        let (own_unit, unit) = (step.instr.unit(), unit_of(multiply, step, self.target)?);
         let latency = match unit {
             Unit::Fp64 => self.target.fp64_stall,
             _ => self.times.product_latency(unit, unit, fma.file()),
         };
-        let added =
-            self.issue_half(step, fma, Half::Add, add.with_control(control), multiplied + latency);
+        let scoreboarded =
+            self.in_flight.is_scoreboarded(own_unit) || self.in_flight.is_scoreboarded(unit);
+        let barrier = scoreboarded
+            .then(|| original.write_barrier.map_or_else(|| self.spare_barrier(step), Ok))
+            .transpose()?;
+
+        let mut turn = self.turn_of(step);
+        if unit != own_unit {
+            // The sources may come from the site's own pipe, which feeds itself sooner than another.
+            turn = turn + self.times.product_latency(own_unit, unit, fma.file());
+        }
+        if borrowed || unit != own_unit {
+            turn = product.iter().map(|reg| self.times.writable(reg)).fold(turn, Cycle::max);
+        }
+        let control =
+            Control { wait: original.wait, write_barrier: barrier, ..Control::stalling(1) };
+        let multiplied =
+            self.issue_half(step, fma, Half::Multiply, multiply.with_control(control), turn);
+        let reads = fma.sources(Half::Multiply).into_iter().chain(step.guard());
+        self.times.record_half(reads, product.iter(), unit, multiplied);
+
+        let ready = multiplied + latency;
+        let mut control = Control { wait: barrier.into(), reuse: Reuse::NONE, ..original };
+        if borrowed && control.barriers().is_empty() {
+            control.read_barrier = barrier;
+        }
+        let added = match load_addend {
+            Some(load) => {
+                let loading = Control {
+                    wait: barrier.into(),
+                    write_barrier: barrier,
+                    ..Control::stalling(1)
+                };
+                let loaded =
+                    self.issue_half(step, fma, Half::Add, load.with_control(loading), ready);
+                self.timeline.issue(add.with_control(control), step.offset, loaded + latency, 1)
+            }
+            None => self.issue_half(step, fma, Half::Add, add.with_control(control), ready),
+        };
         let reads = fma.sources(Half::Add).into_iter().chain(step.guard()).chain(product.iter());
         self.times.record_half(reads, step.effects.writes.iter(), unit, added);
         self.in_flight.wait(barrier.into());
         self.pass(step, added);
 
         if borrowed {
-            let overwritable = (multiplied + self.times.overwriting_time(unit))
-                .max(added + self.times.reading_time(unit));
-            self.settled = self.settled.max(overwritable);
-            if let Some(read) = control.read_barrier.or(control.write_barrier) {
-                self.in_flight.hold(product.iter().collect(), read);
-                self.unread.add(product.iter().collect(), read.into(), unit);
-            }
+            self.give_back(product, unit, [multiplied, added], control);
         }
-        if !same_unit {
+        if unit != own_unit {
             self.settled = self.settled.max(added + self.times.settling_time(unit, fma.file()));
         }
         Ok(())
+    }
+
+    /// Keeps the original code from overwriting a borrowed register while the halves still use it.
+    fn give_back(
+        &mut self,
+        product: Span,
+        unit: Unit,
+        [multiplied, added]: [Cycle; 2],
+        add: Control,
+    ) {
+        let written = multiplied + self.times.overwriting_time(unit);
+        self.settled = self.settled.max(written).max(added + self.times.reading_time(unit));
+        if let Some(read) = add.read_barrier.or(add.write_barrier) {
+            self.in_flight.hold(product.iter().collect(), read);
+            self.unread.add(product.iter().collect(), read.into(), unit);
+        }
     }
 
     #[inline]

@@ -16,6 +16,7 @@ pub const REGISTER_64: Field = Field::bits(64, 71);
 /// Slot 32 names a uniform register. Always set on the uniform datapath.
 pub const UNIFORM: Field = Field::bit(91);
 pub const PROFILING_TAG: Field = Field::bits(102, 103);
+pub const NEGATE_A: Field = Field::bit(72);
 pub const FMZ: Field = Field::bit(76);
 pub const FTZ: Field = Field::bit(80);
 /// On the FFMA and UFFMA opcodes: half factors and a float sum.

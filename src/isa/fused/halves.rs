@@ -14,23 +14,18 @@ pub enum Half {
 #[derive(Clone, Copy, Debug)]
 pub struct Halves {
     pub multiply: Word,
+    /// `d = C`, between the two, where the add has no room for a constant.
+    pub load_addend: Option<Word>,
     pub add: Word,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Inexpressible {
-    #[error("it has bits set whose meaning is unknown")]
-    UnknownBits,
-    #[error("this target has no add with its modifiers and a constant addend")]
-    ConstantAddend,
 }
 
 const ZERO_REGISTER: u64 = 255;
 
 impl Fma {
-    pub fn halves(self, product: Reg) -> Result<Halves, Inexpressible> {
+    /// `None` if the word has bits set whose meaning is unknown.
+    pub fn halves(self, product: Reg) -> Option<Halves> {
         if self.word.0 & !self.understood_bits() != 0 {
-            return Err(Inexpressible::UnknownBits);
+            return None;
         }
         let Self { word, encoding, .. } = self;
         let product = u64::from(product.number());
@@ -58,17 +53,28 @@ impl Fma {
                 .with(REGISTER_64, ZERO_REGISTER)
                 .with(HALF_NEGATE_64, 1);
         }
-        let add = if self.only_fused_form_has(HALF_RELU) {
-            if self.slot_32_for == Half::Add {
-                return Err(Inexpressible::ConstantAddend);
-            }
-            let times_one =
-                add.with(OPERATION, HFMA2).with(FORM, 4).with(SLOT_32, self.half_ones());
-            Word(times_one.0 | word.0 & self.slot_64_bits())
-        } else {
-            self.with_operand(add.with(OPERATION, encoding.add), Half::Add)
-        };
-        Ok(Halves { multiply, add })
+        if !self.only_fused_form_has(HALF_RELU) {
+            let add = self.with_operand(add.with(OPERATION, encoding.add), Half::Add);
+            return Some(Halves { multiply, load_addend: None, add });
+        }
+        let times_one = add.with(OPERATION, HFMA2).with(FORM, 4).with(SLOT_32, self.half_ones());
+        if !self.loads_addend() {
+            let add = Word(times_one.0 | word.0 & self.slot_64_bits());
+            return Some(Halves { multiply, load_addend: None, add });
+        }
+        let minus_zero =
+            Word(word.0 & (Word::GUARD.mask() | DESTINATION.mask() | HALF_BFLOAT.mask()))
+                .with(OPERATION, HFMA2)
+                .with(SOURCE_A, ZERO_REGISTER)
+                .with(NEGATE_A, 1)
+                .with(REGISTER_64, ZERO_REGISTER);
+        let add = times_one.with(REGISTER_64, word.get(DESTINATION));
+        Some(Halves { multiply, load_addend: Some(self.with_operand(minus_zero, Half::Add)), add })
+    }
+
+    /// An add that is written `product * 1 + C` has its 1 where a constant C would go.
+    pub(super) fn loads_addend(self) -> bool {
+        self.slot_32_for == Half::Add && self.only_fused_form_has(HALF_RELU)
     }
 
     /// Whether a half must be written as an HFMA2 that only multiplies or only adds, because HMUL2

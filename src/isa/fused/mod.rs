@@ -2,13 +2,15 @@
 
 mod encoding;
 mod halves;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::str::FromStr;
 
 use arrayvec::ArrayVec;
 use encoding::*;
-pub use halves::{Half, Halves, Inexpressible};
+pub use halves::{Half, Halves};
 
 use super::{Field, Generation, Reg, RegFile, Target, Word};
 use crate::error::Error;
@@ -164,7 +166,7 @@ impl Fma {
         self.register(DESTINATION)
     }
 
-    /// The half that keeps the constant or immediate, and with it any relocation.
+    /// The half that takes the constant or immediate, and with it any relocation.
     pub fn relocated_half(self) -> Half {
         self.slot_32_for
     }
@@ -174,6 +176,7 @@ impl Fma {
         let addend = self.register_slot(Half::Add).and_then(|slot| self.register(slot));
         let overlaps = |d: Reg, c: Reg| d.index().abs_diff(c.index()) < self.width().into();
         self.destination().is_some_and(|d| !addend.is_some_and(|c| overlaps(d, c)))
+            && !self.loads_addend()
     }
 
     /// What one half reads, apart from the guard and the product. A scalar that is broadcast to
