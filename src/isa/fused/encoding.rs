@@ -23,6 +23,7 @@ pub const FTZ: Field = Field::bit(80);
 pub const MIXED_PRECISION: Field = Field::bit(81);
 
 pub const HALF_RELU: Field = Field::bit(79);
+pub const HALF_RELU_CONDITION: Field = Field::bits(87, 90);
 pub const HALF_BFLOAT: Field = Field::bit(85);
 /// The `H0_NH1` selector of B, which HMUL2 lacks.
 pub const HALF_NEGATE_HIGH: Field = Field::bit(86);
@@ -122,12 +123,11 @@ const HALF_FIELDS: Encoding = Encoding {
         | FTZ.mask()
         | HALF_BFLOAT.mask()
         | HALF_NEGATE_HIGH.mask(),
-    // 87-90 is the predicate that switches RELU on.
     add_bits: SATURATE
         | FTZ.mask()
         | HALF_BFLOAT.mask()
         | HALF_RELU.mask()
-        | Field::bits(87, 90).mask(),
+        | HALF_RELU_CONDITION.mask(),
     multiply_sets: 0,
     modifiers: &[(SIGN_32, Field::bits(83, 84)), (HALF_LANES_32, HALF_LANES_64)],
     ..FLOAT_FIELDS

@@ -24,7 +24,7 @@ const ZERO_REGISTER: u64 = 255;
 impl Fma {
     /// `None` if the word has bits set whose meaning is unknown.
     pub fn halves(self, product: Reg) -> Option<Halves> {
-        if self.word.0 & !self.understood_bits() != 0 {
+        if self.word.0 & (!self.understood_bits() | self.absent_bits()) != 0 {
             return None;
         }
         let Self { word, encoding, .. } = self;
@@ -103,6 +103,27 @@ impl Fma {
             .modifiers
             .iter()
             .fold(REGISTER_64.mask(), |bits, (_, field)| bits | field.mask())
+    }
+
+    /// The half-precision fields that this target, or the `.MMA` form, does not have.
+    fn absent_bits(self) -> u128 {
+        if self.precision() != Precision::F16 {
+            return 0;
+        }
+        let is_mma = self.word.get(OPERATION) != HFMA2;
+        let lacking = [
+            (HALF_RELU, self.generation < Generation::Sm80),
+            (
+                HALF_BFLOAT,
+                self.generation < if is_mma { Generation::Sm90 } else { Generation::Sm80 },
+            ),
+            (HALF_NEGATE_HIGH, is_mma || self.generation < Generation::Sm86),
+            (HALF_RELU_CONDITION, !self.word.is_set(HALF_RELU)),
+            (HALF_LANES_A, is_mma),
+            (HALF_LANES_64, is_mma),
+            (HALF_LANES_32, is_mma && self.slot_32 != Kind::Immediate),
+        ];
+        lacking.iter().filter(|(_, lacks)| *lacks).fold(0, |bits, (field, _)| bits | field.mask())
     }
 
     fn understood_bits(self) -> u128 {
