@@ -38,7 +38,7 @@ pub const HALF_LANE_FLOAT: u64 = 1;
 const SIGN_A: u128 = Field::bits(72, 73).mask();
 const SIGN_32: Field = Field::bits(62, 63);
 const SIGN_64: Field = Field::bits(74, 75);
-const SATURATE: u128 = Field::bit(77).mask();
+pub const SATURATE: u128 = Field::bit(77).mask();
 const ROUNDING: u128 = Field::bits(78, 79).mask();
 /// FMUL's scale field at "none"; zero is invalid.
 const UNSCALED: u128 = Word(0).with(Field::bits(84, 86), 4).0;

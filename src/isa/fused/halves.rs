@@ -112,7 +112,7 @@ impl Fma {
         }
         let is_mma = self.word.get(OPERATION) != HFMA2;
         let lacking = [
-            (HALF_RELU, self.generation < Generation::Sm80),
+            (HALF_RELU, self.generation < Generation::Sm80 || self.word.0 & SATURATE != 0),
             (
                 HALF_BFLOAT,
                 self.generation < if is_mma { Generation::Sm90 } else { Generation::Sm80 },

@@ -60,7 +60,7 @@ impl FromStr for Precision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fused {
     Site(Precision),
-    /// Mixes halves and floats, as FHFMA does, so no multiply and add of one precision match it.
+    /// No multiply and add match it: FHFMA, which mixes halves and floats, and `HFMA2.OOB`.
     Unsplittable,
     /// An HFMA2 that is only a move, a multiply or an add.
     Idiom,
@@ -111,7 +111,7 @@ impl Fma {
         let Encoding { precision, width, .. } = *self.encoding;
         match precision {
             Precision::F16 if self.is_half_idiom() => Fused::Idiom,
-            Precision::F16 if self.mixes_in_floats() => Fused::Unsplittable,
+            Precision::F16 if self.mixes_in_floats() || self.tests_bounds() => Fused::Unsplittable,
             Precision::F32
                 if width == 1
                     && self.generation >= Generation::Sm100
@@ -138,6 +138,11 @@ impl Fma {
     /// 1.0 in both lanes.
     fn half_ones(self) -> u64 {
         if self.word.is_set(HALF_BFLOAT) { 0x3f80_3f80 } else { 0x3c00_3c00 }
+    }
+
+    /// `HFMA2.OOB` gives zero for the NaN that marks a tensor element as out of bounds.
+    fn tests_bounds(self) -> bool {
+        self.word.is_set(FMZ) && self.word.is_set(FTZ)
     }
 
     fn mixes_in_floats(self) -> bool {

@@ -16,7 +16,7 @@ struct Sample {
 fn samples(target: &Target, seed: u64) -> Vec<Sample> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut samples = Vec::new();
-    for attempt in 0..12_000 {
+    for attempt in 0..24_000 {
         let operation = [0x23, 0x2b, 0x31, 0x35, 0x49, 0x55][attempt % 6];
         let mut word = Word(0).with(OPERATION, operation).with(FORM, random.u64(1..8));
         word = word.with(Word::GUARD, random.u64(..16)).with_control(Control::stalling(1));
@@ -151,7 +151,7 @@ fn nvdisasm_reads_the_halves_as_intended() {
             .arg(file.path())
             .output()
             .unwrap();
-        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
+        assert!(run.status.success(), "{target:?}: {}", String::from_utf8_lossy(&run.stderr));
         let listing = String::from_utf8(run.stdout).unwrap();
         listing
             .lines()
