@@ -152,7 +152,7 @@ impl Instr {
         let is_set = |at: Option<u8>| at.is_some_and(|at| self.word.is_set(Field::bit(at)));
         let (minus, carries) = (is_set(slot.negate), is_set(slot.carry));
         Operand {
-            value: self.value(slot.kind),
+            value: self.value(slot),
             access: slot.access,
             width: slot.width.of(self.word),
             negated: minus && !carries,
@@ -162,10 +162,10 @@ impl Instr {
         }
     }
 
-    fn value(&self, kind: Kind) -> Value {
+    fn value(&self, slot: &Slot) -> Value {
         let word = self.word;
-        match kind {
-            Kind::Register(file, at) => Value::Register(file, self.reg(file, at)),
+        match slot.kind {
+            Kind::Register(file, at) => Value::Register(file, self.reg_after(file, at, slot.after)),
             Kind::Immediate(bits, Number::Signed) => Value::Immediate(bits.get_signed(word) as u64),
             Kind::Complemented(file, at) => {
                 Value::Register(file, self.field(file, at).complemented().reg(word))
@@ -176,7 +176,7 @@ impl Instr {
             Kind::Immediate(bits, Number::F64) => Value::Immediate(bits.get(word) << 32),
             Kind::Immediate(bits, _) => Value::Immediate(bits.get(word)),
             Kind::Constant(layout) => Value::Constant(self.constant(layout)),
-            Kind::Address(layout) => Value::Address(self.address(&layout)),
+            Kind::Address(layout) => Value::Address(self.address(&layout, slot.after)),
             Kind::Special(bits) => Value::Special(SpecialRegister(bits.get(word) as u8)),
             Kind::Displacement(bits, step) => {
                 Value::Displacement(bits.get_signed(word) * i64::from(step))
@@ -199,22 +199,24 @@ impl Instr {
         self.field(file, at).reg(self.word)
     }
 
+    fn reg_after(&self, file: RegFile, at: u8, after: u8) -> Option<Reg> {
+        self.reg(file, at)?.plus(after.into())
+    }
+
     fn constant(&self, layout: ConstantLayout) -> Constant {
-        let (bank, steps) = match layout.handle {
-            Some(at) => (
-                Bank::Bindless(self.reg(RegFile::Uniform, at)),
-                layout.offset.get(self.word) as i32,
-            ),
-            None => (
-                Bank::Numbered(CONSTANT_BANK.get(self.word) as u8),
-                layout.offset.get_signed(self.word) as i32,
-            ),
+        let bank = match layout.handle {
+            Some(at) => Bank::Bindless(self.reg(RegFile::Uniform, at)),
+            None => Bank::Numbered(CONSTANT_BANK.get(self.word) as u8),
+        };
+        let steps = match (layout.handle, layout.index) {
+            (Some(_), None) => layout.offset.get(self.word) as i32,
+            _ => layout.offset.get_signed(self.word) as i32,
         };
         let index = layout.index.and_then(|(file, at)| self.reg(file, at));
         Constant { bank, index, offset: steps * i32::from(layout.step) }
     }
 
-    fn address(&self, layout: &AddressLayout) -> Address {
+    fn address(&self, layout: &AddressLayout, after: u8) -> Address {
         let word = self.word;
         let (term, descriptor) = match layout.uniform {
             UniformPart::None => (None, None),
@@ -231,10 +233,12 @@ impl Instr {
             base: layout.base.and_then(|(at, _)| self.reg(RegFile::General, at)),
             base_width: layout.base.map_or(1, |(_, width)| width.of(word)),
             scale,
-            uniform: term.and_then(|(at, _)| self.reg(RegFile::Uniform, at)),
+            uniform: term.and_then(|(at, _)| self.reg_after(RegFile::Uniform, at, after)),
             uniform_width: term.map_or(1, |(_, width)| width.of(word)),
-            descriptor: descriptor.and_then(|at| self.reg(RegFile::Uniform, at)),
-            offset: layout.offset.map_or(0, |bits| bits.get_signed(word) as i32),
+            descriptor: descriptor.and_then(|at| self.reg_after(RegFile::Uniform, at, after)),
+            offset: layout
+                .offset
+                .map_or(0, |bits| bits.get_signed(word) as i32 * i32::from(layout.step)),
         }
     }
 }

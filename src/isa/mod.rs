@@ -13,6 +13,8 @@ mod reg;
 mod special;
 mod table;
 mod target;
+#[cfg(test)]
+pub mod tests;
 mod text;
 mod unit;
 mod word;

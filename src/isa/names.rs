@@ -48,13 +48,17 @@ vocabulary! {
         Uviadd, Uvimnmx, Ufadd, Uffma, Ufhadd, Ufhfma, Ufmnmx, Ufmul, Ufsel, Ufset, Ufsetp, Uf2f,
         Uf2fp, Uf2i, Uf2ip, Ufrnd, Ui2f, Ui2fp, Ui2i, Ui2ip,
         // Memory.
-        Atom, Atomg, Atoms, Cctl, Errbar, Ld, Ldc, Ldg, Ldgdepbar, Ldgsts, Ldl, Lds, Ldsm, Membar,
+        Atom, Atomg, Atoms, Cctl, Errbar, Ld, Ldc, Ldg, Ldgmc, Ldgdepbar, Ldgsts, Ldl, Lds, Ldsm, Membar,
         Qspc, Red, Redg, St, Stg, Stl, Sts, Stsm, Syncs, Fence, Cgaerrbar, Cctll, Getlmembase,
         Setlmembase,
         // Textures and surfaces.
         Tex, Tld, Tld4, Tmml, Txd, Txq, Suatom, Suld, Sured, Sust,
         // Matrices.
-        Bmma, Dmma, Hgmma, Hmma, Imma, Movm, Qmma, Bgmma, Igmma, Qgmma, Warpgroup,
+        Bmma, Dmma, Hgmma, Hmma, Imma, Movm, Omma, Qmma, Bgmma, Igmma, Qgmma, Warpgroup,
+        // Asynchronous copies and tensor memory.
+        Arrives, Ldtm, Redas, Stas, Sttm, Ublkcp, Ublkpf, Ublkred, Ugetnextworkid, Umemsets,
+        Utcatomsws, Utcbar, Utccp, Utchmma, Utcimma, Utcomma, Utcqmma, Utcshift, Utmacctl,
+        Utmacmdflush, Utmaldg, Utmapf, Utmaredg, Utmastg, Uvirtcount,
         // Control flow.
         Bmov, Bpt, Bra, Break, Brx, Brxu, Bssy, Bsync, Call, Endcollective, Exit, Jmp, Jmx, Jmxu,
         Kill, Lepc, Nanosleep, Ret, Rpcmov, Rtt, Warpsync, Yield,
@@ -76,7 +80,7 @@ vocabulary! {
         // Types and sizes.
         U8, S8, U16, S16, U32, S32, U64, S64, F16, F32, F64, Bf16, Bf16V2, Tf32, F16x2 = "F16x2",
         B32 = "32", B64 = "64", B128 = "128", B8 = "8", B16 = "16", B256 = "256", U2, S2, U4, S4,
-        E2m1, E2m3, E3m2, E4m3, E5m2, B16x2 = "16x2", U16x2 = "U16x2", S16x2 = "S16x2",
+        E8, Ue4m3, E2m1, E2m3, E3m2, E4m3, E5m2, B16x2 = "16x2", U16x2 = "U16x2", S16x2 = "S16x2",
         U8x4 = "U8x4", S8x4 = "S8x4", F16x4 = "F16x4", F16x8 = "F16x8", Bf16x2 = "BF16x2",
         Bf16x4 = "BF16x4", Bf16x8 = "BF16x8", F32x2 = "F32x2", F32x4 = "F32x4",
         // Parts of a register.
@@ -85,7 +89,7 @@ vocabulary! {
         PairSwappedNp = "F32x2.LO_HI.NP", F32Np = "F32.NP",
         PackAb, PackB, MergeC, UnpackB, PackAbMergeC, UnpackBMergeC,
         // Integer operations.
-        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma, Acc, Spill, Fill, Broadcast,
+        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma, Acc, Fill, Broadcast,
         F4e, B4e, Rc8, Ecl, Ecr, Rc16, Dot4a = "4A", Dot2a = "2A",
         // The functions of MUFU.
         Cos, Sin, Ex2, Lg2, Rcp, Rsq, Rcp64h, Rsq64h, Sqrt, Tanh,
@@ -93,10 +97,29 @@ vocabulary! {
         E, U, Ef, El, Lu, Eu, Na, Constant, Strong, Mmio, Private, Cta, Sm, Gpu, Sys, Sc,
         Il, Is, Isl, G, S, D, I, X4, X8, X16, Vc, Partial, View, Async, Texunpack, Hdrunpack,
         Ltc64b, Ltc128b, Ltc256b, Efl2, Enl2, Ell2,
+        // Textures and surfaces.
+        D1 = "1D", D2d = "2D", D3 = "3D", D4d = "4D", D5 = "5D", Cube, Array1d = "ARRAY_1D",
+        Array2d = "ARRAY_2D", ArrayCube, D1Buffer = "1D_BUFFER", D1Array = "1D_ARRAY",
+        D2Array = "2D_ARRAY", Bindless = "B", Scr, Nodep, Lz, Lb, Ll, Lc, Ulb, Ull, Ulc, Lod, Fdv,
+        Dxy, Aoffi, Uaoffi, Ptp, Dc, Ms, Ums, Cl, Uai, A, B, P, Rg, Rgba, Ba, Ign, Sd32, Sd64,
+        NoOffset = "0x0", TexHeaderDimension, TexHeaderTextureType, TexHeaderSamplerPos,
+        // Asynchronous copies and their barriers.
+        Bypass, Zfill, Ldgstsbar, Arvcnt, Transcnt, Phasechk, Trans64, Trywait, Tmask, Optout,
+        A1t0, A0t1, A0tr, A0tx, Art0, Ld, Watch, Cctl, Multicast, TwoCta = "2CTA", Im2col, W128,
+        Gather4, Scatter4, L2, Pf, DstGByteMask, Selfcast, Desc = "desc",
+        // Tensor memory.
+        Tmem = "tmem", Idesc = "idesc", Smpool, FindAndSet, Align, Ws, Ashift, AKeep, AReuse,
+        BKeep, BReuse, Buffer1, Buffer2, Buffer3, Scale4x = "4X", Expand16bit, Pack16bit,
+        U4x16p64 = "U4x16P64", U6x16p32 = "U6x16P32", Lanes16x64 = "16dp64bit",
+        Lanes16x128 = "16dp128bit", Lanes16x256 = "16dp256bit", Lanes16x32Low = "16dp32bit_t0_t15",
+        Lanes16x32High = "16dp32bit_t16_t31", Times2 = "x2", Times4 = "x4", Times8 = "x8",
+        Times16 = "x16", Times32 = "x32", Times64 = "x64", Times128 = "x128",
+        Copy4x256 = "4dp256bit", Copy128x128 = "128dp128bit", Copy32 = "4x32dp128bit",
+        Copy64Apart = "2x64dp128bit_lw02_lw13", Copy64Together = "2x64dp128bit_lw01_lw23",
         // Cache control.
-        Pf1, Pf2, Wb, Iv, Rs, Pml2, Dml2, Rml2, Ivall, Ivallp, Wball, Wballp, Ldc,
+        Pf1, Pf2, Wb, Iv, Rs, Pml2, Dml2, Rml2, Ivall, Ivallp, Wball, Wballp, Ldcu, Deep,
         // Matrices. A shape lists m, n and k; the printer works out `GroupShape`.
-        N2 = "2", N4 = "4", M88, Mt88, M816, M832, Mt168, Mt1616, U4x16p64to8 = "U4x16P64TO8",
+        N2 = "2", N4 = "4", M88, Mt88, M816, M832, M864, U4to8, Sf, Urz, Mt168, Mt1616, U4x16p64to8 = "U4x16P64TO8",
         U6x16p32to8 = "U6x16P32TO8", Row, Col, Sp, Step0, Step1, Step2, Step3,
         S884 = "884", S1684 = "1684", S1688 = "1688", S8816 = "8816", S8832 = "8832",
         S8864 = "8864", S16816 = "16816", S16832 = "16832", S16864 = "16864", S88128 = "88128",
@@ -104,7 +127,7 @@ vocabulary! {
         S16x8x8 = "16x8x8", S16x8x16 = "16x8x16", GroupShape, Gdesc = "gdesc", Gsb0 = "gsb0", NoGsb,
         NegA = "negA", NegB = "negB", TnspA = "tnspA", TnspB = "tnspB", Wait, Depbar,
         // Atomic operations and reductions.
-        Add, Inc, Dec, Exch, Cas, Cast, Spin, Sum, Popc, Safeadd, Arrive,
+        Add, Inc, Dec, Exch, Cas, Cast, Spin, Sum, Popc, Safeadd, F32add, Hpadd, Arrive,
         // Warps and barriers.
         All, Any, Idx, Up, Down, Bfly, Sync, Arv, Red, Scan, Syncall, DeferBlocking, Result, Warp,
         Ignorekill, Dealloc, TryAlloc, Ctapool, Flush, Rand, Syncs,

@@ -5,7 +5,9 @@ use std::fmt::{self, Formatter, Write};
 use half::{bf16, f16};
 
 use super::encoding::EXPLICIT_DESCRIPTOR;
-use super::table::{AddressLayout, Kind, Meaning, Number, Shown, Slot, UniformPart, group_shape};
+use super::table::{
+    AddressLayout, Kind, Meaning, Number, Shown, Slot, UNIFORM_BIT, UniformPart, group_shape,
+};
 use super::{
     Address, Bank, Constant, Field, Flow, Generation, Instr, Modifier, Offset, Op, Operand, Reg,
     RegFile, Target, Unit, Value, Word,
@@ -35,9 +37,8 @@ impl fmt::Display for Text {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.guard(f)?;
         self.mnemonic(f)?;
-        let slots = &self.instr.encoding.slots;
-        let shown = (0..slots.len()).filter(|&index| self.is_shown(&slots[index..]));
-        for (nth, slot) in shown.map(|index| &slots[index]).enumerate() {
+        let shown = self.instr.encoding.slots.iter().filter(|slot| self.is_shown(slot));
+        for (nth, slot) in shown.enumerate() {
             f.write_str(if nth == 0 || slot.joined { " " } else { ", " })?;
             self.operand(slot, f)?;
         }
@@ -82,8 +83,7 @@ impl Text {
             instr.operands().skip(1).take(3).map(|operand| operand.value).collect();
         const ZERO: Value = Value::Register(RegFile::General, None);
         match values[..] {
-            [_, Value::Register(RegFile::Uniform, _), _]
-            | [_, _, Value::Register(RegFile::Uniform, _)] => "",
+            _ if UNIFORM_BIT.get(instr.word()) != 0 => "",
             [ZERO, _, _] | [_, ZERO | Value::Immediate(0), _] | [_, Value::Immediate(1), ZERO] => {
                 ".MOV"
             }
@@ -97,12 +97,12 @@ impl Text {
         }
     }
 
-    /// Whether the first of `slots` is printed.
-    fn is_shown(&self, slots: &[Slot]) -> bool {
-        let slot = &slots[0];
+    fn is_shown(&self, slot: &Slot) -> bool {
         let operand = self.instr.operand(slot);
         let holds = |default: u64| match operand.value {
-            Value::Register(_, reg) => operand.width == 0 || reg.is_none() && !operand.inverted,
+            Value::Register(_, reg) => {
+                operand.width == 0 || default == 0 && reg.is_none() && !operand.inverted
+            }
             Value::Immediate(number) => number == default,
             Value::Displacement(bytes) => bytes == 0,
             Value::Barriers(barriers) => barriers.is_empty(),
@@ -114,7 +114,6 @@ impl Text {
             }
             (Shown::Always, _) => true,
             (Shown::Unless(default), _) => !holds(default),
-            (Shown::UnlessBoth, _) => !holds(0) || self.is_shown(&slots[1..]),
             (Shown::IfUsed, _) => operand.width > 0,
         }
     }
@@ -153,9 +152,12 @@ impl Text {
         match (operand.value, slot.kind) {
             (Value::Register(file, reg), _) => write!(f, "{}", register(file, reg)),
             (Value::Immediate(bits), Kind::Immediate(_, number)) => self.immediate(bits, number, f),
-            (Value::Constant(constant), Kind::Constant(layout)) => {
-                write_constant(constant, layout.index.map(|(file, _)| file), f)
-            }
+            (Value::Constant(constant), Kind::Constant(layout)) => write_constant(
+                constant,
+                layout.index.map(|(file, _)| file),
+                slot.selector.is_some(),
+                f,
+            ),
             (Value::Address(address), Kind::Address(layout)) => self.address(address, &layout, f),
             (Value::Special(special), _) => {
                 write!(f, "{}", special.name(self.instr.encoding.generation))
@@ -183,19 +185,18 @@ impl Text {
             true => bf16::from_bits(bits as u16).to_f64(),
             false => f16::from_bits(bits as u16).to_f64(),
         };
-        let is_quiet = |top_of_fraction: u32| bits >> top_of_fraction & 1 != 0;
         match number {
             Number::Unsigned => write!(f, "{bits:#x}"),
             Number::Signed if self.instr.has_unsigned_source() => write!(f, "{:#x}", bits as u32),
             Number::Signed | Number::Location => write!(f, "{}", hex(bits as i64)),
-            Number::F32 => write_float(f32::from_bits(bits as u32).into(), is_quiet(22), f),
-            Number::F64 => write_float(f64::from_bits(bits), is_quiet(51), f),
-            Number::Halves if !(self.instr.op() == Op::Hadd2 && self.instr.has(Modifier::F32)) => {
-                write_float(half(bits >> 16), true, f)?;
+            Number::F32 => write_float(f32::from_bits(bits as u32).into(), f),
+            Number::F64 => write_float(f64::from_bits(bits), f),
+            Number::Halves if !self.instr.adds_one_half() => {
+                write_float(half(bits >> 16), f)?;
                 f.write_str(", ")?;
-                write_float(half(bits), true, f)
+                write_float(half(bits), f)
             }
-            Number::Half | Number::Halves => write_float(half(bits), true, f),
+            Number::Half | Number::Halves => write_float(half(bits), f),
             Number::Signs => (0..4).rev().try_for_each(|lane| {
                 f.write_str(["PP", "PN", "NP", "ZP"][(bits >> (2 * lane) & 3) as usize])
             }),
@@ -218,7 +219,11 @@ impl Text {
         layout.space.map_or(Ok(()), |space| write!(f, "{space}"))?;
         let has_term = matches!(layout.uniform, UniformPart::Term(..));
         let suffix = layout.suffix.map(|choice| choice.meaning(word));
-        let is_marked = matches!(suffix, Some(Meaning::Shown(shown)) if shown != [Modifier::U32]);
+        let has_size = |size| suffix.is_some_and(|meaning| meaning.modifiers() == [size]);
+        let is_marked = has_size(Modifier::U32) || !has_term && has_size(Modifier::B64);
+        let is_sized = has_size(Modifier::U32) || has_size(Modifier::B64);
+        let has_term =
+            has_term && (address.uniform.is_some() || !is_sized || self.instr.op() == Op::Ldgmc);
         let is_alone = !has_term && address.offset == 0;
         let mut separator = "";
         f.write_char('[')?;
@@ -251,6 +256,12 @@ impl Instr {
         matches!(self.last_type_among(&[F16, Bf16, Bf16V2]), Some(Bf16 | Bf16V2))
     }
 
+    fn adds_one_half(&self) -> bool {
+        self.op() == Op::Hadd2
+            && self.has(Modifier::F32)
+            && self.encoding.generation >= Generation::Sm86
+    }
+
     fn has_unsigned_source(&self) -> bool {
         use Modifier::{U8, U16, U32, U64};
         matches!(self.op(), Op::I2f | Op::I2fp | Op::Ui2f | Op::Ui2fp)
@@ -274,12 +285,14 @@ fn hex(number: i64) -> impl fmt::Display {
 fn write_constant(
     constant: Constant,
     index: Option<RegFile>,
+    has_lanes: bool,
     f: &mut Formatter<'_>,
 ) -> fmt::Result {
     match constant.bank {
         Bank::Numbered(bank) => write!(f, "c[{bank:#x}]")?,
         Bank::Bindless(handle) => write!(f, "cx[{}]", register(RegFile::Uniform, handle))?,
     }
+    f.write_str(if has_lanes { " " } else { "" })?;
     match (constant.index, constant.offset, index) {
         (reg, 0, Some(file)) => write!(f, "[{}]", register(file, reg)),
         (Some(reg), offset, _) => write!(f, "[{reg}+{}]", hex(offset.into())),
@@ -288,10 +301,10 @@ fn write_constant(
 }
 
 /// As C's `%.20g`, but `%.20e` from 1e9 up.
-fn write_float(value: f64, is_quiet: bool, f: &mut Formatter<'_>) -> fmt::Result {
+fn write_float(value: f64, f: &mut Formatter<'_>) -> fmt::Result {
     let sign = if value.is_sign_negative() { '-' } else { '+' };
     match value.abs() {
-        size if size.is_nan() => write!(f, "{sign}{}NAN", if is_quiet { 'Q' } else { 'S' }),
+        size if size.is_nan() => write!(f, "{sign}QNAN"),
         f64::INFINITY => write!(f, "{sign}INF"),
         0.0 => f.write_str(if sign == '-' { "-0.0" } else { "0" }),
         size => {

@@ -105,7 +105,7 @@ impl Encoding {
             partly_reserved: Vec::new(),
             gapped: Vec::new(),
         };
-        let mut explained = COMMON_BITS | row.ignored;
+        let mut explained = COMMON_BITS | variant.ignored(&row);
         for choice in encoding.choices() {
             explained |= encoding.add_choice(*choice);
         }
@@ -146,6 +146,7 @@ impl Encoding {
     fn add_slot(&mut self, slot: &Slot) -> u128 {
         let marks = slot.marks() | slot.selector.map_or(0, |choice| self.add_choice(choice));
         let own = match slot.kind {
+            Kind::Register(..) if slot.after > 0 => 0,
             Kind::Register(file, at) => {
                 let field = RegisterField::new(file, at, slot.width, self.generation);
                 if let Some(role) = slot.role
@@ -173,6 +174,7 @@ impl Encoding {
                     layout.base.map(|(at, width)| self.add_read(RegFile::General, at, width));
                 let uniform = match layout.uniform {
                     UniformPart::None => 0,
+                    UniformPart::Term(..) | UniformPart::Descriptor(_) if slot.after > 0 => 0,
                     UniformPart::Term(at, width) => self.add_read(RegFile::Uniform, at, width),
                     UniformPart::Descriptor(at) => {
                         self.add_read(RegFile::Uniform, at, Width::Fixed(2))

@@ -60,6 +60,10 @@ impl Variant {
         }
     }
 
+    pub fn ignored(self, row: &Row) -> u128 {
+        row.ignored | if let Self::Mode(mode) = self { mode.ignored } else { 0 }
+    }
+
     /// The row's operands, with no [`Kind::Source`] or [`Kind::Mode`] left.
     pub fn slots(self, row: &Row, generation: Generation) -> Vec<Slot> {
         let expand = |slot: &'static Slot| match (slot.kind, self) {

@@ -37,6 +37,8 @@ impl Form {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Datapath {
     Threads,
+    /// The guard is a uniform predicate, and the operands are as written.
+    UniformGuard,
     /// Every register and predicate is the uniform one, so that operand lists can be shared.
     Uniform,
 }
@@ -46,7 +48,7 @@ impl Datapath {
     pub const fn predicates(self) -> RegFile {
         match self {
             Self::Threads => RegFile::Predicate,
-            Self::Uniform => RegFile::UniformPredicate,
+            Self::UniformGuard | Self::Uniform => RegFile::UniformPredicate,
         }
     }
 }
@@ -58,18 +60,23 @@ pub struct Mode {
     pub opcode: u16,
     pub era: Era,
     pub pattern: Pattern,
+    pub ignored: u128,
     pub operands: &'static [Slot],
 }
 
 dated!(Mode);
 
 pub const fn mode(opcode: u16, operands: &'static [Slot]) -> Mode {
-    Mode { opcode, era: Era::ALWAYS, pattern: Pattern::ANY, operands }
+    Mode { opcode, era: Era::ALWAYS, pattern: Pattern::ANY, ignored: 0, operands }
 }
 
 impl Mode {
     pub const fn when(self, bits: Bits, value: u64) -> Self {
         Self { pattern: self.pattern.and(bits, value), ..self }
+    }
+
+    pub const fn ignoring(self, bits: Bits) -> Self {
+        Self { ignored: self.ignored | bits.mask(), ..self }
     }
 
     /// As [`Row::extended`].
@@ -186,7 +193,7 @@ impl Row {
     /// The row itself, and its uniform twin if it has one.
     pub fn with_twin(self) -> impl Iterator<Item = Self> {
         let twin = self.twin.map(|Twin { op, opcode, first }| {
-            let row = self.named(op).opcode(opcode).since(first.max(self.era.first));
+            let row = self.named(op).opcode(opcode).since(first);
             row.unit(Unit::Uniform).on(Datapath::Uniform).extended()
         });
         std::iter::once(self).chain(twin)

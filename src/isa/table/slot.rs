@@ -84,6 +84,8 @@ pub struct AddressLayout {
     pub suffix: Option<Choice>,
     pub uniform: UniformPart,
     pub offset: Option<Bits>,
+    /// Bytes to a step of the offset.
+    pub step: u8,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -112,10 +114,8 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shown {
     Always,
-    /// Unless it is this number, or for a register, unless it is `RZ` or `PT`.
+    /// Unless it is this number; `RZ` and `PT` count as 0.
     Unless(u64),
-    /// Unless it is `PT` and the next operand is not shown either.
-    UnlessBoth,
     /// Unless its width is 0.
     IfUsed,
 }
@@ -136,6 +136,8 @@ pub struct Slot {
     pub joined: bool,
     /// A bit, `.X`, with which `-` becomes `~`.
     pub carry: Option<u8>,
+    /// Names the uniform register this far past the field's, within an operand that reads both.
+    pub after: u8,
     pub era: Era,
 }
 
@@ -154,6 +156,7 @@ pub const fn slot(kind: Kind) -> Slot {
         shown: Shown::Always,
         joined: false,
         carry: None,
+        after: 0,
         era: Era::ALWAYS,
     }
 }
@@ -308,6 +311,10 @@ impl Slot {
         self.shown(Shown::Unless(0))
     }
 
+    pub const fn after(self, after: u8) -> Self {
+        Self { after, ..self }
+    }
+
     pub const fn joined(self) -> Self {
         Self { joined: true, ..self }
     }
@@ -342,9 +349,12 @@ impl Slot {
         }
     }
 
-    /// The bits of `-`, `|x|`, `~` and the selector.
+    /// The bits of `-`, `|x|`, `~` and the selector, and those that turn the operand on.
     pub fn marks(&self) -> u128 {
+        let switch = if let Width::If(bits, _) = self.width { bits.mask() } else { 0 };
         let signs = [self.negate, self.absolute, self.invert].into_iter().flatten();
-        signs.fold(self.selector.map_or(0, |choice| choice.mask()), |all, at| all | bit(at).mask())
+        signs.fold(switch | self.selector.map_or(0, |choice| choice.mask()), |all, at| {
+            all | bit(at).mask()
+        })
     }
 }

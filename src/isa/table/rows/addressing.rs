@@ -36,6 +36,7 @@ pub const NOTHING: AddressLayout = AddressLayout {
     suffix: None,
     uniform: UniformPart::None,
     offset: None,
+    step: 1,
 };
 
 /// `[R + offset]`, in a window that 32 bits span.
@@ -58,30 +59,40 @@ pub const fn far(offset: Bits) -> Slot {
 }
 
 /// `[R.U32 + UR + offset]`, or with `wide_at` set, `[R.64 + UR + offset]`.
-pub const fn far_sum(uniform_at: u8, wide_at: u8, offset: Bits) -> Slot {
-    address(AddressLayout {
-        space: None,
+pub const fn pair_sum(uniform: UniformPart, wide_at: u8, offset: Bits) -> AddressLayout {
+    AddressLayout {
         base: Some((24, Width::By(bit(wide_at), &[1, 2]))),
         suffix: Some(choice!(bit(wide_at) => U32 B64)),
-        uniform: UniformPart::Term(uniform_at, POINTER),
+        uniform,
         offset: Some(offset),
-    })
+        ..NOTHING
+    }
+}
+
+/// A [`pair_sum`] where `.E` makes UR a pair.
+pub const fn far_sum(uniform_at: u8, wide_at: u8, offset: Bits) -> Slot {
+    address(pair_sum(UniformPart::Term(uniform_at, POINTER), wide_at, offset))
+}
+
+/// `[R.64 + offset]`
+pub const fn pair(offset: Bits) -> AddressLayout {
+    let base = Some((24, Width::Fixed(2)));
+    AddressLayout { base, suffix: Some(always!(B64)), offset: Some(offset), ..NOTHING }
 }
 
 /// `desc[UR][R.64 + offset]`
 pub const fn described(uniform_at: u8, offset: Bits) -> Slot {
-    address(AddressLayout {
-        space: None,
-        base: Some((24, Width::Fixed(2))),
-        suffix: Some(always!(B64)),
-        uniform: UniformPart::Descriptor(uniform_at),
-        offset: Some(offset),
-    })
+    address(AddressLayout { uniform: UniformPart::Descriptor(uniform_at), ..pair(offset) })
 }
 
-/// The mode of a [`described`] address, which has a bit of its own and the one for `.64` set.
+/// The mode of a [`described`] address, which sets a bit of its own, `.64` and `.E`.
 pub const fn with_descriptor(own: u8, wide_at: u8, operands: &'static [Slot]) -> Mode {
-    mode(0x800, operands).extended().since(Sm80).when(bit(own), 1).when(bit(wide_at), 1)
+    mode(0x800, operands)
+        .extended()
+        .since(Sm80)
+        .when(bit(own), 1)
+        .when(bit(wide_at), 1)
+        .when(bit(72), 1)
 }
 
 /// `[UR + offset]`, where the instruction reads `width` uniform registers from UR on.

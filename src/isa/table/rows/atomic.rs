@@ -5,6 +5,8 @@ use super::notation::*;
 
 pub const OPERATION: Choice = choice!(bits(87, 90) => Add Min Max Inc Dec And Or Xor Exch Safeadd);
 pub const REDUCTION: Choice = choice!(bits(87, 89) => Add Min Max Inc Dec And Or Xor);
+/// CAS returns the old value. CAST only tells whether it stored, which may not fill a pair.
+const ONLY_TELLS: Bits = bit(87);
 const SWAP: Choice = choice!(bits(87, 88) => Cas Cast ! [Cast Spin]);
 
 /// sm_90 gave the floating-point types opcodes of their own.
@@ -13,7 +15,8 @@ const EARLY_TYPE: Choice =
 const EARLY_DATA: Width = Width::By(bits(73, 75), &[1, 1, 2, 1, 1, 2, 2]);
 const TYPE: Choice = choice!(bits(73, 75) => (U32) S32 B64 S64 B128).since(Sm90);
 const LATE_DATA: Width = Width::By(bits(73, 75), &[1, 1, 2, 2, 4]);
-const BITS_TYPE: Choice = choice!(bits(73, 75) => (U32) S32 B64 ! B128);
+const EARLY_BITS: Choice = choice!(bits(73, 74) => (U32) S32 B64).until(Sm89);
+const BITS: Choice = choice!(bits(73, 75) => (U32) S32 B64 ! B128).since(Sm90);
 
 const FLOAT_TYPE: Choice = choice!(bits(73, 76) =>
     [F16x2 Rn] [F16x4 Rn] [F16x8 Rn] [Bf16x2 Rn] [Bf16x4 Rn] [Bf16x8 Rn] ! !
@@ -33,7 +36,7 @@ macro_rules! global {
 macro_rules! returning {
     ($descriptor:literal) => {
         &[
-            mode(0x200, &[far(OFFSET)]),
+            mode(0x200, &[far(OFFSET)]).ignoring(bits(64, 71)),
             mode(0x800, &[far_sum(64, 70, OFFSET)]).extended().until(Sm90),
             with_descriptor(71, 70, &[described(64, OFFSET)]).until(Sm90),
             mode(0x800, &[far_sum(64, 63, bits(40, 62))]).extended().since(Sm100),
@@ -71,12 +74,45 @@ const ATOM_FLOAT: Row = row(Op::Atom, 0x1a2, Unit::Global)
     .modifiers(FLOAT)
     .operands(&[PU, D.sized(FLOAT_DATA), MODE, register(32).sized(FLOAT_DATA)]);
 const ATOM_SWAP: Row = row(Op::Atom, 0x38b, Unit::Global)
-    .modifiers(global!(SWAP, BITS_TYPE))
-    .operands(&[PU, D.sized(Width::Computed(swap_result)), far(OFFSET), VALUE, REPLACEMENT]);
+    .certain_if(ONLY_TELLS, 0)
+    .modifiers(global!(SWAP, EARLY_BITS, BITS))
+    .operands(&[PU, RESULT, far(OFFSET), VALUE, REPLACEMENT]);
 
-const SHARED_SWAP: Row = row(Op::Atoms, 0x38d, Unit::Shared).modifiers(&[SWAP, BITS_TYPE]);
+const SHARED_SWAP: Row = row(Op::Atoms, 0x38d, Unit::Shared)
+    .certain_if(ONLY_TELLS, 0)
+    .modifiers(&[SWAP, EARLY_BITS, BITS]);
+
+/// Loads from every GPU of a multicast address, and reduces the values.
+const MULTICAST_LOAD: Row = row(Op::Ldgmc, 0x1a4, Unit::Global)
+    .since(Sm90)
+    .when(bit(72), 1)
+    .modes(&[
+        mode(0x800, &[far_sum(64, 70, OFFSET)]).extended().until(Sm90),
+        with_descriptor(71, 70, &[described(64, OFFSET)]).until(Sm90),
+        mode(0x800, &[far_sum(64, 81, OFFSET)]).extended().since(Sm100),
+        with_descriptor(82, 81, &[described(64, OFFSET)]).since(Sm100),
+    ])
+    .when(bits(77, 80), 10);
 
 pub const ROWS: &[Row] = &[
+    MULTICAST_LOAD
+        .modifiers(&[
+            E,
+            choice!(bits(87, 89) => Add Min Max ! ! And Or Xor),
+            choice!(bits(73, 74) => B32 S32 B64 S64),
+            always!(Strong Sys),
+        ])
+        .operands(&[RESULT, MODE]),
+    MULTICAST_LOAD
+        .opcode(0x1a5)
+        .modifiers(&[
+            E,
+            choice!(bits(88, 89) => Add Min Max F32add).until(Sm90),
+            choice!(bits(88, 89) => Add Min Max Hpadd).since(Sm100),
+            FLOAT_TYPE,
+            always!(Strong Sys),
+        ])
+        .operands(&[D.sized(FLOAT_DATA), MODE]),
     ATOM,
     ATOM.named(Op::Atomg).opcode(0x1a8),
     ATOM_FLOAT,
@@ -99,11 +135,12 @@ pub const ROWS: &[Row] = &[
         .modifiers(FLOAT)
         .operands(&[MODE, register(32).sized(FLOAT_DATA)]),
     row(Op::Atoms, 0x18c, Unit::Shared)
+        .ignoring(bits(64, 71))
         .modes(SHARED_STORE)
-        .modifiers(&[OPERATION, BITS_TYPE])
+        .modifiers(&[OPERATION, EARLY_BITS, BITS])
         .operands(&[RESULT, MODE, VALUE]),
     SHARED_SWAP.operands(&[
-        D.sized(Width::Computed(swap_result)),
+        RESULT,
         address(NEAR).until(Sm70),
         scaled(NEAR).since(Sm75),
         VALUE,
@@ -117,6 +154,7 @@ pub const ROWS: &[Row] = &[
     ]),
     row(Op::Atoms, 0xf8c, Unit::Shared)
         .since(Sm80)
+        .until(Sm89)
         .extended()
         .when(bits(87, 90), 9)
         .when(bits(73, 75), 2)
@@ -125,12 +163,8 @@ pub const ROWS: &[Row] = &[
     row(Op::Atoms, 0xf8c, Unit::Shared)
         .since(Sm80)
         .extended()
-        .when(bits(87, 90), 11)
+        .when(bits(88, 90), 5)
+        .ignoring(bit(87))
         .modifiers(&[always!(Popc Inc B32)])
         .operands(&[D, scaled(near_sum(64))]),
 ];
-
-/// CAS returns the old value; CAST only whether it stored.
-fn swap_result(word: Word) -> u8 {
-    if bit(87).get(word) == 0 { LATE_DATA.of(word) } else { 1 }
-}

@@ -43,11 +43,16 @@ macro_rules! float_to_integer {
 const SHORT_FLOAT: Choice = choice!(TO => ! F16 (F32) ! Bf16);
 const DOUBLE: Choice = choice!(TO => ! ! ! F64);
 
+/// Sizes count from 0 for a byte. One below a word cannot be an immediate.
+const fn from_integer(opcode: u16, size: u64) -> Row {
+    let row = convert(Op::I2f, opcode).when(bits(84, 85), size);
+    if size < 2 { row.forms(&[Form::Registers, Form::ConstantB, Form::UniformB]) } else { row }
+}
+
 /// I2F from the source size `$size`, whose two types bit 74 tells apart.
 macro_rules! integer_to_float {
     ($opcode:literal, $to:expr, $size:literal, [$($from:tt)+], $source:expr) => {
-        convert(Op::I2f, $opcode)
-            .when(bits(84, 85), $size)
+        from_integer($opcode, $size)
             .modifiers(&[$to, choice!(bit(74) => $($from)+), ROUNDING])
             .operands(&[FLOAT_RESULT, $source])
     };
@@ -58,7 +63,7 @@ const FROM_SHORT: Slot = b(Signed).selecting(HALF);
 
 const NEAREST_OR_ZERO: Choice = choice!(bits(78, 79) => (Rn) ! ! Rz);
 const RELU: Choice = flag!(75 => Relu);
-const MERGED: Slot = c(Unsigned).selecting(choice!(bit(72) => (H0) H1));
+const MERGED: Slot = c(F32).selecting(choice!(bit(72) => (H0) H1));
 
 /// Bits 78, 89 and 90 say how F2FP packs.
 const PACKING: Bits = bit(78).then(89, 90);
@@ -68,11 +73,13 @@ const PACK_TYPES: &[Choice] = &[
     RELU,
     choice!(bit(76) => (F16) Bf16).until(Sm86),
     choice!(bit(76).then(86, 87) => F16 Bf16 ! Tf32 E5m2 E4m3).since(Sm89).until(Sm90),
-    choice!(bit(76).then(85, 87) => F16 Bf16 ! ! ! Tf32 ! ! E5m2 E4m3).since(Sm100),
+    choice!(bit(76).then(85, 87) => F16 Bf16 ! ! E2m1 Tf32 E2m3 E3m2 E5m2 E4m3 ! ! E8).since(Sm100),
     choice!(bits(73, 74) => F32 F16 E5m2 E4m3).since(Sm89).until(Sm90),
-    choice!(bits(73, 74).then(82, 83) => F32 F16 E5m2 E4m3 ! ! E2m3 E3m2).since(Sm100),
+    choice!(bits(73, 74).then(82, 83) => F32 F16 E5m2 E4m3 ! E2m1 E2m3 E3m2 ! Bf16 ! E8)
+        .since(Sm100),
     choice!(PACKING => PackAb MergeC UnpackB PackB UnpackBMergeC PackAbMergeC),
-    PACK_ROUNDING,
+    PACK_ROUNDING.until(Sm90),
+    choice!(bits(79, 81) => (Rn) ! Rp Rz Rs).since(Sm100),
 ];
 const PACK: Row =
     row(Op::F2fp, 0x03e, Unit::Alu).since(Sm80).forms(Form::ALL).modifiers(PACK_TYPES);
@@ -87,14 +94,16 @@ const UNIFORM_PACK: Row = row(Op::Uf2fp, 0x0ba, Unit::Uniform)
         flag!(82 => Satfinite),
         flag!(74 => Relu),
         choice!(TO => Bf16 F16 ! Tf32 E5m2 E4m3),
-        choice!(bits(84, 85) => ! F16 F32),
-        choice!(PACKING => PackAb MergeC ! PackB UnpackBMergeC PackAbMergeC),
+        choice!(bits(84, 85) => E5m2 E4m3 F32 F16),
+        choice!(PACKING => PackAb MergeC UnpackB PackB UnpackBMergeC PackAbMergeC),
         PACK_ROUNDING,
     ]);
 
+/// For stochastic rounding.
+const RANDOM_BITS: Slot = c(F32).only_if(bit(81), 1).since(Sm100);
 const UNUSED_A: Bits = bits(24, 31);
 const UNUSED_C: Bits = bits(64, 71);
-const PACKED_HALF: Slot = b(Unsigned).selecting(choice!(bit(88) => (H0) H1));
+const PACKED_HALF: Slot = b(F32).selecting(choice!(bit(88) => (H0) H1));
 const NARROW: Choice = choice!(bits(76, 77) => U8 S8 U16 S16);
 
 pub const ROWS: &[Row] = &[
@@ -128,17 +137,17 @@ pub const ROWS: &[Row] = &[
         .twin(Op::Ufrnd, 0x05d, Sm120)
         .when(TO, 1)
         .when(FROM, 1)
-        .modifiers(&[always!(F16), FTZ, TO_INTEGRAL])
+        .modifiers(&[FTZ, always!(F16), TO_INTEGRAL])
         .operands(&[D, FROM_HALF]),
     convert(Op::Frnd, 0x107)
         .since(Sm90)
         .when(TO, 4)
         .when(FROM, 4)
-        .modifiers(&[always!(Bf16), FTZ, TO_INTEGRAL])
+        .modifiers(&[FTZ, always!(Bf16), TO_INTEGRAL])
         .operands(&[D, FROM_HALF]),
     convert(Op::Frnd, 0x113)
         .when(FROM, 3)
-        .modifiers(&[DOUBLE, FTZ, TO_INTEGRAL])
+        .modifiers(&[FTZ, DOUBLE, TO_INTEGRAL])
         .operands(&[D.wide(2), FROM_DOUBLE]),
     convert(Op::I2fp, 0x045)
         .twin(Op::Ui2fp, 0x05e, Sm120)
@@ -175,7 +184,7 @@ pub const ROWS: &[Row] = &[
             always!(S32),
             always!(Sat).until(Sm80),
             choice!(bits(74, 75) => Sat _ Satrelu).since(Sm86).until(Sm89),
-            choice!(bits(74, 75) => _ Sat Satrelu).since(Sm90),
+            choice!(bits(74, 75) => _ Sat).since(Sm90),
         ])
         .operands(&[
             D,
@@ -183,7 +192,12 @@ pub const ROWS: &[Row] = &[
             b(Signed),
             c(Unsigned).selecting(choice!(bits(72, 73) => (H0) H1 Bit24 Bit28)),
         ]),
-    PACK.when(PACKING, 0).forms(Form::VARYING_B).ignoring(UNUSED_C).operands(&[D, A, b(F32)]),
+    PACK.when(PACKING, 0).forms(Form::VARYING_B).ignoring(UNUSED_C).operands(&[
+        D,
+        A,
+        b(F32),
+        RANDOM_BITS,
+    ]),
     PACK.when(PACKING, 1).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
     PACK.when(PACKING, 2)
         .since(Sm89)
@@ -205,5 +219,18 @@ pub const ROWS: &[Row] = &[
         b(F32),
     ]),
     UNIFORM_PACK.when(PACKING, 1).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
+    UNIFORM_PACK
+        .when(PACKING, 2)
+        .forms(Form::VARYING_B)
+        .ignoring(UNUSED_A)
+        .ignoring(UNUSED_C)
+        .operands(&[D, PACKED_HALF]),
+    UNIFORM_PACK
+        .when(PACKING, 3)
+        .forms(Form::VARYING_B)
+        .ignoring(UNUSED_A)
+        .ignoring(UNUSED_C)
+        .operands(&[D, b(F32)]),
+    UNIFORM_PACK.when(PACKING, 4).ignoring(UNUSED_A).operands(&[D, b(Halves), MERGED]),
     UNIFORM_PACK.when(PACKING, 5).operands(&[D, A, b(F32), MERGED]),
 ];

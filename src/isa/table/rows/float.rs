@@ -24,9 +24,13 @@ const DC: Slot = c(F64).neg_abs().wide(2);
 const FADD: Row =
     row(Op::Fadd, 0x021, Unit::Fp32).forms(Form::VARYING_C).modifiers(&[FTZ, ROUNDING, SAT]);
 
-/// Bit 81 turns FADD and FFMA into the operations that take halves and give a float.
+/// With registers for sources, bit 81 turns FADD and FFMA into the operations that take halves and give a float.
 const fn mixed(op: Op, opcode: u16) -> Row {
-    row(op, opcode, Unit::Fp32).since(Sm100).when(bit(81), 1).modifiers(MIXED)
+    row(op, opcode, Unit::Fp32)
+        .since(Sm100)
+        .forms(&[Form::Registers])
+        .when(bit(81), 1)
+        .modifiers(MIXED)
 }
 const MIXED: &[Choice] = &[choice!(bit(82) => (F16) Bf16), ROUNDING, SAT];
 const HALF_A: Slot = FA.selecting(choice!(bit(83) => (H0) H1));
@@ -41,6 +45,9 @@ macro_rules! packed {
                 Pair PairSwapped F32 ! PairNp PairSwappedNp F32Np))
     };
 }
+/// An immediate is one float for both lanes, whatever these say.
+const B_ARRANGEMENT: Bits = bits(87, 88);
+const C_ARRANGEMENT: Bits = bits(84, 85);
 const PACKED_A: Slot = packed!(FA, 81..=83);
 const PACKED_B: Slot = packed!(FB, 87..=88);
 
@@ -63,30 +70,29 @@ pub const ROWS: &[Row] = &[
         .forms(Form::ALL)
         .modifiers(&[FLUSH, ROUNDING, SAT])
         .operands(&[D, FA, FB, FC]),
-    mixed(Op::Fhadd, 0x021).forms(Form::VARYING_C).operands(&[D, HALF_A, addend(F32).neg_abs()]),
-    mixed(Op::Fhadd, 0x054)
-        .named(Op::Ufhadd)
+    mixed(Op::Fhadd, 0x021).operands(&[D, HALF_A, addend(F32).neg_abs()]),
+    mixed(Op::Ufhadd, 0x054)
         .since(Sm120)
         .unit(Unit::Uniform)
         .on(Datapath::Uniform)
         .extended()
-        .forms(Form::VARYING_C)
         .operands(&[D, HALF_A, FC]),
-    mixed(Op::Fhfma, 0x023)
-        .twin(Op::Ufhfma, 0x055, Sm120)
-        .forms(Form::ALL)
-        .operands(&[D, HALF_A, HALF_B, FC]),
+    mixed(Op::Fhfma, 0x023).twin(Op::Ufhfma, 0x055, Sm120).operands(&[D, HALF_A, HALF_B, FC]),
     row(Op::Ffma2, 0x049, Unit::Fp32)
         .only(Sm100)
+        .ignoring(B_ARRANGEMENT)
+        .ignoring(C_ARRANGEMENT)
         .forms(Form::ALL)
         .modifiers(&[FLUSH, ROUNDING])
         .operands(&[DD, PACKED_A, PACKED_B, packed!(FC, 84..=86)]),
     row(Op::Fmul2, 0x04a, Unit::Fp32)
+        .ignoring(B_ARRANGEMENT)
         .only(Sm100)
         .forms(Form::VARYING_B)
         .modifiers(&[FLUSH, ROUNDING])
         .operands(&[DD, PACKED_A, PACKED_B]),
     row(Op::Fadd2, 0x04b, Unit::Fp32)
+        .ignoring(C_ARRANGEMENT)
         .only(Sm100)
         .forms(Form::VARYING_C)
         .modifiers(&[FTZ, ROUNDING])

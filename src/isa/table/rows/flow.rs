@@ -42,9 +42,10 @@ const CONVERGENCE: Bits = bits(32, 33);
 const DEPTH: Choice = choice!(bits(85, 86) => _ Inc Dec);
 const AGREEMENT: Choice = choice!(CONVERGENCE => _ U Div Conv);
 const BRANCH: &[Choice] = &[DEPTH, AGREEMENT];
+const BRANCH_IF_ANY: &[Choice] = &[DEPTH, AGREEMENT, flag!(84 => Any).since(Sm90)];
 const BRA: Row = control(Op::Bra, 0x947, Flow::Branch)
     .certain_if(CONVERGENCE, 0)
-    .modifiers(&[DEPTH, AGREEMENT, flag!(84 => Any).since(Sm90)])
+    .modifiers(BRANCH)
     .operands(DIRECT);
 
 const NOINC: Choice = flag!(86 => Noinc);
@@ -85,11 +86,14 @@ const PC_OFFSET: Slot = slot(Kind::Displacement(bits(24, 81), 1));
 
 pub const ROWS: &[Row] = &[
     BRA,
+    BRA.since(Sm90).when(CONVERGENCE, 1).never_certain().modifiers(BRANCH_IF_ANY),
     BRA.since(Sm80).extended().never_certain().modes(&[
         mode(0, &[uniform(24).inverted_by(30)]).until(Sm90),
         mode(0, &[uniform(24).inverted_by(82)]).since(Sm100),
     ]),
     BRA.opcode(0x547)
+        .modifiers(BRANCH_IF_ANY)
+        .when(CONVERGENCE, 1)
         .since(Sm80)
         .extended()
         .never_certain()
@@ -150,15 +154,17 @@ pub const ROWS: &[Row] = &[
         .opcode(0xf55)
         .when(bit(84), 1)
         .operands(&[convergence_barrier(16).written(), convergence_barrier(24).updated()]),
-    BMOV_FROM.opcode(0xf55).since(Sm80).operands(&[convergence_barrier(16).written(), STATE]),
+    BMOV_FROM.opcode(0xf55).when(bit(84), 0).operands(&[convergence_barrier(16).written(), STATE]),
     BMOV_TO.operands(&[convergence_barrier(24).written(), MODE]),
     BMOV_TO.operands(&[STATE, MODE]),
     BMOV_TO.opcode(0xf56).modes(&[]).operands(&[STATE, convergence_barrier(16)]),
+    WARPSYNC.until(Sm89).modes(ONE_SOURCE).operands(&[ALSO, MODE]),
     WARPSYNC
+        .opcode(0x348)
+        .since(Sm80)
         .until(Sm89)
-        .modes(ONE_SOURCE)
-        .modifiers(&[flag!(86 => Exclusive).since(Sm80)])
-        .operands(&[ALSO, MODE]),
+        .modifiers(&[choice!(bit(86) => ! Exclusive)])
+        .operands(&[ALSO, register(32)]),
     WARPSYNC
         .since(Sm90)
         .modes(MASK_OR_ALL)

@@ -13,11 +13,13 @@ const HB: Slot = b(Halves).neg_abs().selecting(lanes(bits(60, 61)));
 const HC: Slot = c(Halves).negated_by(84).absolute_by(83).selecting(lanes(bits(81, 82)));
 const ADDEND: Slot = addend(Halves).neg_abs().selecting(lanes(bits(60, 61)));
 
+const F32_RESULT: Choice = flag!(78 => F32);
 const FORMAT: Choice = choice!(bit(78).then(85, 85) => _ F32 Bf16V2);
 const COMPARED_FORMAT: Choice = choice!(bits(64, 65) => _ ! Bf16V2).since(Sm90);
 const JOIN: Choice = choice!(bits(69, 70) => And Or Xor);
 const FMA: &[Choice] = &[
-    FORMAT,
+    F32_RESULT.until(Sm75),
+    FORMAT.since(Sm80),
     FLUSH.until(Sm89),
     choice!(bit(76).then(80, 80) => _ Fmz Ftz Oob).since(Sm90),
     RELU,
@@ -29,12 +31,13 @@ const IS_A: Bits = bit(65);
 
 pub const ROWS: &[Row] = &[
     row(Op::Hadd2, 0x030, Unit::Fp16)
+        .requiring(|word| bit(73).then(78, 78).get(word) != 3)
         .forms(Form::VARYING_C)
-        .modifiers(&[FORMAT, FTZ, SAT])
+        .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FTZ, SAT])
         .operands(&[D, HA, ADDEND]),
     row(Op::Hmul2, 0x032, Unit::Fp16)
         .forms(Form::VARYING_B)
-        .modifiers(&[FORMAT, FLUSH, SAT])
+        .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FLUSH, SAT])
         .operands(&[D, HA, HB]),
     row(Op::Hfma2, 0x031, Unit::Fp16).forms(Form::ALL).modifiers(FMA).operands(&[
         D,

@@ -22,7 +22,7 @@ macro_rules! three_input_add {
     ($width:literal) => {
         &[
             D.wide($width),
-            PU.shown(Shown::UnlessBoth).until(Sm90),
+            PU.optional().until(Sm90),
             PV.optional().until(Sm90),
             PU.since(Sm100),
             PV.since(Sm100),
@@ -45,7 +45,7 @@ const WIDE_FORMS: &[Form] = &[
 ];
 const WIDE_C: Slot = SC.neg_or_not().wide(2);
 
-const LEA: Row = alu(Op::Lea, 0x011, Form::ALL)
+const LEA: Row = alu(Op::Lea, 0x011, Form::VARYING_B)
     .twin(Op::Ulea, 0x091, Sm75)
     .modifiers(&[flag!(80 => Hi), EXTENDED, flag!(73 => Sx32)])
     .operands(&[
@@ -59,6 +59,10 @@ const LEA: Row = alu(Op::Lea, 0x011, Form::ALL)
     ]);
 
 const ORDER: Choice = choice!(bits(76, 78) => F Lt Eq Le Gt Ne Ge T);
+/// `.EX` compares upper words, and takes the result for the lower ones.
+const LOWER_RESULT: Slot = condition(68).only_if(bit(72), 1);
+const ISETP: Row =
+    alu(Op::Isetp, 0x00c, Form::VARYING_B).modifiers(&[ORDER, SIGNED, JOIN, flag!(72 => Ex)]);
 /// sm_120 has 64-bit forms of the commonest operations.
 const LONG_TYPE: Choice = choice!(bits(73, 74) => U32 (S32) U64 S64);
 const fn long_if(at: u8) -> Width {
@@ -115,14 +119,26 @@ pub const ROWS: &[Row] = &[
             choice!(bit(74) => U8 S8),
         ])
         .operands(&[D, A, SB, SC.until(Sm70), SC.neg().since(Sm75)]),
-    LEA.forms(Form::VARYING_B),
-    LEA.forms(&[Form::ImmediateC]).when(bit(73).then(80, 80), 2),
+    LEA,
+    LEA.forms(&[Form::ImmediateC]).when(bit(73).then(80, 80), 2).operands(&[
+        D,
+        CARRY_OUT,
+        A.neg_or_not(),
+        UB,
+        c(Unsigned),
+        unsigned(bits(75, 79)),
+        CARRY_IN,
+    ]),
     alu(Op::Iabs, 0x013, Form::VARYING_B).twin(Op::Uiabs, 0x04d, Sm120).operands(&[D, SB]),
-    alu(Op::Isetp, 0x00c, Form::VARYING_B)
-        .twin(Op::Uisetp, 0x08c, Sm75)
-        .until(Sm100)
-        .modifiers(&[ORDER, SIGNED, JOIN, flag!(72 => Ex)])
-        .operands(&[PU, PV, A, SB, PP, condition(68).only_if(bit(72), 1)]),
+    ISETP.until(Sm75).operands(&[PU, PV, A, SB, PP, condition(68).optional()]),
+    ISETP.twin(Op::Uisetp, 0x08c, Sm75).since(Sm80).until(Sm100).operands(&[
+        PU,
+        PV,
+        A,
+        SB,
+        PP,
+        LOWER_RESULT,
+    ]),
     alu(Op::Isetp, 0x00c, Form::VARYING_B)
         .twin(Op::Uisetp, 0x08c, Sm120)
         .since(Sm120)
@@ -132,15 +148,9 @@ pub const ROWS: &[Row] = &[
             JOIN,
             flag!(72 => Ex),
         ])
-        .operands(&[
-            PU,
-            PV,
-            A.sized(long_if(80)),
-            SB.sized(long_if(80)),
-            PP,
-            condition(68).only_if(bit(72), 1),
-        ]),
+        .operands(&[PU, PV, A.sized(long_if(80)), SB.sized(long_if(80)), PP, LOWER_RESULT]),
     alu(Op::Imnmx, 0x017, Form::VARYING_B)
+        .ignoring(bits(77, 86))
         .since(Sm75)
         .until(Sm100)
         .modifiers(&[SIGNED])
@@ -158,10 +168,13 @@ pub const ROWS: &[Row] = &[
             PP,
             condition(77),
         ]),
-    alu(Op::Vabsdiff, 0x014, Form::ALL)
-        .until(Sm100)
-        .modifiers(&[SIGNED])
-        .operands(&[D, CARRY_OUT, A, SB, SC]),
+    alu(Op::Vabsdiff, 0x014, Form::ALL).until(Sm100).modifiers(&[SIGNED]).operands(&[
+        D,
+        CARRY_OUT,
+        A,
+        UB,
+        c(Unsigned),
+    ]),
     alu(Op::Vabsdiff4, 0x015, Form::ALL)
         .until(Sm100)
         .modifiers(&[choice!(bit(73) => U8 (S8)), flag!(75 => Acc)])
@@ -186,7 +199,17 @@ pub const ROWS: &[Row] = &[
         .since(Sm90)
         .until(Sm100)
         .modifiers(&[SIMD_TYPE, RELU])
-        .operands(&[D, PU.shown(Shown::UnlessBoth), PV.optional(), A, SB, PP]),
+        .requiring(|word| bits(81, 83).get(word) != 7 || bits(84, 86).get(word) == 7)
+        .operands(&[
+            D,
+            PU.optional().until(Sm90),
+            PV.optional().until(Sm90),
+            PU.since(Sm100),
+            PV.since(Sm100),
+            A,
+            SB,
+            PP,
+        ]),
     alu(Op::Vimnmx, 0x048, Form::VARYING_B)
         .twin(Op::Uvimnmx, 0x04a, Sm120)
         .since(Sm120)
@@ -197,5 +220,5 @@ pub const ROWS: &[Row] = &[
         .since(Sm90)
         .until(Sm100)
         .modifiers(&[SIMD_TYPE, RELU])
-        .operands(&[D, A, SB, SC, PP]),
+        .operands(&[D, A, UB, SC, PP]),
 ];

@@ -8,6 +8,7 @@ const C: Slot = c(Unsigned);
 const WRAP: Choice = choice!(bit(75) => (C) W);
 const BYTE: Choice = choice!(bits(76, 77) => (B0) B1 B2 B3);
 const PREDICATES: Slot = slot(Kind::Predicates(RegFile::Predicate));
+const ALL_PREDICATES: Shown = Shown::Unless(0xff);
 /// The lanes of each quad that take part in a MOV.
 const QUAD_LANES: Bits = bits(72, 75);
 
@@ -41,10 +42,11 @@ const SIGN_TABLE: Slot = unsigned(bits(72, 79));
 const PLOP3_SIGNS: Row = PLOP3.forms(&[Form::Registers, Form::ConstantB, Form::UniformB]);
 
 pub const ROWS: &[Row] = &[
-    alu(Op::Mov, 0x002)
-        .certain_if(QUAD_LANES, 0xf)
-        .modifiers(&[flag!(88 => Spill).since(Sm120)])
-        .operands(&[D, B, unsigned(QUAD_LANES).shown(Shown::Unless(0xf))]),
+    alu(Op::Mov, 0x002).certain_if(QUAD_LANES, 0xf).operands(&[
+        D,
+        B,
+        unsigned(QUAD_LANES).shown(Shown::Unless(0xf)),
+    ]),
     row(Op::Mov, 0x002, Unit::Alu)
         .since(Sm120)
         .forms(&[Form::Registers, Form::UniformB])
@@ -107,13 +109,19 @@ pub const ROWS: &[Row] = &[
         .twin(Op::Uflo, 0x0bd, Sm75)
         .unit(Unit::Transcendental)
         .modifiers(&[SIGNED, flag!(74 => Sh)])
-        .operands(&[D, PU.optional(), b(Signed).not()]),
+        .operands(&[D, PU.optional(), B.not()]),
     alu(Op::Brev, 0x101).twin(Op::Ubrev, 0x0be, Sm75).unit(Unit::Transcendental).operands(&[D, B]),
     alu(Op::Popc, 0x109)
         .twin(Op::Upopc, 0x0bf, Sm75)
         .unit(Unit::Transcendental)
         .operands(&[D, B.not()]),
-    alu(Op::P2r, 0x003).modifiers(&[BYTE]).operands(&[D, PREDICATES, A, B]),
+    alu(Op::P2r, 0x003).modifiers(&[BYTE]).operands(&[
+        D,
+        PREDICATES,
+        A,
+        b(Signed).until(Sm90),
+        B.since(Sm100),
+    ]),
     on_uniform(Op::Up2ur, 0x083)
         .modes(UNIFORM_SOURCE)
         .modifiers(&[BYTE])
@@ -121,10 +129,13 @@ pub const ROWS: &[Row] = &[
     alu(Op::R2p, 0x004).certain_if(bits(9, 11), Form::ImmediateB as u64).operands(&[
         PREDICATES.written(),
         A.selecting(BYTE),
-        B,
+        B.shown(ALL_PREDICATES),
     ]),
     on_uniform(Op::Ur2up, 0x084)
-        .modes(UNIFORM_SOURCE)
+        .modes(&[
+            mode(0x800, &[unsigned(bits(32, 63)).shown(ALL_PREDICATES)]).extended(),
+            mode(0xc00, &[uniform(32)]).extended(),
+        ])
         .certain_if(bits(9, 11), Form::ImmediateB as u64)
         .operands(&[PREDICATES.written(), A.selecting(BYTE), MODE]),
     PLOP3

@@ -27,8 +27,8 @@ const fn index_selector(sparse: Bits) -> Slot {
 const STEPPED: Row = mma(Op::Hmma, 0x236).until(Sm75).modifiers(&[
     always!(S884),
     choice!(bit(76).then(78, 78) => [F16 F16] [F32 F16] ! [F32 F32]),
-    flag!(77 => Satfinite),
     choice!(bits(79, 80) => Step0 Step1 Step2 Step3),
+    flag!(77 => Satfinite),
 ]);
 
 const HALF_SHAPE: Bits = bit(75).then(78, 78);
@@ -77,9 +77,27 @@ const QUARTER_B_TYPE: Choice = choice!(bit(79).then(84, 85) => E4m3 E5m2 ! E3m2 
 const QUARTER: Row = mma(Op::Qmma, 0x27a).modifiers(&[
     choice!(QUARTER_SHAPE => S16816 S16832 ! ! ! [Sp S16832] [Sp S16864]),
     choice!(bit(77) => F16 F32),
-    QUARTER_A_TYPE,
-    QUARTER_B_TYPE,
+    choice!(bit(78) => E4m3 E5m2).until(Sm89),
+    choice!(bit(79) => E4m3 E5m2).until(Sm89),
+    QUARTER_A_TYPE.since(Sm120),
+    QUARTER_B_TYPE.since(Sm120),
 ]);
+
+/// A product whose blocks have scale factors, with the default choice of them among the threads.
+const fn scaled(op: Op, opcode: u16) -> Row {
+    mma(op, opcode).since(Sm120).when(bits(60, 62).then(73, 77), 0xff).operands(SCALED)
+}
+const SCALED: &[Slot] = &[
+    D.wide(4),
+    A.neg().wide(4),
+    B.neg().sized(Width::By(bit(80), &[2, 4])),
+    C.wide(4),
+    register(40).sized(Width::By(bit(80), &[1, 2])),
+    register(52),
+    keyword(always!(Urz)),
+    ACCUMULATE,
+    unsigned(bit(48)).only_if(bit(80), 1),
+];
 
 /// The shape `64 x n x k` of a warpgroup's product, or `None` for a reserved one.
 pub fn group_shape(word: Word) -> Option<(u16, u16)> {
@@ -88,7 +106,12 @@ pub fn group_shape(word: Word) -> Option<(u16, u16)> {
     let shape = bits(53, 59).get(word) as u16;
     let every_eighth = (shape % 32 + 1) * 8;
     match bits(0, 1).get(word) {
-        0 => [16, 8, 32].get(usize::from(shape / 32)).map(|&depth| (every_eighth, depth)),
+        0 => {
+            let is_tf32 = bit(77).get(word);
+            let depth = 16 >> is_tf32 << bit(73).get(word);
+            ([16, 8, 32].get(usize::from(shape / 32)) == Some(&depth))
+                .then_some((every_eighth, depth))
+        }
         1 => STEPPED_COLUMNS
             .get(usize::from(shape / 3))
             .zip([32, 64].get(usize::from(shape % 3)))
@@ -126,7 +149,7 @@ macro_rules! group {
                 register(64).sized(Width::Computed($sum)),
                 ACCUMULATE,
                 indices(bit(73)),
-                index_selector(bit(73)),
+                index_selector(bit(73)).sized(Width::If(bits(0, 1).then(73, 73), 4)),
                 keyword(choice!(bits(84, 86) => Gsb0 ! ! ! ! ! ! (NoGsb))),
             ])
     };
@@ -147,6 +170,7 @@ pub const ROWS: &[Row] = &[
         C.wide(2),
     ]),
     mma(Op::Hmma, 0x23c)
+        .requiring(|word| half_a(word) >= 2)
         .since(Sm75)
         .modifiers(&[
             SPARSE.since(Sm80),
@@ -165,9 +189,11 @@ pub const ROWS: &[Row] = &[
         ]),
     mma(Op::Imma, 0x237)
         .since(Sm75)
+        .requiring(|word| bit(83).get(word) == bit(84).get(word))
         .modifiers(&[
             flag!(72 => Sp).since(Sm80),
-            choice!(INTEGER_SHAPE => S8816 ! S8832 S8864 S16816 S16832 S16864 S168128),
+            choice!(bit(85) => S8816 S8832).until(Sm75),
+            choice!(INTEGER_SHAPE => S8816 ! S8832 S8864 S16816 S16832 S16864 S168128).since(Sm80),
             choice!(bit(76).then(83, 83) => U8 S8 U4 S4),
             choice!(bit(78).then(84, 84) => U8 S8 U4 S4),
             flag!(82 => Sat),
@@ -186,7 +212,8 @@ pub const ROWS: &[Row] = &[
         .until(Sm90)
         .modifiers(&[
             choice!(BIT_SHAPE => S88128 S168128 S168256),
-            choice!(bits(77, 78) => Xor ! And),
+            always!(Xor).until(Sm75),
+            choice!(bits(77, 78) => Xor ! And).since(Sm80),
             choice!(bit(80) => ! Popc),
         ])
         .operands(&[
@@ -230,8 +257,25 @@ pub const ROWS: &[Row] = &[
     ]),
     row(Op::Movm, 0x23a, Unit::Misc)
         .since(Sm75)
-        .modifiers(&[always!(B16), choice!(bits(78, 79) => Mt88)])
-        .operands(&[D, PLAIN_A]),
+        .modifiers(&[
+            always!(B16).until(Sm90),
+            choice!(bit(75) => B16 U4to8).since(Sm100),
+            choice!(bits(78, 79) => Mt88 M832 M864),
+        ])
+        .operands(&[D.sized(Width::By(bits(78, 79), &[1, 2, 2])), PLAIN_A]),
+    scaled(Op::Qmma, 0x47a).modifiers(&[
+        choice!(bit(80) => [Sf S16832] [Sf Sp S16864]),
+        always!(F32),
+        QUARTER_A_TYPE,
+        QUARTER_B_TYPE,
+        always!(E8),
+    ]),
+    scaled(Op::Omma, 0x47f).modifiers(&[
+        choice!(bit(80) => [Sf S16864] [Sf Sp S168128]),
+        always!(F32 E2m1 E2m1),
+        choice!(bit(82) => E8 Ue4m3),
+        choice!(bit(83) => Scale4x _),
+    ]),
     group!(
         Hgmma,
         0x1f0,

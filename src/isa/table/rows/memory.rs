@@ -36,9 +36,21 @@ const STORE_SUM: Mode = mode(0x800, &[far_sum(64, 90, OFFSET), VALUE]).extended(
 const STORE_DESCRIBED: Mode = with_descriptor(76, 90, &[described(64, OFFSET), VALUE]);
 
 const fn local_described(uniform_at: u8) -> Slot {
-    address(AddressLayout { uniform: UniformPart::Descriptor(uniform_at), ..NEAR })
+    address(AddressLayout {
+        base: Some((24, Width::Fixed(2))),
+        uniform: UniformPart::Descriptor(uniform_at),
+        ..NEAR
+    })
 }
 
+/// The address of a 256-bit access, whose offset counts in its own size.
+const fn whole_sector(uniform_at: u8, offset: Bits) -> Slot {
+    address(AddressLayout {
+        uniform: UniformPart::Descriptor(uniform_at),
+        step: 32,
+        ..pair(offset)
+    })
+}
 const L2_EVICTION: Choice = choice!(bits(81, 82) => Efl2 Enl2 Ell2);
 const CONSTANT_SIZE: Choice = choice!(bits(73, 75) => U8 S8 U16 S16 (B32) B64);
 const GENERAL_INDEX: Option<(RegFile, u8)> = Some((RegFile::General, 24));
@@ -78,7 +90,7 @@ pub const ROWS: &[Row] = &[
         .operands(&[MODE]),
     row(Op::Ldg, 0x17e, Unit::Global)
         .since(Sm100)
-        .modes(&[with_descriptor(76, 75, &[described(32, bits(40, 56))])])
+        .modes(&[with_descriptor(76, 75, &[whole_sector(32, bits(40, 56))])])
         .when(bits(57, 63).then(72, 72), 0xff)
         .certain_if(bits(87, 90), 0)
         .modifiers(&[
@@ -92,7 +104,7 @@ pub const ROWS: &[Row] = &[
         .operands(&[register(64).written().wide(4), D.wide(4), MODE, load_condition(87)]),
     row(Op::Stg, 0x17f, Unit::Global)
         .since(Sm100)
-        .modes(&[with_descriptor(76, 75, &[described(64, bits(40, 58))])])
+        .modes(&[with_descriptor(76, 75, &[whole_sector(64, bits(40, 58))]).when(bit(72), 0)])
         .when(bits(59, 63).then(88, 90), 0xff)
         .modifiers(&[always!(E), EVICTION, L2_EVICTION, always!(B256), STORE_ORDER])
         .operands(&[MODE, register(32).wide(4), register(16).wide(4)]),
@@ -125,23 +137,34 @@ pub const ROWS: &[Row] = &[
         .modifiers(&[SIZE])
         .operands(&[MODE, VALUE]),
     row(Op::Ldsm, 0x83b, Unit::Shared)
+        .requiring(|word| loaded_matrices(word) <= 4)
         .since(Sm75)
         .modes(&[mode(0, &[address(NEAR)]), mode(0, &[address(near_sum(32))]).extended()])
         .modifiers(&[
-            choice!(bits(75, 77) => B16 ! ! ! ! U4x16p64to8 U6x16p32to8 B8),
-            choice!(bits(78, 80) => M88 Mt88 M816 M832 Mt1616),
+            always!(B16).until(Sm90),
+            choice!(bits(78, 79) => M88 Mt88 M816 M832).until(Sm90),
+            choice!(bits(75, 77) => B16 ! ! ! ! U4x16p64to8 U6x16p32to8 B8).since(Sm100),
+            choice!(bits(78, 80) => M88 Mt88 M816 M832 Mt1616).since(Sm100),
             MATRICES,
         ])
         .operands(&[D.sized(Width::Computed(loaded_matrices)), MODE]),
     row(Op::Stsm, 0x844, Unit::Shared)
         .since(Sm90)
         .modes(&[mode(0, &[address(NEAR)]), mode(0, &[address(near_sum(64))]).extended()])
-        .modifiers(&[choice!(bit(75) => B16 B8), choice!(bits(78, 79) => M88 Mt88 Mt168), MATRICES])
+        .modifiers(&[
+            always!(B16).until(Sm90),
+            choice!(bit(75) => B16 B8).since(Sm100),
+            choice!(bit(78) => M88 Mt88).until(Sm90),
+            choice!(bits(78, 79) => M88 Mt88 Mt168).since(Sm100),
+            MATRICES,
+        ])
         .operands(&[MODE, register(32).sized(MATRIX_DATA)]),
     row(Op::Ldc, 0x182, Unit::Constant)
         .modes(&[
             mode(0xa00, &[constant(GENERAL_INDEX, 38)]),
-            mode(0x400, &[bindless(Some((RegFile::General, 64)), 38)]).extended(),
+            mode(0x400, &[bindless(Some((RegFile::General, 64)), 38)])
+                .extended()
+                .when(bits(78, 79), 0),
         ])
         .modifiers(&[CONSTANT_SIZE, choice!(bits(78, 79) => _ Il Is Isl)])
         .operands(&[RESULT, MODE]),
@@ -161,9 +184,13 @@ pub const ROWS: &[Row] = &[
         .on(Datapath::Uniform)
         .modes(&[
             mode(0x600, &[constant(UNIFORM_INDEX, 37)]).extended(),
-            mode(0xa00, &[bindless(Some((RegFile::Uniform, 64)), 37)]).extended(),
+            mode(0xa00, &[bindless(Some((RegFile::Uniform, 64)), 37)]).extended().since(Sm120),
         ])
-        .modifiers(&[SIZE, choice!(bits(80, 81) => _ Texunpack Hdrunpack)])
+        .modifiers(&[
+            SIZE,
+            flag!(80 => Texunpack).until(Sm100),
+            choice!(bits(80, 81) => _ Texunpack Hdrunpack).since(Sm120),
+        ])
         .operands(&[RESULT, MODE]),
     row(Op::Ldcu, 0x9ac, Unit::Constant)
         .since(Sm100)
@@ -193,20 +220,27 @@ pub const ROWS: &[Row] = &[
     ]),
     row(Op::Cctll, 0x990, Unit::Misc).modifiers(&[LINE_OPERATION]).operands(&[address(NEAR)]),
     row(Op::Cctll, 0x990, Unit::Misc).when(bits(24, 31), 0xff).modifiers(&[CACHE_OPERATION]),
-    row(Op::Cctl, 0x33f, Unit::Misc)
+    row(Op::Cctl, 0x540, Unit::Misc)
         .since(Sm100)
-        .when(bits(78, 90), 0x902)
-        .modifiers(&[always!(C Ldc Ivall)]),
+        .extended()
+        .when(bits(78, 80), 2)
+        .when(bits(87, 90), 3)
+        .modifiers(&[always!(E C Ldcu Iv), flag!(86 => Deep)])
+        .operands(&[address(at_uniform(24, Width::Fixed(2), Some(LONG_OFFSET)))]),
     row(Op::Membar, 0x992, Unit::Misc).modifiers(&[
-        flag!(72 => Mmio).until(Sm75),
         choice!(bits(79, 80) => Sc All _ Mmio),
         choice!(bits(76, 78) => Cta Sm Gpu Sys ! Vc [Cta Partial]),
+        flag!(72 => Mmio).until(Sm75),
     ]),
     row(Op::Errbar, 0x9ab, Unit::Control),
     row(Op::Cgaerrbar, 0x5ab, Unit::Control).since(Sm90),
     row(Op::Fence, 0x3c6, Unit::Misc)
+        .only(Sm100)
+        .when(bit(73), 1)
+        .modifiers(&[always!(View Async T)]),
+    row(Op::Fence, 0x3c6, Unit::Misc)
         .since(Sm90)
-        .modifiers(&[always!(View Async), choice!(bits(72, 73) => S G T)]),
+        .modifiers(&[always!(View Async), choice!(bit(72) => S G)]),
 ];
 
 /// A transposed 16 by 16 matrix takes two registers.

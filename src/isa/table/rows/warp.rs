@@ -12,6 +12,10 @@ const VOTE: &[Choice] = &[choice!(bits(72, 73) => All Any Eq)];
 const UNIFORM_RESULT: Slot = D.to_uniform();
 const SOURCE: Slot = register(24);
 
+const R2UR: Row = row(Op::R2ur, 0x2ca, Unit::ToUniform)
+    .modes(&[mode(0x3c2 - 0x2ca, &[]).since(Sm75).until(Sm89), mode(0, &[]).since(Sm90)])
+    .modifiers(&[flag!(84 => Or), choice!(bits(86, 87) => _ Fill Broadcast).since(Sm100)]);
+
 const LANE: Slot = unsigned(bits(53, 57));
 const CLAMP: Slot = unsigned(bits(40, 52));
 
@@ -19,16 +23,17 @@ const BARRIER: Slot = unsigned(bits(54, 57));
 const THREADS: Slot = unsigned(bits(42, 53));
 /// With both in registers, the barrier's number and the count of threads share one.
 macro_rules! barrier_and_threads {
-    ($threads:expr) => {
+    ($($shown:ident)?) => {
         &[
             mode(0x200, &[register(32), register(32)]),
-            mode(0x400, &[register(32), $threads]),
-            mode(0x800, &[BARRIER, register(32)]),
-            mode(0xa00, &[BARRIER, $threads]),
+            mode(0x400, &[register(32), THREADS$(.$shown())?]),
+            mode(0x800, &[BARRIER, register(32)]).until(Sm89),
+            mode(0x800, &[BARRIER, register(32)$(.$shown())?]).since(Sm90),
+            mode(0xa00, &[BARRIER, THREADS$(.$shown())?]),
         ]
     };
 }
-const BAR: Row = row(Op::Bar, 0x11d, Unit::Control).modes(barrier_and_threads!(THREADS.optional()));
+const BAR: Row = row(Op::Bar, 0x11d, Unit::Control).modes(barrier_and_threads!(optional));
 const BAR_KIND: Bits = bits(77, 79);
 const DEFER: Choice = flag!(80 => DeferBlocking);
 
@@ -60,15 +65,8 @@ pub const ROWS: &[Row] = &[
         PU.to_uniform(),
         PP,
     ]),
-    row(Op::R2ur, 0x3c2, Unit::ToUniform)
-        .since(Sm75)
-        .until(Sm89)
-        .modifiers(&[flag!(84 => Or)])
-        .operands(&[PU.optional(), UNIFORM_RESULT, A]),
-    row(Op::R2ur, 0x2ca, Unit::ToUniform)
-        .since(Sm90)
-        .modifiers(&[flag!(84 => Or), choice!(bits(86, 87) => _ Fill Broadcast).since(Sm100)])
-        .operands(&[PU.optional(), UNIFORM_RESULT, A]),
+    R2UR.when(bit(84), 0).operands(&[PU.optional(), UNIFORM_RESULT, A]),
+    R2UR.operands(&[PU, UNIFORM_RESULT, A]),
     row(Op::Redux, 0x3c4, Unit::Misc)
         .since(Sm80)
         .modifiers(&[
@@ -111,14 +109,14 @@ pub const ROWS: &[Row] = &[
         ]),
     BAR.when(BAR_KIND, 0).modifiers(&[always!(Sync), DEFER]).operands(&[MODE]),
     BAR.when(BAR_KIND, 1)
-        .modes(barrier_and_threads!(THREADS))
+        .modes(barrier_and_threads!())
         .modifiers(&[always!(Arv)])
         .operands(&[MODE]),
     BAR.when(BAR_KIND, 2)
         .modifiers(&[always!(Red), choice!(bits(74, 75) => Popc And Or), DEFER])
         .operands(&[MODE, PP]),
     BAR.when(BAR_KIND, 3)
-        .modes(barrier_and_threads!(THREADS))
+        .modes(barrier_and_threads!())
         .modifiers(&[always!(Scan), DEFER])
         .operands(&[MODE, PP]),
     row(Op::Bar, 0xb1d, Unit::Control)
