@@ -1,8 +1,10 @@
 //! Repacking with made-up payloads. `tests/it/containers` links and runs real splits.
 
+use std::process::Command;
+
 use super::codec::Codec;
 use super::*;
-use crate::files::fixture;
+use crate::files::{fixture, fixture_path, read};
 use crate::isa::fused::Precision;
 
 const FIXTURES: [&str; 5] =
@@ -108,6 +110,29 @@ fn a_boxed_in_fatbin_is_compressed_no_harder_than_it_must_be() {
 
     let error = grow(&lz4, 5000).unwrap_err();
     assert!(matches!(&error, Error::Unsupported(why) if why.contains("at 0x8 of data")), "{error}");
+}
+
+#[test]
+fn fatbins_can_move_more_often_than_there_are_notes_to_give_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("program");
+    let mut cc = Command::new("cc");
+    cc.current_dir(fixture_path("containers"));
+    cc.args(["holder.c", "-DNAME=main", r#"-DFATBIN="zstd.fatbin""#, "-w", "-o"]).arg(&program);
+    assert!(cc.status().unwrap().success());
+
+    let (mut bytes, mut expected) = (read(&program), payloads(&file("zstd.fatbin")).remove(0));
+    for extra in [1000, 3000, 9000, 27000] {
+        let notes;
+        (bytes, notes) = grow(&bytes, extra).unwrap();
+        expected = grown(&expected, extra);
+        assert_eq!(notes, [Note::Moved]);
+    }
+    // Through `cp`, as a file that this process has open for writing may be busy for a while.
+    std::fs::write(folder.path().join("moved"), bytes).unwrap();
+    let mut run = Command::new("sh");
+    run.args(["-c", "cp moved program; ./program"]).current_dir(&folder);
+    assert_eq!(payloads(&run.output().unwrap().stdout), [expected]);
 }
 
 #[test]

@@ -1,1 +1,6 @@
-//! Tests of containers.
+//! Fatbins, host files and builds: what is split still links and runs, and holds the new code.
+
+mod hosts;
+mod stand_in;
+mod toolkit;
+mod workshop;
