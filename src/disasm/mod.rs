@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::ir::{Function, Liveness, Obstacle};
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Offset, RegSet, Target, Word, describe};
-use crate::math;
+use crate::math::Recogniser;
 use crate::select::demangle;
 
 const TEXT_WIDTH: usize = 56;
@@ -25,12 +25,14 @@ pub struct Lister<'a> {
     cubin: &'a Cubin<'a>,
     target: &'static Target,
     lines: LineTable<'a>,
+    maths: Recogniser<'a>,
     columns: Columns,
 }
 
 impl<'a> Lister<'a> {
     pub fn new(cubin: &'a Cubin<'a>, columns: Columns) -> Result<Self> {
-        Ok(Self { cubin, target: Target::of(cubin.arch())?, lines: cubin.line_table()?, columns })
+        let (target, lines) = (Target::of(cubin.arch())?, cubin.line_table()?);
+        Ok(Self { cubin, target, lines, maths: Recogniser::new(cubin, target), columns })
     }
 
     pub fn listing(&self, code: &Code) -> String {
@@ -54,7 +56,7 @@ impl<'a> Lister<'a> {
             }
         }
         let offsets = (0..code.words().len()).map(Offset::of);
-        let sequences = math::sequences(self.cubin, code, self.target, offsets.clone());
+        let sequences = self.maths.sequences(code, offsets.clone());
         let mut functions = code.functions.iter().peekable();
         let mut last_place = None;
         for (offset, word) in offsets.zip(code.words()) {

@@ -51,7 +51,7 @@ impl Matcher<'_> {
         let signatures = self.signatures;
         candidates.clear();
         let is_constant = |input: &Input| matches!(input, Input::Constant(_));
-        if node.operation.is_uncommon() || node.inputs.iter().all(is_constant) {
+        if node.operation.is_uncommon() || node.inputs[..2].iter().all(is_constant) {
             candidates.extend(signatures.seeds(Key::Operation(node.operation)));
         }
         for input in node.inputs {

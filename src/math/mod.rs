@@ -9,34 +9,52 @@ mod graph;
 #[cfg(test)]
 mod learn;
 mod matcher;
+mod registers;
+mod section;
 mod signature;
 mod store;
 mod subroutines;
 mod trace;
 mod values;
 
-use crate::cubin::{Code, Cubin};
+use crate::cubin::{Code, Cubin, SectionId};
 use crate::isa::{Offset, Target};
+use graph::Graph;
+use section::Section;
 use signature::Signatures;
-use trace::Section;
 
-/// The maths sequence that each of `sites` is part of, if any. `sites` must ascend.
-pub fn sequences(
-    cubin: &Cubin,
-    code: &Code,
-    target: &Target,
-    sites: impl Iterator<Item = Offset>,
-) -> Vec<Option<&'static str>> {
-    let section = Section::new(cubin, code, target);
-    let signatures = Signatures::built_in();
-    let graph = if section.may_hold(signatures) { section.trace() } else { Default::default() };
-    let labels = matcher::label(&graph, signatures);
-    let mut inlined = graph.nodes.iter().zip(labels).peekable();
-    let sequence = |site| {
-        while inlined.next_if(|(node, _)| node.offset < site).is_some() {}
-        let label =
-            inlined.peek().filter(|(node, _)| node.offset == site).and_then(|&(_, label)| label);
-        label.map(|label| signatures.name(label)).or_else(|| section.routine_at(site)?.sequence)
-    };
-    sites.map(sequence).collect()
+pub struct Recogniser<'a> {
+    cubin: &'a Cubin<'a>,
+    target: &'a Target,
+    literal_banks: Vec<Option<SectionId>>,
+}
+
+impl<'a> Recogniser<'a> {
+    pub fn new(cubin: &'a Cubin<'a>, target: &'a Target) -> Self {
+        Self { cubin, target, literal_banks: section::literal_banks(cubin) }
+    }
+
+    /// The maths sequence that each of `sites` is part of, if any. `sites` must ascend.
+    pub fn sequences(
+        &self,
+        code: &Code,
+        sites: impl Iterator<Item = Offset>,
+    ) -> Vec<Option<&'static str>> {
+        let (section, signatures) = (self.section(code), Signatures::built_in());
+        let graph =
+            if section.may_hold(signatures) { trace::trace(&section) } else { Graph::default() };
+        let mut inlined = graph.nodes.iter().zip(matcher::label(&graph, signatures)).peekable();
+        let sequence = |site| {
+            while inlined.next_if(|(node, _)| node.offset < site).is_some() {}
+            match inlined.peek() {
+                Some(&(node, Some(label))) if node.offset == site => Some(signatures.name(label)),
+                _ => section.routine_at(site)?.sequence,
+            }
+        };
+        sites.map(sequence).collect()
+    }
+
+    fn section(&self, code: &'a Code) -> Section<'a> {
+        Section::new(self.cubin, code, self.target, self.literal_banks[code.id.index()])
+    }
 }

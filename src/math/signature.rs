@@ -66,7 +66,7 @@ impl Pattern {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Key {
     Constant(Operation, Magnitude),
-    /// An uncommon operation, or one on constants alone.
+    /// An uncommon operation, or one on two constants.
     Operation(Operation),
 }
 

@@ -13,12 +13,12 @@ pub struct Routine {
 
 /// Routines that cover the section, in order.
 pub fn routines(code: &Code) -> Vec<Routine> {
-    let mut starts = vec![(Offset(0), code.name)];
+    let own = sequence_of(code.name).or_else(|| function_named(code.name));
+    let mut starts = vec![(Offset(0), own.filter(|_| !code.is_kernel))];
     let inner = code.functions.iter().filter(|function| function.start > Offset(0));
-    starts.extend(inner.map(|function| (function.start, function.name)));
+    starts.extend(inner.map(|function| (function.start, sequence_of(function.name))));
     let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([code.end()]);
-    let routine =
-        |(&(start, name), end)| Routine { range: start..end, sequence: sequence_of(name) };
+    let routine = |(&(start, sequence), end)| Routine { range: start..end, sequence };
     starts.iter().zip(ends).map(routine).collect()
 }
 
@@ -33,6 +33,16 @@ const WORDS: [(&str, &str); 8] = [
     ("lgamma", "lgamma"),
     ("tgamma", "tgamma"),
 ];
+
+/// Under `-G` these are not inlined. The single-precision ones end in `f`.
+const FUNCTIONS: &str = "sqrt rsqrt cbrt rcbrt exp exp2 exp10 expm1 log log2 log10 log1p pow sin cos \
+    sincos tan sinpi cospi sincospi asin acos atan atan2 sinh cosh tanh asinh acosh atanh hypot \
+    rhypot norm rnorm norm3d rnorm3d norm4d rnorm4d fmod remainder remquo erf erfc erfcx erfinv \
+    erfcinv normcdf normcdfinv lgamma tgamma j0 j1 jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1";
+
+fn function_named(name: &str) -> Option<&'static str> {
+    FUNCTIONS.split(' ').find(|&function| matches!(name.strip_prefix(function), Some("" | "f")))
+}
 
 fn sequence_of(symbol: &str) -> Option<&'static str> {
     // A copy inside a kernel is named `$OWNER$NAME`.
@@ -57,5 +67,7 @@ mod tests {
         ] {
             assert_eq!(sequence_of(symbol), sequence, "{symbol}");
         }
+        let functions = ["erf", "erff", "log1pf", "logger"].map(function_named);
+        assert_eq!(functions, [Some("erf"), Some("erf"), Some("log1p"), None]);
     }
 }

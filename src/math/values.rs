@@ -6,6 +6,7 @@
 use arrayvec::ArrayVec;
 
 use super::graph::NodeId;
+use crate::isa::{Offset, Reg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
@@ -26,8 +27,15 @@ pub struct ForkId(u32);
 /// A guard, told apart from earlier uses of the same predicate register.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Condition {
-    pub version: u32,
+    pub predicate: Reg,
+    pub written_at: Offset,
     pub negated: bool,
+}
+
+impl Condition {
+    fn opposite(self) -> Self {
+        Self { negated: !self.negated, ..self }
+    }
 }
 
 struct Fork {
@@ -62,10 +70,15 @@ impl Forks {
         }
     }
 
+    pub fn join_all(&mut self, values: &mut [Value], others: &[Value]) {
+        for (value, &other) in values.iter_mut().zip(others) {
+            *value = self.join(*value, other);
+        }
+    }
+
     /// What a register that held `old` holds after a guarded write.
     pub fn guarded(&mut self, condition: Condition, new: Value, old: Value) -> Value {
-        let otherwise = Condition { negated: !condition.negated, ..condition };
-        let old = self.under(otherwise, old);
+        let old = self.under(condition.opposite(), old);
         if new == old { new } else { self.fork(new, old, Some(condition)) }
     }
 
@@ -75,7 +88,7 @@ impl Forks {
         let fork = &self.0[index as usize];
         match fork.condition {
             Some(own) if own == condition => fork.first,
-            Some(own) if own.version == condition.version => fork.second,
+            Some(own) if own == condition.opposite() => fork.second,
             _ => value,
         }
     }

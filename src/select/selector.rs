@@ -12,7 +12,7 @@ use crate::cubin::{Code, Cubin, LineTable};
 use crate::error::Result;
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Arch, Offset, Op, Target, Variant, Word};
-use crate::math;
+use crate::math::Recogniser;
 
 pub struct Selector<'a> {
     pub selection: &'a Selection,
@@ -94,7 +94,8 @@ impl<'a> Selector<'a> {
         let target = Target::of(cubin.arch())?;
         let needs_lines = !self.lines.is_empty() || !self.kept_lines.is_empty();
         let lines = needs_lines.then(|| cubin.line_table()).transpose()?;
-        let scope = Scope { selector: self, cubin, target, lines };
+        let scope =
+            Scope { selector: self, cubin, target, lines, maths: Recogniser::new(cubin, target) };
         let sections = cubin.code().par_iter().zip(self.takes_code(cubin));
         let mut choices: Vec<_> =
             sections.map(|(code, is_taken)| scope.choose(code, is_taken)).collect();
@@ -123,6 +124,7 @@ struct Scope<'a> {
     cubin: &'a Cubin<'a>,
     target: &'a Target,
     lines: Option<LineTable<'a>>,
+    maths: Recogniser<'a>,
 }
 
 impl Scope<'_> {
@@ -147,8 +149,7 @@ impl Scope<'_> {
             }
         }
         if !sites.is_empty() {
-            let sequences =
-                math::sequences(self.cubin, code, self.target, sites.iter().map(|s| s.offset));
+            let sequences = self.maths.sequences(code, sites.iter().map(|s| s.offset));
             sites.iter_mut().zip(sequences).for_each(|(site, sequence)| site.math = sequence);
         }
         if selection.keeps_math() {

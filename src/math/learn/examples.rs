@@ -3,14 +3,14 @@
 use crate::cubin::Cubin;
 use crate::isa::Target;
 use crate::math::graph::{Graph, Input, Magnitude, NodeId};
-use crate::math::trace::Section;
+use crate::math::{Recogniser, trace::trace};
 
 /// The examples multiply their result by this.
 const RESULT_MARK: f64 = 77777.0;
 
 pub struct Example {
-    /// The function's place in `functions.h`, and its precision.
-    pub function: (u32, String),
+    /// The function's precision, and its place in `functions.h`.
+    pub function: (String, u32),
     pub label: String,
     pub has_constant_argument: bool,
     /// The file and the kernel, for messages.
@@ -25,20 +25,20 @@ impl Example {
         for path in crate::files::corpus() {
             let bytes = crate::files::read(&path);
             let cubin = Cubin::parse(&bytes).unwrap();
-            let target = Target::of(cubin.arch()).unwrap();
+            let recogniser = Recogniser::new(&cubin, Target::of(cubin.arch()).unwrap());
             for code in cubin.code() {
                 let fields: Vec<_> = code.name.split("__").collect();
                 let ["k", order, label, _, precision, kind] = fields[..] else { continue };
                 examples.push(Self {
-                    function: (order.parse().unwrap(), precision.into()),
+                    function: (precision.into(), order.parse().unwrap()),
                     label: label.replace('_', "/"),
-                    has_constant_argument: kind == "folded",
+                    has_constant_argument: kind.starts_with("folded"),
                     origin: format!("{} {}", path.file_name().unwrap().display(), code.name),
-                    graph: Section::new(&cubin, code, target).trace(),
+                    graph: trace(&recogniser.section(code)),
                 });
             }
         }
-        examples.sort_by(|a, b| (&a.function.1, a.function.0).cmp(&(&b.function.1, b.function.0)));
+        examples.sort_by_key(|example| (example.function.clone(), example.has_constant_argument));
         examples
     }
 

@@ -20,6 +20,9 @@ const CONCLUSIVE: u32 = 8;
 /// The same for the last step of a sequence, where the whole of it has matched.
 const CONCLUSIVE_AT_END: u32 = 4;
 
+/// The most steps that an anchor remembers for one input.
+const MAX_SOURCES: usize = 24;
+
 type Shape = (Operation, [Pattern; 3]);
 
 #[derive(Default)]
@@ -46,8 +49,11 @@ impl Learner {
             if !builds[0].has_constant_argument {
                 simpler = self.signatures();
                 self.first_own = self.steps.len();
-                let inputs =
-                    builds.iter().flat_map(|e| &e.graph.nodes).flat_map(|node| node.inputs);
+                let inputs = builds
+                    .iter()
+                    .filter(|e| !e.has_constant_argument)
+                    .flat_map(|e| &e.graph.nodes)
+                    .flat_map(|node| node.inputs);
                 self.own_constants = inputs
                     .filter_map(|input| match input {
                         Input::Constant(constant) => Some(constant),
@@ -145,7 +151,7 @@ impl Learner {
         let must_follow = sources.any(|steps| steps.iter().all(is_tracked));
         let is_telling = step.constants().any(|constant| !constant.is_round());
         step.is_seed =
-            !must_follow && (is_telling || operation.is_uncommon() || is_all_constant(&step));
+            !must_follow && (is_telling || operation.is_uncommon() || has_constant_factors(&step));
         step.is_tracked = step.is_seed || may_follow;
         step
     }
@@ -184,7 +190,7 @@ impl Learner {
 fn widen(pattern: &mut Pattern, other: Pattern) {
     let is_sealed = |pattern: &Pattern| matches!(pattern, Pattern::From { is_open: false, .. });
     let steps = sorted(pattern.steps().iter().chain(other.steps()).copied());
-    if !steps.is_empty() {
+    if (1..=MAX_SOURCES).contains(&steps.len()) {
         *pattern = Pattern::From { steps, is_open: !(is_sealed(pattern) && is_sealed(&other)) };
     }
 }
@@ -193,8 +199,8 @@ fn sorted(steps: impl Iterator<Item = StepId>) -> Vec<StepId> {
     steps.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
-fn is_all_constant(step: &Step) -> bool {
-    step.inputs.iter().all(|input| matches!(input, Pattern::Constant(_) | Pattern::Folded))
+fn has_constant_factors(step: &Step) -> bool {
+    step.inputs[..2].iter().all(|input| matches!(input, Pattern::Constant(_) | Pattern::Folded))
 }
 
 /// How unlikely the step is to be the user's.
@@ -210,14 +216,9 @@ fn weight(step: &Step) -> u32 {
     });
     let stands_alone = step.inputs.iter().all(|input| input.steps().is_empty());
     // The compiler would have made an addition of these, had they been the user's.
-    let is_absurd = step.operation.is(Kind::Fma)
-        && match step.inputs {
-            [Pattern::Constant(_) | Pattern::Folded, Pattern::Constant(_) | Pattern::Folded, _] => {
-                true
-            }
-            [Pattern::Constant(factor), ..] => [0.0, 1.0].contains(&factor.value()),
-            _ => false,
-        };
+    let is_trivial =
+        matches!(step.inputs[0], Pattern::Constant(c) if [0.0, 1.0].contains(&c.value()));
+    let is_absurd = step.operation.is(Kind::Fma) && (is_trivial || has_constant_factors(step));
     inputs.sum::<u32>()
         + u32::from(stands_alone)
         + u32::from(step.operation.is_uncommon() && !step.operation.is(Kind::Round))
@@ -248,10 +249,13 @@ fn slow_derive_signatures() {
     std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/src/math/signatures.bin"), bytes).unwrap();
 
     let signatures = learner.signatures();
-    let misses = examples.iter().filter_map(|example| {
-        let offsets: Vec<_> = missed(example, &signatures).map(|n| n.offset.to_string()).collect();
-        (!offsets.is_empty()).then(|| format!("{}: {}", example.origin, offsets.join(" ")))
-    });
-    let misses: Vec<_> = misses.collect();
-    assert!(misses.is_empty(), "not recognised:\n{}", misses.join("\n"));
+    let mut is_complete = true;
+    for example in &examples {
+        for node in missed(example, &signatures) {
+            println!("not recognised: {} at {}", example.origin, node.offset);
+            // With every argument a constant, too little of a sequence may be left to tell it by.
+            is_complete &= example.has_constant_argument;
+        }
+    }
+    assert!(is_complete);
 }

@@ -1,0 +1,116 @@
+//! What each register holds at the instruction that is being traced.
+
+use std::collections::BTreeMap;
+
+use super::values::{Condition, Forks, Value};
+use crate::isa::{Guard, Offset, Reg, RegFile, RegSet};
+
+/// Bounds the memory that a section with very many open branches takes.
+const MAX_OPEN_BRANCHES: usize = 256;
+const UNWRITTEN: u16 = u16::MAX;
+
+pub struct Registers {
+    pub forks: Forks,
+    /// Only of the registers written so far, which keeps the copy at each branch small.
+    values: Vec<Value>,
+    /// Each register's place in `values`.
+    slots: [u16; Reg::COUNT],
+    last_writes: [Offset; Reg::COUNT],
+    data_registers: RegSet,
+    /// The values with which forward branches arrive at their targets.
+    open_branches: BTreeMap<Offset, Vec<Value>>,
+    next_target: Option<Offset>,
+    at: Offset,
+    condition: Option<Condition>,
+}
+
+impl Registers {
+    pub fn new() -> Self {
+        Self {
+            forks: Forks::default(),
+            values: Vec::new(),
+            slots: [UNWRITTEN; Reg::COUNT],
+            last_writes: [Offset(0); Reg::COUNT],
+            data_registers: RegSet::whole(RegFile::General) | RegSet::whole(RegFile::Uniform),
+            open_branches: BTreeMap::new(),
+            next_target: None,
+            at: Offset(0),
+            condition: None,
+        }
+    }
+
+    pub fn enter_routine(&mut self) {
+        self.values.fill(Value::Opaque);
+        self.open_branches.clear();
+        self.next_target = None;
+    }
+
+    /// Moves on to an instruction, which the one before may or may not fall into.
+    #[inline]
+    pub fn arrive(&mut self, at: Offset, falls_in: bool) {
+        self.at = at;
+        if self.next_target.is_some_and(|target| target <= at)
+            && let Some((_, mut arriving)) = self.open_branches.pop_first()
+        {
+            arriving.resize(self.values.len(), Value::Opaque);
+            if falls_in {
+                self.forks.join_all(&mut arriving, &self.values);
+            }
+            self.values = arriving;
+            self.next_target = self.open_branches.keys().next().copied();
+        }
+    }
+
+    #[inline]
+    pub fn set_guard(&mut self, guard: Guard) {
+        self.condition = match guard {
+            Guard::Always | Guard::Never => None,
+            Guard::If { predicate, negated } => {
+                Some(Condition { predicate, written_at: self.last_write(predicate), negated })
+            }
+        };
+    }
+
+    pub fn branch_forwards(&mut self, target: Offset) {
+        if let Some(arriving) = self.open_branches.get_mut(&target) {
+            arriving.resize(self.values.len(), Value::Opaque);
+            self.forks.join_all(arriving, &self.values);
+        } else if self.open_branches.len() < MAX_OPEN_BRANCHES {
+            self.open_branches.insert(target, self.values.clone());
+            self.next_target = self.open_branches.keys().next().copied();
+        }
+    }
+
+    #[inline]
+    pub fn last_write(&self, reg: Reg) -> Offset {
+        self.last_writes[reg.index()]
+    }
+
+    /// Whether it is a general or a uniform register.
+    #[inline]
+    pub fn holds_data(&self, reg: Reg) -> bool {
+        self.data_registers.contains(reg)
+    }
+
+    #[inline]
+    pub fn read(&self, reg: Reg) -> Value {
+        let value = self.values.get(usize::from(self.slots[reg.index()])).copied();
+        let value = value.unwrap_or(Value::Opaque);
+        self.condition.map_or(value, |condition| self.forks.under(condition, value))
+    }
+
+    #[inline]
+    pub fn write(&mut self, reg: Reg, value: Value) {
+        self.last_writes[reg.index()] = self.at;
+        if self.slots[reg.index()] == UNWRITTEN {
+            if !self.holds_data(reg) {
+                return;
+            }
+            self.slots[reg.index()] = self.values.len() as u16;
+            self.values.push(Value::Opaque);
+        }
+        let held = &mut self.values[usize::from(self.slots[reg.index()])];
+        *held =
+            self.condition.map_or(value, |condition| self.forks.guarded(condition, value, *held));
+    }
+}
