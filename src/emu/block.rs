@@ -82,8 +82,8 @@ impl<'a> Processor<'a> {
         }
     }
 
-    /// `budget` is in instructions of a warp, and for all warps together.
-    pub fn run(&mut self, block: u64, budget: u64) -> Result<(), Failure> {
+    /// `budget` is in instructions of a warp, and for all warps together. Gives what was spent of it.
+    pub fn run(&mut self, block: u64, budget: u64) -> Result<u64, Failure> {
         self.start(block);
         let mut left = budget;
         loop {
@@ -109,13 +109,15 @@ impl<'a> Processor<'a> {
                 self.open_barriers();
             }
             if stuck {
-                let Some(warp) = self.held.iter().position(Option::is_some) else { return Ok(()) };
+                let Some(warp) = self.held.iter().position(Option::is_some) else {
+                    return Ok(budget - left);
+                };
                 return self.fail(block, warp, "deadlock: too few threads ever reach this barrier");
             }
         }
     }
 
-    fn fail(&self, block: u64, warp: usize, reason: &str) -> Result<(), Failure> {
+    fn fail(&self, block: u64, warp: usize, reason: &str) -> Result<u64, Failure> {
         let (pc, lane) = self.warps[warp].position().expect("the warp has not exited");
         Err(Failure { block, warp, halt: Halt(pc, Stop::fault(lane, reason)) })
     }

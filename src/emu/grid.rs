@@ -12,23 +12,30 @@ use super::stop::Stop;
 /// The grid is cut into about this many runs of blocks for each thread.
 const RUNS_PER_THREAD: u64 = 16;
 
-struct Run {
-    changes: Changes,
-    approximated: bool,
-    ending: Result<(), Failure>,
+#[derive(Clone, Copy, Default)]
+pub struct Summary {
+    /// Whether an instruction ran that is only approximated.
+    pub approximated: bool,
+    /// The most instructions that a block ran.
+    pub longest: u64,
 }
 
-/// Says whether an approximated instruction ran. `progress` is given the blocks done so far.
+struct Run {
+    changes: Changes,
+    ending: Result<Summary, Failure>,
+}
+
+/// `progress` is given the blocks done so far.
 pub fn run(
     program: &Program,
     global: &mut Global,
     budget: u64,
     progress: &dyn Fn(u64),
-) -> Result<bool, Failure> {
+) -> Result<Summary, Failure> {
     let blocks = program.image.launch.grid.count();
     let mut width = rayon::current_num_threads();
     let length = blocks.div_ceil(width as u64 * RUNS_PER_THREAD);
-    let (mut done, mut approximated) = (0, false);
+    let (mut done, mut all) = (0, Summary::default());
     while done < blocks {
         let starts = (done..blocks).step_by(length as usize).take(width);
         let wave: Vec<_> = starts.map(|start| start..blocks.min(start + length)).collect();
@@ -46,15 +53,18 @@ pub fn run(
                 width = 1;
                 break;
             }
-            run.ending?;
+            let Summary { approximated, longest } = run.ending?;
             global.apply(&run.changes);
             written.add(&run.changes);
-            approximated |= run.approximated;
+            all = Summary {
+                approximated: all.approximated | approximated,
+                longest: all.longest.max(longest),
+            };
             done = blocks.end;
         }
         progress(done);
     }
-    Ok(approximated)
+    Ok(all)
 }
 
 fn run_blocks(
@@ -65,6 +75,8 @@ fn run_blocks(
     budget: u64,
 ) -> Run {
     let mut processor = Processor::new(program, global, ahead_of_turn);
-    let ending = blocks.try_for_each(|block| processor.run(block, budget));
-    Run { approximated: processor.approximated(), changes: processor.into_changes(), ending }
+    let longest =
+        blocks.try_fold(0, |longest, block| Ok(processor.run(block, budget)?.max(longest)));
+    let ending = longest.map(|longest| Summary { approximated: processor.approximated(), longest });
+    Run { changes: processor.into_changes(), ending }
 }

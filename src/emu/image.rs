@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::memory::{Global, LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP, Sizes};
 use crate::cubin::{Code, Cubin, Relocation, RelocationKind, Section, SectionKind, SymbolId};
 use crate::error::{Error, Result};
-use crate::isa::{Generation, Offset, Target};
+use crate::isa::{Generation, Instr, Offset, Reg, Target};
 use crate::launch::{Argument, Launch};
 
 /// A code address is this, plus the section's number in the high word, plus the offset.
@@ -22,18 +22,31 @@ const USER_BANK: u8 = 3;
 
 /// Where the driver puts, in constant bank 0, what differs between generations.
 struct DriverLayout {
-    /// The generic addresses of bank 0 and of the user's bank.
-    bank_addresses: [usize; 2],
+    /// The generic address of bank 0 or, from sm_90, of the parameters in it.
+    parameters_address: usize,
+    points_past_driver_words: bool,
+    /// The generic address of the user's bank.
+    user_address: usize,
     /// Words that are zero in an ordinary launch: the workspace of a cooperative one, and the
     /// default cache policy.
     zeros: [usize; 2],
     reserved_shared: u64,
 }
 
-const VOLTA: DriverLayout =
-    DriverLayout { bank_addresses: [0x40, 0x50], zeros: [0x8c, 0x118], reserved_shared: 0 };
-const HOPPER: DriverLayout =
-    DriverLayout { bank_addresses: [0xc0, 0xd0], zeros: [0x44, 0x208], reserved_shared: 0x400 };
+const VOLTA: DriverLayout = DriverLayout {
+    parameters_address: 0x40,
+    points_past_driver_words: false,
+    user_address: 0x50,
+    zeros: [0x8c, 0x118],
+    reserved_shared: 0,
+};
+const HOPPER: DriverLayout = DriverLayout {
+    parameters_address: 0x198,
+    points_past_driver_words: true,
+    user_address: 0xd0,
+    zeros: [0x44, 0x208],
+    reserved_shared: 0x400,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pc {
@@ -114,22 +127,34 @@ impl<'a> Image<'a> {
     }
 
     fn size_own_memory(&mut self, layout: &DriverLayout) -> Result<()> {
-        let mut stack = self.kernel.stack_size.filter(|&size| size != u32::MAX);
+        let declared = self.kernel.stack_size.filter(|&size| size != u32::MAX);
+        let mut is_open = self.has_subroutine_with_frame();
         let mut shared = self.kernel.shared_size.max(layout.reserved_shared);
         if self.cubin.is_relocatable() {
             self.registers = self.functions().map(|code| code.registers).fold(0, u8::max);
-            shared = self.link_shared(layout.reserved_shared);
-            stack = None;
+            shared = layout.reserved_shared + self.link_shared();
+            is_open = true;
         }
-        let stack = stack.unwrap_or(self.kernel.frame_size.unwrap_or(0).saturating_add(OPEN_STACK));
+        let open = self.kernel.frame_size.unwrap_or(0).saturating_add(OPEN_STACK);
+        let stack = declared.filter(|_| !is_open).unwrap_or(open);
         let shared = shared.saturating_add(self.launch.shared.into());
         self.sizes.stack = within(stack.into(), MOST_STACK.into(), "a thread's stack")?;
         self.sizes.shared_end = within(shared, MOST_SHARED, "a block's shared memory")?;
         Ok(())
     }
 
-    /// Lays out the shared variables of an object, and gives the start of dynamic shared memory.
-    fn link_shared(&mut self, start: u64) -> u64 {
+    /// Recursive functions and those called through a pointer make their own frames, which the
+    /// kernel's declared stack leaves out.
+    fn has_subroutine_with_frame(&self) -> bool {
+        let starts = self.kernel.functions.iter().map(|function| function.start.index());
+        let Some(start) = starts.filter(|&start| start != 0).min() else { return false };
+        let mut instrs =
+            self.kernel.words().skip(start).filter_map(|word| Instr::decode(word, self.target));
+        instrs.any(|instr| instr.effects().writes.contains(Reg::STACK_POINTER))
+    }
+
+    /// Lays out the shared variables of an object, and gives the bytes that they take.
+    fn link_shared(&mut self) -> u64 {
         let cubin = self.cubin;
         let relocations =
             self.functions().flat_map(|code| &cubin.section(code.section).relocations);
@@ -142,7 +167,7 @@ impl<'a> Image<'a> {
             .collect();
         variables.sort_by_key(|symbol| (symbol.size == 0, symbol.id));
         variables.dedup();
-        variables.into_iter().fold(start, |end, symbol| {
+        variables.into_iter().fold(0u64, |end, symbol| {
             let place = end.next_multiple_of(16);
             self.shared[symbol.id.index()] = Some(place);
             place + symbol.size.min(MOST_SHARED + 1)
@@ -236,6 +261,7 @@ impl<'a> Image<'a> {
         let own_address = global.allocate("the kernel's parameters".into(), bank.len());
         let user_bank = self.cubin.constant_banks(kernel).find(|(number, _)| *number == USER_BANK);
         let user_address = user_bank.and_then(|(_, section)| self.addresses[section.id.index()]);
+        let skipped = if layout.points_past_driver_words { base as u64 } else { 0 };
         let pair = |value: u64| vec![value as u32, (value >> 32) as u32];
         let words = [
             (0x00, <[u32; 3]>::from(launch.block).to_vec()),
@@ -243,8 +269,8 @@ impl<'a> Image<'a> {
             (0x18, pair(SHARED_WINDOW)),
             (0x20, pair(LOCAL_WINDOW)),
             (0x28, vec![STACK_TOP, launch.shared]),
-            (layout.bank_addresses[0], pair(own_address)),
-            (layout.bank_addresses[1], pair(user_address.unwrap_or(0))),
+            (layout.parameters_address, pair(own_address + skipped)),
+            (layout.user_address, pair(user_address.unwrap_or(0))),
             (layout.zeros[0], pair(0)),
             (layout.zeros[1], pair(0)),
         ];

@@ -31,6 +31,8 @@ use crate::isa::{self, Arch, Generation, Offset, Target};
 use crate::launch::{Backend, Launch, Outcome, Output};
 
 const MOST_THREADS: u64 = 1024;
+/// How much longer than the plain run a skewed one may take.
+const SKEWED_SLOWDOWN: u64 = 8;
 
 /// The back end that needs no GPU.
 pub struct Emulator {
@@ -82,29 +84,30 @@ impl Emulator {
             )));
         }
         let (image, mut global) = Image::load(&cubin, launch)?;
-        let pass = |global: &mut Global, skew| {
+        let pass = |global: &mut Global, skew, budget| {
             let program = Program::new(&image, Variation { skew, rounded_twice });
-            grid::run(&program, global, self.budget, &|done| {
-                (self.progress)(done, launch.grid.count())
-            })
+            grid::run(&program, global, budget, &|done| (self.progress)(done, launch.grid.count()))
         };
 
         let start = Instant::now();
-        let approximated =
-            pass(&mut global, Skew::None).map_err(|failure| explain(&image, failure))?;
+        let summary = pass(&mut global, Skew::None, self.budget)
+            .map_err(|failure| explain(&image, failure))?;
         let time = start.elapsed();
         let mut buffers: Vec<Output> =
             image.buffers.iter().map(|&at| global.content(at).to_vec().into()).collect();
         drop(global);
-        if approximated {
+        if summary.approximated {
             let mut unsure: Vec<_> = launch
                 .buffers()
                 .map(|(_, buffer)| Unsure::new(buffer.bytes().len(), buffer.element().size()))
                 .collect();
             for skew in [Skew::OneWay, Skew::OtherWay] {
                 let (_, mut global) = Image::load(&cubin, launch)?;
-                // If this faults, what it has not yet written differs, and so is flagged.
-                let _ = pass(&mut global, skew);
+                // A skewed run can fault or fail to converge. Then all that the kernel changed is flagged.
+                if pass(&mut global, skew, summary.longest.saturating_mul(SKEWED_SLOWDOWN)).is_err()
+                {
+                    (_, global) = Image::load(&cubin, launch)?;
+                }
                 for ((unsure, output), &at) in unsure.iter_mut().zip(&buffers).zip(&image.buffers) {
                     unsure.note_differences(&output.bytes, global.content(at));
                 }

@@ -215,10 +215,15 @@ impl Warp {
             }
             Control::Barrier { id, threads, kind } => {
                 let shift = if id == threads && id.as_immediate().is_none() { 16 } else { 0 };
-                let [id, threads] =
-                    [id, threads].map(|source| self.registers.read(source)[first(path.lanes)]);
-                let (id, threads) = (id % BARRIERS as u32, threads >> shift);
-                self.waiting.push((path, Wait::Barrier(Arrival { id, threads, kind })));
+                let [ids, counts] = [id, threads].map(|source| self.registers.read(source));
+                for lanes in groups(ids, path.lanes) {
+                    let (id, threads) =
+                        (ids[first(lanes)] % BARRIERS as u32, counts[first(lanes)] >> shift);
+                    self.waiting.push((
+                        Path { lanes, ..path },
+                        Wait::Barrier(Arrival { id, threads, kind }),
+                    ));
+                }
             }
             Control::Branch { .. } | Control::Yield => unreachable!("`follow` runs these"),
         }

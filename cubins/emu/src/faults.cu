@@ -22,7 +22,7 @@ KERNEL(past_constant) { data[0] = table[threadIdx.x + n]; }
 KERNEL(endless) { while (((volatile int *)data)[1] != n) {} }
 KERNEL(two_barriers) { asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x / 32 * n)); }
 KERNEL(two_syncs) {
-    if (threadIdx.x & n) __syncwarp();
+    if (threadIdx.x & n) asm volatile("barrier.sync 1;");
     else asm volatile("barrier.sync 0;");
     data[threadIdx.x] = n;
 }

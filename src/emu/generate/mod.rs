@@ -311,10 +311,10 @@ impl Generator {
         let word = word
             .with(SLOT_64, if form == forms[0] { c } else { b })
             .with(Field::bit(91), (form >= 6).into());
-        self.modified(word, precision, !matches!(form, 2 | 4))
+        self.modified(word, precision)
     }
 
-    fn modified(&mut self, mut word: Word, precision: Precision, slot_32_has_sign: bool) -> Word {
+    fn modified(&mut self, mut word: Word, precision: Precision) -> Word {
         const FMZ: u8 = 76;
         const SAT: u8 = 77;
         const RELU: u8 = 79;
@@ -323,7 +323,9 @@ impl Generator {
         let two_bits = |low: u8| Field::bits(low, low + 1);
         let is_half = precision == Precision::F16;
         let signs = [72, if is_half { 83 } else { 74 }, 62];
-        let operands = if slot_32_has_sign { 3 } else { 2 };
+        // An immediate has no sign or selector of its own.
+        let operands = if matches!(word.get(FORM), 2 | 4) { 2 } else { 3 };
+
         for &low in &signs[..operands] {
             word = word.with(two_bits(low), self.random.pick(&[0, 0, 0, 1, 2, 3]));
         }

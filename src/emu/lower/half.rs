@@ -5,34 +5,51 @@ use std::sync::OnceLock;
 use super::compare::{Relation, Verdict};
 use super::float;
 use super::parts::{Lowered, Parts, all, unsupported};
-use crate::emu::number::Format;
 use crate::emu::number::narrow::Mode;
+use crate::emu::number::{Format, Rounding};
 use crate::emu::registers::{Condition, Mask, Registers, Row, Source, has, row};
 use crate::emu::step::{Action, Shareable, compute};
 use crate::isa::Modifier::*;
 
 const SIGNS: u32 = 0x8000_8000;
 
-/// An operand, and for each half of the operation where in it that half's value lies.
 #[derive(Clone, Copy)]
-struct Pair([(Source, u32); 2]);
+enum Part {
+    Low,
+    High,
+    /// The whole register is a float, which is cut down to a half.
+    Float,
+}
+
+/// An operand, and for each half of the operation the part of it that is used.
+#[derive(Clone, Copy)]
+struct Pair([(Source, Part); 2]);
 
 impl Pair {
     fn of(parts: &mut Parts) -> Lowered<Self> {
-        let ([source], selector) = parts.real(SIGNS)?;
-        let (low, high) = ((source, 0), (source, 16));
+        let signs = if parts.next_selector() == Some(F32) { Format::F32.sign() } else { SIGNS };
+        let ([source], selector) = parts.real(signs)?;
+        let (low, high) = ((source, Part::Low), (source, Part::High));
         Ok(Self(match selector {
             None | Some(H1H0) => [low, high],
             Some(H0H0) => [low, low],
             Some(H1H1) => [high, high],
-            Some(H0Nh1) => [low, (source.flipping(SIGNS), 16)],
+            Some(H0Nh1) => [low, (source.flipping(SIGNS), Part::High)],
+            Some(F32) => [(source, Part::Float); 2],
             Some(other) => return unsupported(format!("the selector .{other}")),
         }))
     }
 
     fn read(self, registers: &Registers, half: usize) -> Row {
-        let (source, shift) = self.0[half];
-        registers.read(source).map(|bits| bits >> shift & 0xffff)
+        let (source, part) = self.0[half];
+        let values = registers.read(source);
+        match part {
+            Part::Low => values.map(|bits| bits & 0xffff),
+            Part::High => values.map(|bits| bits >> 16),
+            Part::Float => {
+                values.map(|bits| Format::F16.round(Format::F32.widen(bits), Rounding::Zero))
+            }
+        }
     }
 }
 
@@ -74,6 +91,9 @@ pub fn add(parts: &mut Parts) -> Lowered<Action> {
         return both_halves(parts, move |[a, b], _| mode.add(a, b));
     }
     let (result, pairs) = (parts.result()?, [Pair::of(parts)?, Pair::of(parts)?]);
+    if pairs.iter().any(|pair| matches!(pair.0[0].1, Part::Float)) {
+        return unsupported("a sum of floats in HADD2");
+    }
     let wide = Mode { format: Format::F32, ..mode };
     Ok(compute(move |registers, active| {
         let [a, b] = pairs.map(|pair| pair.read(registers, 0));

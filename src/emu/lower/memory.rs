@@ -13,7 +13,7 @@ use crate::isa::Value;
 /// Caching and ordering, which cannot show where every access is at once seen by all.
 pub const HINTS: &[Modifier] = &[
     E, U, Ef, El, Lu, Eu, Na, Constant, Strong, Mmio, Private, Cta, Sm, Gpu, Sys, Ltc64b, Ltc128b,
-    Ltc256b,
+    Ltc256b, Bypass,
 ];
 
 #[derive(Clone, Copy)]
@@ -221,7 +221,8 @@ pub fn copy_to_shared(parts: &mut Parts) -> Lowered<Action> {
             memory.scatter(Space::Shared, active, &to.read(registers), &bytes)
         })
     }
-    let (size, partial, wanted) = (Size::of(parts), false, parts.condition(Condition::TRUE));
+    let (size, partial, wanted) =
+        (Size::of(parts), parts.take(Zfill), parts.condition(Condition::TRUE));
     let (to, from) = (Address::of(parts)?, Address::of(parts)?);
     Ok(by_size!(size, sized(to, from, wanted, partial)))
 }

@@ -17,6 +17,7 @@ use parts::{Lowered, Obstacle, Parts, unsupported};
 
 use super::image::{Image, Pc};
 use super::memory::Space;
+use super::number::mufu::Skew;
 use super::program::Variation;
 use super::registers::{ALL, Condition, LANES, Sink, Source, first, lanes, row};
 use super::step::{Action, Control, Shareable, Step, access, compute, vector};
@@ -26,39 +27,44 @@ use crate::isa::{Flow, Guard, Instr, Op};
 
 /// An instruction that cannot run becomes a step that says so, if any thread ever reaches it.
 pub fn section(image: &Image, code: &Code, variation: Variation) -> Vec<Step> {
+    let step = |(guard, lowered): (_, Lowered<_>)| {
+        let (also, action) = lowered.unwrap_or_else(|obstacle| (Condition::TRUE, stop(obstacle)));
+        Step { guards: [guard, also], action }
+    };
+    attempts(image, code, variation).map(step).collect()
+}
+
+/// For each instruction its guard and, if it can run, its second guard and its action.
+fn attempts<'a>(
+    image: &'a Image,
+    code: &'a Code,
+    variation: Variation<'a>,
+) -> impl Iterator<Item = (Condition, Lowered<(Condition, Action)>)> {
     let instrs: Vec<_> = code.words().map(|word| Instr::decode(word, image.target)).collect();
     let rounded_twice = variation.rounded_twice.get(code.id.index()).map_or(&[][..], Vec::as_slice);
-    let step = |(index, instr): (usize, &Option<Instr>)| {
-        let pc = Pc { code: code.id.index(), index };
-        let guard = match instr.map(|instr| instr.guard()) {
-            None | Some(Guard::Always) => Condition::TRUE,
-            Some(Guard::Never) => Condition::FALSE,
-            Some(Guard::If { predicate, negated }) => Condition::new(Some(predicate), negated),
+    (0..instrs.len()).map(move |index| {
+        let Some(instr) = instrs[index] else {
+            return (Condition::TRUE, unsupported("this instruction"));
         };
-        let lowered = instr.map_or_else(
-            || unsupported("this unknown instruction"),
-            |instr| {
-                let mut parts = Parts::new(image, code, pc, instr)?;
-                let also = if has_second_guard(instr) {
-                    parts.condition(Condition::TRUE)
-                } else {
-                    Condition::TRUE
-                };
-                let context = Context {
-                    later: &instrs[index + 1..],
-                    twice: rounded_twice.binary_search(&pc.offset()).is_ok(),
-                    variation,
-                };
-                let action = action(instr, &mut parts, context)?;
-                parts.finish().map(|()| Step { guards: [guard, also], action })
-            },
-        );
-        lowered.unwrap_or_else(|obstacle| Step {
-            guards: [guard, Condition::TRUE],
-            action: stop(obstacle),
-        })
-    };
-    instrs.iter().enumerate().map(step).collect()
+        let guard = match instr.guard() {
+            Guard::Always => Condition::TRUE,
+            Guard::Never => Condition::FALSE,
+            Guard::If { predicate, negated } => Condition::new(Some(predicate), negated),
+        };
+        let pc = Pc { code: code.id.index(), index };
+        let twice = rounded_twice.binary_search(&pc.offset()).is_ok();
+        let context = Context { later: &instrs[index + 1..], twice, skew: variation.skew };
+        let lowered = Parts::new(image, code, pc, instr).and_then(|mut parts| {
+            let also = if has_second_guard(instr) {
+                parts.condition(Condition::TRUE)
+            } else {
+                Condition::TRUE
+            };
+            let action = action(instr, &mut parts, context)?;
+            parts.finish().map(|()| (also, action))
+        });
+        (guard, lowered)
+    })
 }
 
 fn has_second_guard(instr: Instr) -> bool {
@@ -81,14 +87,14 @@ struct Context<'a> {
     /// The instructions after this one.
     later: &'a [Option<Instr>],
     twice: bool,
-    variation: Variation<'a>,
+    skew: Skew,
 }
 
 /// A uniform instruction means what its ordinary twin does, as uniform registers are rows too.
 fn action(
     instr: Instr,
     parts: &mut Parts,
-    Context { later, twice, variation }: Context,
+    Context { later, twice, skew }: Context,
 ) -> Lowered<Action> {
     use Op::*;
     match instr.op() {
@@ -101,7 +107,7 @@ fn action(
         Fsel => float::select(parts),
         Fmnmx => float::extreme(parts),
         Fchk => transcendental::check_division(parts),
-        Mufu => transcendental::approximate(parts, instr, later, variation.skew),
+        Mufu => transcendental::approximate(parts, instr, later, skew),
         Hadd2 => half::add(parts),
         Hmul2 => half::multiply(parts),
         Hfma2 => half::fused(parts, twice),
@@ -246,3 +252,6 @@ fn map_words_slowly<const N: usize>(
         each(wide.map(|word| word as u32)).into()
     })
 }
+
+#[cfg(test)]
+mod tests;

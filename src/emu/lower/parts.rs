@@ -189,6 +189,10 @@ impl<'a> Parts<'a> {
         self.values.len()
     }
 
+    pub fn next_selector(&self) -> Option<Modifier> {
+        self.values.front()?.selector
+    }
+
     /// The caller must honour its sign and selector.
     pub fn operand(&mut self) -> Lowered<Operand> {
         self.values.pop_front().map_or_else(unusual, Ok)

@@ -65,39 +65,53 @@ fn noted(action: Action) -> Action {
     })
 }
 
-/// Judged by the instructions that read the result. To err here costs no correctness: it only
-/// makes the flag for approximate results more or less eager.
+/// The instructions that read what `instr` wrote, each with those after it. Branches are ignored.
+fn readers(
+    instr: Instr,
+    later: &[Option<Instr>],
+) -> impl Iterator<Item = (Instr, &[Option<Instr>])> {
+    let written = instr.effects().writes.set();
+    let mut is_live = true;
+    let following = later
+        .iter()
+        .enumerate()
+        .take(HORIZON)
+        .filter_map(|(at, next)| Some(((*next)?, &later[at + 1..])));
+    let reached = following.take_while(move |(next, _)| {
+        let overwrites = next.overwrites() && next.effects().writes.set().intersects(&written);
+        std::mem::replace(&mut is_live, !overwrites)
+    });
+    reached.filter(move |(next, _)| next.effects().reads.set().intersects(&written))
+}
+
+/// To err here costs no correctness: it only makes the flag on approximate results more or less eager.
 fn usage(function: Function, instr: Instr, later: &[Option<Instr>]) -> Usage {
-    let Some(result) = instr.effects().writes.iter().next() else { return Usage::Final };
-    for reader in later.iter().take(HORIZON).flatten() {
-        let effects = reader.effects();
+    let result = instr.effects().writes.iter().next();
+    let by_reader = |(reader, later): (Instr, &[Option<Instr>])| {
         let has = |wanted: &[u64]| {
             reader.operands().any(
                 |operand| matches!(operand.value, Value::Immediate(bits) if wanted.contains(&bits)),
             )
         };
-        let is_addend = || {
-            reader
-                .operands()
-                .last()
-                .is_some_and(|c| matches!(c.value, Value::Register(_, Some(reg)) if reg == result))
+        // A plain quotient is a product that is neither corrected nor, as in fmod, cut to a whole number.
+        let is_quotient = || match (reader.op(), reader.operands().last().map(|last| last.value)) {
+            (Op::Fmul, _) => readers(reader, later).all(|(next, _)| next.op() != Op::Frnd),
+            (Op::Ffma, Some(Value::Register(_, addend))) => addend.is_some() && addend != result,
+            (op, _) => op == Op::Ffma,
         };
-        match (function, reader.op()) {
-            _ if !effects.reads.contains(result) => {}
-            (Function::Reciprocal, _) if has(&INTEGER_DIVISION_BIASES) => {
-                return Usage::IntegerDivision;
+        match function {
+            Function::Reciprocal if has(&INTEGER_DIVISION_BIASES) => Some(Usage::IntegerDivision),
+            Function::Reciprocal if !is_quotient() => Some(Usage::Seed),
+            Function::ReciprocalRoot
+                if reader.op() == Op::Fmul && has(&[0.5f32.to_bits().into()]) =>
+            {
+                Some(Usage::Seed)
             }
-            (Function::Reciprocal, Op::Fmul | Op::Ffma)
-                if !is_addend() || reader.op() == Op::Fmul => {}
-            (Function::Reciprocal, _) => return Usage::Seed,
-            (Function::ReciprocalRoot, Op::Fmul) if has(&[0.5f32.to_bits().into()]) => {
-                return Usage::Seed;
+            Function::ReciprocalRoot if reader.op() == Op::F2f && reader.has(F64) => {
+                Some(Usage::Seed)
             }
-            _ => {}
+            _ => None,
         }
-        if reader.overwrites() && effects.writes.contains(result) {
-            break;
-        }
-    }
-    Usage::Final
+    };
+    readers(instr, later).find_map(by_reader).unwrap_or(Usage::Final)
 }

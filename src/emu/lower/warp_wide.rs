@@ -130,12 +130,10 @@ pub fn special_register(parts: &mut Parts) -> Lowered<Action> {
         Sr::LE_MASK => fixed(row(|lane| !(ALL << lane << 1))),
         Sr::GT_MASK => fixed(row(|lane| ALL << lane << 1)),
         Sr::GE_MASK => fixed(row(|lane| ALL << lane)),
-        other if other.number() == 0x2f => fixed([(SHARED_WINDOW >> 32) as u32; LANES]),
-        other if other.number() == 0x2e => fixed([(LOCAL_WINDOW >> 32) as u32; LANES]),
-        Sr::ZERO | Sr::CGA_CTA_ID => fixed([0; LANES]),
-        other if other.number() == 3 => {
-            Ok(map(results[0], [Identity::Warp.into()], |[warp]| warp << 8))
-        }
+        Sr::SHARED_WINDOW_HI => fixed([(SHARED_WINDOW >> 32) as u32; LANES]),
+        Sr::LOCAL_WINDOW_HI => fixed([(LOCAL_WINDOW >> 32) as u32; LANES]),
+        Sr::ZERO | Sr::CGA_CTA_ID | Sr::VIRTUAL_SM_ID => fixed([0; LANES]),
+        Sr::VIRTUAL_ID => Ok(map(results[0], [Identity::Warp.into()], |[warp]| warp << 8)),
         Sr::CLOCK_LO | Sr::GLOBAL_TIMER_LO => clock(0),
         Sr::CLOCK_HI | Sr::GLOBAL_TIMER_HI => clock(32),
         other => unsupported(other.to_string()),

@@ -60,11 +60,12 @@ impl Function {
         let flush = |bits| if flushes { format.flush(bits) } else { bits };
         let value = self.exact(format.widen(flush(bits)));
         let rounded = flush(format.round(value, Rounding::Nearest));
+        // ldexp counts on whole powers of two.
+        let is_exact = self == Self::Exp2 && format.widen(bits).fract() == 0.0;
         match usage {
-            _ if skew == Skew::None => rounded,
+            _ if skew == Skew::None || is_exact => rounded,
             Usage::IntegerDivision => rounded,
-            Usage::Seed if !format.widen(rounded).is_normal() => rounded,
-            Usage::Seed => rounded.wrapping_add_signed(skew.of_seed(value, bits)),
+            Usage::Seed => skew.seed(rounded, format.precision() - 1, bits),
             Usage::Final => {
                 // Uneven, or it would cancel in a ratio of two results.
                 let size = 1.0 + f64::from(scramble(bits) & 0xff) / 256.0;
@@ -81,7 +82,7 @@ impl Function {
         if value.is_nan() {
             return Format::F32.nan();
         }
-        ((value.to_bits() >> 32) as u32).wrapping_add_signed(skew.of_seed(value, high))
+        skew.seed((value.to_bits() >> 32) as u32, f64::MANTISSA_DIGITS - 1 - 32, high)
     }
 }
 
@@ -95,10 +96,11 @@ impl Skew {
         }
     }
 
-    /// Zeros, infinities and powers of two are exact on the GPU too.
-    fn of_seed(self, value: f64, operand: u32) -> i32 {
-        let fraction = value.to_bits() << (u64::BITS + 1 - f64::MANTISSA_DIGITS);
-        if fraction == 0 { 0 } else { self.direction(operand) }
+    /// Moves by one unit in the last place. Next to a power of two, as at zero, infinity and NaN,
+    /// the sequences hold for only one value, so the GPU must give that too.
+    fn seed(self, result: u32, fraction_bits: u32, operand: u32) -> u32 {
+        let is_pinned = result.wrapping_add(1) % (1 << fraction_bits) <= 2;
+        result.wrapping_add_signed(if is_pinned { 0 } else { self.direction(operand) })
     }
 }
 

@@ -26,7 +26,7 @@ fn a_fault_names_the_thread_the_line_and_the_cause() {
                 "writes 4 bytes at byte 400 of argument 0, which has 400",
             ],
         ),
-        ("past_global", -1, ["thread 0,0,0", "`STG.E", "at byte -4 of argument 0"]),
+        ("past_global", 1 << 30, ["thread 0,0,0", "`STG.E", "at byte 4294967296 of argument 0"]),
         ("misaligned", 2, ["misaligned+0x", "faults.cu:8", "misaligned: it reads 4 bytes"]),
         (
             "past_shared",

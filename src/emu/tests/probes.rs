@@ -1,5 +1,6 @@
 //! The kernels of `cubins/emu/src`, against the same source compiled for the host.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
@@ -41,7 +42,7 @@ fn differences(cubin: &[u8], folder: &Path) -> Vec<String> {
         let slots = results.chunks(THREADS).map(digest).zip(line.split(' ')).enumerate();
         let wrong: Vec<_> =
             slots.filter(|(_, (ours, host))| ours != host).map(|(slot, _)| slot).collect();
-        let flagged: Vec<_> =
+        let flagged: BTreeSet<_> =
             outcome.buffers[1].approximate.iter().map(|bytes| bytes.start / 8 / THREADS).collect();
         if wrong.is_empty() && flagged.is_empty() {
             Ok(())
