@@ -54,6 +54,12 @@ impl Instr {
         self.encoding.row.pure
     }
 
+    /// Whether it goes on using its registers, unseen by any barrier, until a `WARPGROUP.DEPBAR`.
+    #[inline]
+    pub fn runs_on(&self) -> bool {
+        matches!(self.op(), Op::Hgmma | Op::Igmma | Op::Qgmma | Op::Bgmma)
+    }
+
     #[inline]
     pub fn guard(&self) -> Guard {
         let negated = self.word.is_set(GUARD_NEGATED);

@@ -14,7 +14,7 @@ mod special;
 mod table;
 mod target;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod text;
 mod unit;
 mod word;

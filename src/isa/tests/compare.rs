@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::nvdisasm::{self, Marks};
+use super::nvdisasm::{self, Marks, Printed};
 use crate::isa::{
-    Arch, Flow, Generation, Guard, Instr, Offset, Op, RegFile, RegList, Target, Unit, Value, Word,
+    Arch, Flow, Generation, Guard, Instr, Op, RegFile, RegList, Target, Unit, Value, Word,
 };
 
-/// Our marks, as nvdisasm would draw them. It has no columns for convergence barriers and UR79.
-pub fn our_marks(instr: &Instr) -> Marks {
+/// Our marks as nvdisasm would draw them. It has no columns for convergence barriers or for UR79.
+fn as_drawn(instr: &Instr) -> Marks {
     let names = |list: RegList| {
-        list.iter()
-            .filter(|reg| reg.file() != RegFile::Convergence)
-            .map(|r| r.to_string())
-            .filter(|name| name != "UR79")
-            .collect()
+        let drawn = list.iter().filter(|reg| reg.file() != RegFile::Convergence);
+        drawn.map(|reg| reg.to_string()).filter(|name| name != "UR79").collect()
     };
     let effects = instr.effects();
     let mut marks = Marks { reads: names(effects.reads), writes: names(effects.writes) };
@@ -23,16 +20,14 @@ pub fn our_marks(instr: &Instr) -> Marks {
         _ => String::new(),
     };
     for operand in instr.operands() {
-        match operand.value {
+        match (operand.value, instr.op()) {
             // It misses the predicates that P2R reads and R2P writes.
-            Value::Predicates(file) => {
+            (Value::Predicates(file), _) => {
                 marks.reads.retain(|name| !name.starts_with(file.prefix()) || *name == guard);
                 marks.writes.retain(|name| !name.starts_with(file.prefix()));
             }
             // It takes the predicate that a load depends on for a result too.
-            Value::Register(RegFile::Predicate, Some(reg))
-                if matches!(instr.op(), Op::Ld | Op::Ldg | Op::Ldgsts) =>
-            {
+            (Value::Register(RegFile::Predicate, Some(reg)), Op::Ld | Op::Ldg | Op::Ldgsts) => {
                 marks.writes.insert(reg.to_string());
             }
             _ => {}
@@ -41,82 +36,93 @@ pub fn our_marks(instr: &Instr) -> Marks {
     marks
 }
 
-/// From sm_100, nvdisasm misses the last of a texture's four results, which the next instructions
-/// do read. We in turn still count an array index that has moved to a uniform register.
-fn is_undercounted(instr: &Instr) -> bool {
-    instr.unit() == Unit::Texture && instr.encoding.generation >= Generation::Sm100
+/// Whether nvdisasm's marks need only include ours, or ours theirs.
+fn agree(instr: &Instr, ours: &Marks, theirs: &Marks) -> bool {
+    use Flow::*;
+    match instr.flow() {
+        // It adds the registers of a calling convention.
+        Call | IndirectCall | AbsoluteCall | Return | AbsoluteReturn => theirs.includes(ours),
+        // It misses the last of four results, which later instructions do read. We in turn still
+        // count an array index that has moved to a uniform register.
+        _ if instr.unit() == Unit::Texture && instr.encoding.generation >= Generation::Sm100 => {
+            ours.includes(theirs)
+        }
+        _ => ours == theirs,
+    }
+}
+
+/// Whether the instruction can stand anywhere in a kernel without upsetting nvdisasm's analysis.
+pub fn is_straight(instr: &Instr) -> bool {
+    instr.flow() == Flow::Next
+        && instr.displacement().is_none()
+        && !matches!(instr.op(), Op::Bpt | Op::Bsync | Op::Break)
 }
 
 /// Disagreements: a count and an example for each kind and operation.
 #[derive(Default)]
 pub struct Findings {
     kinds: BTreeMap<(&'static str, u64), (usize, String)>,
-    pub texts: usize,
-    pub marks: usize,
+    texts: usize,
+    marks: usize,
 }
 
 impl Findings {
-    pub fn add(&mut self, kind: &'static str, arch: Arch, word: Word, detail: String) {
-        let example = || (0, format!("{arch} {:#034x}\n{detail}", word.0));
-        self.kinds.entry((kind, word.get(Word::OPCODE) & 0x1ff)).or_insert_with(example).0 += 1;
+    pub fn add(&mut self, kind: &'static str, arch: Arch, word: Word, detail: &str) {
+        let example = || (0, format!("{arch} {:#034x}\n    {detail}", word.0));
+        let operation = word.get(Word::OPCODE) & 0x1ff;
+        self.kinds.entry((kind, operation)).or_insert_with(example).0 += 1;
     }
 
-    pub fn compare_text(&mut self, arch: Arch, word: Word, at: Offset, theirs: &str) {
+    fn decode(&mut self, arch: Arch, word: Word, detail: &str) -> Option<Instr> {
+        let instr = Instr::decode(word, Target::of(arch).unwrap());
+        if instr.is_none() {
+            self.add("unknown", arch, word, detail);
+        }
+        instr
+    }
+
+    pub fn compare_text(&mut self, arch: Arch, theirs: &Printed) {
         self.texts += 1;
-        let Some(instr) = Instr::decode(word, Target::of(arch).unwrap()) else {
-            return self.add("unknown", arch, word, format!("    {theirs}"));
-        };
-        let ours = instr.text(at).to_string();
-        if ours != theirs {
-            self.add("text", arch, word, format!("    {theirs}\n  - {ours}"));
+        let Some(instr) = self.decode(arch, theirs.word, &theirs.text) else { return };
+        let ours = instr.text(theirs.at).to_string();
+        if ours != theirs.text {
+            self.add("text", arch, theirs.word, &format!("{}\n  - {ours}", theirs.text));
         }
     }
 
-    pub fn compare_marks(&mut self, arch: Arch, instr: &Instr, theirs: &Marks) {
+    pub fn compare_marks(&mut self, arch: Arch, word: Word, theirs: &Marks) {
         self.marks += 1;
-        let ours = our_marks(instr);
-        let covers =
-            ours.reads.is_superset(&theirs.reads) && ours.writes.is_superset(&theirs.writes);
-        if ours != *theirs && !(covers && is_undercounted(instr)) {
-            let detail = format!("    {instr:?}\n    {theirs}\n  - {ours}");
-            self.add("def/use", arch, instr.word(), detail);
+        let Some(instr) = self.decode(arch, word, "") else { return };
+        let ours = as_drawn(&instr);
+        if !agree(&instr, &ours, theirs) {
+            self.add("def/use", arch, word, &format!("{instr:?}\n    {theirs}\n  - {ours}"));
         }
     }
 
-    /// Compares the text of every legal word, and the marks of those that do not branch.
-    pub fn compare(&mut self, arch: Arch, printed: &[(Word, Offset, String)]) {
-        printed.iter().for_each(|(word, at, text)| self.compare_text(arch, *word, *at, text));
-        let target = Target::of(arch).unwrap();
-        let straight: Vec<Instr> = (printed.iter())
-            .filter_map(|(word, ..)| Instr::decode(*word, target))
-            .filter(|instr| instr.flow() == Flow::Next && instr.displacement().is_none())
-            .filter(|instr| {
-                instr.unit() != crate::isa::Unit::Control
-                    || !instr.is_pure()
-                        && !matches!(
-                            instr.op(),
-                            crate::isa::Op::Bpt | crate::isa::Op::Bsync | crate::isa::Op::Break
-                        )
-            })
-            .collect();
-        let words: Vec<Word> = straight.iter().map(Instr::word).collect();
-        for (instr, theirs) in straight.iter().zip(nvdisasm::marks(arch, &words)) {
-            self.compare_marks(arch, instr, &theirs);
+    /// Compares the text of every word, and the marks of those that do not branch.
+    pub fn compare(&mut self, arch: Arch, printed: &[Printed]) {
+        printed.iter().for_each(|theirs| self.compare_text(arch, theirs));
+        for (word, theirs) in straight_marks(arch, printed) {
+            self.compare_marks(arch, word, &theirs);
         }
     }
 
+    /// Below each of nvdisasm's lines, ours follows a `-`.
     pub fn assert_none(&self) {
         println!("compared the text of {} words and the def/use of {}", self.texts, self.marks);
-        let line = |((kind, _), (count, example)): (&(&str, _), &(usize, String))| {
-            format!("{count} x {kind}: {example}\n")
-        };
-        assert!(self.kinds.is_empty(), "\n{}", self.kinds.iter().map(line).collect::<String>());
+        let lines = self
+            .kinds
+            .iter()
+            .map(|((kind, _), (count, example))| format!("\n{count} x {kind}: {example}"));
+        assert!(self.kinds.is_empty(), "{}", lines.collect::<String>());
         assert!(self.texts + self.marks > 0);
     }
 }
 
-/// The words that nvdisasm accepts, with their text.
-pub fn printed(arch: Arch, words: &[Word]) -> Vec<(Word, Offset, String)> {
-    let texts = words.iter().zip(nvdisasm::texts(arch, words));
-    texts.filter_map(|(&word, text)| text.map(|(at, text)| (word, at, text))).collect()
+pub fn straight_marks(arch: Arch, printed: &[Printed]) -> impl Iterator<Item = (Word, Marks)> {
+    let target = Target::of(arch).unwrap();
+    let is_straight = |word: &Word| Instr::decode(*word, target).is_some_and(|i| is_straight(&i));
+    let words: Vec<Word> = printed.iter().map(|theirs| theirs.word).filter(is_straight).collect();
+    let marks = nvdisasm::marks(arch, &words);
+    words.into_iter().zip(marks)
 }

@@ -1,16 +1,34 @@
-//! The opcode table beside nvdisasm.
+//! Tests of the opcode table. One wrong row would fool the rewriter, the verifier and the emulator
+//! alike, so the expected values come from nvdisasm.
 
-pub mod compare;
-pub mod nvdisasm;
-pub mod statements;
-pub mod walk;
+mod compare;
+mod corpus;
+mod meaning;
+mod nvdisasm;
+mod recorded;
+mod statements;
+mod walk;
 
 use std::ops::Range;
 
 use object::{Object, ObjectSection};
 
+use super::{Arch, Word};
+
+/// One architecture of each generation, with all of its instructions.
+const ARCHS: [&str; 8] =
+    ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_120a"];
+
+fn arch(name: &str) -> Arch {
+    name.parse().unwrap()
+}
+
+fn arch_of(cubin: &[u8]) -> Arch {
+    crate::cubin::Cubin::parse(cubin).unwrap().arch()
+}
+
 /// The name and the place in the file of each `.text` section.
-pub fn code_sections(cubin: &[u8]) -> Vec<(String, Range<usize>)> {
+fn code_sections(cubin: &[u8]) -> Vec<(String, Range<usize>)> {
     let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(cubin).unwrap();
     let code = file.sections().filter_map(|section| {
         let name = section.name().ok().filter(|name| name.starts_with(".text."))?;
@@ -20,9 +38,6 @@ pub fn code_sections(cubin: &[u8]) -> Vec<(String, Range<usize>)> {
     code.collect()
 }
 
-pub fn words_in(cubin: &[u8]) -> Vec<super::Word> {
-    code_sections(cubin)
-        .into_iter()
-        .flat_map(|(_, range)| super::Word::all_in(&cubin[range]))
-        .collect()
+fn words_in(cubin: &[u8]) -> Vec<Word> {
+    code_sections(cubin).into_iter().flat_map(|(_, range)| Word::all_in(&cubin[range])).collect()
 }

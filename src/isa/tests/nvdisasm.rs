@@ -1,6 +1,6 @@
 //! What NVIDIA's disassembler says about a word: the outside judge of the opcode table.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::process::{Command, Output};
 
@@ -13,11 +13,34 @@ pub struct Marks {
     pub writes: BTreeSet<String>,
 }
 
+impl Marks {
+    pub fn includes(&self, other: &Self) -> bool {
+        self.reads.is_superset(&other.reads) && self.writes.is_superset(&other.writes)
+    }
+}
+
+impl std::str::FromStr for Marks {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let names = |list: &str| list.split_whitespace().map(str::to_owned).collect();
+        let (writes, reads) = text.split_once("<-").ok_or(())?;
+        Ok(Self { reads: names(reads), writes: names(writes) })
+    }
+}
+
 impl fmt::Display for Marks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |names: &BTreeSet<String>| Vec::from_iter(names.iter().cloned()).join(" ");
         write!(f, "{} <- {}", list(&self.writes), list(&self.reads))
     }
+}
+
+/// A word's text, which for a branch depends on where it was.
+pub struct Printed {
+    pub word: Word,
+    pub at: Offset,
+    pub text: String,
 }
 
 fn run(tool: &str, arguments: &[&str], input: &[u8]) -> Output {
@@ -49,14 +72,19 @@ fn instruction(line: &str) -> Option<String> {
     Some(words.join(" ").replace(" ,", ","))
 }
 
-/// The text of each word and the offset that it was printed at; `None` if it is illegal.
-pub fn texts(arch: Arch, words: &[Word]) -> Vec<Option<(Offset, String)>> {
+/// The text of the words that are legal.
+pub fn texts(arch: Arch, words: &[Word]) -> Vec<Printed> {
     let machine = arch.to_string().replace("sm_", "SM");
     let mut legal: Vec<usize> = (0..words.len()).collect();
     let listing = loop {
+        if legal.is_empty() {
+            return Vec::new();
+        }
         let bytes: Vec<u8> = legal.iter().flat_map(|&index| words[index].to_bytes()).collect();
         let output = run("nvdisasm", &["-b", &machine], &bytes);
         let complaints = String::from_utf8_lossy(&output.stderr);
+        // This complaint ends the run, and names the wrong address.
+        assert!(!complaints.contains("More than one pattern"), "{complaints}");
         let rejected: HashSet<usize> = (complaints.split("at address 0x").skip(1))
             .map(|rest| legal[usize::from_str_radix(&rest[..8], 16).unwrap() / Word::BYTES])
             .collect();
@@ -65,11 +93,11 @@ pub fn texts(arch: Arch, words: &[Word]) -> Vec<Option<(Offset, String)>> {
         }
         legal.retain(|index| !rejected.contains(index));
     };
-    let mut texts = vec![None; words.len()];
-    for (offset, line) in listing.lines().filter_map(|line| Some((offset_of(line)?, line))) {
-        texts[legal[offset.index()]] = instruction(line).map(|text| (offset, text));
-    }
-    texts
+    let printed = listing.lines().filter_map(|line| {
+        let at = offset_of(line)?;
+        Some(Printed { word: words[legal[at.index()]], at, text: instruction(line)? })
+    });
+    printed.collect()
 }
 
 fn offset_of(line: &str) -> Option<Offset> {
@@ -78,22 +106,18 @@ fn offset_of(line: &str) -> Option<Offset> {
 }
 
 /// The def/use marks of every instruction, for each code section by name.
-pub fn life_ranges(cubin: &[u8]) -> Vec<(String, Vec<Marks>)> {
+pub fn life_ranges(cubin: &[u8]) -> HashMap<String, Vec<Marks>> {
     let listing = succeeded(run("nvdisasm", &["-c", "-lrm", "narrow"], cubin));
     listing.split("\t.section\t").skip(1).map(section_marks).collect()
 }
 
 fn section_marks(section: &str) -> (String, Vec<Marks>) {
     let name = section.split(',').next().unwrap().to_owned();
-    let tables = section.lines().filter_map(|line| line.split_once("// |"));
-    let mut header = Vec::new();
-    for (_, table) in tables {
-        header.push(table);
-        if table.contains('#') {
-            break;
-        }
-    }
-    let columns = column_names(&header);
+    let tables: Vec<_> =
+        section.lines().filter_map(|line| Some(line.split_once("// |")?.1)).collect();
+    let header_rows =
+        tables.iter().position(|table| table.contains('#')).map_or(0, |last| last + 1);
+    let columns = column_names(&tables[..header_rows]);
     let marks = section.lines().filter(|line| offset_of(line).is_some()).map(|line| {
         let table = line.split_once("// |").map_or("", |(_, table)| table);
         let marked = |signs: [char; 2]| {
@@ -129,6 +153,9 @@ fn column_names(header: &[&str]) -> Vec<Option<String>> {
 pub fn marks(arch: Arch, words: &[Word]) -> Vec<Marks> {
     const PLACEHOLDERS: usize = 500;
     const PLACEHOLDER: u64 = 0x801;
+    if words.is_empty() {
+        return Vec::new();
+    }
     let body = "pmevent 0;\n".repeat(PLACEHOLDERS);
     let kernel = |number| format!(".entry k{number}() {{\n{body}}}\n");
     let kernels: String = (0..words.len().div_ceil(PLACEHOLDERS)).map(kernel).collect();
@@ -146,6 +173,6 @@ pub fn marks(arch: Arch, words: &[Word]) -> Vec<Marks> {
         }
     }
     assert_eq!(places.len(), words.len());
-    let sections: std::collections::HashMap<_, _> = life_ranges(&image).into_iter().collect();
+    let sections = life_ranges(&image);
     places.iter().map(|(name, index)| sections[name][*index].clone()).collect()
 }

@@ -1,79 +1,130 @@
-//! Every encoding of the table, with random fields, beside nvdisasm.
+//! Every opcode and every encoding of the table, with random fields, beside nvdisasm.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use super::compare::{Findings, printed};
+use fastrand::Rng;
+
+use super::compare::Findings;
+use super::nvdisasm::{self, Printed};
+use super::{ARCHS, arch};
 use crate::isa::encoding::Encoding;
 use crate::isa::table::Kind;
-use crate::isa::{Arch, Control, Field, Generation, Instr, Target, Word};
+use crate::isa::{Arch, Control, Field, Generation, Instr, Offset, Target, Value, Word, describe};
 
-pub const ARCHS: [&str; 8] =
-    ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_120a"];
+const OPCODES: usize = 1 << Word::OPCODE.width;
+const PLAIN_CONTROL: Control = Control { yields: false, ..Control::stalling(1) };
 
 pub fn encodings(generation: Generation) -> impl Iterator<Item = &'static Encoding> {
-    (0..1 << Word::OPCODE.width).flat_map(move |opcode| Encoding::with_opcode(opcode, generation))
+    (0..OPCODES).flat_map(move |opcode| Encoding::with_opcode(opcode, generation))
 }
 
-/// Random words that decode by this very encoding. Registers are aligned, as wide ones must be.
-pub fn samples(
-    encoding: &'static Encoding,
-    target: &Target,
-    rng: &mut fastrand::Rng,
-    count: usize,
-) -> Vec<Word> {
-    // nvdisasm has many ways to print an address with parts missing; real code shows those that occur.
-    let has_address =
-        encoding.slots.iter().any(|slot| matches!(slot.kind, Kind::Address(_) | Kind::Constant(_)));
-    let attempt = |_| {
-        let noise = (0..rng.u8(1..4)).fold(u128::MAX, |bits, _| bits & rng.u128(..));
-        let mut word = Word(noise).with(Field::bits(102, 103), 0).with(Field::bit(125), 0);
-        for field in encoding.reads.iter().chain(&encoding.writes) {
-            let bits = field.bits();
-            let field = Field { low: bits.trailing_zeros() as u8, width: bits.count_ones() as u8 };
-            if field.width >= 6 {
-                let zero = (1 << field.width) - 1;
-                word = word.with(
-                    field,
-                    if !has_address && rng.u8(..8) == 0 { zero } else { 8 * rng.u64(1..7) },
-                );
-            }
-        }
-        let word = Word(word.0 & !encoding.pattern.mask | encoding.pattern.value);
-        let word = word.with_control(Control { yields: false, ..Control::stalling(1) });
-        Instr::decode(word, target)
-            .filter(|instr| std::ptr::eq(instr.encoding, encoding))
-            .map(|_| word)
-    };
-    (0..count * 2000).filter_map(attempt).take(count).collect()
+/// Random bits, few of them set, since large values of a field are often reserved.
+pub fn noise(rng: &mut Rng) -> u128 {
+    (0..rng.u8(1..4)).fold(u128::MAX, |bits, _| bits & rng.u128(..))
 }
 
-pub fn walk(arch: Arch, count: usize, findings: &mut Findings) {
-    let target = Target::of(arch).unwrap();
-    let mut rng = fastrand::Rng::with_seed(7);
-    let by_encoding: Vec<_> = encodings(target.generation)
-        .map(|encoding| samples(encoding, target, &mut rng, count))
-        .collect();
-    let mut printed = printed(arch, &by_encoding.concat());
-    // nvdisasm knows which modifiers go together; the table need not.
-    printed.retain(|(.., text)| !text.contains("INVALID") && !text.contains("???"));
-    // Special registers of the graphics pipeline have no names here.
-    printed.retain(|&(word, at, _)| {
-        !crate::isa::describe(word, target, at)
-            .split("SR")
-            .skip(1)
-            .any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    });
-    let legal: HashSet<Word> = printed.iter().map(|(word, ..)| *word).collect();
-    for (encoding, words) in encodings(target.generation).zip(&by_encoding) {
-        if !words.iter().any(|word| legal.contains(word)) {
-            let word = words.first().copied().unwrap_or(Word(encoding.pattern.value));
-            findings.add(
-                "never legal",
-                arch,
-                word,
-                format!("    {}", crate::isa::describe(word, target, Default::default())),
-            );
+/// A random word of the encoding's pattern. Its registers are aligned, as wide ones must be.
+fn sample(encoding: &Encoding, rng: &mut Rng) -> Word {
+    // nvdisasm has many ways to print an address that lacks a part; real code shows those that occur.
+    let is_address = |kind: Kind| matches!(kind, Kind::Address(_) | Kind::Constant(_));
+    let may_be_zero = !encoding.slots.iter().any(|slot| is_address(slot.kind));
+    let mut word = Word(noise(rng)).with(Field::bits(102, 103), 0);
+    for bits in encoding.reads.iter().chain(&encoding.writes).map(|field| field.bits()) {
+        let field = Field { low: bits.trailing_zeros() as u8, width: bits.count_ones() as u8 };
+        if field.width >= 6 {
+            let is_zero = may_be_zero && rng.u8(..8) == 0;
+            word =
+                word.with(field, if is_zero { (1 << field.width) - 1 } else { 8 * rng.u64(1..7) });
         }
     }
-    findings.compare(arch, &printed);
+    Word(word.0 & !encoding.pattern.mask | encoding.pattern.value).with_control(PLAIN_CONTROL)
+}
+
+/// Instructions that decode by this very encoding, and not by an earlier one.
+pub fn samples(encoding: &Encoding, target: &Target, rng: &mut Rng, count: usize) -> Vec<Instr> {
+    let attempts = (0..count * 2000).filter_map(|_| Instr::decode(sample(encoding, rng), target));
+    attempts.filter(|instr| std::ptr::eq(instr.encoding, encoding)).take(count).collect()
+}
+
+/// The graphics pipeline's special registers have no names here.
+fn is_named(instr: &Instr) -> bool {
+    instr.operands().all(|operand| match operand.value {
+        Value::Special(special) => {
+            special.name(instr.encoding.generation).to_string().contains('_')
+        }
+        _ => true,
+    }) || instr.text(Offset(0)).to_string().ends_with("SRZ")
+}
+
+/// nvdisasm knows which modifiers go together; the table need not.
+fn is_valid(printed: &Printed) -> bool {
+    !printed.text.contains("INVALID") && !printed.text.contains("???")
+}
+
+fn walk(arch: Arch, count: usize, findings: &mut Findings) {
+    let target = Target::of(arch).unwrap();
+    let mut rng = Rng::with_seed(7);
+    let mut unproved: Vec<_> = encodings(target.generation).collect();
+    for count in [count, 100, 1000] {
+        let instrs =
+            unproved.iter().flat_map(|encoding| samples(encoding, target, &mut rng, count));
+        let words: Vec<Word> = instrs.filter(is_named).map(|instr| instr.word()).collect();
+        let mut printed = nvdisasm::texts(arch, &words);
+        printed.retain(is_valid);
+        findings.compare(arch, &printed);
+        let encoding_of = |theirs: &Printed| Encoding::of(theirs.word, target.generation);
+        let proved: HashSet<_> =
+            printed.iter().filter_map(encoding_of).map(std::ptr::from_ref).collect();
+        unproved.retain(|&encoding| !proved.contains(&std::ptr::from_ref(encoding)));
+    }
+    for encoding in unproved {
+        let word = samples(encoding, target, &mut rng, 1)
+            .first()
+            .map_or(Word(encoding.pattern.value), Instr::word);
+        findings.add("never legal", arch, word, &describe(word, target, Offset(0)));
+    }
+}
+
+pub fn walk_all(names: &[&str], count: usize) {
+    let mut findings = Findings::default();
+    names.iter().for_each(|name| walk(arch(name), count, &mut findings));
+    findings.assert_none();
+}
+
+#[test]
+#[ignore = "needs nvdisasm and ptxas 12.9"]
+fn random_words_of_each_encoding_match() {
+    walk_all(&["sm_70", "sm_90a"], 3);
+}
+
+#[test]
+#[ignore = "needs nvdisasm and ptxas 12.9"]
+fn slow_random_words_of_each_encoding_match_on_every_generation() {
+    walk_all(&ARCHS, 24);
+}
+
+#[test]
+#[ignore = "needs nvdisasm 12.9"]
+fn the_table_has_every_volta_mnemonic_but_those_for_graphics() {
+    // Some opcodes are illegal until a field is filled.
+    let fillings = [
+        0,
+        0x3ff << 81,
+        0xe << 80 | 0x1009 << 72,
+        1 << 59 | 1 << 61 | 1 << 72,
+        1 << 85,
+        3 << 84 | 1 << 34,
+    ];
+    let all_opcodes = |filling| (0..OPCODES as u128).map(move |opcode| Word(opcode | filling));
+    let words: Vec<Word> = fillings
+        .into_iter()
+        .flat_map(all_opcodes)
+        .map(|word| word.with_control(PLAIN_CONTROL))
+        .collect();
+    let known: HashSet<_> = encodings(Generation::Sm70).map(|e| e.row.op.to_string()).collect();
+    let mnemonic = |theirs: Printed| theirs.text.split([' ', '.']).nth(1).unwrap().to_owned();
+    let theirs = nvdisasm::texts(arch("sm_70"), &words).into_iter().map(mnemonic);
+    let missing: BTreeSet<String> = theirs.filter(|name| !known.contains(name)).collect();
+    let graphics = "AL2P ALD AST CCTLT CSMTEST IPA ISBERD OUT PIXLD SETCTAID";
+    assert_eq!(Vec::from_iter(missing).join(" "), graphics);
 }

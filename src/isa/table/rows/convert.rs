@@ -73,7 +73,7 @@ const PACK_TYPES: &[Choice] = &[
     RELU,
     choice!(bit(76) => (F16) Bf16).until(Sm86),
     choice!(bit(76).then(86, 87) => F16 Bf16 ! Tf32 E5m2 E4m3).since(Sm89).until(Sm90),
-    choice!(bit(76).then(85, 87) => F16 Bf16 ! ! E2m1 Tf32 E2m3 E3m2 E5m2 E4m3 ! ! E8).since(Sm100),
+    choice!(bit(76).then(85, 87) => F16 Bf16 ! E2m1 ! Tf32 E2m3 E3m2 E5m2 E4m3 ! ! E8).since(Sm100),
     choice!(bits(73, 74) => F32 F16 E5m2 E4m3).since(Sm89).until(Sm90),
     choice!(bits(73, 74).then(82, 83) => F32 F16 E5m2 E4m3 ! E2m1 E2m3 E3m2 ! Bf16 ! E8)
         .since(Sm100),

@@ -28,13 +28,15 @@ const FMA: &[Choice] = &[
 const RELU: Choice = flag!(79 => Relu).since(Sm80);
 const RELU_CONDITION: Slot = PP.sized(Width::If(bit(79), 1)).optional().since(Sm80);
 const IS_A: Bits = bit(65);
+const HADD2: Row = row(Op::Hadd2, 0x030, Unit::Fp16)
+    .forms(Form::VARYING_C)
+    .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FTZ, SAT])
+    .operands(&[D, HA, ADDEND]);
 
 pub const ROWS: &[Row] = &[
-    row(Op::Hadd2, 0x030, Unit::Fp16)
-        .requiring(|word| bit(73).then(78, 78).get(word) != 3)
-        .forms(Form::VARYING_C)
-        .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FTZ, SAT])
-        .operands(&[D, HA, ADDEND]),
+    HADD2.until(Sm80),
+    // With a float result, A has lost its `|x|`.
+    HADD2.since(Sm86).requiring(|word| bit(73).then(78, 78).get(word) != 3),
     row(Op::Hmul2, 0x032, Unit::Fp16)
         .forms(Form::VARYING_B)
         .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FLUSH, SAT])

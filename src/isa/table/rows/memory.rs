@@ -219,6 +219,10 @@ pub const ROWS: &[Row] = &[
         }),
     ]),
     row(Op::Cctll, 0x990, Unit::Misc).modifiers(&[LINE_OPERATION]).operands(&[address(NEAR)]),
+    row(Op::Cctll, 0xd90, Unit::Misc)
+        .extended()
+        .modifiers(&[LINE_OPERATION])
+        .operands(&[address(AddressLayout { offset: None, ..near_sum(32) })]),
     row(Op::Cctll, 0x990, Unit::Misc).when(bits(24, 31), 0xff).modifiers(&[CACHE_OPERATION]),
     row(Op::Cctl, 0x540, Unit::Misc)
         .since(Sm100)
