@@ -179,6 +179,12 @@ impl<'a> Listing<'a> {
         (0..self.steps.len()).rfind(|&index| !is_tail(index)).map_or(0, |last| last + 1)
     }
 
+    /// Whether code that we cannot see may run next.
+    #[inline]
+    pub fn leaves_section(&self, step: &Step) -> bool {
+        step.flow == Flow::AbsoluteCall || step.flow == Flow::AbsoluteReturn && !self.code.is_kernel
+    }
+
     /// Where an unconditional branch leads.
     pub fn jump(&self, index: usize) -> Option<usize> {
         let is_jump =
@@ -241,6 +247,12 @@ impl<'a> Listing<'a> {
         let bytes = offset..offset + 4 * i32::from(width);
         Some(StackAccess { bytes, first: first.filter(|_| is_whole) })
     }
+}
+
+/// Quicker than asking for its file: the general registers come first.
+#[inline]
+pub fn is_general(reg: Reg) -> bool {
+    reg.index() < 255
 }
 
 /// A `MOV` ends in a mask of the lanes of a quad that take part.

@@ -4,7 +4,7 @@
 use super::convention::{RESERVED_REGISTERS, stack_pointer_load};
 use super::fault::{Fault, FaultKind, Finding};
 use super::graph::Worklist;
-use super::listing::Listing;
+use super::listing::{Listing, is_general};
 use super::values::{Matched, Origins};
 use super::{Files, Outcome, Pair};
 use crate::cubin::Code;
@@ -40,7 +40,7 @@ impl Needs {
 }
 
 fn count_for(regs: &[Reg]) -> u16 {
-    let general = regs.iter().map(|reg| reg.index() as u16).filter(|&index| index < 255);
+    let general = regs.iter().filter(|&&reg| is_general(reg)).map(|reg| reg.index() as u16);
     general.max().map_or(0, |top| top + 1 + RESERVED_REGISTERS)
 }
 

@@ -1,17 +1,20 @@
 //! The figures of each generation.
 
-use super::Latencies;
+use super::{Latencies, Pipe};
+
+const FP64: usize = Pipe::Fp64 as usize;
+const TENSOR: usize = Pipe::Tensor as usize;
 
 #[rustfmt::skip]
-pub const VOLTA: Latencies = Latencies {
+pub const TURING: Latencies = Latencies {
     read_after_write: [
         // Alu Fma Wide Fp16 Fp64 Clock Tensor Memory Other
-        [   4,  5,   5,   6,   6,    4,     8,     8,    8], // Alu
-        [   5,  4,   4,   6,   6,    5,     8,     8,    8], // Fma
-        [   5,  4,   6,   6,   6,    5,     8,     8,    8], // Wide
+        [   4,  5,   5,   6,   6,    4,     8,     8,    6], // Alu
+        [   5,  4,   4,   6,   6,    5,     8,     8,    6], // Fma
+        [   5,  4,   6,   6,   6,    5,     8,     8,    6], // Wide
         [   8,  8,   8,   6,   8,    8,     8,     8,    8], // Fp16
         [   9,  9,   9,   9,   8,    9,     9,     9,    9], // Fp64
-        [   6,  6,   6,   6,   6,    6,     8,     8,    8], // Clock
+        [   6,  6,   6,   6,   6,    6,     8,     8,    6], // Clock
         [  22, 22,  22,  22,  22,   22,    22,    22,   22], // Tensor
     ],
     write_after_write: [
@@ -23,9 +26,19 @@ pub const VOLTA: Latencies = Latencies {
         [   2,  2,   4,   2,   2,    1,     4,     6,    6],
         [  18, 18,  20,  16,  14,   17,    18,    14,   14],
     ],
+    write_after_read_by_float: 2,
     write_after_tensor_read: 14,
     guard: [12, 14, 15],
-    uniform: [4, 6, 9],
+    fp64_predicate: [9, 8],
+    wide_stagger: 0,
+    half_chain: 6,
+};
+
+pub const VOLTA: Latencies = {
+    let mut volta = Latencies { write_after_tensor_read: 2, ..TURING };
+    volta.read_after_write[TENSOR] = [13; Pipe::COUNT];
+    volta.write_after_write[TENSOR] = [9, 9, 11, 7, 5, 8, 9, 6, 6];
+    volta
 };
 
 #[rustfmt::skip]
@@ -49,13 +62,24 @@ pub const AMPERE: Latencies = Latencies {
         [   2,  2,   4,   2,   1,    1,     2,     6,    6],
         [  29, 29,  31,  29,  28,   28,    25,    33,   33],
     ],
+    write_after_read_by_float: 1,
     write_after_tensor_read: 7,
     guard: [13, 13, 14],
-    uniform: [4, 6, 9],
+    fp64_predicate: [6, 6],
+    wide_stagger: 0,
+    half_chain: 4,
 };
 
 pub const HOPPER: Latencies = {
-    let mut hopper = AMPERE;
-    hopper.read_after_write[4] = [12, 12, 12, 12, 8, 12, 13, 12, 12];
+    let mut hopper = Latencies { wide_stagger: 2, ..AMPERE };
+    hopper.read_after_write[FP64][FP64] = 8;
     hopper
+};
+
+/// FP64 has no fixed latency here: barriers alone guard its results.
+pub const BLACKWELL_GRAPHICS: Latencies = {
+    let mut blackwell = Latencies { guard: [13, 13, 1], fp64_predicate: [1, 1], ..HOPPER };
+    blackwell.read_after_write[FP64] = [1; Pipe::COUNT];
+    blackwell.write_after_write[FP64] = [1; Pipe::COUNT];
+    blackwell
 };

@@ -9,6 +9,8 @@ mod latency;
 mod paths;
 mod reuse;
 mod scoreboard;
+#[cfg(test)]
+mod tests;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,6 +20,7 @@ use super::fault::{FaultKind, Finding};
 use super::graph::Graph;
 use super::listing::Listing;
 use super::values::Origins;
+use crate::isa::latency::Dependence;
 use crate::isa::{Offset, Reg, Role};
 
 /// One of the two sections.
@@ -29,20 +32,14 @@ pub struct Side<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Dependence {
-    ReadAfterWrite,
-    Guard,
-    WriteAfterWrite,
-    WriteAfterRead,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cause {
     /// A scoreboarded instruction may still write the register.
     InFlightWrite(Reg),
     /// A scoreboarded instruction may not have read the register yet.
     InFlightRead(Reg),
     TooClose(Dependence, Reg),
+    /// A result is not ready for whatever another section starts with.
+    LeavesTooSoon(Reg),
     /// A wait comes before the barrier counts the instruction that sets it.
     EarlyWait,
     StaleReuse(Reg),
@@ -84,6 +81,7 @@ impl Hazard {
                 (FaultKind::Latency, format!("reads {reg} {too_soon}"))
             }
             Cause::TooClose(_, reg) => (FaultKind::Latency, format!("overwrites {reg} {too_soon}")),
+            Cause::LeavesTooSoon(reg) => (FaultKind::Latency, format!("hands on {reg} {too_soon}")),
             Cause::EarlyWait => (FaultKind::Latency, format!("waits for a barrier {too_soon}")),
             Cause::StaleReuse(reg) => (
                 FaultKind::Reuse,

@@ -7,7 +7,8 @@ use std::ops::ControlFlow;
 
 use super::paths::Paths;
 use super::{Cause, Hazard, Side};
-use crate::isa::{Reg, Reuse, Role};
+use crate::isa::{Reg, Reuse, Role, Span};
+use crate::verify::listing::Listing;
 
 /// Instructions for which an entry that nothing evicts is followed.
 const LIFETIME: u8 = 64;
@@ -33,34 +34,37 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
                     hazards.push(Hazard::new(at, Cause::ReuseOfNothing(role)));
                     continue;
                 };
-                let is_kept = |other: &Reg| other.index().wrapping_sub(reg.index()) < width.into();
-                if listing.writes(step).iter().any(is_kept) {
-                    hazards.push(Hazard::new(at, Cause::ReuseOfResult(reg)));
+                for reg in (Span { first: reg, count: width }).iter() {
+                    if listing.writes(step).contains(&reg) {
+                        hazards.push(Hazard::new(at, Cause::ReuseOfResult(reg)));
+                    }
+                    let fresh = Entry { age: 0, is_stale: false };
+                    paths.follow(side, (block, at), fresh, |entry, next| {
+                        let hit = entry.pass(listing, next, role, reg);
+                        if hit == ControlFlow::Break(true) {
+                            let hazard = Hazard::new(next, Cause::StaleReuse(reg));
+                            hazards.push(Hazard { earlier: Some(at), ..hazard });
+                        }
+                        hit.map_break(drop)
+                    });
                 }
-                paths.follow(
-                    side,
-                    (block, at),
-                    Entry { age: 0, is_stale: false },
-                    |entry, next| {
-                        let read = listing.instr(next).register_in(role);
-                        if read.is_some_and(|(read, _)| is_kept(&read)) && entry.is_stale {
-                            hazards.push(Hazard {
-                                earlier: Some(at),
-                                ..Hazard::new(next, Cause::StaleReuse(reg))
-                            });
-                        }
-                        let evicts = |(read, width): (Reg, u8)| {
-                            width > 1 || read.index() % 2 == reg.index() % 2
-                        };
-                        if read.is_some_and(evicts) || entry.age == LIFETIME {
-                            return ControlFlow::Break(());
-                        }
-                        entry.age += 1;
-                        entry.is_stale |= listing.writes(&listing.steps[next]).iter().any(is_kept);
-                        ControlFlow::Continue(())
-                    },
-                );
             }
         }
+    }
+}
+
+impl Entry {
+    /// Breaks where the entry for `reg` ends, with whether the instruction gets a stale value.
+    #[inline]
+    fn pass(&mut self, listing: &Listing, index: usize, role: Role, reg: Reg) -> ControlFlow<bool> {
+        if let Some((first, count)) = listing.instr(index).register_in(role) {
+            let mut read = Span { first, count }.iter();
+            if let Some(read) = read.find(|read| read.index() % 2 == reg.index() % 2) {
+                return ControlFlow::Break(self.is_stale && read == reg);
+            }
+        }
+        self.age += 1;
+        self.is_stale |= listing.writes(&listing.steps[index]).contains(&reg);
+        if self.age < LIFETIME { ControlFlow::Continue(()) } else { ControlFlow::Break(false) }
     }
 }

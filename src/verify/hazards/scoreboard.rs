@@ -4,13 +4,33 @@
 //! queue works in order, so the barriers of later instructions in the same queue will do as well.
 
 use super::{Cause, Hazard, Side};
-use crate::isa::{Barrier, BarrierSet, Control, Op, Reg, RegFile, RegSet, Unit, Value};
-use crate::verify::graph::{Exit, Worklist};
-use crate::verify::listing::{Listing, Step};
+use crate::isa::{Barrier, BarrierSet, Control, Modifier, Op, Reg, RegFile, RegSet, Unit, Value};
+use crate::verify::graph::Worklist;
+use crate::verify::listing::{Listing, Step, is_general};
+
+/// Instructions that read, or that write, in the order of their issue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Queue {
+    Unit(Unit),
+    /// Among the rest, only instructions of one kind are known to keep order.
+    Op(Op),
+}
+
+impl Queue {
+    #[inline]
+    fn of(step: &Step, is_write: bool) -> Self {
+        match step.unit {
+            Unit::Misc => Self::Op(step.op),
+            // Addresses and data for all memory leave by one way, but results return by several.
+            Unit::Shared if !is_write => Self::Unit(Unit::Global),
+            unit => Self::Unit(unit),
+        }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Claim {
-    queue: Unit,
+    queue: Queue,
     is_write: bool,
     /// A wait for any of these ends it.
     until: BarrierSet,
@@ -19,6 +39,11 @@ struct Claim {
 }
 
 impl Claim {
+    #[inline]
+    fn precedes(&self, step: &Step) -> bool {
+        self.queue == Queue::of(step, self.is_write)
+    }
+
     /// Whether it lasts for as long as `other` does, at the least.
     fn outlasts(&self, other: &Self) -> bool {
         (self.queue, self.is_write) == (other.queue, other.is_write)
@@ -75,9 +100,6 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
         board.flights.0.clone_from(&entries[node].0);
         board.total();
         starts.range(node).for_each(|index| board.issue(index, hazards));
-        if graph.exits[node] == Exit::ForeignCall {
-            board.flights.0.clear();
-        }
         for next in graph.issue.from(node) {
             if entries[next].join(&board.flights) {
                 worklist.push(next);
@@ -98,6 +120,12 @@ fn depbar(listing: &Listing, index: usize) -> (Option<(Barrier, u8)>, BarrierSet
         }
     }
     (barrier.map(|barrier| (barrier, count)), others)
+}
+
+/// Such a `BAR` goes the way of memory instructions, and the warp waits until it has arrived.
+fn blocks_at_once(listing: &Listing, index: usize) -> bool {
+    let bar = listing.instr(index);
+    bar.has(Modifier::Sync) && !bar.has(Modifier::DeferBlocking)
 }
 
 impl<'a> Scoreboard<'a> {
@@ -150,7 +178,17 @@ impl<'a> Scoreboard<'a> {
                 }
             }
         }
-        if step.op == Op::Depbar && step.overwrites {
+        if step.is_anchor && listing.leaves_section(step) {
+            let cause = |reg| {
+                if self.written.contains(reg) {
+                    Cause::InFlightWrite(reg)
+                } else {
+                    Cause::InFlightRead(reg)
+                }
+            };
+            hazards.extend(self.owned.iter().map(|reg| Hazard::new(index, cause(reg))));
+            self.end(|_| step.overwrites);
+        } else if step.op == Op::Depbar && step.overwrites {
             let (counted, others) = depbar(listing, index);
             self.end(|claim| {
                 let is_early = |(barrier, count): (Barrier, u8)| {
@@ -158,6 +196,8 @@ impl<'a> Scoreboard<'a> {
                 };
                 claim.until.intersects(others) || counted.is_some_and(is_early)
             });
+        } else if step.op == Op::Bar && step.overwrites && blocks_at_once(listing, index) {
+            self.end(|claim| !claim.is_write && claim.queue == Queue::Unit(Unit::Global));
         } else if step.unit.is_scoreboarded()
             || step.unit == Unit::Fp64 && listing.target.fp64_barrier
             || !control.barriers().is_empty()
@@ -168,9 +208,7 @@ impl<'a> Scoreboard<'a> {
 
     /// A write cannot overtake the instructions of its own queue.
     fn overwrite(&mut self, step: &Step, reg: Reg) -> Option<Cause> {
-        let owns = |(claim, regs): &&(Claim, RegSet)| {
-            regs.contains(reg) && !in_order(claim.queue, step.unit)
-        };
+        let owns = |(claim, regs): &&(Claim, RegSet)| regs.contains(reg) && !claim.precedes(step);
         let is_write = self.flights.0.iter().filter(owns).map(|(claim, _)| claim.is_write).max()?;
         // Either this is a fault, or ptxas knows the register to be free from here on.
         if step.overwrites {
@@ -187,7 +225,7 @@ impl<'a> Scoreboard<'a> {
             let mut at = 0;
             while let Some((claim, _)) = self.flights.0.get_mut(at) {
                 let known = *claim;
-                if in_order(claim.queue, step.unit) {
+                if claim.precedes(step) {
                     let barriers: BarrierSet = ends(claim.is_write);
                     for barrier in barriers.iter().filter(|&barrier| claim.until.contains(barrier))
                     {
@@ -210,7 +248,7 @@ impl<'a> Scoreboard<'a> {
             }
         }
         // Predicates and uniform registers are read at issue.
-        let reads = self.listing.reads(step).iter().filter(|reg| reg.file() == RegFile::General);
+        let reads = self.listing.reads(step).iter().filter(|&&reg| is_general(reg));
         let writes =
             self.listing.writes(step).iter().filter(|reg| reg.file() != RegFile::Convergence);
         let (reads, writes): (RegSet, RegSet) =
@@ -219,7 +257,12 @@ impl<'a> Scoreboard<'a> {
             if !regs.is_empty() {
                 let overtaken = [0; Barrier::COUNT];
                 self.flights.add(
-                    Claim { queue: step.unit, is_write, until: ends(is_write), overtaken },
+                    Claim {
+                        queue: Queue::of(step, is_write),
+                        is_write,
+                        until: ends(is_write),
+                        overtaken,
+                    },
                     regs,
                 );
             }
@@ -227,9 +270,4 @@ impl<'a> Scoreboard<'a> {
         self.written |= writes;
         self.owned |= reads | writes;
     }
-}
-
-#[inline]
-fn in_order(earlier: Unit, later: Unit) -> bool {
-    earlier == later && earlier != Unit::Misc
 }

@@ -85,7 +85,8 @@ impl Audit<'_> {
 
     pub(super) fn headers(&mut self) {
         let (old, new) = (self.old.file_header(), self.new.file_header());
-        let FileHeader64 { e_phoff, e_shoff, e_shnum, .. } = *new;
+        let FileHeader64 { e_shoff, e_shnum, .. } = *new;
+        let e_phoff = if self.old.segments().is_empty() { old.e_phoff } else { new.e_phoff };
         let is_aligned =
             |was: u64, now: u64, to: u64| !was.is_multiple_of(to) || now.is_multiple_of(to);
         if pod::bytes_of(&FileHeader64 { e_phoff, e_shoff, e_shnum, ..*old }) != pod::bytes_of(new)
@@ -94,9 +95,12 @@ impl Audit<'_> {
         {
             self.report_file("the ELF header has changed");
         }
-        for (old, new) in self.old.sections().iter().zip(self.new.sections()).skip(1) {
+        for (old, new) in self.old.sections().iter().zip(self.new.sections()) {
             let SectionHeader64 { sh_name, sh_offset, sh_size, sh_info, .. } = *new.header;
-            let sh_size = if old.bytes.is_empty() { old.header.sh_size } else { sh_size };
+            // With too many sections for the ELF header, the null section holds their number.
+            let holds_count = old.id.index() == 0 && e_shnum.get(Le) == 0;
+            let sh_size =
+                if old.bytes.is_empty() && !holds_count { old.header.sh_size } else { sh_size };
             // Before sm_90 the top byte is the register count, which `resources` judges.
             let count = if old.code().is_some() { 0xff00_0000 } else { 0 };
             let sh_info =

@@ -1,16 +1,8 @@
 //! When a multiply and an add are a fused instruction rounded twice.
 
 use super::Number;
-use crate::isa::{Bank, Constant, Guard, Instr, Modifier, Op, Operand, Reg, RegFile, Value};
+use crate::isa::{Bank, Constant, Guard, Instr, Modifier, Op, Operand, Reg, Value};
 use crate::verify::listing::{Listing, RelocationTag, Shape};
-
-/// An instruction, and the numbers of the registers that it reads.
-#[derive(Clone, Copy)]
-pub(super) struct Inputs<'a> {
-    pub listing: &'a Listing<'a>,
-    pub index: usize,
-    pub numbers: &'a [Number],
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Format {
@@ -29,8 +21,12 @@ struct Mode {
     flushes: bool,
     /// FMZ: zero times anything is zero.
     absorbs: bool,
-    clamp: Option<Modifier>,
+    /// With the predicate that `.RELU` is subject to.
+    clamp: Option<(Modifier, Option<Condition>)>,
 }
+
+/// A predicate's number, and whether it is negated.
+type Condition = (Number, bool);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Datum {
@@ -42,7 +38,7 @@ enum Datum {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Source {
+pub(super) struct Source {
     datum: Datum,
     negated: bool,
     absolute: bool,
@@ -64,39 +60,63 @@ impl Source {
 pub(super) struct Arithmetic {
     shape: Shape,
     mode: Mode,
-    guard: Option<(Number, bool)>,
+    guard: Option<Condition>,
     sources: [Source; 3],
 }
 
 impl Arithmetic {
-    /// Whether `add`, fed by `multiply` with the result `product`, is `site` rounded twice.
-    pub fn splits(site: Inputs, multiply: Inputs, product: [Number; 2], add: Inputs) -> bool {
-        let Some(site) = Self::of(site) else { return false };
-        let (Some(multiply), Some(add)) = (Self::of(multiply), Self::of(add)) else { return false };
-        let ([a, b, c], Some([x, y]), Some(terms)) =
-            (site.sources, multiply.factors(), add.terms())
-        else {
-            return false;
-        };
-        let (factors, swapped) = ([x, y].map(Source::unsigned), [y, x].map(Source::unsigned));
+    /// If `add`, fed by `multiply` with the result `product`, is this site rounded twice but for
+    /// its addend: the addend of each.
+    #[inline]
+    pub fn after(
+        &self,
+        multiply: &Self,
+        product: [Number; 2],
+        add: &Self,
+    ) -> Option<(Source, Source)> {
+        let ([a, b, c], [x, y], terms) = (self.sources, multiply.factors()?, add.terms()?);
         let wanted = [a, b].map(Source::unsigned);
         let flipped = a.negated ^ b.negated ^ x.negated ^ y.negated;
         // Only then is the rounding of a negated product the negated rounding.
         let is_symmetric =
-            matches!(site.mode.rounding, Modifier::Rn | Modifier::Rz) && !site.mode.absorbs;
-        let product = Source { negated: flipped, ..Source::plain(Datum::Registers(product)) };
-        (factors == wanted || swapped == wanted)
-            && (terms == [product, c] || terms == [c, product])
+            matches!(self.mode.rounding, Modifier::Rn | Modifier::Rz) && !self.mode.absorbs;
+        let is_split = (wanted == [x, y].map(Source::unsigned)
+            || wanted == [y, x].map(Source::unsigned))
             && (!flipped || is_symmetric)
-            && multiply.mode == Mode { clamp: None, ..site.mode }
-            && add.mode == Mode { absorbs: false, ..site.mode }
-            && add.guard == site.guard
-            && (multiply.guard == site.guard || multiply.guard.is_none())
+            && multiply.mode == Mode { clamp: None, ..self.mode }
+            && add.mode == Mode { absorbs: false, ..self.mode }
+            && add.guard == self.guard
+            && self.runs_with(multiply);
+        let product = Source { negated: flipped, ..Source::plain(Datum::Registers(product)) };
+        let at = terms.iter().position(|&term| term == product).filter(|_| is_split)?;
+        Some((c, terms[1 - at]))
     }
 
-    pub fn only_multiplies(listing: &Listing, index: usize) -> bool {
-        let inputs = Inputs { listing, index, numbers: &[Number::NONE; 8] };
-        Self::of(inputs).is_some_and(|arithmetic| arithmetic.factors().is_some())
+    /// Whether `term` is this site's `addend`, by way of `mover` with the result `moved`.
+    pub fn moves(&self, mover: &Self, moved: [Number; 2], addend: Source, term: Source) -> bool {
+        let flushes = mover.mode.flushes && self.mode.flushes;
+        mover.moved() == Some(addend)
+            && term == Source::plain(Datum::Registers(moved))
+            && mover.mode == Mode { flushes, absorbs: false, clamp: None, ..self.mode }
+            && self.runs_with(mover)
+    }
+
+    fn runs_with(&self, part: &Self) -> bool {
+        part.guard == self.guard || part.guard.is_none()
+    }
+
+    /// Whether a fused instruction only multiplies, or only moves.
+    pub fn rounds_once(listing: &Listing, index: usize) -> bool {
+        let fused = Self::of(listing, index, &[]);
+        fused.is_some_and(|fused| fused.factors().is_some() || fused.moved().is_some())
+    }
+
+    /// A half add with `a * 1` has no room for a constant, which `-0 * 0 + c` puts into a register.
+    fn moved(&self) -> Option<Source> {
+        let [a, b, c] = self.sources;
+        let is_negative_zero = [a.datum, b.datum] == [Datum::Zero; 2] && a.negated != b.negated;
+        (self.shape == Shape::Fused && is_negative_zero && self.mode.rounding != Modifier::Rm)
+            .then_some(c)
     }
 
     /// Adding -0 changes no product, unless it rounds down.
@@ -121,9 +141,9 @@ impl Arithmetic {
         (self.shape == Shape::Fused && is_one).then_some([a, c])
     }
 
-    /// `None` for what no half of a site can be, such as a scaled multiply.
-    fn of(inputs: Inputs) -> Option<Self> {
-        let Inputs { listing, index, numbers } = inputs;
+    /// `numbers` are those of the registers that it reads. `None` for what no half of a site can
+    /// be, such as a scaled multiply.
+    pub fn of(listing: &Listing, index: usize, numbers: &[Number]) -> Option<Self> {
         let (step, instr) = (&listing.steps[index], listing.instr(index));
         let reads = listing.reads(step);
         let number = |reg: Reg| {
@@ -163,21 +183,22 @@ impl Arithmetic {
             let Operand { negated, absolute, .. } = operand;
             *source = Source { datum, negated, absolute, lanes: lanes(&operand) };
         }
-        // The predicate of `.RELU` is the only further operand.
-        let is_idle = |operand: Operand| {
-            operand.value == Value::Register(RegFile::Predicate, None) && !operand.inverted
-        };
-        let is_plain = operands.all(is_idle) && tag == RelocationTag::default();
-        Some(Self { shape: step.shape, mode: mode(&instr).filter(|_| is_plain)?, guard, sources })
+        let condition =
+            operands.find(|operand| operand.width > 0).map(|operand| match operand.value {
+                Value::Register(_, Some(predicate)) => (number(predicate), operand.inverted),
+                _ => (Number::NONE, operand.inverted),
+            });
+        let mode = mode(&instr, condition).filter(|_| tag == RelocationTag::default())?;
+        Some(Self { shape: step.shape, mode, guard, sources })
     }
 }
 
 /// The operand's selector, unless that takes all lanes in order.
 fn lanes(operand: &Operand) -> Option<Modifier> {
-    operand.selector.filter(|&selector| selector != Modifier::H1H0)
+    operand.selector.filter(|&selector| !matches!(selector, Modifier::H1H0 | Modifier::Pair))
 }
 
-fn mode(instr: &Instr) -> Option<Mode> {
+fn mode(instr: &Instr, condition: Option<Condition>) -> Option<Mode> {
     let format = match instr.op() {
         Op::Ffma | Op::Fmul | Op::Fadd => Format::Float,
         Op::Uffma | Op::Ufmul | Op::Ufadd => Format::UniformFloat,
@@ -192,7 +213,9 @@ fn mode(instr: &Instr) -> Option<Mode> {
             Modifier::Rn | Modifier::Rm | Modifier::Rp | Modifier::Rz => mode.rounding = modifier,
             Modifier::Ftz => mode.flushes = true,
             Modifier::Fmz => (mode.flushes, mode.absorbs) = (true, true),
-            Modifier::Sat | Modifier::Relu if mode.clamp.is_none() => mode.clamp = Some(modifier),
+            Modifier::Sat | Modifier::Relu if mode.clamp.is_none() => {
+                mode.clamp = Some((modifier, condition))
+            }
             Modifier::Bf16V2 => mode.format = Format::BfloatPair,
             Modifier::Mma => {}
             _ => return None,

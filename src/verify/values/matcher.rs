@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::arithmetic::{Arithmetic, Inputs};
+use super::arithmetic::Arithmetic;
 use super::spills::Slots;
 use super::{Matched, Number, Origins};
 use crate::isa::{Op, Reg, RegSet};
@@ -80,6 +80,13 @@ struct Product {
     result: [Number; 2],
     /// What its destination keeps if the guard fails.
     beneath: [Number; 2],
+}
+
+/// The multiply of a site, and the move of its addend to a register if there is one.
+struct Parts {
+    indices: [Option<usize>; 2],
+    /// What the site's destination keeps if the guard fails, where one of them has written it.
+    beneath: Option<[Number; 2]>,
 }
 
 pub(super) struct Matcher<'a> {
@@ -207,16 +214,17 @@ impl<'a> Matcher<'a> {
             }
             self.take_result(index, next, None);
             self.advance(chain);
-        } else if let Some(product) = self.first_half(index, next) {
-            self.origins.set(product.index, self.original(next));
-            self.take_result(index, next, Some(&product));
+        } else if let Some(parts) = self.earlier_parts(index, next) {
+            let site = self.original(next);
+            parts.indices.into_iter().flatten().for_each(|part| self.origins.set(part, site));
+            self.take_result(index, next, parts.beneath);
             self.advance(chain);
             return Ok(());
         } else if step.shape == Shape::Multiply && self.is_same(step, last) {
             // The one before was a site's product, which happened to be this very instruction.
             self.take_result(index, last, None);
         } else if step.shape == Shape::Multiply
-            || may_multiply && Arithmetic::only_multiplies(self.new, index)
+            || may_multiply && Arithmetic::rounds_once(self.new, index)
         {
             for &reg in self.new.writes(step) {
                 let number = self.fresh_number();
@@ -268,9 +276,9 @@ impl<'a> Matcher<'a> {
         self.new.reads(step).iter().take(8).map(|&reg| self.now.get(reg)).collect()
     }
 
-    /// The multiply that, with the add at `index`, computes the original's site at `position`.
+    /// What the add at `index` completes the original's site at `position` from, if it does.
     #[inline]
-    fn first_half(&self, index: usize, position: u32) -> Option<Product> {
+    fn earlier_parts(&self, index: usize, position: u32) -> Option<Parts> {
         let step = &self.new.steps[index];
         if position == END || !matches!(step.shape, Shape::Add | Shape::Fused) {
             return None;
@@ -280,37 +288,44 @@ impl<'a> Matcher<'a> {
         if site_step.shape != Shape::Fused || self.old.writes(site_step) != self.new.writes(step) {
             return None;
         }
-        let site = Inputs { listing: self.old, index: site, numbers: self.inputs_of(position) };
-        let add = Inputs { listing: self.new, index, numbers: &self.read(step) };
+        let site = Arithmetic::of(self.old, site, self.inputs_of(position))?;
+        let add = Arithmetic::of(self.new, index, &self.read(step))?;
         let held = self.new.reads(step).iter().filter_map(|&reg| {
-            self.products[reg.index()]
-                .as_ref()
-                .filter(|product| product.result[0] == self.now.get(reg))
+            let product = self.products[reg.index()].as_ref()?;
+            let is_held = product.result[0] == self.now.get(reg);
+            let inputs = is_held.then_some(&product.inputs)?;
+            Some((product, Arithmetic::of(self.new, product.index, inputs)?))
         });
-        held.into_iter()
-            .find(|product| {
-                let multiply =
-                    Inputs { listing: self.new, index: product.index, numbers: &product.inputs };
-                Arithmetic::splits(site, multiply, product.result, add)
-            })
-            .cloned()
+        let parts = held.clone().find_map(|(product, multiply)| {
+            let (addend, term) = site.after(&multiply, product.result, &add)?;
+            if addend == term {
+                return Some([Some(product), None]);
+            }
+            let mut moves = held.clone();
+            let (moved, _) =
+                moves.find(|(moved, it)| site.moves(it, moved.result, addend, term))?;
+            Some([Some(product), Some(moved)])
+        })?;
+        // Under the site's own guard, what they wrote is not there if the guard fails.
+        let is_shadow = |part: &&Product| {
+            !self.new.steps[part.index].overwrites
+                && part.result == numbers_of(&self.now, self.new.writes(step))
+        };
+        let beneath = parts.into_iter().flatten().find(is_shadow).map(|part| part.beneath);
+        Some(Parts { indices: parts.map(|part| Some(part?.index)), beneath })
     }
 
     /// Gives the instruction's writes the numbers of the original's. Where a write may not happen,
     /// that also takes the register to have held the same value before.
     #[inline]
-    fn take_result(&mut self, index: usize, position: u32, product: Option<&Product>) {
+    fn take_result(&mut self, index: usize, position: u32, beneath: Option<[Number; 2]>) {
         let (step, original) = (&self.new.steps[index], self.original(position));
         self.origins.set(index, original);
         let Record { inputs, result, .. } = self.records[position as usize];
         let before = inputs as usize + self.old.reads(&self.old.steps[original]).len();
         let is_certain = self.old.steps[original].overwrites;
         for (part, &reg) in self.new.writes(step).iter().enumerate() {
-            let held = self.now.get(reg);
-            // A product under the site's own guard is not there if the guard fails.
-            let shadow = product.filter(|product| !self.new.steps[product.index].overwrites);
-            let shadow = shadow.filter(|product| product.result.get(part) == Some(&held));
-            let held = shadow.map_or(held, |product| product.beneath[part]);
+            let held = beneath.map_or(self.now.get(reg), |beneath| beneath[part]);
             let number = match is_certain || self.inputs[before + part] == held {
                 true => Number(result + part as u32),
                 false => self.fresh_number(),

@@ -1,0 +1,119 @@
+//! Latencies between two known instructions, some of which are quicker than their unit. ptxas
+//! relies on that, so a check of its output must know it too.
+
+use super::{Latencies, Pipe, UNIFORM};
+use crate::isa::{Op, RegFile, Unit};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Dependence {
+    ReadAfterWrite,
+    /// A read that is needed to issue at all: of a guard, or of the name of a constant bank.
+    Guard,
+    WriteAfterWrite,
+    WriteAfterRead,
+}
+
+/// An instruction's use of a register.
+#[derive(Clone, Copy)]
+pub struct Use {
+    pub op: Op,
+    pub unit: Unit,
+    /// Only asked of IMAD.WIDE and IMAD.HI, whose result and addend may be pairs.
+    pub part: Part,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Whole,
+    Low,
+    High,
+}
+
+impl Use {
+    /// These only hand a uniform value on, and skip the datapath's arithmetic.
+    #[inline]
+    fn is_uniform_move(self) -> bool {
+        matches!(self.op, Op::Uldc | Op::Umov | Op::Voteu)
+    }
+
+    #[inline]
+    fn is_half_arithmetic(self) -> bool {
+        self.unit == Unit::Fp16 && matches!(self.op, Op::Hfma2 | Op::Hmul2 | Op::Hadd2)
+    }
+}
+
+impl Latencies {
+    #[inline]
+    pub fn between(&self, dependence: Dependence, earlier: Use, later: Use, file: RegFile) -> u8 {
+        let is_uniform = matches!(file, RegFile::Uniform | RegFile::UniformPredicate);
+        match dependence {
+            _ if is_uniform => self.between_uniform(dependence, earlier, later, file),
+            Dependence::ReadAfterWrite
+                if earlier.is_half_arithmetic() && later.is_half_arithmetic() =>
+            {
+                self.half_chain
+            }
+            Dependence::ReadAfterWrite => {
+                // A wide multiply reads only its factors sooner than a narrow one.
+                let reader = if later.part == Part::Whole { later.unit } else { Unit::IntMultiply };
+                let is_soon = earlier.part == Part::Low && Pipe::of(reader).is_core();
+                let staggers = u8::from(is_soon) + u8::from(later.part == Part::High);
+                self.read_after_write(earlier.unit, reader, file)
+                    .saturating_sub(staggers * self.wide_stagger)
+            }
+            Dependence::Guard => self.guard(earlier.unit),
+            Dependence::WriteAfterWrite => self.write_after_write(earlier.unit, later.unit),
+            Dependence::WriteAfterRead => self.write_after_read(earlier.unit, later.unit),
+        }
+    }
+
+    fn between_uniform(
+        &self,
+        dependence: Dependence,
+        earlier: Use,
+        later: Use,
+        file: RegFile,
+    ) -> u8 {
+        let is_overtaken = earlier.unit == Unit::Uniform
+            && !earlier.is_uniform_move()
+            && (later.is_uniform_move() || later.unit != Unit::Uniform);
+        let is_early = dependence == Dependence::Guard || later.op == Op::Uldc;
+        match dependence {
+            Dependence::WriteAfterWrite if is_overtaken => {
+                self.write_after_write(earlier.unit, later.unit)
+            }
+            Dependence::WriteAfterRead if is_overtaken => {
+                self.write_after_read(earlier.unit, later.unit)
+            }
+            Dependence::WriteAfterWrite | Dependence::WriteAfterRead => 1,
+            _ if earlier.is_uniform_move() => {
+                if is_early {
+                    5
+                } else {
+                    2
+                }
+            }
+            _ if earlier.unit == Unit::ToUniform || earlier.unit.is_scoreboarded() => {
+                self.guard(earlier.unit)
+            }
+            _ if is_early => {
+                if file == RegFile::Uniform {
+                    12
+                } else {
+                    11
+                }
+            }
+            _ if later.is_uniform_move() => 7,
+            _ if later.unit == Unit::Control && file == RegFile::Uniform => UNIFORM[2],
+            _ => self.read_after_write(Unit::Uniform, later.unit, file).min(9),
+        }
+    }
+
+    /// No figure with an instruction of `unit` as the earlier one is larger, if all that it writes
+    /// are general registers.
+    pub fn reach(&self, unit: Unit) -> u8 {
+        let rows = [&self.read_after_write, &self.write_after_write]
+            .map(|table| table.get(Pipe::of(unit) as usize));
+        rows.into_iter().flatten().flatten().copied().fold(UNIFORM[0], u8::max)
+    }
+}
