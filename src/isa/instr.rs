@@ -103,6 +103,28 @@ impl Instr {
         effects
     }
 
+    /// The registers that the source operands name: [`Self::effects`] without the guard and the
+    /// predicates of P2R, for passes that would rather not build the lists.
+    #[inline]
+    pub fn sources(&self) -> impl Iterator<Item = Span> + use<> {
+        let word = self.word;
+        self.encoding.reads.iter().filter_map(move |field| field.span(word))
+    }
+
+    /// As [`Self::sources`], for what it writes.
+    #[inline]
+    pub fn destinations(&self) -> impl Iterator<Item = Span> + use<> {
+        let word = self.word;
+        self.encoding.writes.iter().filter_map(move |field| field.span(word))
+    }
+
+    /// The value and the width of one of the [`Self::operands`].
+    #[inline]
+    pub fn operand_value(&self, position: usize) -> Option<(Value, u8)> {
+        let slot = self.encoding.slots.get(position)?;
+        Some((self.value(slot), slot.width.of(self.word)))
+    }
+
     /// The predicates that P2R or R2P moves: all of them, unless the mask is an immediate.
     #[cold]
     fn masked_predicates(&self, file: RegFile) -> impl Iterator<Item = Reg> + use<> {

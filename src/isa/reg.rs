@@ -85,7 +85,7 @@ impl Reg {
 
     /// As [`Self::plus`], for the decoder, which has already kept `by` inside the file.
     #[inline]
-    pub(super) const fn further(self, by: u8) -> Self {
+    pub const fn further(self, by: u8) -> Self {
         Self(self.0 + by as u16)
     }
 }

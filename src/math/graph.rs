@@ -1,7 +1,11 @@
 //! The floating-point arithmetic of a section, as a dataflow graph.
 
 use super::values::{Forks, Value};
-use crate::isa::{Instr, Modifier, Offset, Op};
+use crate::isa::{Field, Instr, Modifier, Offset, Op};
+
+/// Every addition, multiplication and FMA has these in the same place, where they are quick to read.
+const ROUNDING: Field = Field::bits(78, 79);
+const SATURATE: Field = Field::bit(77);
 
 #[derive(Default)]
 pub struct Graph {
@@ -40,6 +44,8 @@ pub struct Magnitude(pub u64);
 
 impl Magnitude {
     pub const ZERO: Self = Self(0);
+    /// Stands for any constant that no signature has. Its sign bit keeps it from being a real one.
+    pub const OTHER: Self = Self(u64::MAX);
     const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
     pub fn of(value: f64) -> Self {
@@ -100,12 +106,16 @@ impl Operation {
             _ => return None,
         };
         let is_double = matches!(instr.op(), Op::Dfma | Op::Dmul | Op::Dadd);
-        let mode = instr.modifiers().map(|modifier| match modifier {
-            Modifier::Rm | Modifier::Rp | Modifier::Rz => Self::DIRECTED,
-            Modifier::Sat => Self::SATURATING,
-            _ => 0,
-        });
-        Some(Self(kind as u8 | if is_double { Self::DOUBLE } else { 0 } | mode.sum::<u8>()))
+        let flags = [
+            (is_double, Self::DOUBLE),
+            (instr.word().is_set(ROUNDING), Self::DIRECTED),
+            (instr.word().is_set(SATURATE), Self::SATURATING),
+        ];
+        Some(Self(
+            flags
+                .into_iter()
+                .fold(kind as u8, |all, (is_set, flag)| all | (u8::from(is_set) * flag)),
+        ))
     }
 
     fn approximation(instr: &Instr) -> Self {
@@ -125,11 +135,16 @@ impl Operation {
         self.0 & Self::KIND == kind as u8
     }
 
+    pub fn with(self, kind: Kind) -> Self {
+        Self(self.0 & !Self::KIND | kind as u8)
+    }
+
     pub fn is_double(self) -> bool {
         self.0 & Self::DOUBLE != 0
     }
 
-    /// Whether it is rare enough to look for a sequence wherever it occurs.
+    /// Whether it is anything but a plain addition, multiplication or both.
+    #[cfg(test)]
     pub fn is_uncommon(self) -> bool {
         self.0 & Self::KIND >= Kind::Round as u8
             || self.0 & (Self::DIRECTED | Self::SATURATING) != 0

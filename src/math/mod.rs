@@ -5,6 +5,7 @@
 //! so a section's arithmetic is traced into a dataflow graph, and matched against signatures that
 //! were learnt from compiled examples.
 
+mod automaton;
 mod graph;
 #[cfg(test)]
 mod learn;
@@ -17,11 +18,18 @@ mod subroutines;
 mod trace;
 mod values;
 
+use std::cell::RefCell;
+
 use crate::cubin::{Code, Cubin, SectionId};
 use crate::isa::{Offset, Target};
+use automaton::Automaton;
 use graph::Graph;
 use section::Section;
 use signature::Signatures;
+
+thread_local! {
+    static AUTOMATON: RefCell<Automaton<'static>> = RefCell::new(Automaton::new(Signatures::built_in()));
+}
 
 pub struct Recogniser<'a> {
     cubin: &'a Cubin<'a>,
@@ -43,7 +51,8 @@ impl<'a> Recogniser<'a> {
         let (section, signatures) = (self.section(code), Signatures::built_in());
         let graph =
             if section.may_hold(signatures) { trace::trace(&section) } else { Graph::default() };
-        let mut inlined = graph.nodes.iter().zip(matcher::label(&graph, signatures)).peekable();
+        let labels = AUTOMATON.with_borrow_mut(|automaton| matcher::label(&graph, automaton));
+        let mut inlined = graph.nodes.iter().zip(labels).peekable();
         let sequence = |site| {
             while inlined.next_if(|(node, _)| node.offset < site).is_some() {}
             match inlined.peek() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::values::{Condition, Forks, Value};
-use crate::isa::{Guard, Offset, Reg, RegFile, RegSet};
+use crate::isa::{Guard, Offset, Reg, RegFile, RegSet, Span};
 
 /// Bounds the memory that a section with very many open branches takes.
 const MAX_OPEN_BRANCHES: usize = 256;
@@ -100,12 +100,22 @@ impl Registers {
     }
 
     #[inline]
+    pub fn fill(&mut self, span: Span, value: Value) {
+        span.iter().for_each(|reg| self.write(reg, value));
+    }
+
+    #[inline(always)]
     pub fn write(&mut self, reg: Reg, value: Value) {
         self.last_writes[reg.index()] = self.at;
+        match self.values.get_mut(usize::from(self.slots[reg.index()])) {
+            Some(held) if self.condition.is_none() => *held = value,
+            None if !self.data_registers.contains(reg) => {}
+            _ => self.write_first_or_guarded(reg, value),
+        }
+    }
+
+    fn write_first_or_guarded(&mut self, reg: Reg, value: Value) {
         if self.slots[reg.index()] == UNWRITTEN {
-            if !self.holds_data(reg) {
-                return;
-            }
             self.slots[reg.index()] = self.values.len() as u16;
             self.values.push(Value::Opaque);
         }

@@ -2,12 +2,15 @@
 
 use std::sync::LazyLock;
 
+use arrayvec::ArrayVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Magnitude, Operation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(pub u16);
+
+pub type StepList = ArrayVec<StepId, 8>;
 
 /// The name of a sequence. A function's label is greater than those of the functions it calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,11 +23,9 @@ pub struct Step {
     pub inputs: [Pattern; 3],
     pub label: Label,
     pub role: Role,
-    /// Whether it is looked for wherever its constant or its operation occurs.
-    pub is_seed: bool,
-    /// Whether it is a seed or follows from one. Other steps, such as a bare `x * x`, are too
-    /// common to track, and are only checked when a later step asks for them.
-    pub is_tracked: bool,
+    /// Whether it, or a step that leads to it, has an uncommon operation or a constant that is not
+    /// round. A bare `x * x + 1` has not.
+    pub is_distinctive: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +49,7 @@ pub enum Pattern {
     Bits,
     /// The result of one of these steps. If it is not open, nothing else ever flows in.
     From {
-        steps: Vec<StepId>,
+        steps: StepList,
         is_open: bool,
     },
 }
@@ -62,20 +63,18 @@ impl Pattern {
     }
 }
 
-/// What a seed is looked up by.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Key {
-    Constant(Operation, Magnitude),
-    /// An uncommon operation, or one on two constants.
-    Operation(Operation),
-}
+#[derive(Clone, Copy)]
+struct LinkId(u32);
 
 pub struct Signatures {
     names: Vec<String>,
     steps: Vec<Step>,
-    /// For each step, those that take its result.
-    followers: Vec<Vec<StepId>>,
-    seeds: FxHashMap<Key, Vec<StepId>>,
+    /// The steps that need no earlier one, by their operation and their most telling constant.
+    starts: FxHashMap<(Operation, Option<Magnitude>), Vec<StepId>>,
+    /// The others are filed under the steps of one of their inputs, in a chain of links for each.
+    first_links: Vec<Option<LinkId>>,
+    links: Vec<(StepId, Option<LinkId>)>,
+    constants: FxHashSet<Magnitude>,
     /// The anchors' constants as they lie in code: a float, or the high word of a double.
     constant_words: FxHashSet<u32>,
 }
@@ -90,31 +89,34 @@ impl Signatures {
     }
 
     pub fn new(names: Vec<String>, steps: Vec<Step>) -> Self {
-        let mut followers = vec![Vec::new(); steps.len()];
-        let mut seeds = FxHashMap::<Key, Vec<StepId>>::default();
+        let mut starts = FxHashMap::<_, Vec<_>>::default();
+        let (mut first_links, mut links) = (vec![None; steps.len()], Vec::new());
         let mut constant_words = FxHashSet::default();
         for (id, step) in (0..).map(StepId).zip(&steps) {
-            for source in step.inputs.iter().flat_map(Pattern::steps) {
-                let followers = &mut followers[usize::from(source.0)];
-                if followers.last() != Some(&id) {
-                    followers.push(id);
+            let constant = step
+                .constants()
+                .min_by_key(|constant| (constant.is_round(), constant.0.trailing_zeros()));
+            // Every input must agree, so one is enough to find the step by.
+            let sources = step.inputs.iter().map(Pattern::steps).max_by_key(|steps| steps.last());
+            match sources.filter(|sources| !sources.is_empty() && step.role != Role::Anchor) {
+                Some(sources) => {
+                    for source in sources {
+                        let link = LinkId(links.len() as u32);
+                        links.push((id, first_links[usize::from(source.0)].replace(link)));
+                    }
                 }
+                None => starts.entry((step.operation, constant)).or_default().push(id),
             }
-            if step.is_seed {
-                seeds.entry(step.key()).or_default().push(id);
-            }
-            if let (Role::Anchor, Key::Constant(operation, constant)) = (step.role, step.key())
-                && constant.value().is_finite()
+            if let Some(constant) =
+                constant.filter(|c| step.role == Role::Anchor && c.value().is_finite())
             {
-                let single = (constant.value() as f32).to_bits();
-                constant_words.insert(if operation.is_double() {
-                    (constant.0 >> 32) as u32
-                } else {
-                    single
-                });
+                let (single, high) =
+                    ((constant.value() as f32).to_bits(), (constant.0 >> 32) as u32);
+                constant_words.insert(if step.operation.is_double() { high } else { single });
             }
         }
-        Self { names, steps, followers, seeds, constant_words }
+        let constants = steps.iter().flat_map(Step::constants).collect();
+        Self { names, steps, starts, first_links, links, constants, constant_words }
     }
 
     pub fn name(&self, label: Label) -> &str {
@@ -125,12 +127,18 @@ impl Signatures {
         &self.steps[usize::from(id.0)]
     }
 
-    pub fn followers(&self, id: StepId) -> &[StepId] {
-        &self.followers[usize::from(id.0)]
+    pub fn starts(&self, operation: Operation, constant: Option<Magnitude>) -> &[StepId] {
+        self.starts.get(&(operation, constant)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn seeds(&self, key: Key) -> &[StepId] {
-        self.seeds.get(&key).map_or(&[], Vec::as_slice)
+    pub fn followers(&self, source: StepId) -> impl Iterator<Item = StepId> {
+        let link = |id: Option<LinkId>| id.map(|id| self.links[id.0 as usize]);
+        let first = link(self.first_links[usize::from(source.0)]);
+        std::iter::successors(first, move |&(_, next)| link(next)).map(|(step, _)| step)
+    }
+
+    pub fn has(&self, constant: Magnitude) -> bool {
+        self.constants.contains(&constant)
     }
 
     #[inline]
@@ -148,14 +156,5 @@ impl Step {
             Pattern::Constant(constant) => Some(*constant),
             _ => None,
         })
-    }
-
-    /// The constant with the longest mantissa is the most telling.
-    fn key(&self) -> Key {
-        let constant = self.constants().min_by_key(|constant| constant.0.trailing_zeros());
-        match constant.filter(|constant| !constant.is_round()) {
-            Some(constant) => Key::Constant(self.operation, constant),
-            None => Key::Operation(self.operation),
-        }
     }
 }

@@ -6,8 +6,7 @@ use super::signature::{Label, Pattern, Role, Step, StepId};
 const VERSION: u8 = 1;
 const ROLES: [Role; 3] = [Role::Tentative, Role::Conclusive, Role::Anchor];
 const ROLE: u8 = 3;
-const SEED: u8 = 4;
-const TRACKED: u8 = 8;
+const DISTINCTIVE: u8 = 4;
 
 const ANY: u8 = 0;
 const BITS: u8 = 1;
@@ -23,7 +22,7 @@ pub fn decode(mut bytes: &[u8]) -> (Vec<String>, Vec<Step>) {
     let line_end = memchr::memchr(b'\n', bytes).expect("the names end");
     let names = String::from_utf8_lossy(&bytes[..line_end]).split(' ').map(Into::into).collect();
     bytes = &bytes[line_end + 1..];
-    let mut steps = Vec::new();
+    let mut steps = Vec::with_capacity(bytes.len() / 10);
     while !bytes.is_empty() {
         let [operation, label, flags] = take(&mut bytes);
         steps.push(Step {
@@ -31,8 +30,7 @@ pub fn decode(mut bytes: &[u8]) -> (Vec<String>, Vec<Step>) {
             inputs: std::array::from_fn(|_| decode_pattern(&mut bytes)),
             label: Label(label),
             role: ROLES[usize::from(flags & ROLE)],
-            is_seed: flags & SEED != 0,
-            is_tracked: flags & TRACKED != 0,
+            is_distinctive: flags & DISTINCTIVE != 0,
         });
     }
     (names, steps)
@@ -64,7 +62,7 @@ pub fn encode(names: &[String], steps: &[Step]) -> Vec<u8> {
     let flag = |is_set, bit| if is_set { bit } else { 0 };
     let mut bytes = [&[VERSION], names.join(" ").as_bytes(), b"\n"].concat();
     for step in steps {
-        let flags = step.role as u8 | flag(step.is_seed, SEED) | flag(step.is_tracked, TRACKED);
+        let flags = step.role as u8 | flag(step.is_distinctive, DISTINCTIVE);
         bytes.extend([step.operation.0, step.label.0, flags]);
         for input in &step.inputs {
             match input {
@@ -76,7 +74,6 @@ pub fn encode(names: &[String], steps: &[Step]) -> Vec<u8> {
                     bytes.extend(constant.0.to_le_bytes());
                 }
                 Pattern::From { steps, is_open } => {
-                    assert!(steps.len() < OPEN.into());
                     bytes.push(FROM | flag(*is_open, OPEN) | steps.len() as u8);
                     bytes.extend(steps.iter().flat_map(|step| step.0.to_le_bytes()));
                 }

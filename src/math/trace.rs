@@ -11,8 +11,7 @@ use super::section::Section;
 use super::subroutines::Routine;
 use super::values::Value;
 use crate::isa::{
-    self, Access, Flow, Guard, Instr, Offset, Op, Operand, Reg, RegFile, RegList, RegSet,
-    SpecialRegister,
+    self, Flow, Guard, Instr, Offset, Op, Reg, RegFile, RegSet, Role, Span, SpecialRegister,
 };
 
 /// How many of a loop's constants are checked, which keeps deeply nested loops linear.
@@ -37,7 +36,7 @@ fn written_by(section: &Section, routine: &Routine) -> RegSet {
     let mut written = RegSet::EMPTY;
     for instr in section.words(routine).filter_map(|(_, word)| Instr::decode(word, section.target))
     {
-        instr.effects().writes.spans().iter().for_each(|span| written.extend(span.iter()));
+        instr.destinations().for_each(|span| written.extend(span.iter()));
     }
     written
 }
@@ -70,14 +69,16 @@ impl Tracer<'_> {
             self.at = offset;
             self.registers.arrive(offset, falls_in);
             falls_in = true;
-            let instr = Instr::decode(word, self.section.target);
-            let Some(instr) = instr.filter(|instr| instr.guard() != Guard::Never) else { continue };
-            self.registers.set_guard(instr.guard());
-            if instr.flow() != Flow::Next {
+            let Some(instr) = Instr::decode(word, self.section.target) else { continue };
+            match instr.guard() {
+                Guard::Never => continue,
+                guard => self.registers.set_guard(guard),
+            }
+            if instr.flow() == Flow::Next {
+                self.execute(&instr);
+            } else {
                 falls_in = instr.may_fall_through();
                 self.control_flow(&instr);
-            } else if self.copy(&instr).is_none() {
-                self.compute(&instr);
             }
         }
     }
@@ -114,59 +115,65 @@ impl Tracer<'_> {
         }
     }
 
-    /// Carries out a move, a load of a literal, a spill or a refill. `None` if it is none of them.
     #[inline]
-    fn copy(&mut self, instr: &Instr) -> Option<()> {
-        let mut operands = instr.operands();
-        let (to, from) = match instr.op() {
-            Op::Mov | Op::Umov | Op::Cs2r | Op::Ldc | Op::Uldc | Op::Ldcu | Op::Ldl | Op::Stl => {
-                (operands.next()?, operands.next()?)
+    fn execute(&mut self, instr: &Instr) {
+        use Op::*;
+        let mut destinations = instr.destinations();
+        let Some(first) = destinations.next() else {
+            if instr.op() == Stl {
+                self.spill(instr);
             }
-            // With a factor of zero.
-            Op::Imad | Op::Hfma2 if instr.register_in(isa::Role::A).is_none() => {
-                (operands.next()?, operands.rfind(is_data)?)
-            }
-            _ => return None,
+            return;
         };
-        let width = if instr.op() == Op::Stl { from.width } else { to.width };
-        for word in 0..width {
-            let value = self.read(from, word);
-            match to.value {
-                isa::Value::Register(_, Some(first)) => {
-                    self.registers.write(first.plus(word.into())?, value);
-                }
-                _ => drop(self.spills.insert(stack_slot(to, word)?, value)),
+        let value = match instr.op() {
+            Mov | Umov | Cs2r | Ldc | Uldc | Ldcu | Ldl => {
+                return self.copy(first, operand(instr, Role::B, 1));
             }
-        }
-        Some(())
+            // With a factor of zero these are moves too.
+            Imad | Hfma2 if instr.register_in(Role::A).is_none() => {
+                return self.copy(first, operand(instr, Role::C, 3));
+            }
+            Fsetp | Dsetp | Isetp | Uisetp | Plop3 | Fchk => Value::Opaque,
+            Fsel | Ufsel | Sel | Usel | Fmnmx | Ufmnmx | F2f | Uf2f | R2ur => {
+                self.mix(instr, Value::Nothing)
+            }
+            _ if let Some(operation) = Operation::of(instr) => self.arithmetic(operation, instr),
+            _ if instr.is_pure() => self.mix(instr, Value::Bits),
+            _ => Value::Opaque,
+        };
+        self.registers.fill(first, value);
+        destinations.for_each(|span| self.registers.fill(span, value));
     }
 
     #[inline]
-    fn compute(&mut self, instr: &Instr) {
-        let effects = instr.effects();
-        let Some(first) = effects.writes.spans().first() else { return };
-        let value = match Operation::of(instr) {
-            Some(operation) => self.arithmetic(operation, instr),
-            None if effects.writes.spans().len() == 1
-                && !self.registers.holds_data(first.first) =>
-            {
-                Value::Opaque
-            }
-            None if instr.is_pure() || instr.op() == Op::R2ur => self.mix(instr, &effects.reads),
-            None => Value::Opaque,
-        };
-        for span in effects.writes.spans() {
-            span.iter().for_each(|reg| self.registers.write(reg, value));
+    fn copy(&mut self, to: Span, (from, _): Operand) {
+        for (word, reg) in (0..).zip(to.iter()) {
+            self.registers.write(reg, self.read(from, word));
+        }
+    }
+
+    fn spill(&mut self, instr: &Instr) {
+        let [(address, _), (data, width)] =
+            [0, 1].map(|position| operand(instr, Role::B, position));
+        for word in 0..width {
+            self.spills.extend(stack_slot(address, word).zip(Some(self.read(data, word))));
         }
     }
 
     fn arithmetic(&mut self, operation: Operation, instr: &Instr) -> Value {
+        let roles: &[Role] = match operation {
+            _ if operation.is(Kind::Fma) => &Role::ALL,
+            _ if operation.is(Kind::Multiply) => &[Role::A, Role::B],
+            _ if operation.is(Kind::Add) => &[Role::A, Role::C],
+            _ => &[Role::B],
+        };
         let (node, held_before) = (self.nodes.len(), self.held_constants.len());
         let mut inputs = [Input::Variable(Value::Nothing); 3];
-        for (input, operand) in instr.operands().skip(1).filter(is_data).take(3).enumerate() {
+        for (input, &role) in roles.iter().enumerate() {
+            let operand = operand(instr, role, 1 + input);
             inputs[input] = self.input(operation, operand);
             if let (Input::Constant(_), isa::Value::Register(_, Some(reg))) =
-                (inputs[input], operand.value)
+                (inputs[input], operand.0)
             {
                 let written_at = self.registers.last_write(reg);
                 self.held_constants.push(HeldConstant { node, input, reg, written_at });
@@ -186,30 +193,28 @@ impl Tracer<'_> {
     }
 
     #[inline]
-    fn input(&self, operation: Operation, operand: Operand) -> Input {
-        let high = self.read(operand, operand.width - 1);
+    fn input(&self, operation: Operation, (operand, width): Operand) -> Input {
+        let high = self.read(operand, width.saturating_sub(1));
         let Value::Constant(high_bits) = high else { return Input::Variable(high) };
-        let double = |low: u32| f64::from_bits(u64::from(high_bits) << 32 | u64::from(low));
-        Input::Constant(Magnitude::of(match (operand.value, self.read(operand, 0)) {
+        Input::Constant(Magnitude::of(match operand {
             _ if !operation.is_double() => f32::from_bits(high_bits).into(),
-            (isa::Value::Immediate(bits), _) => f64::from_bits(bits),
-            (_, Value::Constant(low)) => double(low),
+            isa::Value::Immediate(bits) => f64::from_bits(bits),
+            _ if let Value::Constant(low) = self.read(operand, 0) => {
+                f64::from_bits(u64::from(high_bits) << 32 | u64::from(low))
+            }
             _ => return Input::Variable(Value::Opaque),
         }))
     }
 
-    /// The result of a select, a conversion or an integer operation.
+    /// The result of a select, a conversion or an integer operation, which adds `own` to its sources.
     #[inline]
-    fn mix(&mut self, instr: &Instr, reads: &RegList) -> Value {
-        use Op::*;
-        let mut mixed = match instr.op() {
-            Fsel | Ufsel | Sel | Usel | Fmnmx | Ufmnmx | F2f | Uf2f | R2ur => Value::Nothing,
-            _ => Value::Bits,
-        };
-        for high in reads.spans().iter().filter_map(|span| span.iter().last()) {
+    fn mix(&mut self, instr: &Instr, own: Value) -> Value {
+        let mut mixed = own;
+        for source in instr.sources() {
+            let high = source.first.further(source.count - 1);
             match self.registers.read(high) {
                 Value::Constant(_) => {}
-                _ if !self.registers.holds_data(high) => {}
+                Value::Opaque if own == Value::Bits || !self.registers.holds_data(high) => {}
                 value => mixed = self.registers.forks.join(mixed, value),
             }
         }
@@ -217,13 +222,16 @@ impl Tracer<'_> {
     }
 
     /// One 32-bit word of an operand.
-    #[inline]
-    fn read(&self, operand: Operand, word: u8) -> Value {
-        let known = match operand.value {
-            isa::Value::Register(_, Some(first)) => isa::Span { first, count: operand.width }
-                .iter()
-                .nth(word.into())
-                .map(|reg| self.registers.read(reg)),
+    #[inline(always)]
+    fn read(&self, operand: isa::Value, word: u8) -> Value {
+        match operand {
+            isa::Value::Register(_, Some(first)) => self.registers.read(first.further(word)),
+            _ => self.read_other(operand, word),
+        }
+    }
+
+    fn read_other(&self, operand: isa::Value, word: u8) -> Value {
+        let known = match operand {
             isa::Value::Register(_, None) | isa::Value::Special(SpecialRegister::ZERO) => {
                 Some(Value::Constant(0))
             }
@@ -239,15 +247,19 @@ impl Tracer<'_> {
     }
 }
 
-/// Whether it is a source, and no predicate.
-fn is_data(operand: &Operand) -> bool {
-    use RegFile::{Predicate, UniformPredicate};
-    operand.access == Access::Read
-        && operand.width > 0
-        && !matches!(operand.value, isa::Value::Register(Predicate | UniformPredicate, _))
+/// A value and its width.
+type Operand = (isa::Value, u8);
+
+/// Most are general registers, which are quicker to find by their role than by their position.
+#[inline(always)]
+fn operand(instr: &Instr, role: Role, position: usize) -> Operand {
+    match instr.register_in(role) {
+        Some((reg, width)) => (isa::Value::Register(RegFile::General, Some(reg)), width),
+        None => instr.operand_value(position).expect("the operation has that many operands"),
+    }
 }
 
-fn stack_slot(operand: Operand, word: u8) -> Option<i32> {
-    let isa::Value::Address(address) = operand.value else { return None };
+fn stack_slot(operand: isa::Value, word: u8) -> Option<i32> {
+    let isa::Value::Address(address) = operand else { return None };
     (address.base == Some(Reg::STACK_POINTER)).then(|| address.offset + 4 * i32::from(word))
 }

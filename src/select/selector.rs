@@ -179,7 +179,10 @@ impl Scope<'_> {
 /// Whether it multiplies matrices of floating-point numbers.
 fn is_tensor(word: Word, target: &Target) -> bool {
     use Op::*;
-    matches!(Op::peek(word, target), Some(Hmma | Dmma | Qmma | Hgmma | Qgmma))
+    matches!(
+        Op::peek(word, target),
+        Some(Hmma | Dmma | Qmma | Omma | Hgmma | Qgmma | Utchmma | Utcqmma | Utcomma)
+    )
 }
 
 /// The values of one flag, each with whether it has matched anything.

@@ -7,11 +7,14 @@
 mod constants;
 mod examples;
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::automaton::Automaton;
 use super::graph::{Input, Kind, Magnitude, Node, NodeId, Operation};
 use super::matcher;
-use super::signature::{Label, Pattern, Role, Signatures, Step, StepId};
+use super::signature::{Label, Pattern, Role, Signatures, Step, StepId, StepList};
 use constants::{Rarity, rarity};
 use examples::Example;
 
@@ -19,9 +22,6 @@ use examples::Example;
 const CONCLUSIVE: u32 = 8;
 /// The same for the last step of a sequence, where the whole of it has matched.
 const CONCLUSIVE_AT_END: u32 = 4;
-
-/// The most steps that an anchor remembers for one input.
-const MAX_SOURCES: usize = 24;
 
 type Shape = (Operation, [Pattern; 3]);
 
@@ -63,7 +63,10 @@ impl Learner {
             }
             for example in builds {
                 if missed(example, &known).next().is_some() {
-                    self.add(example, &matcher::label(&example.graph, &simpler));
+                    self.add(
+                        example,
+                        &matcher::label(&example.graph, &mut Automaton::new(&simpler)),
+                    );
                     known = self.signatures();
                 }
             }
@@ -96,7 +99,9 @@ impl Learner {
             }
             // The user's `y * a + b` would fit such a step, if `y` were some function's result.
             let is_imitable = node.operation.is(Kind::Fma) && step.inputs.contains(&Pattern::Any);
-            if ends[index] && total >= CONCLUSIVE_AT_END || !is_imitable && total >= CONCLUSIVE {
+            let is_proved =
+                ends[index] && total >= CONCLUSIVE_AT_END || !is_imitable && total >= CONCLUSIVE;
+            if is_proved && step.is_distinctive {
                 step.role = Role::Conclusive;
             }
             evidence.push(total);
@@ -136,23 +141,15 @@ impl Learner {
             inputs[..2].sort();
         }
         let operation = node.operation;
-        let mut step = Step {
-            operation,
-            inputs,
-            label,
-            role: Role::Tentative,
-            is_seed: false,
-            is_tracked: false,
-        };
-
-        let is_tracked = |id: &StepId| self.steps[usize::from(id.0)].is_tracked;
-        let mut sources = step.inputs.iter().map(Pattern::steps).filter(|steps| !steps.is_empty());
-        let may_follow = sources.clone().flatten().any(is_tracked);
-        let must_follow = sources.any(|steps| steps.iter().all(is_tracked));
+        let mut step =
+            Step { operation, inputs, label, role: Role::Tentative, is_distinctive: false };
+        let mut sources = step.inputs.iter().flat_map(Pattern::steps);
+        let follows_distinctive = sources.any(|id| self.steps[usize::from(id.0)].is_distinctive);
         let is_telling = step.constants().any(|constant| !constant.is_round());
-        step.is_seed =
-            !must_follow && (is_telling || operation.is_uncommon() || has_constant_factors(&step));
-        step.is_tracked = step.is_seed || may_follow;
+        step.is_distinctive = follows_distinctive
+            || is_telling
+            || operation.is_uncommon()
+            || has_constant_factors(&step);
         step
     }
 
@@ -165,7 +162,7 @@ impl Learner {
             });
             let id = *self.anchors.entry((step.operation, constants)).or_insert(next);
             if id == next {
-                (step.role, step.is_seed, step.is_tracked) = (Role::Anchor, true, true);
+                step.role = Role::Anchor;
                 self.steps.push(step);
                 return id;
             }
@@ -190,13 +187,14 @@ impl Learner {
 fn widen(pattern: &mut Pattern, other: Pattern) {
     let is_sealed = |pattern: &Pattern| matches!(pattern, Pattern::From { is_open: false, .. });
     let steps = sorted(pattern.steps().iter().chain(other.steps()).copied());
-    if (1..=MAX_SOURCES).contains(&steps.len()) {
+    if !steps.is_empty() {
         *pattern = Pattern::From { steps, is_open: !(is_sealed(pattern) && is_sealed(&other)) };
     }
 }
 
-fn sorted(steps: impl Iterator<Item = StepId>) -> Vec<StepId> {
-    steps.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+/// The earliest that there is room for.
+fn sorted(steps: impl Iterator<Item = StepId>) -> StepList {
+    BTreeSet::from_iter(steps).into_iter().take(StepList::new().capacity()).collect()
 }
 
 fn has_constant_factors(step: &Step) -> bool {
@@ -230,7 +228,11 @@ fn missed<'a>(
     example: &'a Example,
     signatures: &Signatures,
 ) -> impl Iterator<Item = &'a Node> + use<'a> {
-    let labelled = example.graph.nodes.iter().zip(matcher::label(&example.graph, signatures));
+    let labelled = example
+        .graph
+        .nodes
+        .iter()
+        .zip(matcher::label(&example.graph, &mut Automaton::new(signatures)));
     labelled
         .filter(|(node, label)| node.operation.is(Kind::Fma) && label.is_none())
         .map(|(node, _)| node)

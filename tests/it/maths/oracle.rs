@@ -6,12 +6,13 @@ use std::process::Command;
 use super::by_kernel;
 use crate::files::{fixture_path, read};
 
-fn compile(shape: &str, arch: &str, flag: &str) -> Vec<u8> {
+/// `source` is in `cubins/math`, and `shape` is for `probes.cu`.
+fn compile(source: &str, shape: &str, arch: &str, flag: &str) -> Vec<u8> {
     let output = tempfile::NamedTempFile::new().unwrap();
     let status = Command::new("nvcc")
         .args(["-w", "-Wno-deprecated-gpu-targets", "-cubin", "-arch", arch, flag])
         .arg(format!("-DSHAPE={shape}"))
-        .arg(fixture_path("math/probes.cu"))
+        .arg(fixture_path("math").join(source))
         .arg("-o")
         .arg(output.path())
         .status();
@@ -19,10 +20,10 @@ fn compile(shape: &str, arch: &str, flag: &str) -> Vec<u8> {
     read(output.path())
 }
 
-fn check(shape: &str, arch: &str) {
-    let kernels = by_kernel(&compile(shape, arch, "-lineinfo"));
-    let oracle = by_kernel(&compile(shape, arch, "-fmad=false"));
-    assert!(oracle.len() > 100);
+fn check(source: &str, shape: &str, arch: &str) {
+    let kernels = by_kernel(&compile(source, shape, arch, "-lineinfo"));
+    let oracle = by_kernel(&compile(source, shape, arch, "-fmad=false"));
+    assert!(oracle.len() > 50);
     let mut faults = Vec::new();
     for (kernel, sites) in &kernels {
         let kept: Vec<_> = sites.iter().filter(|site| site.math.is_some()).collect();
@@ -30,19 +31,28 @@ fn check(shape: &str, arch: &str) {
         if kept.len() < needed {
             faults.push(format!("{}: {} kept of {needed}", kernel.0, kept.len()));
         }
-        let own =
-            kept.iter().filter(|site| site.file.as_ref().is_some_and(|f| f.ends_with("user.h")));
+        let own = kept.iter().filter(|site| {
+            site.file
+                .as_ref()
+                .is_some_and(|f| f.ends_with("/user.h") || f.ends_with("/user_formulas.cu"))
+        });
         faults.extend(own.map(|site| format!("{} is the user's", site.id)));
     }
     let unrecognised = oracle.values().flatten().filter(|site| site.math.is_none());
     faults.extend(unrecognised.map(|site| format!("{} is missed under -fmad=false", site.id)));
-    assert!(faults.is_empty(), "{shape} for {arch}:\n{}", faults.join("\n"));
+    assert!(faults.is_empty(), "{source} {shape} for {arch}:\n{}", faults.join("\n"));
 }
 
 #[test]
 #[ignore = "needs nvcc"]
 fn the_user_s_arithmetic_on_argument_and_result_is_split() {
-    check("argument", "sm_80");
+    check("probes.cu", "argument", "sm_80");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn formulas_that_resemble_the_library_are_split() {
+    check("user_formulas.cu", "", "sm_90");
 }
 
 #[test]
@@ -50,7 +60,7 @@ fn the_user_s_arithmetic_on_argument_and_result_is_split() {
 fn slow_every_shape_agrees_with_the_compiler() {
     for shape in ["plain", "argument", "uniform", "loop", "guarded"] {
         for arch in ["sm_70", "sm_90"] {
-            check(shape, arch);
+            check("probes.cu", shape, arch);
         }
     }
 }
