@@ -34,6 +34,7 @@ mod pipeline;
 mod rewrite;
 mod select;
 pub mod toolchain;
+mod unfinished;
 mod verify;
 
 pub use error::{Error, Refusal, Result};
@@ -41,8 +42,9 @@ pub use isa::fused::Precision;
 pub use isa::{Arch, Offset};
 pub use pipeline::{
     DisasmOptions, Input, KernelReport, Note, NoteKind, Progress, PtxPolicy, PtxReport, Report,
-    Split, SplitOptions, Uncovered, UncoveredKind, Verification, disassemble, list,
-    remove_unfinished_outputs, split, split_file, verify, verify_files, write_output,
+    Split, SplitOptions, Uncovered, UncoveredKind, Verification, disassemble, list, split,
+    split_file, verify, verify_files, write_output,
 };
 pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle};
+pub use unfinished::remove_unfinished_outputs;
 pub use verify::{Fault, FaultKind};

@@ -116,14 +116,14 @@ fn caveats(buffers: &[BufferDiff]) -> Vec<String> {
     for &BufferDiff { arg, approximate, noise_ulp, within_noise, .. } in buffers {
         if approximate > 0 {
             notes.push(format!(
-                "{approximate} elements of argument {arg} passed through MUFU, which the emulator \
-                 only approximates; a GPU may give other last bits"
+                "part of argument {arg} passed through MUFU, which the emulator only approximates, \
+                 so a GPU may give other last bits in {approximate} of its elements"
             ));
         }
         if noise_ulp > 0 || within_noise > 0 {
             notes.push(format!(
                 "argument {arg} varies by up to {noise_ulp} ULP between two runs of the original, \
-                 as with atomics; {within_noise} differences that this explains are not counted"
+                 as with atomics; the differences that this explains ({within_noise}) are not counted"
             ));
         }
     }

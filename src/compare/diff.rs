@@ -10,8 +10,9 @@ use super::change::{Change, UNBOUNDED, ulps};
 use super::reference::Accuracy;
 use crate::launch::{Buffer, Element, Number, Output};
 
-/// How many of the worst elements are kept.
-const WORST: usize = 10;
+/// How many of the worst elements are kept, by kind, so that many NaNs hide nothing else.
+const WORST_VALUES: usize = 10;
+const WORST_OF_OTHER_KINDS: usize = 3;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -37,7 +38,7 @@ pub struct BufferDiff {
     pub changes: BTreeMap<Change, usize>,
     /// The differing elements by distance, ascending, without empty bins.
     pub histogram: Vec<Bin>,
-    /// The gravest, then the most distant.
+    /// The most distant few of each kind, the gravest kind first.
     pub worst: Vec<Pair>,
     /// Elements that passed through an instruction that the emulator only approximates.
     pub approximate: usize,
@@ -111,13 +112,7 @@ impl BufferDiff {
             let change = Change::between(a, b);
             diff.count(change, ulp);
             diff.measure(a, b, ulp);
-            let place = diff
-                .worst
-                .partition_point(|pair| (pair.change, Reverse(pair.ulp)) <= (change, Reverse(ulp)));
-            if place < WORST {
-                diff.worst.insert(place, Pair::new(index, a, b, is_approximate(index)));
-                diff.worst.truncate(WORST);
-            }
+            diff.keep_if_among_worst(change, ulp, || Pair::new(index, a, b, is_approximate(index)));
         }
         diff
     }
@@ -129,6 +124,20 @@ impl BufferDiff {
         match self.histogram.binary_search_by_key(&bin.min_ulp, |bin| bin.min_ulp) {
             Ok(found) => self.histogram[found].count += 1,
             Err(place) => self.histogram.insert(place, bin),
+        }
+    }
+
+    fn keep_if_among_worst(&mut self, change: Change, ulp: u64, pair: impl FnOnce() -> Pair) {
+        let room = if change == Change::Value { WORST_VALUES } else { WORST_OF_OTHER_KINDS };
+        let end = self.worst.partition_point(|other| other.change < change) + room;
+        let place = self
+            .worst
+            .partition_point(|other| (other.change, Reverse(other.ulp)) <= (change, Reverse(ulp)));
+        if place < end {
+            self.worst.insert(place, pair());
+            if self.worst.get(end).is_some_and(|other| other.change == change) {
+                self.worst.remove(end);
+            }
         }
     }
 

@@ -91,10 +91,8 @@ impl<'a> Experiment<'a> {
     }
 
     pub fn run_split(&self, variant: &Split) -> Result<Outcome> {
-        let sites = variant.report.split;
-        self.run(&variant.bytes, sites).map_err(|error| {
-            error.within(format_args!("the original ran, but with {sites} sites split it did not"))
-        })
+        self.run(&variant.bytes, variant.report.split)
+            .map_err(|error| error.within("the original ran, but the split code did not"))
     }
 
     fn run(&self, cubin: &[u8], split: usize) -> Result<Outcome> {

@@ -20,6 +20,7 @@ use wait_timeout::ChildExt;
 use crate::error::{Error, Result};
 use crate::isa::{Arch, Variant};
 use crate::launch::{Backend, CUBIN_FILE, Launch, Outcome};
+use crate::unfinished::Unfinished;
 
 const OUTPUTS: &str = "outputs";
 /// JSON of a `Result<_, String>`.
@@ -50,7 +51,8 @@ impl Gpu {
     /// on `PATH`, of the `unfuse` command of this version, which serves as the worker.
     pub fn open(unfuse: impl Into<PathBuf>) -> Result<Self> {
         let unfuse = unfuse.into();
-        let device = ask(&unfuse, new_folder()?.path(), PROBE_LIMIT)?;
+        let (_unfinished, folder) = new_folder()?;
+        let device = ask(&unfuse, folder.path(), PROBE_LIMIT)?;
         Ok(Self { time_limit: Self::DEFAULT_TIME_LIMIT, unfuse, device })
     }
 
@@ -70,7 +72,7 @@ impl Backend for Gpu {
     }
 
     fn run(&self, cubin: &[u8], launch: &Launch) -> Result<Outcome> {
-        let folder = new_folder()?;
+        let (_unfinished, folder) = new_folder()?;
         let folder = folder.path();
         launch.save(folder, &[])?;
         fs::write(folder.join(CUBIN_FILE), cubin).map_err(Error::input)?;
@@ -92,8 +94,8 @@ impl Backend for Gpu {
     }
 }
 
-fn new_folder() -> Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("unfuse-").tempdir();
+fn new_folder() -> Result<(Unfinished, TempDir)> {
+    let folder = Unfinished::folder_in(&std::env::temp_dir());
     folder.map_err(|error| Error::input(format!("cannot make a temporary folder: {error}")))
 }
 

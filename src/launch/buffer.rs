@@ -1,5 +1,7 @@
 //! Typed memory that a kernel is given a pointer to.
 
+use std::sync::Arc;
+
 use super::Element;
 use crate::error::{Error, Result};
 
@@ -8,7 +10,8 @@ use crate::error::{Error, Result};
 pub struct Buffer {
     element: Element,
     shape: Vec<usize>,
-    bytes: Vec<u8>,
+    /// Shared, since a launch is copied into each report.
+    bytes: Arc<Vec<u8>>,
 }
 
 impl Buffer {
@@ -20,12 +23,12 @@ impl Buffer {
             let count = bytes.len();
             return Err(Error::input(format!("{count} bytes are no whole number of {element}")));
         }
-        Ok(Self { element, shape: vec![bytes.len() / element.size()], bytes })
+        Ok(Self::shaped(element, vec![bytes.len() / element.size()], bytes))
     }
 
     pub(crate) fn shaped(element: Element, shape: Vec<usize>, bytes: Vec<u8>) -> Self {
         debug_assert_eq!(shape.iter().product::<usize>() * element.size(), bytes.len());
-        Self { element, shape, bytes }
+        Self { element, shape, bytes: Arc::new(bytes) }
     }
 
     /// The size of such an array, if it is within the limit.

@@ -121,8 +121,8 @@ mod tests {
     #[test]
     fn seeded_values_never_change() {
         assert_eq!(
-            values(Element::F64, "normal", 3, 7, 2),
-            [0.5901385474106992, 1.3463410793246218, -2.2807646963677666]
+            values(Element::F32, "normal", 3, 7, 2),
+            [0.5901385545730591, 1.3463411331176758, -2.280764579772949]
         );
         assert_eq!(
             values(Element::F32, "uniform(-1,3)", 3, 7, 2),

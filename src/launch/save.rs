@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use super::{Buffer, Launch, Outcome, Output, npy};
 use crate::error::{Error, Result};
+use crate::unfinished::{Unfinished, uninterrupted};
 
 pub(crate) const LAUNCH_FILE: &str = "launch.toml";
 /// Where the code is kept beside a saved launch.
@@ -29,7 +30,7 @@ impl Launch {
         // On the same file system, so that the files can be moved.
         let near = if exists { &folder } else { folder.parent().unwrap_or(&folder) };
         fs::create_dir_all(near)?;
-        let stage = tempfile::Builder::new().prefix(".unfuse-").tempdir_in(near)?;
+        let (_unfinished, stage) = Unfinished::folder_in(near)?;
         let new = stage.path().join("new");
         self.write_arrays(&new.join(INPUTS), self.buffers().map(|(_, buffer)| buffer.bytes()))?;
         for (name, outcome) in outcomes {
@@ -38,7 +39,7 @@ impl Launch {
         let text = self.to_toml(|position| format!("{INPUTS}/{}", array_name(position)))?;
         fs::write(new.join(LAUNCH_FILE), text)?;
         if !exists {
-            return fs::rename(new, folder);
+            return uninterrupted(|| fs::rename(new, folder));
         }
 
         let mut names: Vec<&str> = outcomes.iter().map(|(name, _)| *name).chain([INPUTS]).collect();
@@ -51,7 +52,7 @@ impl Launch {
         let old = names.iter().rev().map(|name| (folder.join(name), stage.path().join(name)));
         let mut moves: Vec<_> = old.filter(|(path, _)| path.exists()).collect();
         moves.extend(names.iter().map(|name| (new.join(name), folder.join(name))));
-        move_all_or_none(&moves)
+        uninterrupted(|| move_all_or_none(&moves))
     }
 
     pub(crate) fn write_outcome(&self, folder: &Path, outcome: &Outcome) -> io::Result<()> {

@@ -4,11 +4,11 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Read, Write};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::Mmap;
 
 use crate::error::{Error, Result};
+use crate::unfinished::Unfinished;
 
 /// The most that is read from a pipe or a device, which cannot be mapped.
 const MAX_STREAM_BYTES: u64 = 1 << 30;
@@ -61,24 +61,6 @@ impl Deref for Input {
     }
 }
 
-/// The temporary files that are being written.
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// For a handler of interrupts: removes the temporary files of outputs that are being written,
-/// and calls `exit` before another can be made.
-pub fn remove_unfinished_outputs(exit: impl FnOnce()) {
-    let paths = unfinished();
-    for path in paths.iter() {
-        // Already renamed into place, if it is gone.
-        let _ = fs::remove_file(path);
-    }
-    exit();
-}
-
 /// Writes `path` whole or not at all, through symbolic links, with the file mode of `like` if
 /// one is given.
 pub fn write_output<'a>(
@@ -124,26 +106,16 @@ fn replace(
     fill: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let mut registry = unfinished();
-    let temporary = tempfile::Builder::new()
-        .prefix(".unfuse-")
-        .make_in(folder, |temporary| File::create_new(temporary))?;
-    let name = temporary.path().to_owned();
-    registry.push(name.clone());
-    drop(registry);
-
-    let finish = || {
-        fill(temporary.as_file())?;
-        if let Some(permissions) = like.and_then(|input| input.permissions.as_ref()) {
-            temporary.as_file().set_permissions(permissions.clone())?;
-        }
-        // A full disk may only show once the data is flushed, and must not cost the old file.
-        if path.exists() {
-            temporary.as_file().sync_data()?;
-        }
-        temporary.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    let result = finish();
-    unfinished().retain(|other| *other != name);
-    result
+    let (_unfinished, temporary) = Unfinished::make(|| {
+        tempfile::Builder::new().prefix(".unfuse-").make_in(folder, |path| File::create_new(path))
+    })?;
+    fill(temporary.as_file())?;
+    if let Some(permissions) = like.and_then(|input| input.permissions.as_ref()) {
+        temporary.as_file().set_permissions(permissions.clone())?;
+    }
+    // A full disk may only show once the data is flushed, and must not cost the old file.
+    if path.exists() {
+        temporary.as_file().sync_data()?;
+    }
+    temporary.persist(path).map(drop).map_err(|failure| failure.error)
 }

@@ -13,7 +13,7 @@ mod split;
 mod verify;
 
 pub use disassemble::{DisasmOptions, disassemble};
-pub use files::{Input, remove_unfinished_outputs, write_output};
+pub use files::{Input, write_output};
 pub use list::list;
 pub use options::{PtxPolicy, SplitOptions};
 pub use progress::Progress;

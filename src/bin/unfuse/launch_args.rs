@@ -11,7 +11,7 @@ use unfuse::launch::{Argument, Backend, Dimensions, Emulator, Gpu, Launch};
 use crate::ui;
 
 pub const ARGUMENT_FORMS: &str = "\
-Arguments:
+Forms of --arg:
   x.npy                    a pointer to that array
   f32[1024]                a pointer to zeros (also f16, f64, i8 to u64); f32[32,32] has a shape
   f32[1024]=normal         a pointer to random values; also =uniform, =uniform(-1,1), =normal(5,0.1)

@@ -66,15 +66,16 @@ pub fn check(
         let mut plain = None;
         for (variant, suffix) in Variant::ALL {
             let name = format!("{}.{suffix}", trial.name);
-            let cubin = variant.of(&trial)?;
-            let found =
-                match device.run(&cubin, launch).and_then(|found| check_sizes(launch, found)) {
-                    Ok(found) => found,
-                    Err(fault) => {
-                        report(Check { name, failure: Some(fault.to_string()) });
-                        continue;
-                    }
-                };
+            let ran = variant
+                .of(&trial)
+                .and_then(|cubin| Ok((check_sizes(launch, device.run(&cubin, launch)?)?, cubin)));
+            let (found, cubin) = match ran {
+                Ok(ran) => ran,
+                Err(fault) => {
+                    report(Check { name, failure: Some(fault.to_string()) });
+                    continue;
+                }
+            };
             if let Some(folder) = record.map(|record| record.join(&name)) {
                 launch.save(&folder, &[(RECORDED, &found)])?;
                 crate::write_output(folder.join(CUBIN_FILE), &cubin, None)?;

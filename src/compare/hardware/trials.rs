@@ -44,7 +44,7 @@ macro_rules! fixture {
 
 const PLAIN: &str = "f32[8192] f32[8192]=normal";
 const SELECTING: &str = "f32[8192] f32[8192]=normal i32[64]=uniform(0,8)";
-const LOOPING: &str = "f32[8192] f32[8192]=uniform(-0.5,0.5) i32:3";
+const LOOPING: &str = "f32[16384] f32[16384]=uniform(-0.5,0.5) i32:3";
 const HORNER: &str = "i32:1000 f32[1000]=uniform f32[1000]";
 const SGEMM: &str = "i32:128 i32:128 i32:16 f32:1.5 f32[16,128]=normal f32[16,128]=normal f32:0.3 \
                      f32[128,128]=normal";

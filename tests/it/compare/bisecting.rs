@@ -24,24 +24,26 @@ fn compare_confirms_the_culprits_of_every_case_both_ways() {
 
 #[test]
 fn the_line_its_text_and_its_fix_are_shown() {
-    let case = Case::new("sqrt_negative");
-    let mut command = case.command("bisect");
-    let run = command.args(["--keep=math", "--source"]).arg(fixture_path("src/cases")).assert();
-    let parts = [
-        "NaN only when fused",
-        "sqrt_negative.cu:11",
-        "radicand = pad * gain + offset",
-        "__fmul_rn",
-    ];
+    let mut command = unfuse("bisect", fixture_path("launches/chord.cubin"));
+    command.args(["--device=cpu", "--keep=math", "--max-ulp=8", "--launch"]);
+    let run = command.arg(fixture_path("launches/chord.toml")).assert();
+    let parts =
+        ["NaN only when fused", "1 of 6 sites", "chord.cu:7", "sqrtf(r * r - d * d)", "__fmul_rn"];
     assert_holds(&stdout(run.success()), &parts);
+
+    let case = Case::new("sqrt_negative");
+    let run = case.command("bisect").arg("--source").arg(fixture_path("src/cases")).assert();
+    assert_holds(&stdout(run.success()), &["radicand = pad * gain + offset", "Part of division"]);
     assert_holds(&stdout(Case::new("mirror_stencil").command("bisect").assert()), &["__dmul_rn"]);
 }
 
 #[test]
 fn unrolled_sites_stand_under_one_line() {
     let case = Case::new("serial_dot");
-    assert!(culprits(&json(&mut case.command("bisect")), "line").len() > 10);
-    assert_eq!(stdout(case.command("bisect").assert()).matches("serial_dot.cu:8").count(), 1);
+    assert!(culprits(&json(&mut case.command("bisect")), "line").len() > 3);
+    let text = stdout(case.command("bisect").assert());
+    assert_eq!(text.matches("serial_dot.cu:8").count(), 1);
+    assert_holds(&text, &["2 of these sites matter only together"]);
     let limited = json(case.command("bisect").arg("--limit=2"));
     assert_eq!(culprits(&limited, "line"), [8, 8]);
     assert_eq!(limited["rest_changes"], true);

@@ -13,7 +13,7 @@ fn one_culprit_among_hundreds_of_real_sites_takes_at_most_15_runs() {
     let cubin = fixture("sm_80/sgemm.cubin");
     let sites = list(&cubin, &Selection::default()).unwrap();
     assert!(sites.len() > 500);
-    // Sites keep their order here, and the immediate neighbours of this one have other operands.
+    // Offsets move, so the test knows the site by operands that no other has.
     let culprit = sites
         .iter()
         .rfind(|a| sites.iter().filter(|b| operands(b) == operands(a)).count() == 1)

@@ -91,6 +91,13 @@ fn the_hardware_check_fails_on_a_gpu_that_faults() {
 }
 
 #[test]
+fn an_interrupt_leaves_no_temporary_files() {
+    let (case, temporary) = (Case::new("wanted_residual"), TempDir::new().unwrap());
+    on_gpu(&case, "compare", "interrupt").env("TMPDIR", temporary.path()).assert().code(130);
+    assert_eq!(std::fs::read_dir(&temporary).unwrap().count(), 0);
+}
+
+#[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn gpu_agrees_with_the_emulator() {
     unfuse("hardware-check", "--json").assert().success();

@@ -3,6 +3,7 @@
  * MOCK_CUDA names a way to misbehave. */
 #include <elf.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -69,7 +70,8 @@ int cuLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsign
     long launch = launches();
     if (gx * gy * gz * by * bz != 1 || bx != 32) return INVALID_VALUE;
     if (is("crash")) abort();
-    while (is("hang")) pause();
+    if (is("interrupt")) kill(getppid(), SIGINT);
+    while (is("hang") || is("interrupt")) pause();
     if (is("fault") || (is("fault-when-split") && !fused)) {
         sticky_error = ILLEGAL_ADDRESS;
         return 0;

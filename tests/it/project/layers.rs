@@ -5,9 +5,10 @@ use std::fs;
 
 use super::{files_below, root};
 
-/// Besides these, any module may use itself, `error` and the tests' `files`.
-const MAY_USE: [(&str, &[&str]); 16] = [
+/// Besides these, any module may use itself, `error`, `unfinished` and the tests' `files`.
+const MAY_USE: [(&str, &[&str]); 17] = [
     ("error", &["isa", "verify"]),
+    ("unfinished", &[]),
     ("isa", &[]),
     ("cubin", &["isa"]),
     ("container", &["isa"]),
@@ -23,7 +24,7 @@ const MAY_USE: [(&str, &[&str]); 16] = [
     ("launch", &["isa", "cubin"]),
     ("emu", &["isa", "cubin", "launch"]),
     ("gpu", &["isa", "cubin", "launch"]),
-    ("compare", &["isa", "cubin", "container", "select", "pipeline", "launch"]),
+    ("compare", &["isa", "cubin", "container", "select", "pipeline", "launch", "emu"]),
 ];
 
 /// A file of the library, without its comments and its unit tests.
@@ -100,8 +101,9 @@ fn modules_use_only_the_layers_below() {
         // An export is no use: `launch` is where the public finds the back ends.
         let code = code.replace("pub use crate::", "");
         let used = roots(&code).into_iter().map(|name| home(name, &lib));
-        let forbidden = used
-            .filter(|used| ![&*module, "error", "files"].contains(used) && !allowed.contains(used));
+        let forbidden = used.filter(|used| {
+            ![&*module, "error", "unfinished", "files"].contains(used) && !allowed.contains(used)
+        });
         breaches.extend(forbidden.map(|used| format!("{path} uses {used}")));
     }
     assert_eq!(breaches, [""; 0]);

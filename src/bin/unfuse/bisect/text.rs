@@ -50,8 +50,9 @@ pub fn write(
     };
     if let Some(comparison) = &bisection.comparison {
         text::write_summary(out, comparison)?;
-        let differing = comparison.buffers.iter().filter(|buffer| buffer.differing > 0);
-        if let Some(worst) = differing.min_by_key(|buffer| buffer.worst[0].change) {
+        if let Some((_, worst)) =
+            wording::by_gravity(comparison).first().filter(|(_, b)| b.differing > 0)
+        {
             write!(out, "\n{}:", wording::title(worst))?;
             text::write_worst(out, worst, WORST_SHOWN)?;
         }
@@ -84,7 +85,7 @@ fn groups(bisection: &Bisection) -> Vec<Group<'_>> {
     for set in &bisection.sets {
         let sites = || set.members.iter().map(|&member| &bisection.culprits[member]);
         let places: BTreeSet<_> = sites().map(Place::of).collect();
-        let group = groups.entry((set.members.len() > 1, places)).or_default();
+        let group = groups.entry(places).or_default();
         group.sets.push(set);
         sites().for_each(|site| group.lines.entry(Place::of(site)).or_default().push(site));
     }
@@ -105,31 +106,29 @@ impl Group<'_> {
 
 fn write_group(out: &mut dyn Write, group: &Group, sources: &Sources) -> io::Result<()> {
     writeln!(out)?;
-    let is_team = group.sets[0].members.len() > 1;
-    match group.sets.len() {
-        _ if !is_team => {}
-        1 => writeln!(out, "These matter only together:")?,
-        sets => writeln!(out, "These matter only together, in {sets} sets that `--json` lists:")?,
-    }
     for (place, sites) in &group.lines {
         write_line(out, *place, sites, sources)?;
     }
+    let sizes = || group.sets.iter().map(|set| set.members.len());
+    match (sizes().filter(|&size| size > 1).sum(), group.sets.len()) {
+        (0, _) => {}
+        (count, 1) => writeln!(out, "  These {count} sites matter only together.")?,
+        (count, _) => {
+            writeln!(out, "  {count} of these sites matter only together; `--json` has the sets.")?
+        }
+    }
     let Some(effect) = group.worst_effect() else { return Ok(()) };
-    let subject = match (is_team, group.sets.len()) {
-        (true, _) => "Together",
-        (false, 1) => "Alone",
-        (false, _) => "The worst alone",
-    };
+    let subject = if group.sets.len() == 1 { "Splitting just this" } else { "The worst of them" };
     let size = match effect.max_ulp {
         UNBOUNDED => String::new(),
         ulp => format!(" by up to {} ULP", wording::ulps(ulp)),
     };
     let kind = if effect.gravest.is_grave() {
-        format!(", at worst {}", effect.gravest)
+        format!("; gravest: {}", effect.gravest)
     } else {
         String::new()
     };
-    writeln!(out, "  {subject}: changes {}{size}{kind}.", ui::count(effect.elements, "element"))
+    writeln!(out, "  {subject} changes {}{size}{kind}.", ui::count(effect.elements, "element"))
 }
 
 fn write_line(

@@ -36,7 +36,7 @@ pub fn page(comparison: &Comparison, input: &Path) -> String {
                 @for finding in wording::findings(comparison) { p.finding { (finding) } }
                 p.verdict { (wording::verdict(buffers)) }
                 @for note in notes { p.note { "Note: " (note) } }
-                @for (n, buffer) in buffers.iter().enumerate() {
+                @for (n, buffer) in wording::by_gravity(comparison) {
                     (buffer_section(buffer, &fused.buffers[n], &split.buffers[n]))
                 }
                 @if !comparison.sites.is_empty() {

@@ -7,7 +7,7 @@ use unfuse::compare::{BufferDiff, Comparison};
 use super::wording;
 use crate::ui::{self, BAD, FAINT, STRONG};
 
-const WORST_SHOWN: usize = 5;
+const WORST_SHOWN: usize = 8;
 const BAR_WIDTH: usize = 40;
 
 pub fn write_summary(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
@@ -27,7 +27,7 @@ pub fn write_summary(out: &mut dyn Write, comparison: &Comparison) -> io::Result
 }
 
 pub fn write_buffers(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
-    for buffer in &comparison.buffers {
+    for (_, buffer) in wording::by_gravity(comparison) {
         writeln!(
             out,
             "\n{STRONG}{}{STRONG:#}: {}",

@@ -92,6 +92,13 @@ pub fn findings(comparison: &Comparison) -> Vec<String> {
     found.iter().map(|(change, places)| format!("{change}: {}", places.join(", "))).collect()
 }
 
+/// The buffers with their indices: the gravest change first, and those that were not written last.
+pub fn by_gravity(comparison: &Comparison) -> Vec<(usize, &BufferDiff)> {
+    let mut buffers: Vec<_> = comparison.buffers.iter().enumerate().collect();
+    buffers.sort_by_key(|(_, b)| (!b.written, b.differing == 0, b.changes.keys().next()));
+    buffers
+}
+
 /// `arg 1, f32[64]`.
 pub fn title(buffer: &BufferDiff) -> String {
     format!("arg {}, {}{:?}", buffer.arg, buffer.element, buffer.shape)
