@@ -4,8 +4,8 @@
 use rayon::prelude::*;
 
 use super::{Maps, OffsetMap};
-use crate::cubin::{Cubin, Edits, LineProgram, Row, SectionId, Sequence};
-use crate::error::Result;
+use crate::cubin::{CodeId, Cubin, Edits, LineProgram, Row, SectionId, Sequence};
+use crate::error::{Error, Result};
 use crate::isa::{Offset, Word};
 
 /// Where the bytes of the line sections went.
@@ -26,6 +26,20 @@ impl Splices {
         let splice = self.0[..after].last().filter(|splice| splice.section == section);
         splice.map_or(old, |splice| (old - splice.old).saturating_add(splice.new))
     }
+}
+
+/// Compilers describe each instruction once. Without a limit, a small file could ask for the
+/// same large section to be encoded any number of times.
+pub fn check_coverage(cubin: &Cubin, programs: &[LineProgram]) -> Result<()> {
+    const MOST_TIMES: u64 = 64;
+    let sequences = programs.iter().flat_map(|program| &program.sequences);
+    let size = |code: CodeId| cubin.code()[code.index()].end().bytes();
+    let covered = sequences.filter_map(|s| Some(u64::from(s.length.min(size(s.start?.code)))));
+    if covered.sum::<u64>() > MOST_TIMES * cubin.bytes().len() as u64 {
+        let cause = format!("the line tables describe the same code over {MOST_TIMES} times");
+        return Err(Error::Unsupported(cause));
+    }
+    Ok(())
 }
 
 pub fn follow(
@@ -88,25 +102,34 @@ fn rebuild(program: &LineProgram, maps: &Maps, splices: &mut Splices) -> Vec<u8>
 
 /// The new rows and length of a sequence that covered `length` bytes from `start`.
 fn move_rows(old: &[Row], start: u32, length: u32, map: &OffsetMap) -> (Vec<Row>, u32) {
-    let old_range = u64::from(start)..u64::from(start) + u64::from(length);
-    let (new_start, new_end) = (map.boundary(old_range.start), map.boundary(old_range.end));
-    let first = new_start.div_ceil(Word::BYTES as u64) as usize;
-    let origins =
-        map.origins().iter().enumerate().take((new_end / Word::BYTES as u64) as usize).skip(first);
+    let bounds = [0, length].map(|distance| map.boundary(u64::from(start) + u64::from(distance)));
+    let [first, end] =
+        bounds.map(|at| at.div_ceil(Word::BYTES as u64).min(map.origins().len() as u64));
+    let origins = &map.origins()[first as usize..end as usize];
 
-    let mut mover = Mover { old, new: Vec::with_capacity(old.len()), copies: vec![0; old.len()] };
-    let mut current = 0..0;
-    for (index, origin) in origins {
-        let Some(address) = origin.bytes().checked_sub(start).filter(|at| !current.contains(at))
-        else {
-            continue;
-        };
-        let after = old.partition_point(|row| row.address <= address);
-        let Some(row) = after.checked_sub(1) else { continue };
-        current = old[row].address..old.get(after).map_or(u32::MAX, |next| next.address);
-        mover.enter(row, Offset::of(index).bytes() - new_start as u32);
+    // For each old instruction from `start`, how many rows lie at or before it. It has no more
+    // instructions than its replacement.
+    let mut passed = 0;
+    let rows_up_to: Vec<_> = (0..origins.len())
+        .map(|index| {
+            let address = Offset::of(index).bytes();
+            passed += old[passed..].iter().take_while(|row| row.address <= address).count();
+            passed
+        })
+        .collect();
+
+    let mut mover =
+        Mover { old, new: Vec::with_capacity(2 * old.len()), copies: vec![0; old.len()] };
+    let mut current = 0;
+    for (index, origin) in origins.iter().enumerate() {
+        let address = origin.bytes().checked_sub(start).map(Offset);
+        let count = address.and_then(|address| rows_up_to.get(address.index()));
+        if let Some(&count) = count.filter(|&&count| count != 0 && count != current) {
+            mover.enter(count - 1, Offset::of(index).bytes());
+            current = count;
+        }
     }
-    (mover.new, (new_end - new_start).try_into().unwrap_or(u32::MAX))
+    (mover.new, (bounds[1] - bounds[0]).try_into().unwrap_or(u32::MAX))
 }
 
 struct Mover<'r> {
@@ -124,10 +147,14 @@ impl Mover<'_> {
             self.copies[row] == 0 && self.old[other].address == self.old[row].address
         };
         let first = (0..row).rev().take_while(is_hidden).last().unwrap_or(row);
-        for row in first..=row {
-            let callers = std::iter::successors(self.old[row].caller(), |&r| self.old[r].caller());
-            let missing: Vec<_> = callers.take_while(|&caller| self.copies[caller] == 0).collect();
-            missing.into_iter().rev().chain([row]).for_each(|row| self.copy(row, address));
+        for row in first..row + 1 {
+            let is_missing = |&caller: &usize| self.copies[caller] == 0;
+            let missing_caller = |&row: &usize| self.old[row].caller().filter(is_missing);
+            if let Some(caller) = missing_caller(&row) {
+                let callers: Vec<_> = std::iter::successors(Some(caller), missing_caller).collect();
+                callers.into_iter().rev().for_each(|caller| self.copy(caller, address));
+            }
+            self.copy(row, address);
         }
     }
 

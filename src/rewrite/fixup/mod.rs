@@ -63,7 +63,9 @@ impl<'c> Fixups<'c> {
             let (frames, live_ranges) = (cubin.frames()?, cubin.live_ranges()?);
             attributes::check_common(cubin)?;
             check_linkable(cubin)?;
-            Ok(DebugRecords { frames, live_ranges, lines: cubin.line_programs()? })
+            let lines = cubin.line_programs()?;
+            lines::check_coverage(cubin, &lines)?;
+            Ok(DebugRecords { frames, live_ranges, lines })
         };
         let (debug, objections) = match read() {
             Ok(debug) => (debug, relocations::objections(cubin)),

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
+use unfuse::launch::{Argument, Backend, Emulator, Launch};
 use unfuse::{DisasmOptions, Error, Keep, Precision, SplitOptions};
 
 /// How the finding starts that our own output failed verification.
@@ -20,6 +21,7 @@ pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), Str
     _ = unfuse::disassemble(damaged, &listing, |_| ControlFlow::Continue(()));
     _ = unfuse::verify(original, damaged);
     _ = unfuse::verify(damaged, original);
+    emulate(damaged);
     let listed = unfuse::list(damaged, &options.selection);
 
     let split = match unfuse::split(damaged, &options) {
@@ -45,4 +47,10 @@ pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), Str
         Ok(_) => Err("a second split changed the file".into()),
         Err(error) => Err(format!("a second split failed: {error}")),
     }
+}
+
+/// With the signature that the kernels of `cubins/src/cases` share, and that others refuse.
+fn emulate(cubin: &[u8]) {
+    let args = Argument::parse_all(&["f64[256]=normal", "f64[256]", "i32:16"], 0).unwrap();
+    _ = Emulator::default().with_budget(5_000).run(cubin, &Launch::new("k", 1, 32, args));
 }

@@ -13,6 +13,7 @@ use std::{env, fs, panic, thread};
 
 use assert_cmd::cargo::cargo_bin_cmd;
 use fastrand::Rng;
+use unfuse::launch::Launch;
 
 use crate::files;
 use damage::Specimen;
@@ -143,5 +144,22 @@ fn a_cut_file_is_named_and_leaves_no_output() {
             assert!(message.contains("cut: "), "{name} cut at {length}: {message}");
             assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "{name} cut at {length}");
         }
+    }
+}
+
+#[test]
+fn a_damaged_launch_file_is_read_or_named() {
+    let text = "version = 1\nkernel = \"k\"\ngrid = [2, 1]\nblock = \"32,1\"\nshared = 16\nseed = 3\n\
+                args = [\"f32[8]=normal\", \"u8[3]\", \"i32:-7\", \"f64:2.5\", \"hex:0000803f\"]\n";
+    let (specimen, mut rng) = (Specimen::new("launch".into(), text.into()), Rng::with_seed(0));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("launch.toml");
+    let read = |bytes: &[u8]| {
+        fs::write(&path, bytes).unwrap();
+        Launch::read(&path).map_err(|error| error.to_string())
+    };
+    assert_eq!(read(&specimen.bytes).unwrap().args.len(), 5);
+    for message in (0..2000).filter_map(|_| read(&specimen.damaged(&mut rng)).err()) {
+        assert!(message.contains("launch.toml"), "{message}");
     }
 }
