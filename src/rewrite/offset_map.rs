@@ -39,10 +39,26 @@ impl OffsetMap {
     }
 
     /// Like [`Self::entry`], for any number from a file. One that is within an instruction or past
-    /// the end keeps its distance from the boundary before it.
+    /// the end keeps its distance from the boundary before it, as far as the order allows.
     pub fn boundary(&self, old: u64) -> u64 {
         let index = Offset(old.try_into().unwrap_or(u32::MAX)).index().min(self.instrs.len());
-        (old - u64::from(Offset::of(index).bytes()))
-            .saturating_add(self.entries[index].bytes().into())
+        let new = |index: usize| self.entries.get(index).map_or(u64::MAX, |at| at.bytes().into());
+        let distance = old - u64::from(Offset::of(index).bytes());
+        new(index).saturating_add(distance).min(new(index + 1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn boundaries_keep_their_order_between_instructions_and_past_the_end() {
+        let offsets = |indices: &[usize]| indices.iter().map(|&index| Offset::of(index)).collect();
+        // The first two instructions share an entry, as when the first is sunk past the second.
+        let map =
+            OffsetMap::new(offsets(&[0, 0, 2, 4]), offsets(&[1, 0, 2]), offsets(&[1, 0, 2, 2]));
+        let mapped = [0, 8, 16, 24, 32, 48, 50, u64::MAX].map(|old| map.boundary(old));
+        assert_eq!(mapped, [0, 0, 0, 8, 32, 64, 66, u64::MAX]);
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::{files_below, root};
 
-/// Besides these, any module may use itself, `error`, `unfinished` and the tests' `files`.
+/// Besides these, any module may use itself, `error` and `unfinished`.
 const MAY_USE: [(&str, &[&str]); 17] = [
     ("error", &["isa", "verify"]),
     ("unfinished", &[]),
@@ -36,10 +37,13 @@ struct Source {
 
 fn library() -> Vec<Source> {
     let folder = root().join("src");
-    let read = |path: std::path::PathBuf| {
+    let read = |path: PathBuf| {
         let path = path.strip_prefix(&folder).unwrap().to_str().unwrap().to_owned();
         let module = path.split(['/', '.']).next().unwrap().to_owned();
-        if !path.ends_with(".rs") || path.contains("tests") || ["bin", "lib"].contains(&&*module) {
+        if !path.ends_with(".rs")
+            || is_for_tests(&folder.join(&path))
+            || ["bin", "lib"].contains(&&*module)
+        {
             return None;
         }
         let text = fs::read_to_string(folder.join(&path)).unwrap();
@@ -48,6 +52,15 @@ fn library() -> Vec<Source> {
         Some(Source { path, module, code: lines.collect::<Vec<_>>().join("\n") })
     };
     files_below(&folder).into_iter().filter_map(read).collect()
+}
+
+/// Whether the file's module, or one around it, is declared for tests only.
+fn is_for_tests(file: &Path) -> bool {
+    file.ancestors().take_while(|&module| module != root()).any(|module| {
+        let name = module.file_stem().unwrap().display();
+        let parent = fs::read_to_string(module.with_file_name("mod.rs")).unwrap_or_default();
+        parent.replace("pub mod", "mod").contains(&format!("#[cfg(test)]\nmod {name};"))
+    })
 }
 
 /// The first name of each path that starts at `crate::`, in groups too.
@@ -102,7 +115,7 @@ fn modules_use_only_the_layers_below() {
         let code = code.replace("pub use crate::", "");
         let used = roots(&code).into_iter().map(|name| home(name, &lib));
         let forbidden = used.filter(|used| {
-            ![&*module, "error", "unfinished", "files"].contains(used) && !allowed.contains(used)
+            ![&*module, "error", "unfinished"].contains(used) && !allowed.contains(used)
         });
         breaches.extend(forbidden.map(|used| format!("{path} uses {used}")));
     }
