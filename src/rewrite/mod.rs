@@ -135,11 +135,16 @@ const INSTRUCTIONS_PER_SPILL: usize = 100;
 
 fn emit(job: &Job) -> Result<Emitted, Obstacle> {
     let grown = Emitter::run(job, Cost::Occupancy)?;
-    let occupancy = |registers| Occupancy::of(registers, job.function.target);
-    if occupancy(grown.registers.max(job.code.registers)) == occupancy(job.code.registers) {
+    let [before, after] = [job.code.registers, grown.registers.max(job.code.registers)]
+        .map(|registers| Occupancy::of(registers, job.function.target));
+    if after == before {
         return Ok(grown);
     }
-    let is_rare =
-        |spilled: &Emitted| spilled.spills * INSTRUCTIONS_PER_SPILL <= job.function.instrs.len();
-    Ok(Emitter::run(job, Cost::Nothing).ok().filter(is_rare).unwrap_or(grown))
+    // With no declared bounds, the host code may well launch the largest block that fitted.
+    let may_fail_to_launch =
+        job.code.thread_limit().is_none() && after.largest_block < before.largest_block;
+    let is_better = |spilled: &Emitted| {
+        may_fail_to_launch || spilled.spills * INSTRUCTIONS_PER_SPILL <= job.function.instrs.len()
+    };
+    Ok(Emitter::run(job, Cost::Nothing).ok().filter(is_better).unwrap_or(grown))
 }
