@@ -106,7 +106,7 @@ impl Emitter<'_> {
         let reads = fma.sources(Half::Multiply).into_iter().chain(step.guard());
         self.times.record_half(reads, product.iter(), unit, multiplied);
 
-        let ready = multiplied + latency;
+        let ready = (multiplied + latency).max(self.guarded_read(step, product.first));
         let mut control = Control { wait: barrier.into(), reuse: Reuse::NONE, ..original };
         if borrowed && control.barriers().is_empty() {
             control.read_barrier = barrier;
@@ -120,7 +120,7 @@ impl Emitter<'_> {
                 };
                 let loaded =
                     self.issue_half(step, fma, Half::Add, load.with_control(loading), ready);
-                self.timeline.issue(add.with_control(control), step.offset, loaded + latency, 1)
+                self.timeline.insert(add.with_control(control), step.offset, loaded + latency)
             }
             None => self.issue_half(step, fma, Half::Add, add.with_control(control), ready),
         };
@@ -136,6 +136,12 @@ impl Emitter<'_> {
             self.settled = self.settled.max(added + self.times.settling_time(unit, fma.file()));
         }
         Ok(())
+    }
+
+    /// A guarded add reads its product's register, so whatever was written there before must have arrived.
+    #[inline]
+    pub(super) fn guarded_read(&self, step: &Step, product: Reg) -> Cycle {
+        step.guard().map(|_| self.times.readable(product)).unwrap_or_default()
     }
 
     /// Keeps the original code from overwriting a borrowed register while the halves still use it.
@@ -163,7 +169,7 @@ impl Emitter<'_> {
         word: Word,
         earliest: Cycle,
     ) -> Cycle {
-        let at = self.timeline.issue(word, step.offset, earliest, 1);
+        let at = self.timeline.insert(word, step.offset, earliest);
         if half == fma.relocated_half() {
             self.name_last(step);
         }

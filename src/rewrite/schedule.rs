@@ -143,7 +143,8 @@ impl Emitter<'_> {
                 control,
             )?
         };
-        self.moving.held[self.moving.sinking].turn = turn;
+        let product = self.moving.held[self.moving.sinking].product;
+        self.moving.held[self.moving.sinking].turn = turn.max(self.guarded_read(step, product));
         self.moving.sinking += 1;
         self.pass(step, turn);
         Ok(())

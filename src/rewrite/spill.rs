@@ -115,11 +115,10 @@ impl Emitter<'_> {
         self.unread.wait_out(&mut self.timeline);
         let earliest = self.turn.max(self.timeline.now()) + self.times.arrival_time(Unit::Global);
         let control = Control { read_barrier: Some(barrier), ..Control::stalling(1) };
-        self.turn = self.timeline.issue(
+        self.turn = self.timeline.insert(
             words::store_local(regs, depth).with_control(control),
             step.offset,
             earliest,
-            1,
         );
         self.wait_for(barrier.into());
         self.spills.count += 1;
@@ -153,11 +152,10 @@ impl Emitter<'_> {
             .map(|reg| self.times.write_after_halves(reg, Unit::Global))
             .fold(self.turn, Ord::max);
         let control = Control { write_barrier: Some(barrier), ..Control::stalling(1) };
-        self.timeline.issue(
+        self.timeline.insert(
             words::load_local(regs, depth).with_control(control),
             origin,
             earliest,
-            1,
         );
         self.wait_for(barrier.into());
     }

@@ -152,6 +152,16 @@ fn a_multiply_does_not_rise_above_the_wait_for_its_factor() {
 }
 
 #[test]
+fn a_barrier_given_to_an_add_is_visible_before_the_next_instruction_waits_for_it() {
+    let dfma = instr(0x22b, 2, 4, 4, 2).with_control(Control::stalling(1));
+    let waits_for_all = Control { wait: BarrierSet::ALL, ..Control::stalling(15) };
+    let body = [dfma, read(0).with_control(waits_for_all), instr(0x229, 2, 2, 0, 4)];
+    let (instrs, _) = split(&program(&body), Schedule::InPlace).unwrap();
+    let add = instrs.iter().find(|instr| instr.op() == Op::Dadd).unwrap().word().control();
+    assert_eq!((add.read_barrier.is_some(), add.stall), (true, 2));
+}
+
+#[test]
 fn an_unknown_instruction_is_refused_by_kernel_and_offset() {
     let Err(Error::Refused(refusals)) =
         split(&program(&[ffma(3, 3, 4, 2), instr(0x1ff, 0, 0, 0, 0)]), Schedule::InPlace)

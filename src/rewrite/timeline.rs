@@ -103,10 +103,17 @@ impl Timeline {
         at
     }
 
+    /// Issues an instruction that the original lacks. What follows may wait for its barrier.
+    #[inline]
+    pub fn insert(&mut self, word: Word, origin: Offset, earliest: Cycle) -> Cycle {
+        let gap = if word.control().barriers().is_empty() { 1 } else { Latencies::BARRIER };
+        self.issue(word, origin, earliest, gap)
+    }
+
     /// Ends the block no sooner than `earliest`.
     pub fn close(&mut self, origin: Offset, earliest: Cycle) {
         if !self.owed_waits.is_empty() {
-            self.issue(words::nop(1), origin, self.now, 1);
+            self.insert(words::nop(1), origin, self.now);
         }
         self.now = self.now.max(earliest);
         self.stall_until(self.now);
