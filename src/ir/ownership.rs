@@ -105,7 +105,11 @@ impl InFlight {
         if instr.overwrites() && effects.writes.iter().any(|reg| self.any.contains(reg)) {
             self.release(effects.writes.set());
         }
-        if self.is_scoreboarded(instr.unit()) || !instr.word().control().barriers().is_empty() {
+        if instr.runs_on() {
+            let regs = effects.reads.set() | effects.writes.set();
+            self.owned.until_overwritten |= regs;
+            self.any |= regs;
+        } else if self.is_scoreboarded(instr.unit()) || !instr.word().control().barriers().is_empty() {
             self.start(instr, effects);
         }
     }
