@@ -37,6 +37,12 @@ pub fn has(mask: Mask, lane: usize) -> bool {
     mask & 1 << lane != 0
 }
 
+/// All ones for a lane that is in the mask, else zero.
+#[inline(always)]
+pub fn spread(mask: Mask, lane: usize) -> u32 {
+    ((mask << (LANES - 1 - lane)) as i32 >> (LANES - 1)) as u32
+}
+
 #[inline(always)]
 pub fn first(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % LANES
@@ -208,7 +214,10 @@ impl Registers {
         if active == ALL {
             *stored = values;
         } else {
-            *stored = row(|lane| if has(active, lane) { values[lane] } else { stored[lane] });
+            // Written as arithmetic, since a choice between the two is compiled to scalar loads.
+
+            *stored =
+                row(|lane| stored[lane] ^ (stored[lane] ^ values[lane]) & spread(active, lane));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::convert::Integer;
 use super::parts::{Lowered, Parts, all, unsupported};
-use super::{float, map, map_words_slowly};
+use super::{map, map_with, map_words_slowly};
 use crate::emu::registers::{ALL, Condition, Sink, Source, has, mask, row};
 use crate::emu::step::{Action, Shareable, compute, vector};
 use crate::isa::Modifier::*;
@@ -20,8 +20,12 @@ pub fn copy(parts: &mut Parts) -> Lowered<Action> {
 }
 
 pub fn select(parts: &mut Parts) -> Lowered<Action> {
-    let (result, sources) = (parts.result()?, parts.sources()?);
-    Ok(float::by_condition(parts, result, sources, |first, a, b| if first { a } else { b }))
+    Ok(map_with(
+        parts.condition(Condition::TRUE),
+        parts.result()?,
+        parts.sources()?,
+        |first, [a, b]| if first { a } else { b },
+    ))
 }
 
 pub fn unary(parts: &mut Parts, each: impl Fn(u32) -> u32 + Shareable) -> Lowered<Action> {

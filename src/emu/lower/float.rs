@@ -1,10 +1,10 @@
 //! Arithmetic on floats and doubles. Rounding to nearest is the host's own, and vectorises.
 
 use super::parts::{Lowered, Parts};
-use super::{map, map_slowly, map_words_slowly};
+use super::{map, map_slowly, map_with, map_words_slowly};
 use crate::emu::number::narrow::Mode;
 use crate::emu::number::{Format, Rounding, double};
-use crate::emu::registers::{Condition, Sink, Source, has, row};
+use crate::emu::registers::{Condition, Sink, Source, row};
 use crate::emu::step::{Action, Shareable, vector};
 use crate::isa::Modifier::*;
 
@@ -100,38 +100,26 @@ pub fn fused_doubles(parts: &mut Parts, twice: bool) -> Lowered<Action> {
 }
 
 pub fn select(parts: &mut Parts) -> Lowered<Action> {
-    let (flush, result, sources) = (parts.take(Ftz), parts.result()?, parts.floats()?);
-    Ok(by_condition(parts, result, sources, move |first, a, b| {
-        Mode { flush, ..Mode::plain(Format::F32) }.flushed(if first { a } else { b })
-    }))
+    let flush = parts.take(Ftz);
+    Ok(map_with(
+        parts.condition(Condition::TRUE),
+        parts.result()?,
+        parts.floats()?,
+        move |first, [a, b]| {
+            Mode { flush, ..Mode::plain(Format::F32) }.flushed(if first { a } else { b })
+        },
+    ))
 }
 
 pub fn extreme(parts: &mut Parts) -> Lowered<Action> {
-    let (mode, nan_wins) = (mode(parts, Format::F32), parts.take(Nan));
-    let (result, sources) = (parts.result()?, parts.floats()?);
-    Ok(by_condition(parts, result, sources, move |least, a, b| {
-        let mode = Mode { format: Format::F32, ..mode };
-        mode.format.extreme(mode.flushed(a), mode.flushed(b), least, nan_wins)
-    }))
-}
-
-/// One result from two operands and the instruction's predicate.
-pub fn by_condition(
-    parts: &mut Parts,
-    result: Sink,
-    [a, b]: [Source; 2],
-    each: impl Fn(bool, u32, u32) -> u32 + Shareable,
-) -> Action {
-    let condition = parts.condition(Condition::TRUE);
-    vector(
-        #[inline(always)]
-        move |registers, active| {
-            let (a, b, holds) = (registers.read(a), registers.read(b), registers.test(condition));
-            let values = row(
-                #[inline(always)]
-                |lane| each(has(holds, lane), a[lane], b[lane]),
-            );
-            registers.write(result, active, values);
+    let (flush, nan_wins) = (parts.take(Ftz), parts.take(Nan));
+    Ok(map_with(
+        parts.condition(Condition::TRUE),
+        parts.result()?,
+        parts.floats()?,
+        move |least, [a, b]| {
+            let mode = Mode { flush, ..Mode::plain(Format::F32) };
+            mode.format.extreme(mode.flushed(a), mode.flushed(b), least, nan_wins)
         },
-    )
+    ))
 }

@@ -2,7 +2,7 @@
 
 use super::convert::Integer;
 use super::parts::{Lowered, Parts, all};
-use super::{map, map_words_slowly};
+use super::{map, map_with, map_words_slowly};
 use crate::emu::registers::{
     ALL, Condition, LANES, Mask, Registers, Row, Sink, Source, has, mask, row,
 };
@@ -147,29 +147,47 @@ pub fn absolute(parts: &mut Parts) -> Lowered<Action> {
     Ok(map(parts.result()?, parts.sources()?, |[a]| (a as i32).unsigned_abs()))
 }
 
-/// The lesser or greater of two operands, of which the first may be a sum.
-pub fn extreme(parts: &mut Parts, of_sum: bool) -> Lowered<Action> {
-    let (bias, relu) = (if parts.signed() { 1 << 31 } else { 0 }, parts.take(Relu));
-    let (result, least) = (parts.result()?, parts.condition(Condition::TRUE));
-    let mut carries = Carries::of(parts);
-    let [a] = carries.term(parts)?;
-    let [b] = if of_sum { carries.term(parts)? } else { [Source::ZERO] };
-    let (c, floor) = (parts.source()?, if relu { bias } else { 0u32 });
-    Ok(vector(
-        #[inline(always)]
-        move |registers, active| {
-            let (a, b, c, least) =
-                (registers.read(a), registers.read(b), registers.read(c), registers.test(least));
-            let values = row(|lane| {
-                let (x, y) = (
-                    a[lane].wrapping_add(b[lane]).wrapping_add(carries.fixed) ^ bias,
-                    c[lane] ^ bias,
-                );
-                if has(least, lane) { x.min(y) } else { x.max(y) }.max(floor) ^ bias
-            });
-            registers.write(result, active, values);
-        },
-    ))
+/// What the first operand of a minimum or maximum is made of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum First {
+    Itself,
+    Sum,
+    /// The minimum or maximum of two more.
+    Extreme,
+}
+
+pub fn extreme(parts: &mut Parts, first: First) -> Lowered<Action> {
+    let packed = parts.choose(&[(S16x2, true), (U16x2, false)]);
+    let bias = if packed.unwrap_or_else(|| parts.signed()) { 1 << 31 } else { 0 };
+    let floor = if parts.take(Relu) { bias } else { 0u32 };
+    let (result, least, a) = (parts.result()?, parts.condition(Condition::TRUE), parts.source()?);
+    let ([b], negated) = if first == First::Itself { ([a], false) } else { parts.negatable()? };
+    let c = parts.source()?;
+    // With the bias, signed numbers compare as unsigned ones.
+    let whole = move |least: bool, [a, b, c]: [u32; 3]| {
+        let pick = |x: u32, y: u32| if least { x.min(y) } else { x.max(y) };
+        let sum = if negated { a.wrapping_sub(b) } else { a.wrapping_add(b) };
+        let first = if first == First::Sum { sum ^ bias } else { pick(a ^ bias, b ^ bias) };
+        pick(first, c ^ bias).max(floor) ^ bias
+    };
+    Ok(if packed.is_some() {
+        let halves = move |least, words: [u32; 3]| {
+            whole(least, words.map(|word| word & 0xffff_0000))
+                | whole(least, words.map(|word| word << 16)) >> 16
+        };
+        map_with(least, result, [a, b, c], halves)
+    } else {
+        map_with(least, result, [a, b, c], whole)
+    })
+}
+
+pub fn add_two(parts: &mut Parts) -> Lowered<Action> {
+    if !parts.take(B16x2) {
+        return add(parts, 2);
+    }
+    Ok(map(parts.result()?, parts.sources()?, |[a, b]| {
+        (a & 0xffff_0000).wrapping_add(b & 0xffff_0000) | a.wrapping_add(b) & 0xffff
+    }))
 }
 
 fn element(kind: Integer, word: u32, index: u32) -> i32 {

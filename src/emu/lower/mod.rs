@@ -8,19 +8,23 @@ mod convert;
 mod float;
 mod half;
 mod integer;
+mod lanewise;
 mod memory;
 mod parts;
+mod relocate;
 mod transcendental;
 mod warp_wide;
 
+use integer::First;
+use lanewise::{map, map_slowly, map_with, map_words_slowly};
 use parts::{Lowered, Obstacle, Parts, unsupported};
 
 use super::image::{Image, Pc};
 use super::memory::Space;
 use super::number::mufu::Skew;
 use super::program::Variation;
-use super::registers::{ALL, Condition, LANES, Sink, Source, first, lanes, row};
-use super::step::{Action, Control, Shareable, Step, access, compute, vector};
+use super::registers::{ALL, Condition, first};
+use super::step::{Action, Control, Step, access, compute};
 use super::stop::Stop;
 use crate::cubin::Code;
 use crate::isa::{Flow, Guard, Instr, Op};
@@ -125,12 +129,13 @@ fn action(
         I2i => convert::narrow_integer(parts),
 
         Iadd3 | Uiadd3 => integer::add(parts, 3),
-        Viadd => integer::add(parts, 2),
+        Viadd => integer::add_two(parts),
         Imad | Uimad => integer::multiply_add(parts),
         Lea | Ulea => integer::shift_add(parts),
         Iabs => integer::absolute(parts),
-        Imnmx | Vimnmx => integer::extreme(parts, false),
-        Viaddmnmx => integer::extreme(parts, true),
+        Imnmx | Vimnmx => integer::extreme(parts, First::Itself),
+        Vimnmx3 => integer::extreme(parts, First::Extreme),
+        Viaddmnmx => integer::extreme(parts, First::Sum),
         Idp => integer::dot_product(parts),
         Vabsdiff => integer::difference(parts),
         Vabsdiff4 => integer::byte_differences(parts),
@@ -196,61 +201,6 @@ fn action(
         }
         other => unsupported(other.to_string()),
     }
-}
-
-/// One result from `N` operands, lane by lane. `each` must be small, or `#[inline(always)]`.
-fn map<const N: usize>(
-    result: Sink,
-    sources: [Source; N],
-    each: impl Fn([u32; N]) -> u32 + Shareable,
-) -> Action {
-    vector(
-        #[inline(always)]
-        move |registers, active| {
-            let mut rows = [[0; LANES]; N];
-            for n in 0..N {
-                rows[n] = registers.read(sources[n]);
-            }
-            let values = row(
-                #[inline(always)]
-                |lane| {
-                    let mut operands = [0; N];
-                    for n in 0..N {
-                        operands[n] = rows[n][lane];
-                    }
-                    each(operands)
-                },
-            );
-            registers.write(result, active, values);
-        },
-    )
-}
-
-/// The same for work that is rare or cannot be vectorised, on values of one or two words.
-fn map_slowly<const N: usize>(
-    result: [Sink; 2],
-    sources: [[Source; 2]; N],
-    each: impl Fn([u64; N]) -> u64 + Shareable,
-) -> Action {
-    compute(move |registers, active| {
-        let rows = sources.map(|source| registers.read_wide(source));
-        let mut values = [0; LANES];
-        for lane in lanes(result[0].written(active)) {
-            values[lane] = each(std::array::from_fn(|n| rows[n][lane]));
-        }
-        registers.write_wide(result, active, values);
-    })
-}
-
-fn map_words_slowly<const N: usize>(
-    result: Sink,
-    sources: [Source; N],
-    each: impl Fn([u32; N]) -> u32 + Shareable,
-) -> Action {
-    let sources = sources.map(|source| [source, Source::ZERO]);
-    map_slowly([result, Sink::DISCARD], sources, move |wide| {
-        each(wide.map(|word| word as u32)).into()
-    })
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-const PAGE: usize = 1024;
+const PAGE: usize = 2048;
 /// Allocations lie this far apart, so that no stray index reaches from one into another.
 const SPACING_BITS: u32 = 40;
 /// The slots below this are left to null pointers, the windows and code.
@@ -55,7 +55,7 @@ impl Global {
     fn locate(&self, address: u64, size: usize) -> Option<(usize, usize)> {
         let allocation = self.allocation(address)?;
         let offset = (address & ((1 << SPACING_BITS) - 1)) as usize;
-        (offset + size <= allocation.size)
+        (offset + size <= allocation.size && offset % PAGE + size <= PAGE)
             .then_some((allocation.first_page + offset / PAGE, offset % PAGE))
     }
 
@@ -97,10 +97,14 @@ struct ByteSet {
 }
 
 impl ByteSet {
-    /// An aligned access of up to 16 bytes lies within one word of the set.
     #[inline(always)]
-    fn insert(&mut self, at: usize, size: usize) {
-        self.data[at / 64] |= ((1 << size) - 1) << (at % 64);
+    fn insert(&mut self, mut at: usize, size: usize) {
+        let end = at + size;
+        while at < end {
+            let count = (end - at).min(64 - at % 64);
+            self.data[at / 64] |= u64::MAX >> (64 - count) << (at % 64);
+            at += count;
+        }
     }
 
     fn intersects(&self, other: &Self) -> bool {
@@ -174,23 +178,23 @@ impl<'a> View<'a> {
         &mut self.touched[*place as usize - 1]
     }
 
-    /// `address` is a multiple of `N`, here and in `write`.
+    /// `None` unless the bytes lie in one allocation and one page, as any aligned access does.
     #[inline(always)]
-    pub fn read<const N: usize>(&mut self, address: u64) -> Option<&[u8; N]> {
-        let (number, at) = self.base.locate(address, N)?;
+    pub fn read(&mut self, address: u64, size: usize) -> Option<&[u8]> {
+        let (number, at) = self.base.locate(address, size)?;
         let original = &self.base.pages[number];
         let page = self.touch(number);
-        page.read.insert(at, N);
-        page.copy.as_ref().map_or(original, |copy| &copy.bytes)[at..].first_chunk()
+        page.read.insert(at, size);
+        page.copy.as_ref().map_or(original, |copy| &copy.bytes).get(at..at + size)
     }
 
     #[inline(always)]
-    pub fn write<const N: usize>(&mut self, address: u64) -> Option<&mut [u8; N]> {
-        let (number, at) = self.base.locate(address, N)?;
+    pub fn write(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let (number, at) = self.base.locate(address, size)?;
         let original = &self.base.pages[number];
         let copied = || Box::new(PageCopy { bytes: *original, written: ByteSet::default() });
         let copy = self.touch(number).copy.get_or_insert_with(copied);
-        copy.written.insert(at, N);
-        copy.bytes[at..].first_chunk_mut()
+        copy.written.insert(at, size);
+        copy.bytes.get_mut(at..at + size)
     }
 }

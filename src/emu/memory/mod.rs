@@ -4,7 +4,7 @@ mod global;
 
 pub use global::{Changes, Global, View, Written};
 
-use super::registers::{LANES, Mask, Row, lanes};
+use super::registers::{ALL, LANES, Mask, Row, lanes, row, spread};
 use super::stop::Stop;
 
 /// Where shared and local memory appear among generic addresses. Code masks an address down to
@@ -107,7 +107,9 @@ impl<'a> Memory<'a> {
         let (space, address) = space.resolve(address);
         let found = match space {
             _ if !address.is_multiple_of(N as u64) => None,
-            Space::Global => self.global.read(address).copied(),
+            Space::Global => {
+                self.global.read(address, N).and_then(|bytes| bytes.first_chunk().copied())
+            }
             _ => self.own(space, lane, address).copied(),
         };
         found.ok_or_else(|| self.refuse("reads", N, space, lane, address))
@@ -124,7 +126,7 @@ impl<'a> Memory<'a> {
         let (space, address) = space.resolve(address);
         let found = match space {
             _ if !address.is_multiple_of(N as u64) => None,
-            Space::Global => self.global.write(address),
+            Space::Global => self.global.write(address, N).and_then(<[u8]>::first_chunk_mut),
             _ => self.own(space, lane, address),
         };
         found
@@ -140,8 +142,18 @@ impl<'a> Memory<'a> {
         addresses: &Row<u64>,
         into: &mut Row<[u8; N]>,
     ) -> Result<(), Stop> {
-        for lane in lanes(active) {
-            into[lane] = self.load(space, lane, addresses[lane])?;
+        if let Some(offsets) = self.shared_offsets::<N>(space, active, addresses) {
+            for (loaded, offset) in into.iter_mut().zip(offsets) {
+                loaded.copy_from_slice(&self.shared[offset as usize..][..N]);
+            }
+        } else if is_coalesced::<N>(space, active, addresses)
+            && let Some(bytes) = self.global.read(addresses[0], N * LANES)
+        {
+            into.as_flattened_mut().copy_from_slice(bytes);
+        } else {
+            for lane in lanes(active) {
+                into[lane] = self.load(space, lane, addresses[lane])?;
+            }
         }
         Ok(())
     }
@@ -155,10 +167,34 @@ impl<'a> Memory<'a> {
         addresses: &Row<u64>,
         values: &Row<[u8; N]>,
     ) -> Result<(), Stop> {
-        for lane in lanes(active) {
-            self.store(space, lane, addresses[lane], values[lane])?;
+        if is_coalesced::<N>(space, active, addresses)
+            && let Some(bytes) = self.global.write(addresses[0], N * LANES)
+        {
+            bytes.copy_from_slice(values.as_flattened());
+        } else {
+            for lane in lanes(active) {
+                self.store(space, lane, addresses[lane], values[lane])?;
+            }
         }
         Ok(())
+    }
+
+    /// Checks a whole warp's access to shared memory at once. Idle lanes get offset 0.
+    #[inline(always)]
+    fn shared_offsets<const N: usize>(
+        &self,
+        space: Space,
+        active: Mask,
+        addresses: &Row<u64>,
+    ) -> Option<Row> {
+        if space != Space::Shared {
+            return None;
+        }
+        let offsets = row(|lane| (addresses[lane] % WINDOW_SIZE) as u32 & spread(active, lane));
+        let (bits, highest) =
+            offsets.iter().fold((0, 0), |(bits, highest), &at| (bits | at, at.max(highest)));
+        ((bits as usize).is_multiple_of(N) && highest as usize + N <= self.shared.len())
+            .then_some(offsets)
     }
 
     /// Blocks talk to each other through atomic and volatile accesses, which must wait their turn.
@@ -185,4 +221,14 @@ impl<'a> Memory<'a> {
         let kind = if address.is_multiple_of(size as u64) { "out of bounds" } else { "misaligned" };
         Stop::fault(lane, format!("{kind}: it {verb} {size} bytes at {place}"))
     }
+}
+
+/// Whether the whole warp reaches for consecutive elements of what may be global memory.
+#[inline(always)]
+fn is_coalesced<const N: usize>(space: Space, active: Mask, addresses: &Row<u64>) -> bool {
+    let stray = |lane: usize| addresses[lane] ^ addresses[0].wrapping_add((lane * N) as u64);
+    matches!(space, Space::Global | Space::Generic)
+        && active == ALL
+        && addresses[0].is_multiple_of(N as u64)
+        && (0..LANES).fold(0, |strays, lane| strays | stray(lane)) == 0
 }

@@ -89,6 +89,9 @@ impl Format {
 
     #[inline]
     pub fn round(self, value: f64, rounding: Rounding) -> u32 {
+        if self == Self::F32 && rounding == Rounding::Nearest && !value.is_nan() {
+            return (value as f32).to_bits();
+        }
         let negative = value.is_sign_negative();
         let sign = if negative { self.sign() } else { 0 };
         if value.is_nan() {

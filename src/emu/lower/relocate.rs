@@ -1,0 +1,54 @@
+//! Relocations in code.
+
+use super::parts::{Lowered, Obstacle, unsupported};
+use crate::cubin::{Code, RelocationKind};
+use crate::emu::image::{Image, Pc};
+use crate::isa::{Bank, Operand, Value};
+
+/// Does to the decoded operands what the linker or the driver would do to their bits.
+pub fn relocate(operands: &mut [Operand], image: &Image, code: &Code, pc: Pc) -> Lowered<()> {
+    use RelocationKind as Kind;
+    const ABS16_32: Kind = Kind(59);
+    const UNIFIED32_LO_32: Kind = Kind(112);
+    const UNIFIED32_HI_32: Kind = Kind(113);
+    let relocations = &image.cubin.section(code.section).relocations;
+    let rest = &relocations[relocations.partition_point(|r| r.instruction() < pc.offset())..];
+    for relocation in rest.iter().take_while(|r| r.instruction() == pc.offset()) {
+        if matches!(relocation.kind, Kind::YIELD_OPCODE9_0 | Kind::YIELD_CLEAR_PRED4_87) {
+            continue;
+        }
+        let value = image.resolve(relocation).map_err(Obstacle::Fault)?;
+        let in_place = |old: i32| if relocation.is_rela { 0 } else { old };
+        let filled = operands.iter_mut().any(|operand| {
+            match (relocation.kind, &mut operand.value) {
+                (Kind::ABS32_HI_32 | UNIFIED32_HI_32, Value::Immediate(bits)) => {
+                    *bits = value >> 32
+                }
+                (
+                    ABS16_32 | Kind::ABS32_32 | Kind::ABS32_LO_32 | UNIFIED32_LO_32,
+                    Value::Immediate(bits),
+                ) => {
+                    *bits = (value as u32).wrapping_add_signed(in_place(*bits as i32)).into();
+                }
+                (
+                    Kind::ABS47_34 | Kind::ABS55_16_34 | Kind::ABS56_16_34,
+                    Value::Immediate(bits),
+                ) => *bits = value,
+                (Kind::ABS24_40, Value::Address(address)) => {
+                    address.offset = in_place(address.offset).wrapping_add(value as i32);
+                }
+                (Kind::CONST_FIELD19_40 | Kind::CONST_FIELD21_38, Value::Constant(constant)) => {
+                    let Some(bank) = image.bank_of(relocation.symbol) else { return false };
+                    constant.bank = Bank::Numbered(bank);
+                    constant.offset = in_place(constant.offset).wrapping_add(value as i32);
+                }
+                _ => return false,
+            }
+            true
+        });
+        if !filled {
+            return unsupported(format!("relocation {}", relocation.kind.0));
+        }
+    }
+    Ok(())
+}
