@@ -90,11 +90,9 @@ impl Instr {
     pub fn effects(&self) -> Effects {
         let (word, encoding) = (self.word, self.encoding);
         let mut effects = Effects::NONE;
-        if let Some(first) = encoding.guard.reg(word) {
-            effects.reads.push(Span { first, count: 1 });
-        }
-        encoding.reads.iter().filter_map(|f| f.span(word)).for_each(|s| effects.reads.push(s));
-        encoding.writes.iter().filter_map(|f| f.span(word)).for_each(|s| effects.writes.push(s));
+        effects.reads.push(encoding.guard.span(word));
+        encoding.reads.iter().for_each(|field| effects.reads.push(field.span(word)));
+        encoding.writes.iter().for_each(|field| effects.writes.push(field.span(word)));
         if let Some((file, access)) = encoding.predicates {
             let list =
                 if access == Access::Read { &mut effects.reads } else { &mut effects.writes };
@@ -138,8 +136,8 @@ impl Instr {
     /// The general register, and its width, that a reuse flag of `role` would keep.
     #[inline]
     pub fn register_in(&self, role: Role) -> Option<(Reg, u8)> {
-        let span = self.encoding.roles[role as usize].as_ref()?.span(self.word)?;
-        Some((span.first, span.count))
+        let span = self.encoding.roles[role as usize].as_ref()?.span(self.word);
+        (span.count > 0).then_some((span.first, span.count))
     }
 
     /// Bytes from the next instruction to the place that this one names.

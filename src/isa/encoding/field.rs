@@ -15,7 +15,40 @@ pub struct RegisterField {
     /// Numbers from here up name nothing: they are `RZ`, `URZ` or `PT`.
     count: u8,
     first: Reg,
-    width: Width,
+    width: Widths,
+}
+
+/// A [`Width`] as a look-up by the three bits from `at` on, which nearly every one can be.
+#[derive(Clone, Copy, Debug)]
+enum Widths {
+    Listed { at: u8, widths: [u8; 8] },
+    Other(Width),
+}
+
+impl Widths {
+    fn new(width: Width) -> Self {
+        let deciding = match width {
+            Width::Fixed(_) => 1,
+            Width::By(bits, _) | Width::If(bits, _) => bits.mask(),
+            Width::Computed(_) => return Self::Other(width),
+        };
+        let at = deciding.trailing_zeros() as u8;
+        if deciding >> at >= 8 {
+            return Self::Other(width);
+        }
+        Self::Listed {
+            at,
+            widths: std::array::from_fn(|value| width.of(Word((value as u128) << at))),
+        }
+    }
+
+    #[inline]
+    fn of(&self, word: Word) -> u8 {
+        match self {
+            Self::Listed { at, widths } => widths[(word.0 >> at) as usize % widths.len()],
+            Self::Other(width) => width.of(word),
+        }
+    }
 }
 
 impl RegisterField {
@@ -28,7 +61,7 @@ impl RegisterField {
             _ => mask,
         };
         let first = Reg::new(file, 0).expect("no file is empty");
-        Self { at, mask, flip: 0, count, first, width }
+        Self { at, mask, flip: 0, count, first, width: Widths::new(width) }
     }
 
     pub fn complemented(self) -> Self {
@@ -46,11 +79,14 @@ impl RegisterField {
         (number < self.count).then(|| self.first.further(number))
     }
 
+    /// Empty for the zero register and for an operand that is not used.
     #[inline]
-    pub fn span(&self, word: Word) -> Option<Span> {
-        let first = self.reg(word)?;
-        let count = self.width.of(word).min(self.count - self.number(word));
-        (count > 0).then_some(Span { first, count })
+    pub fn span(&self, word: Word) -> Span {
+        let number = self.number(word).min(self.count);
+        Span {
+            first: self.first.further(number),
+            count: self.width.of(word).min(self.count - number),
+        }
     }
 
     pub fn bits(&self) -> u128 {

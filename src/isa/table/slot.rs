@@ -25,7 +25,7 @@ pub enum Number {
 #[derive(Clone, Copy, Debug)]
 pub enum Width {
     Fixed(u8),
-    /// By a field's value, which a modifier of the row keeps inside the list.
+    /// By a field's value. A modifier of the row reserves the values past the list.
     By(Bits, &'static [u8]),
     /// One if the field has this value, else none.
     If(Bits, u8),
@@ -37,7 +37,7 @@ impl Width {
     pub fn of(self, word: Word) -> u8 {
         match self {
             Self::Fixed(width) => width,
-            Self::By(bits, widths) => widths[bits.get(word) as usize],
+            Self::By(bits, widths) => widths.get(bits.get(word) as usize).map_or(0, |&width| width),
             Self::If(bits, value) => (bits.get(word) == u64::from(value)).into(),
             Self::Computed(rule) => rule(word),
         }

@@ -115,7 +115,9 @@ fn the_table_has_every_volta_mnemonic_but_those_for_graphics() {
         1 << 85,
         3 << 84 | 1 << 34,
     ];
-    let all_opcodes = |filling| (0..OPCODES as u128).map(move |opcode| Word(opcode | filling));
+    // nvdisasm cannot tell the forms of ALD and AST, both for graphics, apart.
+    let opcodes = (0..OPCODES as u128).filter(|opcode| !matches!(opcode, 0x321 | 0x322));
+    let all_opcodes = |filling| opcodes.clone().map(move |opcode| Word(opcode | filling));
     let words: Vec<Word> = fillings
         .into_iter()
         .flat_map(all_opcodes)
@@ -125,6 +127,6 @@ fn the_table_has_every_volta_mnemonic_but_those_for_graphics() {
     let mnemonic = |theirs: Printed| theirs.text.split([' ', '.']).nth(1).unwrap().to_owned();
     let theirs = nvdisasm::texts(arch("sm_70"), &words).into_iter().map(mnemonic);
     let missing: BTreeSet<String> = theirs.filter(|name| !known.contains(name)).collect();
-    let graphics = "AL2P ALD AST CCTLT CSMTEST IPA ISBERD OUT PIXLD SETCTAID";
+    let graphics = "AL2P CCTLT CSMTEST IPA ISBERD OUT PIXLD SETCTAID";
     assert_eq!(Vec::from_iter(missing).join(" "), graphics);
 }

@@ -105,7 +105,8 @@ fn coordinates(word: Word, layout: Choice) -> u8 {
 const LOADED_TILE: Slot = pointed(32, Width::Computed(|word| 2 + coordinates(word, LOADING)));
 const STORED_TILE: Slot = pointed(32, Width::Computed(|word| 1 + coordinates(word, STORING)));
 const FETCHED_TILE: Slot = pointed(32, Width::Computed(|word| coordinates(word, LOADING)));
-const WITH_EXTRA: &[Mode] = &[mode(0x200, &[uniform(64)]), mode(0x400, &[]).when(bit(75), 0)];
+const WITH_EXTRA: &[Mode] =
+    &[mode(0x200, &[uniform(64)]), mode(0x400, &[]).when(bit(75), 0).when(bit(82), 0)];
 
 const BULK_SPACES: Choice = choice!(bits(73, 74) => [G G] [S G] [G S] [S S]);
 const BULK_ORDER: Choice =

@@ -104,6 +104,12 @@ const RANDOM_BITS: Slot = c(F32).only_if(bit(81), 1).since(Sm100);
 const UNUSED_A: Bits = bits(24, 31);
 const UNUSED_C: Bits = bits(64, 71);
 const PACKED_HALF: Slot = b(F32).selecting(choice!(bit(88) => (H0) H1));
+const PACK_ONE: Row = PACK
+    .when(PACKING, 3)
+    .forms(Form::VARYING_B)
+    .ignoring(UNUSED_A)
+    .ignoring(UNUSED_C)
+    .operands(&[D, b(F32)]);
 const NARROW: Choice = choice!(bits(76, 77) => U8 S8 U16 S16);
 
 pub const ROWS: &[Row] = &[
@@ -205,12 +211,8 @@ pub const ROWS: &[Row] = &[
         .ignoring(UNUSED_A)
         .ignoring(UNUSED_C)
         .operands(&[D, PACKED_HALF]),
-    PACK.when(PACKING, 3)
-        .since(Sm89)
-        .forms(Form::VARYING_B)
-        .ignoring(UNUSED_A)
-        .ignoring(UNUSED_C)
-        .operands(&[D, b(F32)]),
+    PACK_ONE.since(Sm89).until(Sm90).when(bit(77), 0),
+    PACK_ONE.since(Sm100),
     PACK.when(PACKING, 4).since(Sm89).ignoring(UNUSED_A).operands(&[D, b(Halves), MERGED]),
     PACK.when(PACKING, 5).since(Sm89).operands(&[D, A, b(F32), MERGED]),
     UNIFORM_PACK.when(PACKING, 0).forms(Form::VARYING_B).ignoring(UNUSED_C).operands(&[

@@ -130,6 +130,12 @@ fn group_floats(word: Word) -> u8 {
     group_words(word) >> (1 - bit(75).get(word))
 }
 
+/// nvdisasm prints a sparse HGMMA's selector always, and that of the others unless it is 0.
+fn shows_selector(word: Word) -> u8 {
+    let is_hgmma = bits(0, 1).get(word) == 0;
+    (bit(73).get(word) == 1 && (is_hgmma || bits(48, 49).get(word) != 0)).into()
+}
+
 const fn descriptors(at: u8, count: u8) -> Slot {
     let layout = super::addressing::at_uniform(at, Width::Fixed(count), None);
     address(AddressLayout { space: Some(Modifier::Gdesc), ..layout })
@@ -149,7 +155,7 @@ macro_rules! group {
                 register(64).sized(Width::Computed($sum)),
                 ACCUMULATE,
                 indices(bit(73)),
-                index_selector(bit(73)).sized(Width::If(bits(0, 1).then(73, 73), 4)),
+                index_selector(bit(73)).sized(Width::Computed(shows_selector)),
                 keyword(choice!(bits(84, 86) => Gsb0 ! ! ! ! ! ! (NoGsb))),
             ])
     };
