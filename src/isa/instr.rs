@@ -106,14 +106,14 @@ impl Instr {
     #[inline]
     pub fn sources(&self) -> impl Iterator<Item = Span> + use<> {
         let word = self.word;
-        self.encoding.reads.iter().filter_map(move |field| field.span(word))
+        self.encoding.reads.iter().map(move |field| field.span(word)).filter(|span| span.count > 0)
     }
 
     /// As [`Self::sources`], for what it writes.
     #[inline]
     pub fn destinations(&self) -> impl Iterator<Item = Span> + use<> {
         let word = self.word;
-        self.encoding.writes.iter().filter_map(move |field| field.span(word))
+        self.encoding.writes.iter().map(move |field| field.span(word)).filter(|span| span.count > 0)
     }
 
     /// The value and the width of one of the [`Self::operands`].

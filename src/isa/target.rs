@@ -7,6 +7,7 @@ use crate::error::Error;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
     Sm70,
+    Sm72,
     Sm75,
     Sm80,
     /// Also sm_87 and sm_88.
@@ -76,7 +77,7 @@ const BLACKWELL_GRAPHICS: Target = Target {
 #[rustfmt::skip]
 static TARGETS: [Target; 15] = [
     VOLTA,
-    Target { number: 72, ..VOLTA },
+    Target { number: 72, generation: Generation::Sm72, ..VOLTA },
     Target { number: 75, generation: Generation::Sm75, resident_warps: 32, ..VOLTA },
     AMPERE,
     AMPERE_GRAPHICS,

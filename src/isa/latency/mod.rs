@@ -86,7 +86,7 @@ impl Latencies {
 
     pub fn of(target: &Target) -> &'static Self {
         match target.generation {
-            Generation::Sm70 => &tables::VOLTA,
+            Generation::Sm70 | Generation::Sm72 => &tables::VOLTA,
             Generation::Sm75 => &tables::TURING,
             Generation::Sm80 | Generation::Sm86 | Generation::Sm89 => &tables::AMPERE,
             Generation::Sm90 | Generation::Sm100 => &tables::HOPPER,

@@ -16,8 +16,8 @@ use object::{Object, ObjectSection};
 use super::{Arch, Word};
 
 /// One architecture of each generation, with all of its instructions.
-const ARCHS: [&str; 8] =
-    ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_120a"];
+const ARCHS: [&str; 9] =
+    ["sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_120a"];
 
 fn arch(name: &str) -> Arch {
     name.parse().unwrap()

@@ -102,7 +102,7 @@ pub const fn at_uniform(at: u8, width: Width, offset: Option<Bits>) -> AddressLa
 
 /// Shared memory, for instructions with data at bit 32.
 pub const SHARED_STORE: &[Mode] = &[
-    mode(0x200, &[address(NEAR)]).until(Sm70),
+    mode(0x200, &[address(NEAR)]).until(Sm72),
     mode(0x200, &[scaled(NEAR)]).since(Sm75),
     mode(0x800, &[scaled(near_sum(64))]).extended(),
 ];

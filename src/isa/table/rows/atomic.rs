@@ -141,7 +141,7 @@ pub const ROWS: &[Row] = &[
         .operands(&[RESULT, MODE, VALUE]),
     SHARED_SWAP.operands(&[
         RESULT,
-        address(NEAR).until(Sm70),
+        address(NEAR).until(Sm72),
         scaled(NEAR).since(Sm75),
         VALUE,
         REPLACEMENT,

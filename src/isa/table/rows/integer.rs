@@ -105,8 +105,7 @@ pub const ROWS: &[Row] = &[
         .modifiers(&[always!(Wide), SIGNED, EXTENDED])
         .operands(&[D.wide(2), CARRY_OUT, A, SB, WIDE_C, CARRY_IN]),
     row(Op::Imad, 0x027, Unit::WideMultiply)
-        .twin(Op::Uimad, 0x0a6, Sm120)
-        .since(Sm75)
+        .twin(Op::Uimad, 0x0a6, Sm120).since(Sm72)
         .forms(WIDE_FORMS)
         .modifiers(&[always!(Hi), SIGNED, EXTENDED])
         .operands(&[D, CARRY_OUT, A, SB, WIDE_C, CARRY_IN]),
@@ -118,7 +117,7 @@ pub const ROWS: &[Row] = &[
                 ! ! [Dot2a Hi U16] [Dot2a Hi S16]),
             choice!(bit(74) => U8 S8),
         ])
-        .operands(&[D, A, SB, SC.until(Sm70), SC.neg().since(Sm75)]),
+        .operands(&[D, A, SB, SC.until(Sm72), SC.neg().since(Sm75)]),
     LEA,
     LEA.forms(&[Form::ImmediateC]).when(bit(73).then(80, 80), 2).operands(&[
         D,
@@ -150,8 +149,7 @@ pub const ROWS: &[Row] = &[
         ])
         .operands(&[PU, PV, A.sized(long_if(80)), SB.sized(long_if(80)), PP, LOWER_RESULT]),
     alu(Op::Imnmx, 0x017, Form::VARYING_B)
-        .ignoring(bits(77, 86))
-        .since(Sm75)
+        .ignoring(bits(77, 86)).since(Sm72)
         .until(Sm100)
         .modifiers(&[SIGNED])
         .operands(&[D, A, SB, PP]),

@@ -126,7 +126,7 @@ pub const ROWS: &[Row] = &[
         .operands(&[MODE, VALUE]),
     row(Op::Lds, 0x984, Unit::Shared)
         .modes(&[
-            mode(0, &[address(NEAR)]).until(Sm70),
+            mode(0, &[address(NEAR)]).until(Sm72),
             mode(0, &[scaled(NEAR)]).since(Sm75),
             mode(0, &[scaled(near_sum(32))]).extended(),
         ])
