@@ -108,7 +108,7 @@ vocabulary! {
         A1t0, A0t1, A0tr, A0tx, Art0, Ld, Watch, Cctl, Multicast, TwoCta = "2CTA", Im2col, W128,
         Gather4, Scatter4, L2, Pf, DstGByteMask, Selfcast, Desc = "desc",
         // Tensor memory.
-        Tmem = "tmem", Idesc = "idesc", Smpool, FindAndSet, Align, Ws, Ashift, AKeep, AReuse,
+        Tmem = "tmem", Idesc = "idesc", Smpool, Stat, FindAndSet, Align, Ws, Ashift, AKeep, AReuse,
         BKeep, BReuse, Buffer1, Buffer2, Buffer3, Scale4x = "4X", Expand16bit, Pack16bit,
         U4x16p64 = "U4x16P64", U6x16p32 = "U6x16P32", Lanes16x64 = "16dp64bit",
         Lanes16x128 = "16dp128bit", Lanes16x256 = "16dp256bit", Lanes16x32Low = "16dp32bit_t0_t15",

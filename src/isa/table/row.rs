@@ -178,7 +178,11 @@ impl Row {
     /// Bit 91 marks the encodings that came with the uniform registers.
     pub const fn extended(self) -> Self {
         let row = self.when(super::UNIFORM_BIT, 1);
-        if matches!(self.era.first, Generation::Sm70 | Generation::Sm72) { row.since(Generation::Sm75) } else { row }
+        if matches!(self.era.first, Generation::Sm70 | Generation::Sm72) {
+            row.since(Generation::Sm75)
+        } else {
+            row
+        }
     }
 
     pub const fn on(self, datapath: Datapath) -> Self {

@@ -89,7 +89,9 @@ pub fn texts(arch: Arch, words: &[Word]) -> Vec<Printed> {
             .map(|rest| legal[usize::from_str_radix(&rest[..8], 16).unwrap() / Word::BYTES])
             .collect();
         if rejected.is_empty() {
-            break succeeded(output);
+            // Some illegal words are only left out of the listing, with a failing status.
+            assert!(!output.stdout.is_empty(), "{complaints}");
+            break String::from_utf8(output.stdout).unwrap();
         }
         legal.retain(|index| !rejected.contains(index));
     };

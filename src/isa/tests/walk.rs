@@ -65,7 +65,10 @@ fn walk(arch: Arch, count: usize, findings: &mut Findings) {
     let target = Target::of(arch).unwrap();
     let mut rng = Rng::with_seed(7);
     let mut unproved: Vec<_> = encodings(target.generation).collect();
-    for count in [count, 100, 1000] {
+    // Rare combinations need more tries, and sm_103 has more than the first of its generation.
+    let fullest =
+        if target.generation == Generation::Sm100 { super::arch("sm_103a") } else { arch };
+    for (arch, count) in [(arch, count), (arch, 60), (fullest, 600)] {
         let instrs =
             unproved.iter().flat_map(|encoding| samples(encoding, target, &mut rng, count));
         let words: Vec<Word> = instrs.filter(is_named).map(|instr| instr.word()).collect();

@@ -303,6 +303,16 @@ pub const ROWS: &[Row] = &[
     tensor_move(Op::Sttm, 0x9ed)
         .modifiers(&[LANES, REPEAT, flag!(80 => Expand16bit)])
         .operands(&[tensor_memory(64), register(32).sized(TENSOR_DATA)]),
+    tensor_move(Op::Ldtm, 0x5ee)
+        .modifiers(&[
+            always!(Stat),
+            LANES,
+            REPEAT,
+            choice!(bits(66, 67) => Max Maxabs Min Minabs),
+            choice!(bits(64, 65) => (U32) S32 F32),
+            flag!(68 => Nan),
+        ])
+        .operands(&[register(24).written(), D.sized(TENSOR_DATA), tensor_memory(32)]),
     tensor_move(Op::Ldtm, 0x9ee)
         .modifiers(&[LANES, REPEAT, flag!(80 => Pack16bit)])
         .operands(&[D.sized(TENSOR_DATA), tensor_memory(32)]),

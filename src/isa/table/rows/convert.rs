@@ -176,13 +176,18 @@ pub const ROWS: &[Row] = &[
         ])
         .operands(&[D, A, b(F32), MERGED]),
     convert(Op::I2i, 0x038)
-        .twin(Op::Ui2i, 0x04e, Sm120).unit(Unit::Alu).since(Sm72)
+        .twin(Op::Ui2i, 0x04e, Sm120)
+        .unit(Unit::Alu)
+        .since(Sm72)
         .modifiers(&[NARROW, always!(S32 Sat)])
         .operands(&[D, b(Signed)]),
     convert(Op::I2ip, 0x039)
-        .twin(Op::Ui2ip, 0x04f, Sm120).unit(Unit::Alu).since(Sm72)
+        .twin(Op::Ui2ip, 0x04f, Sm120)
+        .unit(Unit::Alu)
+        .since(Sm72)
         .modifiers(&[
-            NARROW.until(Sm72), choice!(bits(76, 78) => U8 S8 U16 S16 U2 S2 U4 S4).since(Sm75),
+            NARROW.until(Sm72),
+            choice!(bits(76, 78) => U8 S8 U16 S16 U2 S2 U4 S4).since(Sm75),
             always!(S32),
             always!(Sat).until(Sm80),
             choice!(bits(74, 75) => Sat _ Satrelu).since(Sm86).until(Sm89),

@@ -105,7 +105,8 @@ pub const ROWS: &[Row] = &[
         .modifiers(&[always!(Wide), SIGNED, EXTENDED])
         .operands(&[D.wide(2), CARRY_OUT, A, SB, WIDE_C, CARRY_IN]),
     row(Op::Imad, 0x027, Unit::WideMultiply)
-        .twin(Op::Uimad, 0x0a6, Sm120).since(Sm72)
+        .twin(Op::Uimad, 0x0a6, Sm120)
+        .since(Sm72)
         .forms(WIDE_FORMS)
         .modifiers(&[always!(Hi), SIGNED, EXTENDED])
         .operands(&[D, CARRY_OUT, A, SB, WIDE_C, CARRY_IN]),
@@ -149,7 +150,8 @@ pub const ROWS: &[Row] = &[
         ])
         .operands(&[PU, PV, A.sized(long_if(80)), SB.sized(long_if(80)), PP, LOWER_RESULT]),
     alu(Op::Imnmx, 0x017, Form::VARYING_B)
-        .ignoring(bits(77, 86)).since(Sm72)
+        .ignoring(bits(77, 86))
+        .since(Sm72)
         .until(Sm100)
         .modifiers(&[SIGNED])
         .operands(&[D, A, SB, PP]),

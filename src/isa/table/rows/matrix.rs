@@ -193,11 +193,13 @@ pub const ROWS: &[Row] = &[
             indices(bit(73)),
             index_selector(bit(73)),
         ]),
-    mma(Op::Imma, 0x237).since(Sm72)
+    mma(Op::Imma, 0x237)
+        .since(Sm72)
         .requiring(|word| bit(83).get(word) == bit(84).get(word))
         .modifiers(&[
             flag!(72 => Sp).since(Sm80),
-            always!(S8816).until(Sm72), choice!(bit(85) => S8816 S8832).since(Sm75).until(Sm75),
+            always!(S8816).until(Sm72),
+            choice!(bit(85) => S8816 S8832).since(Sm75).until(Sm75),
             choice!(INTEGER_SHAPE => S8816 ! S8832 S8864 S16816 S16832 S16864 S168128).since(Sm80),
             choice!(bit(76) => U8 S8).until(Sm72),
             choice!(bit(78) => U8 S8).until(Sm72),
