@@ -1,7 +1,7 @@
 //! The floating-point arithmetic of a section, as a dataflow graph.
 
-use super::values::{Forks, Value};
-use crate::isa::{Field, Instr, Modifier, Offset, Op};
+use super::values::{Forks, Sources, Value};
+use crate::isa::{Field, Instr, Modifier, Offset, Op, Role};
 
 /// Every addition, multiplication and FMA has these in the same place, where they are quick to read.
 const ROUNDING: Field = Field::bits(78, 79);
@@ -12,6 +12,30 @@ pub struct Graph {
     /// By offset. A node's sources come before it.
     pub nodes: Vec<Node>,
     pub forks: Forks,
+}
+
+impl Graph {
+    /// For each node, whether it is computed from constants alone. The compiler folds the user's
+    /// arithmetic on constants away, but often not the library's.
+    pub fn constant_nodes(&self) -> Vec<bool> {
+        let mut constant = Vec::with_capacity(self.nodes.len());
+        let mut is_any = false;
+        for node in &self.nodes {
+            let inputs = &node.inputs[..node.operation.roles().len()];
+            let is_constant = inputs.iter().all(|input| match *input {
+                Input::Constant(_) => true,
+                Input::Variable(Value::Result(source)) => constant[source.index()],
+                Input::Variable(value @ Value::Either(_)) if is_any => {
+                    let Sources { nodes, has_opaque, .. } = self.forks.sources(value);
+                    !has_opaque && !nodes.is_empty() && nodes.iter().all(|n| constant[n.index()])
+                }
+                Input::Variable(_) => false,
+            });
+            is_any |= is_constant;
+            constant.push(is_constant);
+        }
+        constant
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -133,6 +157,17 @@ impl Operation {
 
     pub fn is(self, kind: Kind) -> bool {
         self.0 & Self::KIND == kind as u8
+    }
+
+    /// Those of its inputs, in order.
+    #[inline]
+    pub fn roles(self) -> &'static [Role] {
+        match () {
+            () if self.is(Kind::Fma) => &Role::ALL,
+            () if self.is(Kind::Multiply) => &[Role::A, Role::B],
+            () if self.is(Kind::Add) => &[Role::A, Role::C],
+            () => &[Role::B],
+        }
     }
 
     pub fn with(self, kind: Kind) -> Self {

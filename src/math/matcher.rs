@@ -92,7 +92,7 @@ impl Confirmation<'_> {
                         let sources = self.graph.forks.sources(value);
                         // Where the argument should flow in too, and only results do, it is the first.
                         let argument =
-                            sources.nodes.iter().min().filter(|_| is_open && !sources.is_open);
+                            sources.nodes.iter().min().filter(|_| is_open && !sources.is_open());
                         self.follow(&sources.nodes, argument.copied(), steps, is_open);
                     }
                     _ => {}

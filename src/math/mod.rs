@@ -27,6 +27,9 @@ use graph::Graph;
 use section::Section;
 use signature::Signatures;
 
+/// The label for what the compiler left of a call with a constant argument.
+const OF_A_CONSTANT: &str = "function of a constant";
+
 thread_local! {
     static AUTOMATON: RefCell<Automaton<'static>> = RefCell::new(Automaton::new(Signatures::built_in()));
 }
@@ -52,11 +55,14 @@ impl<'a> Recogniser<'a> {
         let graph =
             if section.may_hold(signatures) { trace::trace(&section) } else { Graph::default() };
         let labels = AUTOMATON.with_borrow_mut(|automaton| matcher::label(&graph, automaton));
-        let mut inlined = graph.nodes.iter().zip(labels).peekable();
+        let names = labels.into_iter().zip(graph.constant_nodes()).map(|(label, is_constant)| {
+            label.map(|label| signatures.name(label)).or(is_constant.then_some(OF_A_CONSTANT))
+        });
+        let mut inlined = graph.nodes.iter().map(|node| node.offset).zip(names).peekable();
         let sequence = |site| {
-            while inlined.next_if(|(node, _)| node.offset < site).is_some() {}
+            while inlined.next_if(|&(offset, _)| offset < site).is_some() {}
             match inlined.peek() {
-                Some(&(node, Some(label))) if node.offset == site => Some(signatures.name(label)),
+                Some(&(offset, name @ Some(_))) if offset == site => name,
                 _ => section.routine_at(site)?.sequence,
             }
         };

@@ -161,15 +161,9 @@ impl Tracer<'_> {
     }
 
     fn arithmetic(&mut self, operation: Operation, instr: &Instr) -> Value {
-        let roles: &[Role] = match operation {
-            _ if operation.is(Kind::Fma) => &Role::ALL,
-            _ if operation.is(Kind::Multiply) => &[Role::A, Role::B],
-            _ if operation.is(Kind::Add) => &[Role::A, Role::C],
-            _ => &[Role::B],
-        };
         let (node, held_before) = (self.nodes.len(), self.held_constants.len());
         let mut inputs = [Input::Variable(Value::Nothing); 3];
-        for (input, &role) in roles.iter().enumerate() {
+        for (input, &role) in operation.roles().iter().enumerate() {
             let operand = operand(instr, role, 1 + input);
             inputs[input] = self.input(operation, operand);
             if let (Input::Constant(_), isa::Value::Register(_, Some(reg))) =

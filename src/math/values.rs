@@ -50,8 +50,14 @@ struct Fork {
 pub struct Sources {
     pub nodes: ArrayVec<NodeId, 6>,
     pub has_bits: bool,
-    /// Whether anything but results and constants does.
-    pub is_open: bool,
+    pub has_opaque: bool,
+}
+
+impl Sources {
+    /// Whether anything but results and constants flows in.
+    pub fn is_open(&self) -> bool {
+        self.has_bits || self.has_opaque
+    }
 }
 
 #[derive(Default)]
@@ -109,13 +115,13 @@ impl Forks {
         while let Some(&value) = found.get(next) {
             match value {
                 Value::Nothing | Value::Constant(_) => {}
-                Value::Opaque => sources.is_open = true,
-                Value::Bits => (sources.has_bits, sources.is_open) = (true, true),
-                Value::Result(node) => sources.is_open |= sources.nodes.try_push(node).is_err(),
+                Value::Opaque => sources.has_opaque = true,
+                Value::Bits => sources.has_bits = true,
+                Value::Result(node) => sources.has_opaque |= sources.nodes.try_push(node).is_err(),
                 Value::Either(ForkId(index)) => {
                     let Fork { first, second, .. } = self.0[index as usize];
                     for value in [first, second] {
-                        sources.is_open |=
+                        sources.has_opaque |=
                             !found.contains(&value) && found.try_push(value).is_err();
                     }
                 }

@@ -54,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn write_sites(out: &mut dyn Write, sites: &[Site]) -> io::Result<()> {
     let same_kernel =
-        |a: &Site, b: &Site| a.offset < b.offset && (a.arch, &a.kernel) == (b.arch, &b.kernel);
+        |a: &Site, b: &Site| a.offset <= b.offset && (a.arch, &a.kernel) == (b.arch, &b.kernel);
     for group in sites.chunk_by(same_kernel) {
         let (first, last) = (&group[0], &group[group.len() - 1]);
         let count = ui::count(group.len(), "site");

@@ -32,13 +32,13 @@ impl Example {
                 examples.push(Self {
                     function: (precision.into(), order.parse().unwrap()),
                     label: label.replace('_', "/"),
-                    has_constant_argument: kind.starts_with("folded"),
+                    has_constant_argument: kind == "folded",
                     origin: format!("{} {}", path.file_name().unwrap().display(), code.name),
                     graph: trace(&recogniser.section(code)),
                 });
             }
         }
-        examples.sort_by_key(|example| (example.function.clone(), example.has_constant_argument));
+        examples.sort_by_key(|example| example.function.clone());
         examples
     }
 

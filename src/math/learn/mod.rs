@@ -49,11 +49,8 @@ impl Learner {
             if !builds[0].has_constant_argument {
                 simpler = self.signatures();
                 self.first_own = self.steps.len();
-                let inputs = builds
-                    .iter()
-                    .filter(|e| !e.has_constant_argument)
-                    .flat_map(|e| &e.graph.nodes)
-                    .flat_map(|node| node.inputs);
+                let inputs =
+                    builds.iter().flat_map(|e| &e.graph.nodes).flat_map(|node| node.inputs);
                 self.own_constants = inputs
                     .filter_map(|input| match input {
                         Input::Constant(constant) => Some(constant),
@@ -131,7 +128,9 @@ impl Learner {
                 let sources = example.graph.forks.sources(value);
                 let steps = sources.nodes.iter().filter_map(|&source| step_of(input, source));
                 match sorted(steps) {
-                    steps if !steps.is_empty() => Pattern::From { steps, is_open: sources.is_open },
+                    steps if !steps.is_empty() => {
+                        Pattern::From { steps, is_open: sources.is_open() }
+                    }
                     _ if sources.has_bits => Pattern::Bits,
                     _ => Pattern::Any,
                 }
@@ -251,13 +250,9 @@ fn slow_derive_signatures() {
     std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/src/math/signatures.bin"), bytes).unwrap();
 
     let signatures = learner.signatures();
-    let mut is_complete = true;
-    for example in &examples {
-        for node in missed(example, &signatures) {
-            println!("not recognised: {} at {}", example.origin, node.offset);
-            // With every argument a constant, too little of a sequence may be left to tell it by.
-            is_complete &= example.has_constant_argument;
-        }
-    }
-    assert!(is_complete);
+    let misses = examples.iter().flat_map(|example| {
+        missed(example, &signatures).map(|node| format!("{} at {}", example.origin, node.offset))
+    });
+    let misses: Vec<_> = misses.collect();
+    assert!(misses.is_empty(), "not recognised:\n{}", misses.join("\n"));
 }
