@@ -59,10 +59,10 @@ pub enum Gathering {
     Any,
     /// `.U`: all of them want to take it.
     Unanimous,
-    /// `.CONV`: they are exactly those listed.
+    /// `.CONV`: they all want to, and are exactly those listed.
     Converged(Source),
-    /// `.DIV`: they are not.
-    Diverged(Source),
+    /// `.DIV`: the opposite. So all lanes take it if its guard, given here, fails in any.
+    Diverged(Source, Condition),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -25,7 +25,8 @@ pub struct Arrival {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Wait {
     Converge(Source, Sink),
-    WarpSync(Source, AfterSync),
+    /// Lanes meet only those that list the same members.
+    WarpSync(Mask, AfterSync),
     Barrier(Arrival),
 }
 
@@ -184,8 +185,12 @@ impl Warp {
         let taken = match when {
             Gathering::Any => true,
             Gathering::Unanimous => enabled == active,
-            Gathering::Converged(members) => self.listed(members, active) == active,
-            Gathering::Diverged(members) => self.listed(members, active) != active,
+            Gathering::Converged(members) => {
+                enabled == active && self.listed(members, active) == active
+            }
+            Gathering::Diverged(members, guard) => {
+                active & !self.registers.test(guard) != 0 || self.listed(members, active) != active
+            }
         };
         if taken { enabled } else { 0 }
     }
@@ -208,9 +213,12 @@ impl Warp {
                 self.waiting.push((path, Wait::Converge(members, sink)))
             }
             Control::WarpSync { members, then } => {
-                // Lanes that list different members are let go independently.
-                for lanes in groups(self.registers.read(members), path.lanes) {
-                    self.waiting.push((Path { lanes, ..path }, Wait::WarpSync(members, then)));
+                let members = self.registers.read(members);
+                for lanes in groups(members, path.lanes) {
+                    self.waiting.push((
+                        Path { lanes, ..path },
+                        Wait::WarpSync(members[first(lanes)], then),
+                    ));
                 }
             }
             Control::Barrier { id, threads, kind } => {
@@ -298,13 +306,18 @@ impl Warp {
     /// The path's lanes and all that it waits for, if those have come. Else none.
     fn company(&self, path: Path, wait: Wait) -> Mask {
         let (members, present) = match wait {
-            Wait::Converge(members, _) => (members, self.waiting_where(|other| other == wait)),
-            Wait::WarpSync(members, _) => {
-                (members, self.waiting_where(|other| matches!(other, Wait::WarpSync(..))))
+            Wait::Converge(members, _) => {
+                (self.listed(members, path.lanes), self.waiting_where(|other| other == wait))
             }
+            Wait::WarpSync(members, _) => (
+                members & self.live,
+                self.waiting_where(
+                    |other| matches!(other, Wait::WarpSync(same, _) if same == members),
+                ),
+            ),
             Wait::Barrier(_) => return 0,
         };
-        let wanted = self.listed(members, path.lanes) | path.lanes;
+        let wanted = members | path.lanes;
         if wanted & !present == 0 { wanted } else { 0 }
     }
 

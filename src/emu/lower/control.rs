@@ -30,12 +30,12 @@ fn target(parts: &mut Parts) -> Lowered<usize> {
         .ok_or_else(|| Obstacle::Fault("its target is outside the code".into()))
 }
 
-pub fn branch(parts: &mut Parts) -> Lowered<Action> {
+pub fn branch(parts: &mut Parts, guard: Condition) -> Lowered<Action> {
     let (target, members) = (target(parts)?, parts.source_or(EVERY_LANE)?);
     let when = parts.choose(&[
         (U, Gathering::Unanimous),
         (Conv, Gathering::Converged(members)),
-        (Div, Gathering::Diverged(members)),
+        (Div, Gathering::Diverged(members, guard)),
     ]);
     Ok(Control::Branch { target, when: when.unwrap_or(Gathering::Any) }.into())
 }

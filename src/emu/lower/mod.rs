@@ -27,7 +27,7 @@ use super::registers::{ALL, Condition, first};
 use super::step::{Action, Control, Step, access, compute};
 use super::stop::Stop;
 use crate::cubin::Code;
-use crate::isa::{Flow, Guard, Instr, Op};
+use crate::isa::{Flow, Guard, Instr, Modifier, Op};
 
 /// An instruction that cannot run becomes a step that says so, if any thread ever reaches it.
 pub fn section(image: &Image, code: &Code, variation: Variation) -> Vec<Step> {
@@ -50,11 +50,8 @@ fn attempts<'a>(
         let Some(instr) = instrs[index] else {
             return (Condition::TRUE, unsupported("this instruction"));
         };
-        let guard = match instr.guard() {
-            Guard::Always => Condition::TRUE,
-            Guard::Never => Condition::FALSE,
-            Guard::If { predicate, negated } => Condition::new(Some(predicate), negated),
-        };
+        let is_divergence_test = instr.op() == Op::Bra && instr.has(Modifier::Div);
+        let guard = if is_divergence_test { Condition::TRUE } else { guard(instr) };
         let pc = Pc { code: code.id.index(), index };
         let twice = rounded_twice.binary_search(&pc.offset()).is_ok();
         let context = Context { later: &instrs[index + 1..], twice, skew: variation.skew };
@@ -69,6 +66,14 @@ fn attempts<'a>(
         });
         (guard, lowered)
     })
+}
+
+fn guard(instr: Instr) -> Condition {
+    match instr.guard() {
+        Guard::Always => Condition::TRUE,
+        Guard::Never => Condition::FALSE,
+        Guard::If { predicate, negated } => Condition::new(Some(predicate), negated),
+    }
 }
 
 fn has_second_guard(instr: Instr) -> bool {
@@ -176,7 +181,7 @@ fn action(
         R2ur => warp_wide::make_uniform(parts),
         S2r | S2ur | Cs2r => warp_wide::special_register(parts),
 
-        Bra => control::branch(parts),
+        Bra => control::branch(parts, guard(instr)),
         Brx | Brxu | Call | Ret => control::jump(parts),
         Lepc => control::program_counter(parts),
         Exit => Ok(Control::Exit.into()),

@@ -93,9 +93,12 @@ fn usage(function: Function, instr: Instr, later: &[Option<Instr>]) -> Usage {
                 |operand| matches!(operand.value, Value::Immediate(bits) if wanted.contains(&bits)),
             )
         };
-        // A plain quotient is a product that is neither corrected nor, as in fmod, cut to a whole number.
+        // A plain quotient is a product that is neither corrected nor made a whole number, as in
+        // fmod and 128-bit division.
         let is_quotient = || match (reader.op(), reader.operands().last().map(|last| last.value)) {
-            (Op::Fmul, _) => readers(reader, later).all(|(next, _)| next.op() != Op::Frnd),
+            (Op::Fmul, _) => {
+                readers(reader, later).all(|(next, _)| !matches!(next.op(), Op::Frnd | Op::Lea))
+            }
             (Op::Ffma, Some(Value::Register(_, addend))) => addend.is_some() && addend != result,
             (op, _) => op == Op::Ffma,
         };

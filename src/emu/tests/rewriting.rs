@@ -1,4 +1,5 @@
 //! Rewritten code must give the bits of the original, run with its sites rounded twice.
+//! Where it does, `verify` must agree.
 
 use super::{ARCHS, BUDGET, models, own_fixture, probes};
 use crate::cubin::{Code, Cubin, Stamp};
@@ -8,6 +9,7 @@ use crate::isa::fused::{self, Fused};
 use crate::isa::{Arch, Offset, Target};
 use crate::launch::Launch;
 use crate::rewrite::{self, Options, Schedule};
+use crate::verify;
 
 /// What a set of rewrites exercised.
 #[derive(Default)]
@@ -54,6 +56,8 @@ impl Tally {
                 .unwrap_or_else(|error| panic!("{name}: {error}"));
             let Some(bytes) = rewritten.bytes else { continue };
             assert!(run(&bytes, &[]) == expected, "{name}, {schedule:?}: the results differ");
+            let faults = verify::verify_cubins(&cubin, &Cubin::parse(&bytes).unwrap()).unwrap();
+            assert!(faults.is_empty(), "{name}, {schedule:?}: {}", faults[0]);
             self.rewrites += 1;
             self.changed_results += usize::from(changed);
             self.spilled +=
