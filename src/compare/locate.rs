@@ -38,10 +38,13 @@ pub(super) fn locate<'a>(
     archs: &[Arch],
     backends: &[&'a dyn Backend],
 ) -> Result<Located<'a>> {
-    let container = Container::parse(input)?;
+    let container = Container::parse(input).map_err(|error| error.within("the input"))?;
     let entries = container.entries();
-    let builds: Vec<_> =
-        entries.par_iter().enumerate().map(|(n, entry)| builds_in(n, entry)).collect();
+    let builds: Vec<_> = entries
+        .par_iter()
+        .enumerate()
+        .map(|(n, entry)| builds_in(n, entry).map_err(|error| entry.blame(error)))
+        .collect();
     let builds: Vec<_> =
         builds.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     if builds.is_empty() {

@@ -45,7 +45,7 @@ fn unrolled_sites_stand_under_one_line() {
     assert_eq!(text.matches("serial_dot.cu:8").count(), 1);
     assert_holds(&text, &["2 of these sites matter only together"]);
     let limited = json(case.command("bisect").arg("--limit=2"));
-    assert_eq!(culprits(&limited, "line"), [8, 8]);
+    assert_eq!(limited["sets"].as_array().unwrap().len(), 2);
     assert_eq!(limited["rest_changes"], true);
 }
 

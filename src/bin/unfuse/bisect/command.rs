@@ -81,7 +81,8 @@ pub fn bisect(
         let mut options = options.split.clone();
         options.selection = Selection::exactly(&bisection.culprits);
         unfuse::write_output(output, &unfuse::split(&original, &options)?.bytes, input)?;
-        bisection.notes.push(format!("{} now has only the culprits split", output.display()));
+        let split = if bisection.culprits.is_empty() { "nothing" } else { "only the culprits" };
+        bisection.notes.push(format!("{} is left with {split} split", output.display()));
     }
     Ok(bisection)
 }
