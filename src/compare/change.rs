@@ -19,6 +19,8 @@ pub enum Change {
     SignFlip,
     ZeroWhenSplit,
     ZeroWhenFused,
+    /// In a buffer of integers, where it may be an index, a count or a decision.
+    Integer,
     /// Another value, and nothing else remarkable.
     Value,
     SignOfZero,
@@ -30,7 +32,7 @@ impl Change {
     pub(super) fn between(fused: Number, split: Number) -> Self {
         let (a, b) = (fused.to_f64(), split.to_f64());
         match () {
-            () if fused.element.kind() != Kind::Float => Self::Value,
+            () if fused.element.kind() != Kind::Float => Self::Integer,
             () if a.is_nan() && b.is_nan() => Self::NanPayload,
             () if b.is_nan() => Self::NanWhenSplit,
             () if a.is_nan() => Self::NanWhenFused,
@@ -60,6 +62,7 @@ impl std::fmt::Display for Change {
             Self::SignFlip => "opposite sign",
             Self::ZeroWhenSplit => "zero only when split",
             Self::ZeroWhenFused => "zero only when fused",
+            Self::Integer => "another integer",
             Self::Value => "another value",
             Self::SignOfZero => "zero of the other sign",
             Self::NanPayload => "NaN with other bits",
@@ -102,10 +105,10 @@ mod tests {
             (F16, 0x7e00, 0x3c00, NanWhenFused, UNBOUNDED),
             (F16, 0x7c00, 0x7bff, InfiniteWhenFused, UNBOUNDED),
             (F64, 0, 0x3ff << 52, ZeroWhenFused, 0x3ff << 52),
-            (I8, 0xff, 0x02, Value, 3),
-            (U8, 0xff, 0x02, Value, 253),
-            (I64, 1 << 62, (1 << 62) + 1, Value, 1),
-            (U64, 0, u64::MAX, Value, UNBOUNDED - 1),
+            (I8, 0xff, 0x02, Integer, 3),
+            (U8, 0xff, 0x02, Integer, 253),
+            (I64, 1 << 62, (1 << 62) + 1, Integer, 1),
+            (U64, 0, u64::MAX, Integer, UNBOUNDED - 1),
         ] {
             let [a, b] = [fused, split].map(|bits| Number { element, bits });
             assert_eq!((Change::between(a, b), ulps(a, b)), (change, distance), "{a} {b}");

@@ -109,7 +109,9 @@ impl InFlight {
             let regs = effects.reads.set() | effects.writes.set();
             self.owned.until_overwritten |= regs;
             self.any |= regs;
-        } else if self.is_scoreboarded(instr.unit()) || !instr.word().control().barriers().is_empty() {
+        } else if self.is_scoreboarded(instr.unit())
+            || !instr.word().control().barriers().is_empty()
+        {
             self.start(instr, effects);
         }
     }
