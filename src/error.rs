@@ -20,7 +20,7 @@ pub enum Error {
     #[error("{}", Lines(.0))]
     Refused(Vec<Refusal>),
     /// Our own output failed verification, and was thrown away.
-    #[error("the rewritten code failed verification, which is a bug in unfuse:\n{}", Lines(.0))]
+    #[error("the rewritten code failed verification, so the input is damaged or unfuse has a bug:\n{}", Lines(.0))]
     Unverified(Vec<Fault>),
 }
 
