@@ -1,5 +1,6 @@
 //! A code section with all that the rest of the file says about it.
 
+use super::section::CODE_PREFIX;
 use super::{
     Attribute, AttributeId, Le, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind,
     damaged, words,
@@ -127,7 +128,7 @@ impl<'a> Code<'a> {
         Self {
             id,
             section: section.id,
-            name: section.name.strip_prefix(".text.").unwrap_or(section.name),
+            name: &section.name[CODE_PREFIX.len()..],
             bytes: section.bytes,
             is_kernel: false,
             functions: Vec::new(),

@@ -8,16 +8,9 @@ use super::{Le, Section, damaged};
 use crate::error::{Error, Result};
 use crate::isa::{Arch, Variant};
 
-const MAGIC: &[u8] = b"\x7fELF";
-const MACHINE_AT: usize = 18;
-const MACHINE_CUDA: [u8; 2] = 190u16.to_le_bytes();
+const MACHINE_CUDA: elf::Machine = elf::Machine(190);
 /// The attribute of `.nv.compat` by which CUDA 13 marks a target such as `sm_90a`.
 const COMPAT_SPECIFIC: u8 = 9;
-
-/// Whether `bytes` begin like a cubin, sound or not.
-pub fn is_cubin(bytes: &[u8]) -> bool {
-    bytes.starts_with(MAGIC) && super::bytes_at(bytes, MACHINE_AT) == Some(MACHINE_CUDA)
-}
 
 #[derive(Debug)]
 pub(super) struct Header<'a> {
@@ -30,12 +23,12 @@ pub(super) struct Header<'a> {
 
 impl<'a> Header<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        if !bytes.starts_with(MAGIC) {
+        if !bytes.starts_with(&elf::ELFMAG) {
             return Err(Error::input("not a cubin: it does not start with an ELF header"));
         }
         let (file, _) = pod::from_bytes::<FileHeader64<Le>>(bytes)
             .map_err(|()| cut_short("the ELF header", bytes))?;
-        if !is_cubin(bytes) {
+        if file.e_machine.get(Le) != MACHINE_CUDA {
             return Err(Error::input("not a cubin: it is an ELF file for another processor"));
         }
         if file.e_ident.class == elf::ELFCLASS32 {

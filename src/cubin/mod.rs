@@ -22,12 +22,10 @@ use object::LittleEndian as Le;
 use object::elf::{FileHeader64, ProgramHeader64};
 
 pub use attribute::{Attribute, AttributeId, Content};
-pub use call_graph::CallGraph;
-pub use code::{Code, CodeId, IndirectBranch, Parameter, Subroutine};
+pub use code::{Code, CodeId, IndirectBranch, Subroutine};
 pub use debug::*;
 pub use edit::Edits;
-pub use header::is_cubin;
-pub use jump_table::{JumpTableEntry, LostTable};
+pub use jump_table::LostTable;
 pub use relocation::{Relocation, RelocationKind};
 pub use section::{Section, SectionId, SectionKind};
 pub use stamp::Stamp;

@@ -6,6 +6,7 @@ use super::header::{Header, cut_short};
 use super::{CodeId, Le, Relocation, damaged};
 use crate::error::{Error, Result};
 
+pub(super) const CODE_PREFIX: &str = ".text.";
 /// Marks the sections of the second, Mercury, description of the code, from sm_100 on.
 const MERCURY_FLAG: u64 = 0x1000_0000;
 const TYPE_ATTRIBUTES: u32 = 0x7000_0000;
@@ -135,7 +136,7 @@ pub(super) fn read_all<'a>(header: &Header<'a>, file: &'a [u8]) -> Result<Vec<Se
     for index in 0..sections.len() {
         sections[index].owner = owner(&sections[index], &sections);
     }
-    check_overlaps(&sections)?;
+    check_ranges(header, &sections, file)?;
     Ok(sections)
 }
 
@@ -154,11 +155,10 @@ fn classify(raw: &SectionHeader64<Le>, name: &str, next_code: CodeId) -> Section
     let flags = raw.sh_flags.get(Le).0;
     let bank = name.strip_prefix(".nv.constant").and_then(|rest| rest.split('.').next());
     match raw.sh_type.get(Le) {
-        _ if flags & MERCURY_FLAG != 0 && !name.starts_with(".text.") => SectionKind::Mercury,
-        // Either mark suffices, so that damage to one cannot hide code.
-        _ if flags & elf::SHF_EXECINSTR.0 != 0 || name.starts_with(".text.") => {
-            SectionKind::Code(next_code)
-        }
+        _ if name.starts_with(CODE_PREFIX) => SectionKind::Code(next_code),
+        _ if flags & MERCURY_FLAG != 0 => SectionKind::Mercury,
+        // Only to be refused, so that damage to a name cannot hide code.
+        elf::SHT_PROGBITS if flags & elf::SHF_EXECINSTR.0 != 0 => SectionKind::Code(next_code),
         elf::SHT_SYMTAB => SectionKind::Symbols,
         elf::SHT_REL | elf::SHT_RELA => SectionKind::Relocations,
         elf::SectionType(TYPE_ATTRIBUTES) => SectionKind::Attributes,
@@ -170,8 +170,8 @@ fn classify(raw: &SectionHeader64<Le>, name: &str, next_code: CodeId) -> Section
 }
 
 fn check_code(raw: &SectionHeader64<Le>, name: &str, bytes: &[u8]) -> Result<()> {
-    if raw.sh_type.get(Le) != elf::SHT_PROGBITS {
-        return Err(damaged(format!("code section {name} has the type of another kind")));
+    if raw.sh_type.get(Le) != elf::SHT_PROGBITS || !name.starts_with(CODE_PREFIX) {
+        return Err(damaged(format!("the name and type of {name} disagree on whether it is code")));
     }
     if bytes.len() > LARGEST_CODE {
         let limit = LARGEST_CODE >> 20;
@@ -187,8 +187,9 @@ fn owner(section: &Section, sections: &[Section]) -> Option<SectionId> {
         .then_some(linked.id)
 }
 
-/// Only a Mercury section may share bytes, and then exactly those of an ordinary one.
-fn check_overlaps(sections: &[Section]) -> Result<()> {
+/// Only a Mercury section may share bytes, and then exactly those of an ordinary one. A segment
+/// holds whole sections.
+fn check_ranges(header: &Header, sections: &[Section], file: &[u8]) -> Result<()> {
     let mut filled: Vec<_> = sections.iter().filter(|section| !section.bytes.is_empty()).collect();
     filled.sort_by_key(|section| (section.file_offset(), section.kind == SectionKind::Mercury));
     for [first, second] in filled.array_windows() {
@@ -196,6 +197,19 @@ fn check_overlaps(sections: &[Section]) -> Result<()> {
             second.kind == SectionKind::Mercury && std::ptr::eq(first.bytes, second.bytes);
         if first.file_offset() + first.size > second.file_offset() && !is_twin {
             return Err(damaged(format!("sections {} and {} overlap", first.name, second.name)));
+        }
+    }
+    for (index, segment) in header.segments.iter().enumerate() {
+        let start = segment.p_offset.get(Le);
+        for bound in [start, start.saturating_add(segment.p_filesz.get(Le))] {
+            if bound > file.len() as u64 {
+                return Err(cut_short(&format!("segment {index}"), file));
+            }
+            let before = filled.partition_point(|section| section.file_offset() < bound);
+            if let Some(cut) = filled[..before].last().filter(|s| bound < s.file_offset() + s.size)
+            {
+                return Err(damaged(format!("segment {index} starts or ends within {}", cut.name)));
+            }
         }
     }
     Ok(())

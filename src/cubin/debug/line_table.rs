@@ -56,10 +56,6 @@ impl Cubin<'_> {
 }
 
 impl LineTable<'_> {
-    pub fn is_empty(&self) -> bool {
-        self.stretches.is_empty()
-    }
-
     /// The instruction's own line, then that of each call that it was inlined at.
     pub fn locate(&self, code: CodeId, offset: Offset) -> impl Iterator<Item = Location<'_>> {
         self.row_at(code, offset).into_iter().flat_map(move |(unit, rows, row)| {

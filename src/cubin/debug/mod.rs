@@ -10,9 +10,8 @@ mod unit;
 
 pub use frame::{Frame, Step};
 pub use line_program::{LineProgram, Row, Sequence};
-pub use line_table::{LineTable, Location};
+pub use line_table::LineTable;
 pub use live_range::LiveRange;
-pub use unit::LineReference;
 
 use super::{CodeId, Cubin, Section};
 

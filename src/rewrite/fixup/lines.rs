@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 
 use super::{Maps, OffsetMap};
-use crate::cubin::{CodeId, Cubin, Edits, LineProgram, Row, SectionId, Sequence};
+use crate::cubin::{Address, CodeId, Cubin, Edits, LineProgram, Row, SectionId, Sequence};
 use crate::error::{Error, Result};
 use crate::isa::{Offset, Word};
 
@@ -26,6 +26,16 @@ impl Splices {
         let splice = self.0[..after].last().filter(|splice| splice.section == section);
         splice.map_or(old, |splice| (old - splice.old).saturating_add(splice.new))
     }
+}
+
+/// The code sections with a sequence that does not cover whole instructions of theirs.
+pub fn misdescribed(cubin: &Cubin, programs: &[LineProgram]) -> impl Iterator<Item = CodeId> {
+    programs.iter().flat_map(|program| &program.sequences).filter_map(|sequence| {
+        let Address { code, offset } = sequence.start?;
+        let bounds = [offset, offset.saturating_add(sequence.length)].map(Offset);
+        let is_sound = |at: &Offset| at.is_aligned() && *at <= cubin.code()[code.index()].end();
+        (!bounds.iter().all(is_sound)).then_some(code)
+    })
 }
 
 /// Compilers describe each instruction once. Without a limit, a small file could ask for the

@@ -67,13 +67,16 @@ impl<'c> Fixups<'c> {
             lines::check_coverage(cubin, &lines)?;
             Ok(DebugRecords { frames, live_ranges, lines })
         };
-        let (debug, objections) = match read() {
+        let (debug, mut objections) = match read() {
             Ok(debug) => (debug, relocations::objections(cubin)),
             Err(Error::Unsupported(cause)) => {
                 (DebugRecords::default(), vec![Some(cause); cubin.code().len()])
             }
             Err(damage) => return Err(damage),
         };
+        for code in lines::misdescribed(cubin, &debug.lines) {
+            objections[code.index()] = Some("the line table does not fit the code".into());
+        }
         Ok(Self { cubin, debug, objections })
     }
 

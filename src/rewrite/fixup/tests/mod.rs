@@ -5,7 +5,6 @@ mod toolkit;
 use std::path::Path;
 
 use super::*;
-use crate::cubin::Location;
 use crate::files;
 
 /// Leaves every instruction where it is.
@@ -64,7 +63,7 @@ fn check_records_follow(path: &Path, is_moved: impl Fn(CodeId) -> bool) {
 
         let map = if is_moved(before.id) { shuffled(before).map } else { unmoved(before).map };
         for (index, &origin) in map.origins().iter().enumerate() {
-            let expected: Vec<Location> = old_lines.locate(before.id, origin).collect();
+            let expected: Vec<_> = old_lines.locate(before.id, origin).collect();
             assert_eq!(new_lines.locate(after.id, Offset::of(index)).collect::<Vec<_>>(), expected);
         }
     }
@@ -182,6 +181,13 @@ fn records_that_cannot_follow_are_named() {
     assert!(objection(horner, &exits, &[4, 0xee]).contains("attribute 0xee"));
     assert!(objection(horner, &exits, &[4, 0x03]).contains("EIATTR_JUMPTABLE_RELOCS"));
     assert!(objection(horner, &[4, 0x2f, 8], &[4, 0xee]).contains("the file has attribute 0xee"));
+
+    let bytes = files::fixture(horner);
+    let cubin = Cubin::parse(&bytes).unwrap();
+    let lines = cubin.section_named(".debug_line").unwrap().bytes;
+    // The start address, which is all zeros, becomes 1.
+    let start = cubin.line_programs().unwrap()[0].sequences[0].start_position;
+    assert!(objection(horner, lines, &[&lines[..start], &[1]].concat()).contains("line table"));
 
     let bytes = files::fixture("sm_70/switch_table.cubin");
     let cubin = Cubin::parse(&bytes).unwrap();
