@@ -149,17 +149,18 @@ fn every_cut_is_named_as_one() {
 fn headers_that_contradict_the_file_are_named() {
     let bytes = files::fixture("sm_70/horner.cubin");
     let cubin = Cubin::parse(&bytes).unwrap();
-    let message = |field: *const u8, byte| {
+    let message = |field: &[u8], index: usize, byte| {
         let mut damaged = bytes.clone();
-        damaged[field.addr() - bytes.as_ptr().addr()] = byte;
+        damaged[field.as_ptr().addr() - bytes.as_ptr().addr() + index] = byte;
         Cubin::parse(&damaged).unwrap_err().to_string()
     };
-    let byte = |field: &object::U64<Le>, index: usize| pod::bytes_of(field)[index..].as_ptr();
     let (segment, frames) = (&cubin.segments()[1], cubin.section_named(".debug_frame").unwrap());
-    assert!(message(byte(&segment.p_filesz, 3), 1).contains("segment 1 reaches past the end"));
-    assert!(message(byte(&segment.p_filesz, 1), 2).contains("within .text.horner"));
-    assert!(message(byte(&frames.header.sh_size, 0), 0xff).contains("overlap"));
-    assert!(message(byte(&frames.header.sh_flags, 0), 6).contains("whether it is code"));
+    assert!(
+        message(pod::bytes_of(&segment.p_filesz), 3, 1).contains("segment 1 reaches past the end")
+    );
+    assert!(message(pod::bytes_of(&segment.p_filesz), 1, 2).contains("within .text.horner"));
+    assert!(message(pod::bytes_of(&frames.header.sh_size), 0, 0xff).contains("overlap"));
+    assert!(message(pod::bytes_of(&frames.header.sh_flags), 0, 6).contains("whether it is code"));
 }
 
 #[test]

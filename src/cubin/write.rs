@@ -167,19 +167,23 @@ impl Edits<'_> {
         parts.sort_by_key(|part| part.old.start);
         parts.dedup_by_key(|part| part.old.start);
 
+        let sections_end = parts.last().map_or(0, |last| last.old.end);
+
         let mut table =
             Part::unchanged(header.file.e_shoff.get(Le), pod::bytes_of_slice(header.sections));
-        if let Some((_, strings)) = &self.new_strings {
-            let end = parts.last().map_or(table.old.end, |last| last.old.end);
-            parts.push(Part::new(end, 0, strings));
-            table.room = size_of::<SectionHeader64<Le>>();
-        }
+        table.room = self.new_strings.as_ref().map_or(0, |_| size_of::<SectionHeader64<Le>>());
         parts.extend([Part::unchanged(0, pod::bytes_of(header.file)), table]);
         if !header.segments.is_empty() {
             parts.push(Part::unchanged(
                 header.file.e_phoff.get(Le),
                 pod::bytes_of_slice(header.segments),
             ));
+        }
+        if let Some((_, strings)) = &self.new_strings {
+            // After the last section and its padding, which a segment may include.
+            let next =
+                parts.iter().map(|part| part.old.start).filter(|&at| at >= sections_end).min();
+            parts.push(Part::new(next.unwrap_or(sections_end), 0, strings));
         }
         parts
     }
