@@ -8,6 +8,18 @@
     T u = in[i], v = in[i + 32];                                          \
     out[i] = own_polynomial(f(user(u, a, b), user(v, v, u), u, v, n));
 
+// The compiler fuses a function's last product with the user's sum.
+#define sums(f)                                                           \
+    T u = in[i], v = in[i + 32];                                          \
+    out[i] = user_sum(f(u, v, a, b, n), in[i + 64]);                      \
+    out[i + 32] = user_sum(f(v, u, a, b, n), T(1));
+
+#define uses(f)                                                           \
+    T u = in[i], y = f(u, in[i + 32], a, b, n);                           \
+    out[i] = user(y, y, u), out[i + 32] = user(y, u, T(-1));              \
+    out[i + 64] = user(y, T(-2), T(1)), out[i + 96] = user(y, T(0.5), y); \
+    out[i + 128] = user(y, a, T(0)), out[i + 160] = user(u, a, y);
+
 #define uniform(f) out[i] = user(f(a, b, a, b, n), in[i], in[i + 32]);
 
 #define loop(f)                                                           \

@@ -245,11 +245,12 @@ impl Tracer<'_> {
 type Operand = (isa::Value, u8);
 
 /// Most are general registers, which are quicker to find by their role than by their position.
+/// One that the instruction lacks reads as zero.
 #[inline(always)]
 fn operand(instr: &Instr, role: Role, position: usize) -> Operand {
     match instr.register_in(role) {
         Some((reg, width)) => (isa::Value::Register(RegFile::General, Some(reg)), width),
-        None => instr.operand_value(position).expect("the operation has that many operands"),
+        None => instr.operand_value(position).unwrap_or((isa::Value::Register(RegFile::General, None), 1)),
     }
 }
 

@@ -60,7 +60,7 @@ fn ptx_sites(module: &Ptx, selector: &Selector) -> Result<Vec<Site>> {
     if let Split::Inexpressible = ptx::attempt(module, selector) {
         return Err(ptx::inexpressible());
     }
-    let sites = module.sites().into_iter();
+    let sites = module.sites();
     let chosen = sites
         .filter(|s| selector.selection.takes(s.precision) && selector.takes_kernel(s.function));
     let sites = chosen.map(|site| {

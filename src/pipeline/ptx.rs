@@ -30,7 +30,7 @@ pub fn edit(
         (PtxPolicy::Split, Split::Done { text, split, .. }, _) => {
             (report.ptx.rewritten, report.ptx.split) = (1, split);
             if company == Company::Alone {
-                (report.split, report.kept) = (split, ptx.sites().into_iter().count() - split);
+                (report.split, report.kept) = (split, ptx.sites().count() - split);
                 report.fused.unselected = report.kept;
             }
             Edit::Replace(text)

@@ -14,8 +14,8 @@ fn demangle_with(name: &str, options: &DemangleOptions) -> Option<String> {
     Symbol::new(mangled).ok()?.demangle_with_options(options).ok()
 }
 
-/// The ways in which a user may write a kernel's name, longest first: mangled, then as in
-/// `void ns::f<int>(int*)`, `ns::f<int>(int*)`, `ns::f<int>`, `ns::f` and `f`.
+/// The ways in which a user may write a kernel's name: mangled, then as in
+/// `void ns::f<int>(int*)`, `ns::f<int>(int*)`, `ns::f<int>`, `f<int>`, `ns::f` and `f`.
 pub struct Spellings(Vec<String>);
 
 impl Spellings {
@@ -24,9 +24,12 @@ impl Spellings {
         let options = [full, full.no_return_type(), full.no_return_type().no_params()];
         let mut spellings = vec![name.to_owned()];
         spellings.extend(options.iter().map_while(|options| demangle_with(name, options)));
-        let bare = without_template_arguments(&spellings[spellings.len() - 1]);
-        let unqualified = bare.rsplit("::").next().unwrap_or(&bare).to_owned();
-        spellings.extend([bare, unqualified]);
+        let qualified = spellings[spellings.len() - 1].clone();
+        let bare = without_template_arguments(&qualified);
+        let own = bare.rsplit("::").next().unwrap_or(&bare).to_owned();
+        let instance =
+            qualified.find(&format!("::{own}<")).map(|at| qualified[at + 2..].to_owned());
+        spellings.extend(instance.into_iter().chain([bare, own]));
         Self(spellings)
     }
 
@@ -76,6 +79,7 @@ mod tests {
             "_ZN2ns*",
             "void ns::axpy<float>(float*)",
             "ns::axpy<float>",
+            "axpy<float>",
             "ns::axpy",
             "axpy",
             "*xp?",

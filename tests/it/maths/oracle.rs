@@ -58,7 +58,7 @@ fn formulas_that_resemble_the_library_are_split() {
 #[test]
 #[ignore = "needs nvcc 12"]
 fn slow_every_shape_agrees_with_the_compiler() {
-    for shape in ["plain", "argument", "uniform", "loop", "guarded"] {
+    for shape in ["plain", "argument", "sums", "uses", "uniform", "loop", "guarded"] {
         for arch in ["sm_70", "sm_90"] {
             check("probes.cu", shape, arch);
         }
