@@ -190,6 +190,9 @@ impl Text {
             Number::Signed if self.instr.has_unsigned_source() => write!(f, "{:#x}", bits as u32),
             Number::Signed | Number::Location => write!(f, "{}", hex(bits as i64)),
             Number::F32 => write_float(f32::from_bits(bits as u32).into(), f),
+            Number::F64 if f64::from_bits(bits).is_nan() && bits >> 51 & 1 == 0 => {
+                f.write_str(if bits >> 63 == 0 { "+SNAN" } else { "-SNAN" })
+            }
             Number::F64 => write_float(f64::from_bits(bits), f),
             Number::Halves if !self.instr.adds_one_half() => {
                 write_float(half(bits >> 16), f)?;

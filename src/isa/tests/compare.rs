@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::nvdisasm::{self, Marks, Printed};
+use super::nvdisasm::{self, Marks, Printed, is_always_drawn};
 use crate::isa::{
     Arch, Flow, Generation, Guard, Instr, Op, RegFile, RegList, Target, Unit, Value, Word,
 };
 
-/// Our marks as nvdisasm would draw them. It has no columns for convergence barriers or for UR79.
+/// Our marks as nvdisasm would draw them. It has no columns for convergence barriers.
 fn as_drawn(instr: &Instr) -> Marks {
     let names = |list: RegList| {
         let drawn = list.iter().filter(|reg| reg.file() != RegFile::Convergence);
-        drawn.map(|reg| reg.to_string()).filter(|name| name != "UR79").collect()
+        drawn.map(|reg| reg.to_string()).filter(|name| is_always_drawn(name)).collect()
     };
     let effects = instr.effects();
     let mut marks = Marks { reads: names(effects.reads), writes: names(effects.writes) };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::compare::Findings;
 use super::{arch_of, code_sections, nvdisasm, words_in};
 use crate::files;
-use crate::isa::{Arch, Control, Field, Instr, Target, Word};
+use crate::isa::{Arch, Control, Field, Instr, Op, Target, Word};
 
 /// The corpus's words by architecture, one for each value of the bits that `mask` keeps.
 fn distinct_words(mask: u128) -> BTreeMap<Arch, Vec<Word>> {
@@ -33,9 +33,7 @@ fn every_word_decodes() {
 fn each_combination_of_opcode_and_modifiers_matches() {
     let mut findings = Findings::default();
     for (arch, words) in distinct_words(Word::OPCODE.mask() | Field::bits(72, 104).mask()) {
-        let printed = nvdisasm::texts(arch, &words);
-        assert_eq!(printed.len(), words.len());
-        findings.compare(arch, &printed);
+        findings.compare(arch, &nvdisasm::texts(arch, &words));
     }
     findings.assert_none();
 }
@@ -51,9 +49,12 @@ fn slow_every_instruction_matches_in_its_place() {
         }
         let marks = nvdisasm::life_ranges(&cubin);
         for (name, range) in code_sections(&cubin) {
-            for (word, theirs) in Word::all_in(&cubin[range]).zip(&marks[&name]) {
+            let mut words = Word::all_in(&cubin[range]);
+            for (theirs, word) in marks[&name].iter().zip(&mut words) {
                 findings.compare_marks(arch, word, theirs);
             }
+            // nvdisasm leaves out the padding.
+            assert!(words.all(|word| Op::peek(word, Target::of(arch).unwrap()) == Some(Op::Nop)));
         }
     }
     findings.assert_none();

@@ -72,34 +72,41 @@ fn instruction(line: &str) -> Option<String> {
     Some(words.join(" ").replace(" ,", ","))
 }
 
+/// A complaint that always names address 0.
+const AMBIGUOUS: &str = "More than one pattern matched";
+
 /// The text of the words that are legal.
 pub fn texts(arch: Arch, words: &[Word]) -> Vec<Printed> {
-    let machine = arch.to_string().replace("sm_", "SM");
-    let mut legal: Vec<usize> = (0..words.len()).collect();
-    let listing = loop {
-        if legal.is_empty() {
-            return Vec::new();
-        }
-        let bytes: Vec<u8> = legal.iter().flat_map(|&index| words[index].to_bytes()).collect();
-        let output = run("nvdisasm", &["-b", &machine], &bytes);
-        let complaints = String::from_utf8_lossy(&output.stderr);
-        // This complaint ends the run, and names the wrong address.
-        assert!(!complaints.contains("More than one pattern"), "{complaints}");
-        let rejected: HashSet<usize> = (complaints.split("at address 0x").skip(1))
-            .map(|rest| legal[usize::from_str_radix(&rest[..8], 16).unwrap() / Word::BYTES])
-            .collect();
-        if rejected.is_empty() {
-            // Some illegal words are only left out of the listing, with a failing status.
-            assert!(!output.stdout.is_empty(), "{complaints}");
-            break String::from_utf8(output.stdout).unwrap();
-        }
-        legal.retain(|index| !rejected.contains(index));
-    };
-    let printed = listing.lines().filter_map(|line| {
-        let at = offset_of(line)?;
-        Some(Printed { word: words[legal[at.index()]], at, text: instruction(line)? })
-    });
-    printed.collect()
+    if words.is_empty() {
+        return Vec::new();
+    }
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_bytes()).collect();
+    let output = run("nvdisasm", &["-b", &arch.to_string().replace("sm_", "SM")], &bytes);
+    if output.status.success() {
+        let printed = |line: &str| {
+            let at = offset_of(line)?;
+            Some(Printed { word: words[at.index()], at, text: instruction(line)? })
+        };
+        return succeeded(output).lines().filter_map(printed).collect();
+    }
+    let complaints = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        complaints.contains("nvdisasm error") || complaints.contains(AMBIGUOUS),
+        "{complaints}"
+    );
+    let rejected: HashSet<usize> = (complaints.lines())
+        .filter(|line| !line.contains(AMBIGUOUS))
+        .filter_map(|line| usize::from_str_radix(line.split_once("at address 0x")?.1, 16).ok())
+        .collect();
+    let is_kept = |(index, _): &(usize, Word)| !rejected.contains(&(index * Word::BYTES));
+    let kept: Vec<Word> =
+        words.iter().copied().enumerate().filter(is_kept).map(|(_, word)| word).collect();
+    match kept.len() {
+        fewer if fewer < words.len() => texts(arch, &kept),
+        1 => Vec::new(),
+        // It did not say which word it dislikes.
+        all => kept.chunks(all.div_ceil(2)).flat_map(|half| texts(arch, half)).collect(),
+    }
 }
 
 fn offset_of(line: &str) -> Option<Offset> {
@@ -130,6 +137,11 @@ fn section_marks(section: &str) -> (String, Vec<Marks>) {
     (name, marks.collect())
 }
 
+/// Whether the uniform registers past UR63 get columns depends on the kernel.
+pub fn is_always_drawn(name: &str) -> bool {
+    name.strip_prefix("UR").is_none_or(|number| number.parse::<u8>().unwrap() < 64)
+}
+
 /// The header has each file's title, and below it the registers' numbers, written downwards.
 fn column_names(header: &[&str]) -> Vec<Option<String>> {
     let Some((titles, digits)) = header.split_first() else { return Vec::new() };
@@ -146,6 +158,7 @@ fn column_names(header: &[&str]) -> Vec<Option<String>> {
     let name = |(at, prefix): (usize, Option<&str>)| {
         let number: String = digits.iter().filter_map(|row| row.get(at..=at)).collect();
         Some(format!("{}{}", prefix?, number.trim().parse::<u8>().ok()?))
+            .filter(|name| is_always_drawn(name))
     };
     prefixes.enumerate().map(name).collect()
 }

@@ -9,7 +9,9 @@ use super::nvdisasm::{self, Printed};
 use super::{ARCHS, arch};
 use crate::isa::encoding::Encoding;
 use crate::isa::table::Kind;
-use crate::isa::{Arch, Control, Field, Generation, Instr, Offset, Target, Value, Word, describe};
+use crate::isa::{
+    Arch, Control, Field, Generation, Instr, Offset, Op, Target, Value, Word, describe,
+};
 
 const OPCODES: usize = 1 << Word::OPCODE.width;
 const PLAIN_CONTROL: Control = Control { yields: false, ..Control::stalling(1) };
@@ -64,7 +66,9 @@ fn is_valid(printed: &Printed) -> bool {
 fn walk(arch: Arch, count: usize, findings: &mut Findings) {
     let target = Target::of(arch).unwrap();
     let mut rng = Rng::with_seed(7);
-    let mut unproved: Vec<_> = encodings(target.generation).collect();
+    let is_hidden = |op| op == Op::F2fp && target.generation == Generation::Sm75;
+    let mut unproved: Vec<_> =
+        encodings(target.generation).filter(|e| !is_hidden(e.row.op)).collect();
     // Rare combinations need more tries, and sm_103 has more than the first of its generation.
     let fullest =
         if target.generation == Generation::Sm100 { super::arch("sm_103a") } else { arch };
@@ -118,9 +122,9 @@ fn the_table_has_every_volta_mnemonic_but_those_for_graphics() {
         1 << 85,
         3 << 84 | 1 << 34,
     ];
-    // nvdisasm cannot tell the forms of ALD and AST, both for graphics, apart.
-    let opcodes = (0..OPCODES as u128).filter(|opcode| !matches!(opcode, 0x321 | 0x322));
-    let all_opcodes = |filling| opcodes.clone().map(move |opcode| Word(opcode | filling));
+    let lacking =
+        (0..OPCODES).filter(|&opcode| Encoding::with_opcode(opcode, Generation::Sm70).is_empty());
+    let all_opcodes = |filling| lacking.clone().map(move |opcode| Word(opcode as u128 | filling));
     let words: Vec<Word> = fillings
         .into_iter()
         .flat_map(all_opcodes)

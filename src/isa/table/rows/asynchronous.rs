@@ -148,6 +148,7 @@ const B_KEPT: Choice = choice!(bits(79, 82) =>
     [BReuse BKeep Buffer1] [BReuse BKeep Buffer2] [BReuse BKeep Buffer3]);
 const A_DESCRIBED: &[Slot] = &[named(Modifier::Gdesc, 24, TWO).selecting(A_KEPT)];
 const A_IN_TENSOR_MEMORY: &[Slot] = &[named(Modifier::Tmem, 24, ONE).selecting(A_KEPT)];
+const SUM_SCALE: Bits = bits(75, 78);
 const PRODUCT_KIND: Bits = bits(72, 73);
 
 /// A product whose operands and sum lie in shared and tensor memory; `$last` masks or scales it.
@@ -165,7 +166,7 @@ macro_rules! tensor_product {
                 named(Modifier::Idesc, 40, ONE).after(1),
                 $last,
                 PP,
-                unsigned(bits(75, 78)).optional(),
+                unsigned(SUM_SCALE).optional(),
             ])
     };
 }
@@ -274,7 +275,7 @@ pub const ROWS: &[Row] = &[
         .operands(&[PU, D, uniform(32)]),
     blackwell(Op::Utcatomsws, 0x9e3)
         .modifiers(&[TWO_BLOCKS, choice!(bit(87) => And Or)])
-        .operands(&[D, uniform(32)]),
+        .operands(&[D.sized(PER_BLOCK), uniform(32).sized(PER_BLOCK)]),
     blackwell(Op::Utcshift, 0x9e6)
         .modifiers(&[TWO_BLOCKS, choice!(bit(80) => ! Down)])
         .operands(&[tensor_memory(24)]),
@@ -292,12 +293,12 @@ pub const ROWS: &[Row] = &[
         uniform(64).optional(),
     ]),
     tensor_product!(Utchmma, LANE_MASK).when(PRODUCT_KIND, 0),
-    tensor_product!(Utcimma, LANE_MASK).when(PRODUCT_KIND, 1),
-    tensor_product!(Utcqmma, LANE_MASK).when(PRODUCT_KIND, 3),
-    tensor_product!(Utcqmma, SCALES)
+    tensor_product!(Utcimma, LANE_MASK).when(PRODUCT_KIND, 1).when(SUM_SCALE, 0),
+    tensor_product!(Utcqmma, LANE_MASK).when(PRODUCT_KIND, 3).when(SUM_SCALE, 0),
+    tensor_product!(Utcqmma, SCALES).when(SUM_SCALE, 0)
         .when(PRODUCT_KIND, 3)
         .modes(&[mode(0xc00, A_DESCRIBED), mode(0xe00, A_IN_TENSOR_MEMORY)]),
-    tensor_product!(Utcomma, SCALES)
+    tensor_product!(Utcomma, SCALES).when(SUM_SCALE, 0)
         .when(bit(63), 1)
         .modifiers(&[TWO_BLOCKS, choice!(bit(62) => Scale4x _)]),
     tensor_move(Op::Sttm, 0x9ed)

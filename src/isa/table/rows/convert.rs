@@ -99,13 +99,14 @@ const UNIFORM_PACK: Row = row(Op::Uf2fp, 0x0ba, Unit::Uniform)
         PACK_ROUNDING,
     ]);
 
-/// For stochastic rounding.
-const RANDOM_BITS: Slot = c(F32).only_if(bit(81), 1).since(Sm100);
+const STOCHASTIC: Bits = bit(81);
+const RANDOM_BITS: Slot = c(F32).only_if(STOCHASTIC, 1).since(Sm100);
 const UNUSED_A: Bits = bits(24, 31);
 const UNUSED_C: Bits = bits(64, 71);
 const PACKED_HALF: Slot = b(F32).selecting(choice!(bit(88) => (H0) H1));
 const PACK_ONE: Row = PACK
     .when(PACKING, 3)
+    .when(STOCHASTIC, 0)
     .forms(Form::VARYING_B)
     .ignoring(UNUSED_A)
     .ignoring(UNUSED_C)
@@ -205,8 +206,17 @@ pub const ROWS: &[Row] = &[
         b(F32),
         RANDOM_BITS,
     ]),
-    PACK.when(PACKING, 1).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
+    // nvdisasm prints nothing for this word, which Turing's assembled GEMM kernels use as sm_80's do.
+    row(Op::F2fp, 0x23e, Unit::Alu)
+        .only(Sm75)
+        .when(UNUSED_C, 0xff)
+        .never_certain()
+        .modifiers(&[always!(PackAb)])
+        .operands(&[D, A, register(32).in_role(Role::B)]),
+    PACK.when(PACKING, 1).when(STOCHASTIC, 0).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
     PACK.when(PACKING, 2)
+        .when(STOCHASTIC, 0)
+        .when(bit(77), 0)
         .since(Sm89)
         .forms(Form::VARYING_B)
         .ignoring(UNUSED_A)
@@ -214,7 +224,11 @@ pub const ROWS: &[Row] = &[
         .operands(&[D, PACKED_HALF]),
     PACK_ONE.since(Sm89).until(Sm90).when(bit(77), 0),
     PACK_ONE.since(Sm100),
-    PACK.when(PACKING, 4).since(Sm89).ignoring(UNUSED_A).operands(&[D, b(Halves), MERGED]),
+    PACK.when(PACKING, 4).when(STOCHASTIC, 0).since(Sm89).ignoring(UNUSED_A).operands(&[
+        D,
+        b(Halves),
+        MERGED,
+    ]),
     PACK.when(PACKING, 5).since(Sm89).operands(&[D, A, b(F32), MERGED]),
     UNIFORM_PACK.when(PACKING, 0).forms(Form::VARYING_B).ignoring(UNUSED_C).operands(&[
         D,
@@ -227,7 +241,7 @@ pub const ROWS: &[Row] = &[
         .forms(Form::VARYING_B)
         .ignoring(UNUSED_A)
         .ignoring(UNUSED_C)
-        .operands(&[D, PACKED_HALF]),
+        .operands(&[D, b(F32).selecting(choice!(bit(72) => (H0) H1))]),
     UNIFORM_PACK
         .when(PACKING, 3)
         .forms(Form::VARYING_B)

@@ -119,8 +119,8 @@ pub const ROWS: &[Row] = &[
         D,
         PREDICATES,
         A,
-        b(Signed).until(Sm90),
-        B.since(Sm100),
+        b(Signed).until(Sm89),
+        B.since(Sm90),
     ]),
     on_uniform(Op::Up2ur, 0x083)
         .modes(UNIFORM_SOURCE)

@@ -62,6 +62,13 @@ fn integer_b(word: Word) -> u8 {
     (integer_shape(word).1 / 16 >> bit(84).get(word)).max(1)
 }
 
+/// Both factors have the same size of element, and the shape is one for that size.
+fn integer_types_fit(word: Word) -> bool {
+    let (eights, depth) = integer_shape(word);
+    let dense_bytes = depth >> bit(83).get(word) >> bit(72).get(word);
+    bit(83).get(word) == bit(84).get(word) && (16..=16 * eights).contains(&dense_bytes)
+}
+
 const INTEGER_SUM: Width = Width::By(bit(86), &[2, 4]);
 const BIT_SHAPE: Bits = bits(75, 76);
 const BIT_SUM: Width = Width::By(BIT_SHAPE, &[2, 4, 4]);
@@ -92,10 +99,10 @@ const SCALED: &[Slot] = &[
     A.neg().wide(4),
     B.neg().sized(Width::By(bit(80), &[2, 4])),
     C.wide(4),
+    ACCUMULATE,
     register(40).sized(Width::By(bit(80), &[1, 2])),
     register(52),
     keyword(always!(Urz)),
-    ACCUMULATE,
     unsigned(bit(48)).only_if(bit(80), 1),
 ];
 
@@ -108,6 +115,9 @@ pub fn group_shape(word: Word) -> Option<(u16, u16)> {
     match bits(0, 1).get(word) {
         0 => {
             let is_tf32 = bit(77).get(word);
+            if bit(75).get(word) == 0 && bits(76, 77).get(word) != 0 {
+                return None;
+            }
             let depth = 16 >> is_tf32 << bit(73).get(word);
             ([16, 8, 32].get(usize::from(shape / 32)) == Some(&depth))
                 .then_some((every_eighth, depth))
@@ -176,7 +186,7 @@ pub const ROWS: &[Row] = &[
         C.wide(2),
     ]),
     mma(Op::Hmma, 0x23c)
-        .requiring(|word| half_a(word) >= 2)
+        .requiring(|word| (2..=4).contains(&half_a(word)))
         .since(Sm75)
         .modifiers(&[
             SPARSE.since(Sm80),
@@ -195,7 +205,7 @@ pub const ROWS: &[Row] = &[
         ]),
     mma(Op::Imma, 0x237)
         .since(Sm72)
-        .requiring(|word| bit(83).get(word) == bit(84).get(word))
+        .requiring(integer_types_fit)
         .modifiers(&[
             flag!(72 => Sp).since(Sm80),
             always!(S8816).until(Sm72),

@@ -56,7 +56,13 @@ const CONSTANT_SIZE: Choice = choice!(bits(73, 75) => U8 S8 U16 S16 (B32) B64);
 const GENERAL_INDEX: Option<(RegFile, u8)> = Some((RegFile::General, 24));
 const UNIFORM_INDEX: Option<(RegFile, u8)> = Some((RegFile::Uniform, 24));
 const UNIFORM_POINTER: &[Slot] =
-    &[address(at_uniform(24, Width::Fixed(2), Some(bits(38, 69)))), PP.optional()];
+    &[address(at_uniform(24, Width::Fixed(2), Some(bits(38, 69)))), PP];
+
+const LDCU: Row = row(Op::Ldcu, 0x1ac, Unit::Constant).since(Sm100).on(Datapath::Uniform).modes(&[
+    mode(0x600, &[constant(UNIFORM_INDEX, 37)]).extended(),
+    mode(0xa00, &[bindless(Some((RegFile::Uniform, 64)), 37)]).extended().since(Sm120),
+]);
+const HANDLES: Choice = choice!(bits(73, 75) => ! ! ! ! (B32) B64);
 
 const MATRICES: Choice = choice!(bits(72, 73) => _ N2 N4);
 const MATRIX_DATA: Width = Width::By(bits(72, 73), &[1, 2, 4]);
@@ -179,18 +185,12 @@ pub const ROWS: &[Row] = &[
         ])
         .modifiers(&[CONSTANT_SIZE])
         .operands(&[RESULT, MODE]),
-    row(Op::Ldcu, 0x1ac, Unit::Constant)
-        .since(Sm100)
-        .on(Datapath::Uniform)
-        .modes(&[
-            mode(0x600, &[constant(UNIFORM_INDEX, 37)]).extended(),
-            mode(0xa00, &[bindless(Some((RegFile::Uniform, 64)), 37)]).extended().since(Sm120),
-        ])
-        .modifiers(&[
-            SIZE,
-            flag!(80 => Texunpack).until(Sm100),
-            choice!(bits(80, 81) => _ Texunpack Hdrunpack).since(Sm120),
-        ])
+    LDCU.modifiers(&[SIZE]).operands(&[RESULT, MODE]),
+    // Unpacking makes two descriptors of each texture handle.
+    LDCU.modifiers(&[HANDLES, choice!(bit(80) => ! Texunpack)])
+        .operands(&[D.sized(Width::By(bit(73), &[2, 4])), MODE]),
+    LDCU.since(Sm120)
+        .modifiers(&[HANDLES, choice!(bit(81) => ! Hdrunpack)])
         .operands(&[RESULT, MODE]),
     row(Op::Ldcu, 0x9ac, Unit::Constant)
         .since(Sm100)
