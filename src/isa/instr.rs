@@ -226,7 +226,8 @@ impl Instr {
     }
 
     fn reg_after(&self, file: RegFile, at: u8, after: u8) -> Option<Reg> {
-        self.reg(file, at)?.plus(after.into())
+        let field = RegisterField::new(file, at, Width::Fixed(after + 1), self.encoding.generation);
+        field.span(self.word).iter().nth(after.into())
     }
 
     fn constant(&self, layout: ConstantLayout) -> Constant {

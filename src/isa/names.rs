@@ -35,26 +35,26 @@ vocabulary! {
     /// A mnemonic. What one opcode means can differ between generations; an `Op` does not.
     Op {
         // Floating point.
-        Fadd, Fadd2, Fchk, Ffma, Ffma2, Fhadd, Fhfma, Fmnmx, Fmnmx3, Fmul, Fmul2, Fsel, Fset, Fsetp,
-        Fswzadd, Mufu, Vhmnmx, Dadd, Dfma, Dmul, Dsetp, Hadd2, Hfma2, Hmnmx2, Hmul2, Hset2, Hsetp2,
+        Dadd, Dfma, Dmul, Dsetp, Fadd, Fadd2, Fchk, Ffma, Ffma2, Fhadd, Fhfma, Fmnmx, Fmnmx3, Fmul,
+        Fmul2, Fsel, Fset, Fsetp, Fswzadd, Hadd2, Hfma2, Hmnmx2, Hmul2, Hset2, Hsetp2, Mufu, Vhmnmx,
         // Integers, bits and predicates.
         Bmsk, Brev, Flo, Iabs, Iadd, Iadd3, Idp, Imad, Imnmx, Isetp, Lea, Lop3, Mov, P2r, Plop3,
         Popc, Prmt, R2p, Sel, Sgxt, Shf, Vabsdiff, Vabsdiff4, Viadd, Viaddmnmx, Vimnmx, Vimnmx3,
         // Conversions.
         F2f, F2fp, F2i, F2ip, Frnd, I2f, I2fp, I2i, I2ip,
         // The uniform datapath.
-        R2ur, Redux, S2ur, Ubmsk, Ubrev, Uflo, Uiadd3, Uimad, Uisetp, Uldc, Ulea, Ulop3, Umov,
-        Up2ur, Uplop3, Upopc, Uprmt, Ur2up, Usel, Usgxt, Ushf, Voteu, Ldcu, Credux, Cs2ur, Uiabs, Uimnmx, Ulepc,
-        Uviadd, Uvimnmx, Ufadd, Uffma, Ufhadd, Ufhfma, Ufmnmx, Ufmul, Ufsel, Ufset, Ufsetp, Uf2f,
-        Uf2fp, Uf2i, Uf2ip, Ufrnd, Ui2f, Ui2fp, Ui2i, Ui2ip,
+        Credux, Cs2ur, Ldcu, R2ur, Redux, S2ur, Ubmsk, Ubrev, Uf2f, Uf2fp, Uf2i, Uf2ip, Ufadd,
+        Uffma, Ufhadd, Ufhfma, Uflo, Ufmnmx, Ufmul, Ufrnd, Ufsel, Ufset, Ufsetp, Ui2f, Ui2fp, Ui2i,
+        Ui2ip, Uiabs, Uiadd3, Uimad, Uimnmx, Uisetp, Uldc, Ulea, Ulepc, Ulop3, Umov, Up2ur, Uplop3,
+        Upopc, Uprmt, Ur2up, Usel, Usgxt, Ushf, Uviadd, Uvimnmx, Voteu,
         // Memory.
-        Atom, Atomg, Atoms, Cctl, Errbar, Ld, Ldc, Ldg, Ldgmc, Ldgdepbar, Ldgsts, Ldl, Lds, Ldsm, Membar,
-        Qspc, Red, Redg, St, Stg, Stl, Sts, Stsm, Syncs, Fence, Cgaerrbar, Cctll, Getlmembase,
-        Setlmembase,
+        Atom, Atomg, Atoms, Cctl, Cctll, Cgaerrbar, Errbar, Fence, Getlmembase, Ld, Ldc, Ldg,
+        Ldgdepbar, Ldgmc, Ldgsts, Ldl, Lds, Ldsm, Membar, Qspc, Red, Redg, Setlmembase, St, Stg,
+        Stl, Sts, Stsm, Syncs,
         // Textures and surfaces.
-        Tex, Tld, Tld4, Tmml, Txd, Txq, Suatom, Suld, Sured, Sust,
+        Suatom, Suld, Sured, Sust, Tex, Tld, Tld4, Tmml, Txd, Txq,
         // Matrices.
-        Bmma, Dmma, Hgmma, Hmma, Imma, Movm, Omma, Qmma, Bgmma, Igmma, Qgmma, Warpgroup,
+        Bgmma, Bmma, Dmma, Hgmma, Hmma, Igmma, Imma, Movm, Omma, Qgmma, Qmma, Warpgroup,
         // Asynchronous copies and tensor memory.
         Arrives, Ldtm, Redas, Stas, Sttm, Ublkcp, Ublkpf, Ublkred, Ugetnextworkid, Umemsets,
         Utcatomsws, Utcbar, Utccp, Utchmma, Utcimma, Utcomma, Utcqmma, Utcshift, Utmacctl,
@@ -63,8 +63,8 @@ vocabulary! {
         Bmov, Bpt, Bra, Break, Brx, Brxu, Bssy, Bsync, Call, Endcollective, Exit, Jmp, Jmx, Jmxu,
         Kill, Lepc, Nanosleep, Ret, Rpcmov, Rtt, Warpsync, Yield,
         // Warps, blocks and the machine.
-        B2r, Bar, Cs2r, Depbar, Elect, Match, Nop, Pmtrig, R2b, S2r, Shfl, Usetmaxreg, Vote,
-        Acqbulk, Acqshminit, Preexit, UcgabarArv, UcgabarWait, Usetshmsz,
+        Acqbulk, Acqshminit, B2r, Bar, Cs2r, Depbar, Elect, Match, Nop, Pmtrig, Preexit, R2b, S2r,
+        Shfl, UcgabarArv, UcgabarWait, Usetmaxreg, Usetshmsz, Vote,
     }
 }
 
@@ -72,11 +72,11 @@ vocabulary! {
     /// A word after the mnemonic or after an operand, or an operand that is a mere word.
     Modifier {
         // Rounding and range.
-        Rn, Rm, Rp, Rz, Round, Floor, Ceil, Trunc, Ftz, Fmz, Sat, Ntz, Relu, Satfinite,
-        D8, D4, D2, M2, M4, M8, Oob, Isat, Satrelu, Ndv,
+        Rn, Rm, Rp, Rz, Round, Floor, Ceil, Trunc, Ftz, Fmz, Sat, Ntz, Relu, Satfinite, D8, D4, D2,
+        M2, M4, M8, Oob, Isat, Satrelu, Ndv,
         // Comparisons and the way that their result joins a predicate.
-        F, Lt, Eq, Le, Gt, Ne, Ge, Num, Nan, Ltu, Equ, Leu, Gtu, Neu, Geu, T, Min, Max,
-        And, Or, Xor, Ex, Bf, Bm, HAnd, IsA, Xorsign, Maxabs, Minabs,
+        F, Lt, Eq, Le, Gt, Ne, Ge, Num, Nan, Ltu, Equ, Leu, Gtu, Neu, Geu, T, Min, Max, And, Or,
+        Xor, Ex, Bf, Bm, HAnd, IsA, Xorsign, Maxabs, Minabs,
         // Types and sizes.
         U8, S8, U16, S16, U32, S32, U64, S64, F16, F32, F64, Bf16, Bf16V2, Tf32, F16x2 = "F16x2",
         B32 = "32", B64 = "64", B128 = "128", B8 = "8", B16 = "16", B256 = "256", U2, S2, U4, S4,
@@ -86,27 +86,27 @@ vocabulary! {
         // Parts of a register.
         B0, B1, B2, B3, H0, H1, H1H0, H0H0, H1H1, H0Nh1, Bit24 = "24", Bit28 = "28",
         Pair = "F32x2.HI_LO", PairSwapped = "F32x2.LO_HI", PairNp = "F32x2.HI_LO.NP",
-        PairSwappedNp = "F32x2.LO_HI.NP", F32Np = "F32.NP",
-        PackAb, PackB, MergeC, UnpackB, PackAbMergeC, UnpackBMergeC,
+        PairSwappedNp = "F32x2.LO_HI.NP", F32Np = "F32.NP", PackAb, PackB, MergeC, UnpackB,
+        PackAbMergeC, UnpackBMergeC,
         // Integer operations.
-        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma, Acc, Fill, Broadcast,
-        F4e, B4e, Rc8, Ecl, Ecr, Rc16, Dot4a = "4A", Dot2a = "2A",
+        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma, Acc, Fill, Broadcast, F4e, B4e,
+        Rc8, Ecl, Ecr, Rc16, Dot4a = "4A", Dot2a = "2A",
         // The functions of MUFU.
         Cos, Sin, Ex2, Lg2, Rcp, Rsq, Rcp64h, Rsq64h, Sqrt, Tanh,
         // Memory: address width, eviction, ordering and scope.
-        E, U, Ef, El, Lu, Eu, Na, Constant, Strong, Mmio, Private, Cta, Sm, Gpu, Sys, Sc,
-        Il, Is, Isl, G, S, D, I, X4, X8, X16, Vc, Partial, View, Async, Texunpack, Hdrunpack,
-        Ltc64b, Ltc128b, Ltc256b, Efl2, Enl2, Ell2,
+        E, U, Ef, El, Lu, Eu, Na, Constant, Strong, Mmio, Private, Cta, Sm, Gpu, Sys, Sc, Il, Is,
+        Isl, G, S, D, I, X4, X8, X16, Vc, Partial, View, Async, Texunpack, Hdrunpack, Ltc64b,
+        Ltc128b, Ltc256b, Efl2, Enl2, Ell2,
         // Textures and surfaces.
-        D1 = "1D", D2d = "2D", D3 = "3D", D4d = "4D", D5 = "5D", Cube, Array1d = "ARRAY_1D",
-        Array2d = "ARRAY_2D", ArrayCube, D1Buffer = "1D_BUFFER", D1Array = "1D_ARRAY",
-        D2Array = "2D_ARRAY", Bindless = "B", Scr, Nodep, Lz, Lb, Ll, Lc, Ulb, Ull, Ulc, Lod, Fdv,
+        Dim1 = "1D", Dim2 = "2D", Dim3 = "3D", Dim4 = "4D", Dim5 = "5D", Cube, Array1d = "ARRAY_1D",
+        Array2d = "ARRAY_2D", ArrayCube, Dim1Buffer = "1D_BUFFER", Dim1Array = "1D_ARRAY",
+        Dim2Array = "2D_ARRAY", Bindless = "B", Scr, Nodep, Lz, Lb, Ll, Lc, Ulb, Ull, Ulc, Lod, Fdv,
         Dxy, Aoffi, Uaoffi, Ptp, Dc, Ms, Ums, Cl, Uai, A, B, P, Rg, Rgba, Ba, Ign, Sd32, Sd64,
         NoOffset = "0x0", TexHeaderDimension, TexHeaderTextureType, TexHeaderSamplerPos,
         // Asynchronous copies and their barriers.
-        Bypass, Zfill, Ldgstsbar, Arvcnt, Transcnt, Phasechk, Trans64, Trywait, Tmask, Optout,
-        A1t0, A0t1, A0tr, A0tx, Art0, Ld, Watch, Cctl, Multicast, TwoCta = "2CTA", Im2col, W128,
-        Gather4, Scatter4, L2, Pf, DstGByteMask, Selfcast, Desc = "desc",
+        Bypass, Zfill, Ldgstsbar, Arvcnt, Transcnt, Phasechk, Trans64, Trywait, Tmask, Optout, A1t0,
+        A0t1, A0tr, A0tx, Art0, Ld, Watch, Cctl, Multicast, TwoCta = "2CTA", Im2col, W128, Gather4,
+        Scatter4, L2, Pf, DstGByteMask, Selfcast, Desc = "desc",
         // Tensor memory.
         Tmem = "tmem", Idesc = "idesc", Smpool, Stat, FindAndSet, Align, Ws, Ashift, AKeep, AReuse,
         BKeep, BReuse, Buffer1, Buffer2, Buffer3, Scale4x = "4X", Expand16bit, Pack16bit,
@@ -119,9 +119,9 @@ vocabulary! {
         // Cache control.
         Pf1, Pf2, Wb, Iv, Rs, Pml2, Dml2, Rml2, Ivall, Ivallp, Wball, Wballp, Ldcu, Deep,
         // Matrices. A shape lists m, n and k; the printer works out `GroupShape`.
-        N2 = "2", N4 = "4", M88, Mt88, M816, M832, M864, U4to8, Sf, Urz, Mt168, Mt1616, U4x16p64to8 = "U4x16P64TO8",
-        U6x16p32to8 = "U6x16P32TO8", Row, Col, Sp, Step0, Step1, Step2, Step3,
-        S884 = "884", S1684 = "1684", S1688 = "1688", S8816 = "8816", S8832 = "8832",
+        N2 = "2", N4 = "4", M88, Mt88, M816, M832, M864, U4to8, Sf, Urz, Mt168, Mt1616,
+        U4x16p64to8 = "U4x16P64TO8", U6x16p32to8 = "U6x16P32TO8", Row, Col, Sp, Step0, Step1, Step2,
+        Step3, S884 = "884", S1684 = "1684", S1688 = "1688", S8816 = "8816", S8832 = "8832",
         S8864 = "8864", S16816 = "16816", S16832 = "16832", S16864 = "16864", S88128 = "88128",
         S168128 = "168128", S168256 = "168256", S8x8x4 = "8x8x4", S16x8x4 = "16x8x4",
         S16x8x8 = "16x8x8", S16x8x16 = "16x8x16", GroupShape, Gdesc = "gdesc", Gsb0 = "gsb0", NoGsb,

@@ -84,7 +84,7 @@ const POLICY: Slot = named(Modifier::Desc, 40, Width::By(DESCRIBED, &[0, 2]))
     .sized(Width::If(DESCRIBED, 1))
     .shown(Shown::IfUsed);
 const TENSOR_MAP: Slot = pointed(24, TWO);
-const RANK: Choice = choice!(bits(79, 81) => D1 D2d D3 D4d D5);
+const RANK: Choice = choice!(bits(79, 81) => Dim1 Dim2 Dim3 Dim4 Dim5);
 const IM2COL: Choice = flag!(82 => Im2col);
 const LOADING: Choice = choice!(bits(82, 84) => _ Im2col W128 W Gather4);
 const STORING: Choice = choice!(bits(82, 83) => _ Im2col Scatter4);

@@ -13,6 +13,10 @@ const FLOAT_RESULT: Slot = D.sized(Width::By(TO, &[1, 1, 1, 2, 1]));
 
 const TO_INTEGRAL: Choice = choice!(bits(78, 79) => (Round) Floor Ceil Trunc);
 const HALF_SOURCE: Choice = choice!(FROM => ! F16 ! ! Bf16);
+const DOUBLE_SOURCE: Choice = choice!(FROM => ! ! ! F64);
+/// F2F prints even the types that the other conversions imply.
+const NAMED_FLOAT: Choice = choice!(FROM => ! ! F32);
+const NAMED_SHORT: Choice = choice!(TO => ! F16 F32 ! Bf16);
 
 const fn convert(op: Op, opcode: u16) -> Row {
     row(op, opcode, Unit::Transcendental).forms(Form::VARYING_B)
@@ -20,9 +24,9 @@ const fn convert(op: Op, opcode: u16) -> Row {
 
 /// F2F: the result's type, then the source's.
 macro_rules! float_to_float {
-    ($opcode:literal, [$($to:tt)+], [$($from:tt)+], $source:expr) => {
+    ($opcode:literal, $to:expr, $from:expr, $source:expr) => {
         convert(Op::F2f, $opcode)
-            .modifiers(&[FTZ, choice!(TO => $($to)+), choice!(FROM => $($from)+), ROUNDING])
+            .modifiers(&[FTZ, $to, $from, ROUNDING])
             .operands(&[FLOAT_RESULT, $source])
     };
 }
@@ -51,13 +55,16 @@ const fn from_integer(opcode: u16, size: u64) -> Row {
 
 /// I2F from the source size `$size`, whose two types bit 74 tells apart.
 macro_rules! integer_to_float {
-    ($opcode:literal, $to:expr, $size:literal, [$($from:tt)+], $source:expr) => {
+    ($opcode:literal, $to:expr, $size:literal, $from:expr, $source:expr) => {
         from_integer($opcode, $size)
-            .modifiers(&[$to, choice!(bit(74) => $($from)+), ROUNDING])
+            .modifiers(&[$to, $from, ROUNDING])
             .operands(&[FLOAT_RESULT, $source])
     };
 }
 
+const BYTE: Choice = choice!(bit(74) => U8 S8);
+const SHORT: Choice = choice!(bit(74) => U16 S16);
+const WORD: Choice = choice!(bit(74) => U32 (S32));
 const FROM_BYTE: Slot = b(Signed).selecting(choice!(bits(60, 61) => (B0) B1 B2 B3));
 const FROM_SHORT: Slot = b(Signed).selecting(HALF);
 
@@ -114,27 +121,33 @@ const PACK_ONE: Row = PACK
 const NARROW: Choice = choice!(bits(76, 77) => U8 S8 U16 S16);
 
 pub const ROWS: &[Row] = &[
-    float_to_float!(0x104, [! F16 ! ! Bf16], [! ! F32], FROM_FLOAT).twin(Op::Uf2f, 0x05b, Sm120),
-    float_to_float!(0x104, [! F16 F32 ! Bf16], [! F16 ! ! Bf16], FROM_HALF).twin(
+    float_to_float!(0x104, choice!(TO => ! F16 ! ! Bf16), NAMED_FLOAT, FROM_FLOAT).twin(
         Op::Uf2f,
         0x05b,
         Sm120,
     ),
-    float_to_float!(0x110, [!!!F64], [!!F32], FROM_FLOAT),
-    float_to_float!(0x110, [! ! ! F64], [! F16 ! ! Bf16], FROM_HALF),
-    float_to_float!(0x110, [! F16 F32 ! Bf16], [! ! ! F64], FROM_DOUBLE),
+    float_to_float!(0x104, NAMED_SHORT, HALF_SOURCE, FROM_HALF).twin(Op::Uf2f, 0x05b, Sm120),
+    float_to_float!(0x110, DOUBLE, NAMED_FLOAT, FROM_FLOAT),
+    float_to_float!(0x110, DOUBLE, HALF_SOURCE, FROM_HALF),
+    float_to_float!(0x110, NAMED_SHORT, DOUBLE_SOURCE, FROM_DOUBLE),
     float_to_integer!(0x105, SHORT_RESULT, FLOAT_SOURCE, FROM_FLOAT).twin(Op::Uf2i, 0x05c, Sm120),
     float_to_integer!(0x105, SHORT_RESULT, HALF_SOURCE, FROM_HALF).twin(Op::Uf2i, 0x05c, Sm120),
     float_to_integer!(0x111, LONG_RESULT, FLOAT_SOURCE, FROM_FLOAT),
     float_to_integer!(0x111, LONG_RESULT, HALF_SOURCE, FROM_HALF),
-    float_to_integer!(0x111, ANY_RESULT, choice!(FROM => ! ! ! F64), FROM_DOUBLE),
-    integer_to_float!(0x106, SHORT_FLOAT, 0, [U8 S8], FROM_BYTE).twin(Op::Ui2f, 0x05a, Sm120),
-    integer_to_float!(0x106, SHORT_FLOAT, 1, [U16 S16], FROM_SHORT).twin(Op::Ui2f, 0x05a, Sm120),
-    integer_to_float!(0x106, SHORT_FLOAT, 2, [U32(S32)], b(Signed)).twin(Op::Ui2f, 0x05a, Sm120),
-    integer_to_float!(0x112, DOUBLE, 0, [U8 S8], FROM_BYTE),
-    integer_to_float!(0x112, DOUBLE, 1, [U16 S16], FROM_SHORT),
-    integer_to_float!(0x112, DOUBLE, 2, [U32(S32)], b(Signed)),
-    integer_to_float!(0x112, choice!(TO => ! F16 (F32) F64 Bf16), 3, [U64 S64], b(Signed).wide(2)),
+    float_to_integer!(0x111, ANY_RESULT, DOUBLE_SOURCE, FROM_DOUBLE),
+    integer_to_float!(0x106, SHORT_FLOAT, 0, BYTE, FROM_BYTE).twin(Op::Ui2f, 0x05a, Sm120),
+    integer_to_float!(0x106, SHORT_FLOAT, 1, SHORT, FROM_SHORT).twin(Op::Ui2f, 0x05a, Sm120),
+    integer_to_float!(0x106, SHORT_FLOAT, 2, WORD, b(Signed)).twin(Op::Ui2f, 0x05a, Sm120),
+    integer_to_float!(0x112, DOUBLE, 0, BYTE, FROM_BYTE),
+    integer_to_float!(0x112, DOUBLE, 1, SHORT, FROM_SHORT),
+    integer_to_float!(0x112, DOUBLE, 2, WORD, b(Signed)),
+    integer_to_float!(
+        0x112,
+        choice!(TO => ! F16 (F32) F64 Bf16),
+        3,
+        choice!(bit(74) => U64 S64),
+        b(Signed).wide(2)
+    ),
     convert(Op::Frnd, 0x107)
         .twin(Op::Ufrnd, 0x05d, Sm120)
         .when(TO, 2)

@@ -5,7 +5,7 @@ use super::atomic::{OPERATION, REDUCTION};
 use super::notation::*;
 use super::texture::{UAI, UNIFORM_ARGUMENT, UNIFORM_FIELD};
 
-const DIMENSION: Choice = choice!(bits(61, 63) => D1 D1Buffer D1Array D2d D2Array D3);
+const DIMENSION: Choice = choice!(bits(61, 63) => Dim1 Dim1Buffer Dim1Array Dim2 Dim2Array Dim3);
 const COORDINATES: Slot = address(AddressLayout {
     base: Some((24, Width::By(bits(61, 63), &[1, 1, 2, 2, 3, 3]))),
     ..NOTHING

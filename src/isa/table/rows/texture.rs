@@ -4,7 +4,7 @@ use super::addressing::EVICTION;
 use super::notation::*;
 
 const DIMENSION: Bits = bits(61, 63);
-const SHAPE: Slot = keyword(choice!(DIMENSION => D1 D2d D3 Cube Array1d Array2d ! ArrayCube));
+const SHAPE: Slot = keyword(choice!(DIMENSION => Dim1 Dim2 Dim3 Cube Array1d Array2d ! ArrayCube));
 /// Which of the four components are read.
 const COMPONENTS: Bits = bits(72, 75);
 const MASK: Slot = unsigned(COMPONENTS).shown(Shown::Unless(0xf));
