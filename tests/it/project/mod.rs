@@ -1,6 +1,7 @@
 //! Promises about the project itself.
 
 mod layers;
+mod readme;
 
 use std::path::{Path, PathBuf};
 
