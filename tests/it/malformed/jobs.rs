@@ -7,7 +7,13 @@ use unfuse::launch::{Argument, Backend, Emulator, Launch};
 use unfuse::{DisasmOptions, Error, Keep, Precision, SplitOptions};
 
 /// How the finding starts that our own output failed verification.
-pub const UNVERIFIED: &str = "unverified";
+const UNVERIFIED: &str = "unverified";
+
+/// Damaged code may be unsound in itself, and then the verifier is right to stop it. Such a case is
+/// still worth a look, since it may show what the rewriter takes on trust.
+pub fn is_harmless(finding: &str) -> bool {
+    finding.starts_with(UNVERIFIED)
+}
 
 /// An error is a fine answer to damage. This finds the answers that contradict one another.
 pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), String> {

@@ -77,12 +77,8 @@ impl Specimens {
 fn damaged_files_get_an_answer() {
     let specimens = Specimens::load();
     for number in 0..QUICK_CASES {
-        // Damaged code may be unsound in itself, and then the verifier is right to stop it.
-        match specimens.run(number) {
-            Err(finding) if !finding.starts_with(jobs::UNVERIFIED) => {
-                panic!("{}: {finding}", specimens.keep(number))
-            }
-            _ => {}
+        if let Err(finding) = specimens.run(number) {
+            assert!(jobs::is_harmless(&finding), "{}: {finding}", specimens.keep(number));
         }
     }
 }
@@ -122,7 +118,7 @@ fn slow_damaged_files_get_an_answer_at_length() {
         println!("{times} like {case}:\n    {finding}");
     }
     println!("{count} cases from {first}");
-    assert!(kinds.is_empty());
+    assert!(kinds.keys().all(|kind| jobs::is_harmless(kind)));
 }
 
 #[test]
