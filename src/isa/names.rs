@@ -89,7 +89,7 @@ vocabulary! {
         PairSwappedNp = "F32x2.LO_HI.NP", F32Np = "F32.NP", PackAb, PackB, MergeC, UnpackB,
         PackAbMergeC, UnpackBMergeC,
         // Integer operations.
-        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma, Acc, Fill, Broadcast, F4e, B4e,
+        X, Hi, Lo, Wide, Sx32, Lut, Pand, L, R, W, C, Sh, Sign, Mma, Acc, Spill, Fill, Broadcast, F4e, B4e,
         Rc8, Ecl, Ecr, Rc16, Dot4a = "4A", Dot2a = "2A",
         // The functions of MUFU.
         Cos, Sin, Ex2, Lg2, Rcp, Rsq, Rcp64h, Rsq64h, Sqrt, Tanh,

@@ -22,7 +22,7 @@ pub struct Operand {
     pub value: Value,
     /// Of the operand's own registers. Those inside an address or a constant are only read.
     pub access: Access,
-    /// In 32-bit registers or words. 0 if the modifiers leave the operand unused, as a carry without `X`.
+    /// In 32-bit registers or words. 0 if the modifiers leave it unused, as a carry without `X`.
     pub width: u8,
     /// `-x`
     pub negated: bool,

@@ -1,6 +1,6 @@
 //! The statements of `cubins/isa` beside nvdisasm, live and as it was recorded.
 //!
-//! A recorded line is `arch | word | offset | text | writes <- reads`; one that branches has no marks.
+//! A recorded line is `arch | word | offset | text | writes <- reads`; a branch has no marks.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;

@@ -27,7 +27,7 @@ pub fn noise(rng: &mut Rng) -> u128 {
 
 /// A random word of the encoding's pattern. Its registers are aligned, as wide ones must be.
 fn sample(encoding: &Encoding, rng: &mut Rng) -> Word {
-    // nvdisasm has many ways to print an address that lacks a part; real code shows those that occur.
+    // An address that lacks a part prints in many ways; real code shows those that occur.
     let is_address = |kind: Kind| matches!(kind, Kind::Address(_) | Kind::Constant(_));
     let may_be_zero = !encoding.slots.iter().any(|slot| is_address(slot.kind));
     let mut word = Word(noise(rng)).with(Field::bits(102, 103), 0);

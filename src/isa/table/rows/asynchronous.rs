@@ -111,6 +111,8 @@ const WITH_EXTRA: &[Mode] =
 const BULK_SPACES: Choice = choice!(bits(73, 74) => [G G] [S G] [G S] [S S]);
 const BULK_ORDER: Choice =
     choice!(bits(77, 80) => _ ! ! ! ! [Strong Sm] ! [Strong Gpu] ! ! [Strong Sys]);
+const BULK_TYPE: Choice = choice!(bits(81, 84) =>
+    (U32) S32 U64 S64 [F16 Rn] [F32 Rn] [F32 Ftz Rn] [F64 Rn] [Bf16 Rn]);
 const BULK: &[Slot] =
     &[pointed(32, TWO), pointed(24, Width::By(bit(74), &[2, 1])), uniform(64), POLICY];
 
@@ -140,6 +142,9 @@ const fn tensor_move(op: Op, opcode: u16) -> Row {
         .on(Datapath::UniformGuard)
         .requiring(|word| tensor_registers(word) <= 128)
 }
+
+const COPY_SHAPE: Choice = choice!(bits(83, 84).then(88, 88) =>
+    _ ! Copy4x256 Copy128x128 Copy64Apart Copy64Together Copy32);
 
 const A_KEPT: Choice = choice!(bit(84).then(86, 86) => _ AKeep AReuse [AReuse AKeep]);
 const B_KEPT: Choice = choice!(bits(79, 82) =>
@@ -206,33 +211,47 @@ pub const ROWS: &[Row] = &[
     hopper(Op::Syncs, 0x5b1)
         .modifiers(&[choice!(bit(73) => ! [Ld B64]), flag!(74 => Watch)])
         .operands(&[D.wide(2), BARRIER]),
-    hopper(Op::Syncs, 0x9b1).modifiers(&[always!(Cctl), choice!(bit(72) => Iv Wb)]).operands(&[BARRIER]),
+    hopper(Op::Syncs, 0x9b1)
+        .modifiers(&[always!(Cctl), choice!(bit(72) => Iv Wb)])
+        .operands(&[BARRIER]),
     row(Op::Syncs, 0x9b1, Unit::Misc)
         .since(Sm90)
         .modifiers(&[always!(Cctl), choice!(bit(72) => Ivall Wball)]),
-    on_uniform(Op::Syncs, 0x3b2)
-        .when(bits(72, 73), 2)
-        .modifiers(&[always!(Cas B64)])
-        .operands(&[D.wide(2), UNIFORM_BARRIER, uniform(32).wide(4), uniform(32).after(2)]),
-    on_uniform(Op::Syncs, 0x5b2)
-        .when(bits(72, 73), 1)
-        .modifiers(&[always!(Exch B64)])
-        .operands(&[D.wide(2), UNIFORM_BARRIER, uniform(32).wide(2)]),
-    on_uniform(Op::Syncs, 0x9b2).modifiers(&[always!(Ld B64)]).operands(&[D.wide(2), UNIFORM_BARRIER]),
+    on_uniform(Op::Syncs, 0x3b2).when(bits(72, 73), 2).modifiers(&[always!(Cas B64)]).operands(&[
+        D.wide(2),
+        UNIFORM_BARRIER,
+        uniform(32).wide(4),
+        uniform(32).after(2),
+    ]),
+    on_uniform(Op::Syncs, 0x5b2).when(bits(72, 73), 1).modifiers(&[always!(Exch B64)]).operands(&[
+        D.wide(2),
+        UNIFORM_BARRIER,
+        uniform(32).wide(2),
+    ]),
+    on_uniform(Op::Syncs, 0x9b2)
+        .modifiers(&[always!(Ld B64)])
+        .operands(&[D.wide(2), UNIFORM_BARRIER]),
     hopper(Op::Stas, 0xdbd)
         .modifiers(&[choice!(bits(73, 75) => ! ! ! ! (B32) B64 B128)])
         .operands(&[address(pair_sum(UNIFORM_PAIR, 90, OFFSET)), register(32).sized(DATA)]),
     hopper(Op::Redas, 0xdbe)
         .modifiers(&[REDUCTION, choice!(bits(73, 75) => (U32) S32 B64)])
-        .operands(&[address(pair_sum(UNIFORM_PAIR, 72, OFFSET)), register(32).sized(Width::By(bit(74), &[1, 2]))]),
+        .operands(&[
+            address(pair_sum(UNIFORM_PAIR, 72, OFFSET)),
+            register(32).sized(Width::By(bit(74), &[1, 2])),
+        ]),
     on_uniform(Op::Utmaldg, 0x1b4)
         .modes(WITH_EXTRA)
         .modifiers(&[RANK, IM2COL.until(Sm90), LOADING.since(Sm100), MULTICAST, TWO_BLOCKS])
         .operands(&[LOADED_TILE, TENSOR_MAP, MODE, POLICY]),
-    on_uniform(Op::Utmastg, 0x3b5).modifiers(&[RANK, IM2COL.until(Sm90), STORING.since(Sm100)]).operands(&[STORED_TILE, TENSOR_MAP, POLICY]),
-    on_uniform(Op::Utmaredg, 0x3b6)
-        .modifiers(&[RANK, IM2COL, REDUCTION])
+    on_uniform(Op::Utmastg, 0x3b5)
+        .modifiers(&[RANK, IM2COL.until(Sm90), STORING.since(Sm100)])
         .operands(&[STORED_TILE, TENSOR_MAP, POLICY]),
+    on_uniform(Op::Utmaredg, 0x3b6).modifiers(&[RANK, IM2COL, REDUCTION]).operands(&[
+        STORED_TILE,
+        TENSOR_MAP,
+        POLICY,
+    ]),
     on_uniform(Op::Utmapf, 0x1b8)
         .modes(WITH_EXTRA)
         .modifiers(&[always!(L2), RANK, IM2COL.until(Sm90), LOADING.since(Sm100)])
@@ -247,29 +266,33 @@ pub const ROWS: &[Row] = &[
         .modifiers(&[BULK_SPACES, MULTICAST, flag!(84 => DstGByteMask).since(Sm100), BULK_ORDER])
         .operands(BULK),
     on_uniform(Op::Ublkred, 0x3bb)
-        .modifiers(&[
-            BULK_SPACES,
-            REDUCTION,
-            choice!(bits(81, 84) => (U32) S32 U64 S64 [F16 Rn] [F32 Rn] [F32 Ftz Rn] [F64 Rn] [Bf16 Rn]),
-            BULK_ORDER,
-        ])
+        .modifiers(&[BULK_SPACES, REDUCTION, BULK_TYPE, BULK_ORDER])
         .operands(BULK),
-    on_uniform(Op::Ublkpf, 0x3bc).modifiers(&[always!(L2)]).operands(&[TENSOR_MAP, uniform(64), POLICY]),
+    on_uniform(Op::Ublkpf, 0x3bc).modifiers(&[always!(L2)]).operands(&[
+        TENSOR_MAP,
+        uniform(64),
+        POLICY,
+    ]),
     on_uniform(Op::Ugetnextworkid, 0x3ca)
         .since(Sm100)
         .modifiers(&[choice!(bit(72) => Selfcast Broadcast)])
         .operands(&[pointed(24, TWO), pointed(24, ONE).after(1)]),
     on_uniform(Op::Umemsets, 0x3cb)
         .since(Sm100)
-        .when(bits(32, 39), 0xff).modifiers(&[always!(B64)]).operands(&[UNIFORM_BARRIER, uniform(32), uniform(64)]),
+        .when(bits(32, 39), 0xff)
+        .modifiers(&[always!(B64)])
+        .operands(&[UNIFORM_BARRIER, uniform(32), uniform(64)]),
     row(Op::Uvirtcount, 0x84c, Unit::Misc)
         .since(Sm100)
         .on(Datapath::Uniform)
         .modifiers(&[always!(Dealloc Smpool)])
         .operands(&[unsigned(bits(32, 63))]),
-    blackwell(Op::Utcatomsws, 0x3e3)
-        .modifiers(&[TWO_BLOCKS, always!(Cas)])
-        .operands(&[PU, D.sized(PER_BLOCK), uniform(32).sized(PER_BLOCK), uniform(64).sized(PER_BLOCK)]),
+    blackwell(Op::Utcatomsws, 0x3e3).modifiers(&[TWO_BLOCKS, always!(Cas)]).operands(&[
+        PU,
+        D.sized(PER_BLOCK),
+        uniform(32).sized(PER_BLOCK),
+        uniform(64).sized(PER_BLOCK),
+    ]),
     blackwell(Op::Utcatomsws, 0x5e3)
         .modifiers(&[TWO_BLOCKS, always!(FindAndSet), flag!(75 => Align)])
         .operands(&[PU, D, uniform(32)]),
@@ -283,7 +306,7 @@ pub const ROWS: &[Row] = &[
         .modifiers(&[
             always!(T S),
             TWO_BLOCKS,
-            choice!(bits(83, 84).then(88, 88) => _ ! Copy4x256 Copy128x128 Copy64Apart Copy64Together Copy32),
+            COPY_SHAPE,
             choice!(bits(80, 81) => _ U4x16p64 U6x16p32),
         ])
         .operands(&[tensor_memory(24), named(Modifier::Gdesc, 32, TWO)]),
@@ -295,10 +318,12 @@ pub const ROWS: &[Row] = &[
     tensor_product!(Utchmma, LANE_MASK).when(PRODUCT_KIND, 0),
     tensor_product!(Utcimma, LANE_MASK).when(PRODUCT_KIND, 1).when(SUM_SCALE, 0),
     tensor_product!(Utcqmma, LANE_MASK).when(PRODUCT_KIND, 3).when(SUM_SCALE, 0),
-    tensor_product!(Utcqmma, SCALES).when(SUM_SCALE, 0)
+    tensor_product!(Utcqmma, SCALES)
+        .when(SUM_SCALE, 0)
         .when(PRODUCT_KIND, 3)
         .modes(&[mode(0xc00, A_DESCRIBED), mode(0xe00, A_IN_TENSOR_MEMORY)]),
-    tensor_product!(Utcomma, SCALES).when(SUM_SCALE, 0)
+    tensor_product!(Utcomma, SCALES)
+        .when(SUM_SCALE, 0)
         .when(bit(63), 1)
         .modifiers(&[TWO_BLOCKS, choice!(bit(62) => Scale4x _)]),
     tensor_move(Op::Sttm, 0x9ed)

@@ -219,7 +219,7 @@ pub const ROWS: &[Row] = &[
         b(F32),
         RANDOM_BITS,
     ]),
-    // nvdisasm prints nothing for this word, which Turing's assembled GEMM kernels use as sm_80's do.
+    // nvdisasm prints nothing for this one; Turing's assembled GEMM kernels use it as sm_80's do.
     row(Op::F2fp, 0x23e, Unit::Alu)
         .only(Sm75)
         .when(UNUSED_C, 0xff)

@@ -24,7 +24,7 @@ const DC: Slot = c(F64).neg_abs().wide(2);
 const FADD: Row =
     row(Op::Fadd, 0x021, Unit::Fp32).forms(Form::VARYING_C).modifiers(&[FTZ, ROUNDING, SAT]);
 
-/// With registers for sources, bit 81 turns FADD and FFMA into the operations that take halves and give a float.
+/// With registers for sources, bit 81 makes FADD and FFMA take halves and give a float.
 const fn mixed(op: Op, opcode: u16) -> Row {
     row(op, opcode, Unit::Fp32)
         .since(Sm100)

@@ -24,6 +24,11 @@ const fn on_uniform(op: Op, opcode: u16) -> Row {
 const UNIFORM_SOURCE: &[Mode] =
     &[mode(0x800, &[unsigned(bits(32, 63))]).extended(), mode(0xc00, &[uniform(32)]).extended()];
 
+const MOV: Row = alu(Op::Mov, 0x002).certain_if(QUAD_LANES, 0xf).operands(&[
+    D,
+    B,
+    unsigned(QUAD_LANES).shown(Shown::Unless(0xf)),
+]);
 const LONG_IMMEDIATE: Slot = unsigned(bits(24, 87)).wide(2);
 const SELECT_LONG: Row = row(Op::Sel, 0x007, Unit::Alu)
     .since(Sm120)
@@ -42,11 +47,9 @@ const SIGN_TABLE: Slot = unsigned(bits(72, 79));
 const PLOP3_SIGNS: Row = PLOP3.forms(&[Form::Registers, Form::ConstantB, Form::UniformB]);
 
 pub const ROWS: &[Row] = &[
-    alu(Op::Mov, 0x002).certain_if(QUAD_LANES, 0xf).operands(&[
-        D,
-        B,
-        unsigned(QUAD_LANES).shown(Shown::Unless(0xf)),
-    ]),
+    MOV,
+    // Saves a uniform register, which `R2UR.FILL` restores.
+    MOV.since(Sm100).forms(&[Form::UniformB]).modifiers(&[choice!(bit(88) => ! Spill)]),
     row(Op::Mov, 0x002, Unit::Alu)
         .since(Sm120)
         .forms(&[Form::Registers, Form::UniformB])

@@ -42,7 +42,7 @@ fn half_b(word: Word) -> u8 {
 }
 
 fn half_a(word: Word) -> u8 {
-    half_b(word) * 2 >> bit(73).get(word)
+    (half_b(word) * 2) >> bit(73).get(word)
 }
 
 const INTEGER_SHAPE: Bits = bit(75).then(85, 86);
@@ -55,11 +55,11 @@ fn integer_shape(word: Word) -> (u8, u8) {
 
 fn integer_a(word: Word) -> u8 {
     let (eights, depth) = integer_shape(word);
-    (eights * (depth / 16) >> bit(83).get(word) >> bit(72).get(word)).max(1)
+    ((eights * (depth / 16)) >> bit(83).get(word) >> bit(72).get(word)).max(1)
 }
 
 fn integer_b(word: Word) -> u8 {
-    (integer_shape(word).1 / 16 >> bit(84).get(word)).max(1)
+    ((integer_shape(word).1 / 16) >> bit(84).get(word)).max(1)
 }
 
 /// Both factors have the same size of element, and the shape is one for that size.

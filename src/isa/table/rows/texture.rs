@@ -174,6 +174,9 @@ const LEVEL_QUERY: Row = texture(Op::Tmml, 0x169).operands(&[
     MASK,
 ]);
 
+const QUERY: Choice =
+    choice!(bits(62, 63) => TexHeaderDimension TexHeaderTextureType TexHeaderSamplerPos);
+
 /// Every query but that of the type takes a level or a sample beside the handle.
 macro_rules! query {
     ($bindless:expr) => {
@@ -184,7 +187,7 @@ macro_rules! query {
                 let handle = count(word, &[$bindless], &[Modifier::Bindless]);
                 (handle + u8::from(bits(62, 63).get(word) != 1)).max(1)
             })),
-            keyword(choice!(bits(62, 63) => TexHeaderDimension TexHeaderTextureType TexHeaderSamplerPos)),
+            keyword(QUERY),
             MODE,
             unsigned(COMPONENTS),
         ])
