@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::fault::{FaultKind, Finding};
 use crate::cubin::Code;
-use crate::isa::{self, Control, Flow, Guard, Instr, Offset, Op, Reg, Target, Unit, Value, Word};
+use crate::isa::{
+    self, Control, Field, Flow, Instr, Offset, Op, Reg, RegList, Target, Unit, Value, Word,
+};
 
 /// An instruction's place in `d = A * B + C`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +40,8 @@ pub struct Step {
     pub shape: Shape,
     pub is_pure: bool,
     pub overwrites: bool,
+    /// See [`Instr::runs_on`].
+    pub runs_on: bool,
     /// Whether it ends a block or names a place in the code.
     pub is_anchor: bool,
 }
@@ -52,6 +56,13 @@ impl Step {
     #[inline]
     pub fn same_operation(&self, other: &Self) -> bool {
         self.same_word(other) && self.tag == other.tag
+    }
+
+    /// Whether its first read is a guard.
+    #[inline]
+    pub fn is_guarded(&self) -> bool {
+        const PREDICATE: Field = Field { width: 3, ..Word::GUARD };
+        self.word.get(PREDICATE) != 7
     }
 
     /// Besides control flow, whatever changes which registers a warp may touch ends a block.
@@ -84,18 +95,45 @@ impl<'a> Listing<'a> {
         Ok(listing)
     }
 
+    /// As [`Self::decode`], but takes over the instructions that it shares with `model`, which is
+    /// most of them, for as long as they come in the same order.
+    pub fn decode_after(model: &Self, code: &'a Code<'a>) -> Result<Self, Offset> {
+        let steps = Vec::with_capacity(code.words().len());
+        let mut listing = Self { code, target: model.target, steps, regs: model.regs.clone() };
+        let mut twins = model.steps.iter().filter(|step| step.shape != Shape::Fused).peekable();
+        for (index, word) in code.words().enumerate() {
+            if let Some(twin) = twins.next_if(|twin| (twin.word.0 ^ word.0) & !Control::MASK == 0) {
+                listing.steps.push(*twin);
+                listing.steps[index].word = word;
+                continue;
+            }
+            let instr = Instr::decode(word, model.target).ok_or(Offset::of(index))?;
+            listing.push(instr);
+            // Only code addresses make a twin differ.
+            twins.next_if(|twin| twin.op == instr.op() && (twin.is_anchor || twin.op == Op::Mov));
+        }
+        Ok(listing)
+    }
+
+    /// Returns how many there are, and their bits.
+    #[inline(always)]
+    fn push_regs(&mut self, list: &RegList) -> (u8, u64) {
+        let (mut count, mut bits) = (0u8, 0);
+        for span in list.spans() {
+            for reg in span.iter() {
+                self.regs.push(reg);
+                bits |= 1 << (reg.index() % 64);
+            }
+            count = count.saturating_add(span.count);
+        }
+        (count, bits)
+    }
+
     #[inline]
     fn push(&mut self, instr: Instr) {
         let (effects, regs) = (instr.effects(), self.regs.len() as u32);
-        let [(reads, read_bits), (writes, write_bits)] =
-            [&effects.reads, &effects.writes].map(|list| {
-                let (start, mut bits) = (self.regs.len(), 0);
-                for reg in list.spans().iter().flat_map(|span| span.iter()) {
-                    self.regs.push(reg);
-                    bits |= 1 << (reg.index() % 64);
-                }
-                ((self.regs.len() - start).min(u8::MAX.into()) as u8, bits)
-            });
+        let (reads, read_bits) = self.push_regs(&effects.reads);
+        let (writes, write_bits) = self.push_regs(&effects.writes);
         let shape = match instr.op() {
             Op::Fmul | Op::Dmul | Op::Hmul2 | Op::Ufmul | Op::Fmul2 => Shape::Multiply,
             Op::Fadd | Op::Dadd | Op::Hadd2 | Op::Ufadd | Op::Fadd2 => Shape::Add,
@@ -117,6 +155,7 @@ impl<'a> Listing<'a> {
             shape,
             is_pure: instr.is_pure(),
             overwrites: instr.overwrites(),
+            runs_on: instr.runs_on(),
             is_anchor: false,
         };
         step.is_anchor = step.ends_block() || step.op == Op::Lepc || instr.displacement().is_some();
@@ -134,7 +173,7 @@ impl<'a> Listing<'a> {
         &self.regs[step.regs as usize + usize::from(step.reads)..][..step.writes.into()]
     }
 
-    /// Every register that any instruction reads or writes, with repeats.
+    /// Every register that any instruction, or any of its model, reads or writes, with repeats.
     pub fn all_regs(&self) -> &[Reg] {
         &self.regs
     }
@@ -195,7 +234,7 @@ impl<'a> Listing<'a> {
     /// The source of an instruction that only copies one register to another.
     pub fn copied(&self, index: usize) -> Option<Reg> {
         let (step, instr) = (&self.steps[index], self.instr(index));
-        let guards = usize::from(matches!(instr.guard(), Guard::If { .. }));
+        let guards = usize::from(step.is_guarded());
         let (&[source], [_]) = (&self.reads(step)[guards..], self.writes(step)) else {
             return None;
         };

@@ -114,7 +114,7 @@ impl<'a> Files<'a> {
                 format!("the original has an unknown instruction at {at}: {}", unknown(old, at));
             FaultKind::Unverifiable.at(Offset::default(), message)
         })?;
-        let mut new = Listing::decode(new, self.target).map_err(|at| {
+        let mut new = Listing::decode_after(&old, new).map_err(|at| {
             FaultKind::Encoding.at(at, format_args!("this is no instruction: {}", unknown(new, at)))
         })?;
         metadata::tag_relocated(self, &mut old, &mut new)?;

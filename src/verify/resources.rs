@@ -131,6 +131,8 @@ fn register_problem(
     declared: u16,
     reached: u16,
 ) -> Option<String> {
+    // A limit that the original already passes binds nothing.
+    let limited = if old.max_registers < Some(old.registers) { 0 } else { reached };
     let counts = [
         ("its register count", Some(old.registers), Some(new.registers), declared),
         (
@@ -139,12 +141,7 @@ fn register_problem(
             new.header_registers,
             own,
         ),
-        (
-            "its MAXREG_COUNT",
-            old.max_registers,
-            new.max_registers,
-            reached.min(if old.max_registers < Some(old.registers) { 0 } else { u16::MAX }),
-        ),
+        ("its MAXREG_COUNT", old.max_registers, new.max_registers, limited),
     ];
     for (what, was, now, needed) in counts {
         let now = u16::from(now.unwrap_or(0));
@@ -156,10 +153,10 @@ fn register_problem(
             _ => {}
         }
     }
-    let count = new.registers.max(new.header_registers.unwrap_or(0));
-    let needed = reached.max(count.into());
+    let count = |code: &Code| u16::from(code.registers.max(code.header_registers.unwrap_or(0)));
+    let needed = reached.max(count(new));
     match old.thread_limit() {
-        _ if needed <= old.registers.into() => None,
+        _ if needed <= count(old) => None,
         _ if old.reconfigures_registers => Some(format!(
             "it needs {needed} registers, but setmaxnreg shares out {}",
             old.registers

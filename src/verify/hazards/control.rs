@@ -1,6 +1,6 @@
 //! Control bits that are wrong whatever the registers.
 
-use super::{Cause, Hazard, Side};
+use super::{Cause, Changes, Hazard, Side};
 use crate::isa::{BarrierSet, Control, Offset, Reuse, Role, Unit};
 use crate::verify::Pair;
 use crate::verify::fault::{FaultKind, Finding};
@@ -32,9 +32,9 @@ fn is_legal(step: &Step) -> bool {
 /// Waits and stalls also order memory and the warp's own state, which no register shows. So an
 /// instruction keeps its barriers, and one that synchronises keeps its stall and finds every
 /// barrier waited for that it did in the original. So does the end of each block.
-pub fn compare(pair: &Pair, origins: &Origins, findings: &mut Vec<Finding>) {
+pub fn compare(pair: &Pair, origins: &Origins, changes: &Changes, findings: &mut Vec<Finding>) {
     let Pair { old, new, blocks, .. } = pair;
-    for block in 0..blocks.count() {
+    for block in (0..blocks.count()).filter(|&block| !changes.spare(block)) {
         let (was, now) = (blocks.old.range(block), blocks.new.range(block));
         let (mut old_open, mut new_open) = (Open::new(), Open::new());
         let mut passed = was.start;

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use super::paths::Paths;
 use super::{Cause, Hazard, Side};
 use crate::isa::latency::{Dependence, Latencies, Part, Use};
-use crate::isa::{Bank, Constant, Field, Op, Reg, RegFile, Unit, Value, Word};
+use crate::isa::{Bank, Constant, Op, Reg, RegFile, Unit, Value};
 use crate::verify::listing::{Listing, Step, is_general};
 
 /// How far a path has come from the earlier instruction.
@@ -48,9 +48,13 @@ pub fn visit_pairs(
     let latencies = Latencies::of(listing.target);
     for block in 0..side.starts.count() {
         for first in side.starts.range(block) {
+            let clear = side.changes.map_or(0, |changes| changes.cycles_from(first));
+            if clear >= Latencies::LONGEST {
+                continue;
+            }
             let earlier = &listing.steps[first];
             let (reach, cycles) = (reach(earlier, listing.writes(earlier)), stall(earlier));
-            if cycles >= reach {
+            if cycles.max(clear) >= reach {
                 continue;
             }
             let sets = earlier.word.control().barriers();
@@ -139,7 +143,7 @@ fn dependences(
         if let Some(read) = reads.iter().position(|&read| read == reg) {
             let from = Use { part: part(earlier, results, position), ..from };
             let to = Use { part: part(later, reads, read), ..to };
-            let is_early = read == 0 && is_guarded(later)
+            let is_early = read == 0 && later.is_guarded()
                 || reg.file() == RegFile::Uniform && names_bank(listing, at);
             report(
                 if is_early { Dependence::Guard } else { Dependence::ReadAfterWrite },
@@ -174,12 +178,6 @@ fn part(step: &Step, regs: &[Reg], position: usize) -> Part {
         Some(high) if position + 1 == high => Part::Low,
         _ => Part::Whole,
     }
-}
-
-#[inline]
-fn is_guarded(step: &Step) -> bool {
-    const PREDICATE: Field = Field { width: 3, ..Word::GUARD };
-    step.word.get(PREDICATE) != 7
 }
 
 /// Whether the instruction reads a constant from a bank that uniform registers describe.

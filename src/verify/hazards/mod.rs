@@ -4,7 +4,9 @@
 //! beyond that model, so a hazard is only a fault if the same instructions do not have it in the
 //! original. The original is searched only once the rewritten code has shown one.
 
+mod changes;
 mod control;
+mod flights;
 mod latency;
 mod paths;
 mod reuse;
@@ -14,14 +16,15 @@ mod tests;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::changes::Changes;
 use super::Pair;
 use super::blocks::Starts;
 use super::fault::{FaultKind, Finding};
 use super::graph::Graph;
-use super::listing::Listing;
+use super::listing::{Listing, Shape, Step};
 use super::values::Origins;
 use crate::isa::latency::Dependence;
-use crate::isa::{Offset, Reg, Role};
+use crate::isa::{Offset, Reg, Role, Word};
 
 /// One of the two sections.
 #[derive(Clone, Copy)]
@@ -29,6 +32,8 @@ pub struct Side<'a> {
     pub listing: &'a Listing<'a>,
     pub starts: &'a Starts,
     pub graph: &'a Graph,
+    /// Where it is not the original, if it is the rewritten one.
+    pub changes: Option<&'a Changes>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,15 +64,36 @@ pub struct Hazard {
     pub cycles: (u8, u8),
 }
 
+/// An instruction, such that it is the same in both sections.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Original(Option<usize>),
+    /// Those are not matched, so their control bits have to tell them apart.
+    Nop(Word),
+}
+
 impl Hazard {
     fn new(at: usize, cause: Cause) -> Self {
         Self { at, cause, earlier: None, cycles: (0, 0) }
     }
 
+    fn key(
+        &self,
+        listing: &Listing,
+        origin: impl Fn(usize) -> Option<usize>,
+    ) -> (Identity, Cause, Option<Identity>) {
+        let identity = |index: usize| match listing.steps[index] {
+            Step { shape: Shape::Nop, word, .. } => Identity::Nop(word),
+            _ => Identity::Original(origin(index)),
+        };
+        (identity(self.at), self.cause, self.earlier.map(identity))
+    }
+
     pub fn describe(&self, listing: &Listing) -> Finding {
         let earlier = self.earlier.map(|at| format!("{} at {}", listing.text(at), Offset::of(at)));
         let earlier = earlier.unwrap_or_default();
-        let too_soon = format!("{} cycles after {earlier}, not {}", self.cycles.0, self.cycles.1);
+        let (cycles, needed) = self.cycles;
+        let too_soon = format!("after only {cycles} of the {needed} cycles that {earlier} needs");
         let (kind, what) = match self.cause {
             Cause::InFlightWrite(reg) => (
                 FaultKind::Scoreboard,
@@ -110,22 +136,25 @@ pub const FINDERS: [Finder; 4] =
 
 pub fn check(pair: &Pair, origins: &Origins, findings: &mut Vec<Finding>) {
     let Pair { old, new, blocks, graph } = pair;
+    let changes = Changes::of(pair, origins);
     for find in FINDERS {
         let (mut found, mut known) = (Vec::new(), Vec::new());
-        find(Side { listing: new, starts: &blocks.new, graph }, &mut found);
+        find(
+            Side { listing: new, starts: &blocks.new, graph, changes: Some(&changes) },
+            &mut found,
+        );
         if found.is_empty() {
             continue;
         }
-        find(Side { listing: old, starts: &blocks.old, graph }, &mut known);
+        find(Side { listing: old, starts: &blocks.old, graph, changes: None }, &mut known);
         let mut closest = FxHashMap::default();
-        for Hazard { at, cause, earlier, cycles: (cycles, _) } in known {
-            let least = closest.entry((Some(at), cause, earlier.map(Some))).or_insert(cycles);
-            *least = cycles.min(*least);
+        for hazard in known {
+            let least = closest.entry(hazard.key(old, Some)).or_insert(u8::MAX);
+            *least = hazard.cycles.0.min(*least);
         }
         found.retain(|hazard| {
-            let key =
-                (origins.of(hazard.at), hazard.cause, hazard.earlier.map(|at| origins.of(at)));
-            closest.get(&key).is_none_or(|&cycles| hazard.cycles.0 < cycles)
+            let known = closest.get(&hazard.key(new, |index| origins.of(index)));
+            known.is_none_or(|&cycles| hazard.cycles.0 < cycles)
         });
         // One lost wait leaves every later use of the register unguarded: the first says it all.
         found.sort_by_key(|hazard| hazard.at);
@@ -133,5 +162,5 @@ pub fn check(pair: &Pair, origins: &Origins, findings: &mut Vec<Finding>) {
         found.retain(|hazard| told.insert((hazard.cause, hazard.earlier)));
         findings.extend(found.iter().map(|hazard| hazard.describe(new)));
     }
-    control::compare(pair, origins, findings);
+    control::compare(pair, origins, &changes, findings);
 }

@@ -19,7 +19,12 @@ fn for_each_section(bytes: &[u8], mut visit: impl FnMut(Side)) {
     let files = Files { old: &cubin, new: &cubin, target, largest_count: 0 };
     for code in cubin.code() {
         let Ok((pair, _)) = files.pair(code, code) else { continue };
-        visit(Side { listing: &pair.old, starts: &pair.blocks.old, graph: &pair.graph });
+        visit(Side {
+            listing: &pair.old,
+            starts: &pair.blocks.old,
+            graph: &pair.graph,
+            changes: None,
+        });
     }
 }
 

@@ -130,7 +130,9 @@ impl Audit<'_> {
             let beyond = old.p_memsz.get(Le).wrapping_sub(old.p_filesz.get(Le));
             p_memsz.set(Le, p_filesz.get(Le).wrapping_add(beyond));
             let expected = ProgramHeader64 { p_offset, p_filesz, p_memsz, ..*old };
-            if pod::bytes_of(&expected) != pod::bytes_of(new) || was.within(old) != now.within(new)
+            if pod::bytes_of(&expected) != pod::bytes_of(new)
+                || was.within(old) != now.within(new)
+                || is_sound(self.old, old) && !is_sound(self.new, new)
             {
                 self.report_file(format_args!("segment {index} no longer covers what it did"));
             }
@@ -178,6 +180,12 @@ impl Audit<'_> {
             }
         }
     }
+}
+
+fn is_sound(cubin: &Cubin, segment: &ProgramHeader64<Le>) -> bool {
+    let start = segment.p_offset.get(Le);
+    start.saturating_add(segment.p_filesz.get(Le)) <= cubin.bytes().len() as u64
+        && start.is_multiple_of(segment.p_align.get(Le).max(1))
 }
 
 fn kind_of(section: &Section) -> FaultKind {

@@ -1,8 +1,12 @@
 //! When a multiply and an add are a fused instruction rounded twice.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::Number;
-use crate::isa::{Bank, Constant, Guard, Instr, Modifier, Op, Operand, Reg, Value};
-use crate::verify::listing::{Listing, RelocationTag, Shape};
+use crate::isa::{Bank, Constant, Control, Field, Guard, Instr, Modifier, Op, Operand, Reg, Value};
+use crate::verify::listing::{Listing, RelocationTag, Shape, is_general};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Format {
@@ -57,6 +61,7 @@ impl Source {
 }
 
 /// An operation apart from its encoding.
+#[derive(Clone, Copy)]
 pub(super) struct Arithmetic {
     shape: Shape,
     mode: Mode,
@@ -190,6 +195,78 @@ impl Arithmetic {
             });
         let mode = mode(&instr, condition).filter(|_| tag == RelocationTag::default())?;
         Some(Self { shape: step.shape, mode, guard, sources })
+    }
+}
+
+/// Remembers operations on nothing but general registers, which differ in little else and are
+/// most of all, so that the table need not be asked about each.
+pub(super) struct Memo(Box<[Option<Known>; Self::SIZE]>);
+
+#[derive(Clone, Copy)]
+struct Known {
+    /// The word without its register numbers and control bits.
+    key: u128,
+    /// Fewer would mean that some operand is `RZ`.
+    reads: usize,
+    arithmetic: Arithmetic,
+}
+
+impl Memo {
+    const SIZE: usize = 32;
+    const VARYING: u128 = Field::bits(16, 39).mask() | Field::bits(64, 71).mask() | Control::MASK;
+
+    pub fn new() -> Self {
+        Self(Box::new([None; Self::SIZE]))
+    }
+
+    /// As [`Arithmetic::of`].
+    #[inline]
+    pub fn get(
+        &mut self,
+        listing: &Listing,
+        index: usize,
+        numbers: &[Number],
+    ) -> Option<Arithmetic> {
+        let step = &listing.steps[index];
+        let (key, reads) = (step.word.0 & !Self::VARYING, listing.reads(step));
+        let slot = &mut self.0[FxBuildHasher.hash_one(key) as usize % Self::SIZE];
+        let is_plain = step.tag == RelocationTag::default();
+        if let Some(known) =
+            slot.as_ref().filter(|known| (known.key, known.reads) == (key, reads.len()) && is_plain)
+        {
+            return Some(known.arithmetic.reading(numbers));
+        }
+        let arithmetic = Arithmetic::of(listing, index, numbers)?;
+        let used = &arithmetic.sources[..arithmetic.arity()];
+        if used.iter().all(|source| matches!(source.datum, Datum::Registers(_)))
+            && arithmetic.mode.clamp.is_none()
+            && reads[usize::from(step.is_guarded())..].iter().all(|&reg| is_general(reg))
+            && step.is_guarded() == arithmetic.guard.is_some()
+        {
+            *slot = Some(Known { key, reads: reads.len(), arithmetic });
+        }
+        Some(arithmetic)
+    }
+}
+
+impl Arithmetic {
+    fn arity(&self) -> usize {
+        if self.shape == Shape::Fused { 3 } else { 2 }
+    }
+
+    /// The same operation on other numbers, which come in the order of its operands.
+    #[inline]
+    fn reading(mut self, numbers: &[Number]) -> Self {
+        let mut numbers = numbers.iter().copied();
+        let guard = self.guard.iter_mut().map(|(number, _)| number);
+        guard.for_each(|number| *number = numbers.next().unwrap_or(Number::NONE));
+        for source in &mut self.sources {
+            if let Datum::Registers(words) = &mut source.datum {
+                let words = words.iter_mut().filter(|word| **word != Number::NONE);
+                words.for_each(|word| *word = numbers.next().unwrap_or(Number::NONE));
+            }
+        }
+        self
     }
 }
 

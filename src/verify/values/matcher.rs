@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use super::arithmetic::Arithmetic;
+use super::arithmetic::{Arithmetic, Memo};
 use super::spills::Slots;
 use super::{Matched, Number, Origins};
 use crate::isa::{Op, Reg, RegSet};
@@ -103,6 +103,7 @@ pub(super) struct Matcher<'a> {
     chains: [Chain; CHAINS],
     /// By the register that holds it.
     products: Vec<Option<Product>>,
+    memo: Memo,
     slots: Slots,
     origins: Origins,
 }
@@ -121,6 +122,7 @@ impl<'a> Matcher<'a> {
             inputs: Vec::new(),
             chains: [NO_CHAIN; CHAINS],
             products: vec![None; Reg::COUNT],
+            memo: Memo::new(),
             slots: Slots::default(),
             origins: Origins(vec![Origins::INSERTED; pair.new.steps.len()]),
         }
@@ -278,41 +280,44 @@ impl<'a> Matcher<'a> {
 
     /// What the add at `index` completes the original's site at `position` from, if it does.
     #[inline]
-    fn earlier_parts(&self, index: usize, position: u32) -> Option<Parts> {
-        let step = &self.new.steps[index];
+    fn earlier_parts(&mut self, index: usize, position: u32) -> Option<Parts> {
+        let (old, new) = (self.old, self.new);
+        let step = &new.steps[index];
         if position == END || !matches!(step.shape, Shape::Add | Shape::Fused) {
             return None;
         }
         let site = self.original(position);
-        let site_step = &self.old.steps[site];
-        if site_step.shape != Shape::Fused || self.old.writes(site_step) != self.new.writes(step) {
+        if old.steps[site].shape != Shape::Fused || old.writes(&old.steps[site]) != new.writes(step)
+        {
             return None;
         }
-        let site = Arithmetic::of(self.old, site, self.inputs_of(position))?;
-        let add = Arithmetic::of(self.new, index, &self.read(step))?;
-        let held = self.new.reads(step).iter().filter_map(|&reg| {
-            let product = self.products[reg.index()].as_ref()?;
-            let is_held = product.result[0] == self.now.get(reg);
-            let inputs = is_held.then_some(&product.inputs)?;
-            Some((product, Arithmetic::of(self.new, product.index, inputs)?))
+        let inputs = &self.inputs[self.records[position as usize].inputs as usize..];
+        let site = self.memo.get(old, site, inputs)?;
+        let inputs = self.read(step);
+        let add = self.memo.get(new, index, &inputs)?;
+        let held = new.reads(step).iter().filter_map(|&reg| {
+            self.products[reg.index()].as_ref().filter(|held| held.result[0] == self.now.get(reg))
         });
-        let parts = held.clone().find_map(|(product, multiply)| {
+        let parts = held.clone().find_map(|product| {
+            let multiply = self.memo.get(new, product.index, &product.inputs)?;
             let (addend, term) = site.after(&multiply, product.result, &add)?;
             if addend == term {
                 return Some([Some(product), None]);
             }
-            let mut moves = held.clone();
-            let (moved, _) =
-                moves.find(|(moved, it)| site.moves(it, moved.result, addend, term))?;
+            let moved = held.clone().find(|moved| {
+                let mover = Arithmetic::of(new, moved.index, &moved.inputs);
+                mover.is_some_and(|mover| site.moves(&mover, moved.result, addend, term))
+            })?;
             Some([Some(product), Some(moved)])
         })?;
         // Under the site's own guard, what they wrote is not there if the guard fails.
         let is_shadow = |part: &&Product| {
-            !self.new.steps[part.index].overwrites
-                && part.result == numbers_of(&self.now, self.new.writes(step))
+            !new.steps[part.index].overwrites
+                && part.result == numbers_of(&self.now, new.writes(step))
         };
-        let beneath = parts.into_iter().flatten().find(is_shadow).map(|part| part.beneath);
-        Some(Parts { indices: parts.map(|part| Some(part?.index)), beneath })
+        let beneath = parts.iter().flatten().copied().find(is_shadow).map(|part| part.beneath);
+        let [multiply, mover] = parts;
+        Some(Parts { indices: [multiply.map(|it| it.index), mover.map(|it| it.index)], beneath })
     }
 
     /// Gives the instruction's writes the numbers of the original's. Where a write may not happen,

@@ -1,1 +1,9 @@
-//! Tests of verifying.
+//! The verifier passes what is right, and names each kind of damage to it.
+
+mod accepts;
+mod case;
+mod flow;
+mod hazards;
+mod metadata;
+mod sweep;
+mod values;
