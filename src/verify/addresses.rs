@@ -122,13 +122,14 @@ fn own_addresses(
     let Pair { old, new, blocks, .. } = pair;
     let (was, now) = (blocks.old.range(block), blocks.new.range(block));
     let is_lepc = |listing: &Listing, index: usize| listing.steps[index].op == Op::Lepc;
+    let last = was.clone().rfind(|&index| is_lepc(old, index));
     let news = now.clone().filter(|&index| is_lepc(new, index));
     for (from, to) in was.clone().filter(|&index| is_lepc(old, index)).zip(news) {
         if old.destination(from).is_some() {
             continue;
         }
         let operands = match pair.graph.exits[block] {
-            Exit::ForeignCall => summands(old, was.clone()),
+            Exit::ForeignCall if Some(from) == last => summands(old, was.clone()),
             _ => Vec::new(),
         };
         let holding = |place: usize| {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fault::{FaultKind, Finding};
 use crate::cubin::Code;
 use crate::isa::{
-    self, Control, Field, Flow, Instr, Offset, Op, Reg, RegList, Target, Unit, Value, Word,
+    self, Control, Field, Flow, Guard, Instr, Offset, Op, Reg, RegList, Target, Unit, Value, Word,
 };
 
 /// An instruction's place in `d = A * B + C`.
@@ -122,7 +122,7 @@ impl<'a> Listing<'a> {
         for span in list.spans() {
             for reg in span.iter() {
                 self.regs.push(reg);
-                bits |= 1 << (reg.index() % 64);
+                bits |= bit(reg);
             }
             count = count.saturating_add(span.count);
         }
@@ -171,6 +171,16 @@ impl<'a> Listing<'a> {
     #[inline]
     pub fn writes(&self, step: &Step) -> &[Reg] {
         &self.regs[step.regs as usize + usize::from(step.reads)..][..step.writes.into()]
+    }
+
+    /// [`Guard::Always`] also for an instruction that never runs.
+    #[inline]
+    pub fn guard(&self, step: &Step) -> Guard {
+        const NEGATED: Field = Field::bit(Word::GUARD.low + Word::GUARD.width - 1);
+        match self.reads(step).first().filter(|_| step.is_guarded()) {
+            Some(&predicate) => Guard::If { predicate, negated: step.word.is_set(NEGATED) },
+            None => Guard::Always,
+        }
     }
 
     /// Every register that any instruction, or any of its model, reads or writes, with repeats.
@@ -286,6 +296,12 @@ impl<'a> Listing<'a> {
         let bytes = offset..offset + 4 * i32::from(width);
         Some(StackAccess { bytes, first: first.filter(|_| is_whole) })
     }
+}
+
+/// The register in [`Step::read_bits`] and [`Step::write_bits`].
+#[inline]
+pub fn bit(reg: Reg) -> u64 {
+    1 << (reg.index() % 64)
 }
 
 /// Quicker than asking for its file: the general registers come first.

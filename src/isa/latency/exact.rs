@@ -36,6 +36,12 @@ impl Use {
         matches!(self.op, Op::Uldc | Op::Umov | Op::Voteu)
     }
 
+    /// These share the figures of loads and stores, but need not have their operands as soon.
+    #[inline]
+    fn skips_addressing(self) -> bool {
+        self.unit == Unit::Texture || matches!(self.op, Op::Match | Op::R2ur)
+    }
+
     #[inline]
     fn is_half_arithmetic(self) -> bool {
         self.unit == Unit::Fp16 && matches!(self.op, Op::Hfma2 | Op::Hmul2 | Op::Hadd2)
@@ -54,8 +60,12 @@ impl Latencies {
                 self.half_chain
             }
             Dependence::ReadAfterWrite => {
-                // A wide multiply reads only its factors sooner than a narrow one.
-                let reader = if later.part == Part::Whole { later.unit } else { Unit::IntMultiply };
+                let reader = match later.unit {
+                    // A wide multiply reads only its factors sooner than a narrow one.
+                    _ if later.part != Part::Whole => Unit::IntMultiply,
+                    _ if later.skips_addressing() => Unit::Transcendental,
+                    unit => unit,
+                };
                 let is_soon = earlier.part == Part::Low && Pipe::of(reader).is_core();
                 let staggers = u8::from(is_soon) + u8::from(later.part == Part::High);
                 self.read_after_write(earlier.unit, reader, file)
@@ -63,6 +73,9 @@ impl Latencies {
             }
             Dependence::Guard => self.guard(earlier.unit),
             Dependence::WriteAfterWrite => self.write_after_write(earlier.unit, later.unit),
+            Dependence::WriteAfterRead if file == RegFile::Predicate => {
+                self.write_after_read(earlier.unit, later.unit).min(self.write_after_read_by_float)
+            }
             Dependence::WriteAfterRead => self.write_after_read(earlier.unit, later.unit),
         }
     }

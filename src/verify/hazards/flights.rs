@@ -1,6 +1,6 @@
 //! What scoreboarded instructions may still own at one point, and what would end that.
 
-use crate::isa::{Barrier, BarrierSet, Control, Op, RegSet, Unit};
+use crate::isa::{Barrier, BarrierSet, Control, Guard, Op, Reg, RegSet, Unit};
 use crate::verify::listing::Step;
 
 /// Instructions that read, or that write, in the order of their issue.
@@ -30,6 +30,8 @@ impl Queue {
 pub struct Claim {
     pub queue: Queue,
     pub is_write: bool,
+    /// That of its instruction, for as long as the predicate keeps its value.
+    pub guard: Guard,
     /// A wait for any of these ends it.
     pub until: BarrierSet,
     /// For each of those that a `DEPBAR` counts on: how many instructions have set it since.
@@ -42,9 +44,16 @@ impl Claim {
         self.queue == Queue::of(step, self.is_write)
     }
 
+    /// Whether no thread can both have made it and pass `guard`.
+    #[inline]
+    pub fn excludes(&self, guard: Guard) -> bool {
+        matches!(guard, Guard::If { predicate, negated } if self.guard == Guard::If { predicate, negated: !negated })
+    }
+
     /// Whether it lasts for as long as `other` does, at the least.
     fn outlasts(&self, other: &Self) -> bool {
         (self.queue, self.is_write) == (other.queue, other.is_write)
+            && (self.guard == Guard::Always || self.guard == other.guard)
             && self.until.without(other.until).is_empty()
             && self.overtaken.iter().zip(&other.overtaken).all(|(own, others)| own <= others)
     }
@@ -90,6 +99,15 @@ impl Flights {
             }
         }
         grew
+    }
+
+    pub fn forget_guards(&mut self, written: &[Reg]) {
+        let is_stale = |flight: &Flight| matches!(flight.claim.guard, Guard::If { predicate, .. } if written.contains(&predicate));
+        while let Some(at) = self.0.iter().position(is_stale) {
+            let mut flight = self.0.swap_remove(at);
+            flight.claim.guard = Guard::Always;
+            self.add(flight);
+        }
     }
 
     /// Lets the barriers of `step` end the claims before it in its queue. `counts` are the largest

@@ -5,9 +5,11 @@
 
 use super::flights::{Claim, Flight, Flights, Queue, ending};
 use super::{Cause, Hazard, Side};
-use crate::isa::{Barrier, BarrierSet, Control, Modifier, Op, Reg, RegFile, RegSet, Unit, Value};
+use crate::isa::{
+    Barrier, BarrierSet, Control, Guard, Modifier, Op, Reg, RegFile, RegSet, Unit, Value,
+};
 use crate::verify::graph::Worklist;
-use crate::verify::listing::{Listing, Step, is_general};
+use crate::verify::listing::{Listing, Step, bit, is_general};
 
 struct Scoreboard<'a> {
     listing: &'a Listing<'a>,
@@ -20,6 +22,8 @@ struct Scoreboard<'a> {
     /// The same as bits like those of a [`Step`].
     written_bits: u64,
     owned_bits: u64,
+    /// At least the predicates that guard any of it.
+    guard_bits: u64,
 }
 
 pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
@@ -53,10 +57,18 @@ fn depbar(listing: &Listing, index: usize) -> (Option<(Barrier, u8)>, BarrierSet
     (barrier.map(|barrier| (barrier, count)), others)
 }
 
+#[inline]
+fn bit_of(guard: Guard) -> u64 {
+    match guard {
+        Guard::If { predicate, .. } => bit(predicate),
+        _ => 0,
+    }
+}
+
 /// Such a `BAR` goes the way of memory instructions, and the warp waits until it has arrived.
 fn blocks_at_once(listing: &Listing, index: usize) -> bool {
     let bar = listing.instr(index);
-    bar.has(Modifier::Sync) && !bar.has(Modifier::DeferBlocking)
+    (bar.has(Modifier::Sync) || bar.has(Modifier::Red)) && !bar.has(Modifier::DeferBlocking)
 }
 
 impl<'a> Scoreboard<'a> {
@@ -76,15 +88,17 @@ impl<'a> Scoreboard<'a> {
             owned,
             written_bits: 0,
             owned_bits: 0,
+            guard_bits: 0,
         }
     }
 
     fn total(&mut self) {
         (self.written, self.owned) = (RegSet::EMPTY, RegSet::EMPTY);
-        (self.written_bits, self.owned_bits) = (0, 0);
+        (self.written_bits, self.owned_bits, self.guard_bits) = (0, 0, 0);
         for Flight { claim, regs, bits } in &self.flights.0 {
             self.owned |= *regs;
             self.owned_bits |= bits;
+            self.guard_bits |= bit_of(claim.guard);
             if claim.is_write {
                 self.written |= *regs;
                 self.written_bits |= bits;
@@ -119,6 +133,9 @@ impl<'a> Scoreboard<'a> {
         {
             self.launch(step, control);
         }
+        if step.write_bits & self.guard_bits != 0 {
+            self.flights.forget_guards(listing.writes(step));
+        }
         if !step.is_pure {
             self.synchronise(index, hazards);
         }
@@ -131,8 +148,16 @@ impl<'a> Scoreboard<'a> {
             .reads(step)
             .iter()
             .filter(|reg| !(step.runs_on && listing.writes(step).contains(reg)));
+        let guard = listing.guard(step);
         for &reg in reads.filter(|&&reg| self.written.contains(reg)) {
-            hazards.push(Hazard::new(index, Cause::InFlightWrite(reg)));
+            if self
+                .flights
+                .0
+                .iter()
+                .any(|f| f.claim.is_write && f.regs.contains(reg) && !f.claim.excludes(guard))
+            {
+                hazards.push(Hazard::new(index, Cause::InFlightWrite(reg)));
+            }
         }
         for &reg in listing.writes(step) {
             if self.owned.contains(reg) {
@@ -178,8 +203,10 @@ impl<'a> Scoreboard<'a> {
 
     /// A write cannot overtake the instructions of its own queue.
     fn overwrite(&mut self, step: &Step, reg: Reg) -> Option<Cause> {
-        let owners =
-            self.flights.0.iter().filter(|f| f.regs.contains(reg) && !f.claim.precedes(step));
+        let guard = self.listing.guard(step);
+        let owners = self.flights.0.iter().filter(|f| {
+            f.regs.contains(reg) && !f.claim.precedes(step) && !f.claim.excludes(guard)
+        });
         let is_write = owners.map(|flight| flight.claim.is_write).max()?;
         // Either this is a fault, or ptxas knows the register to be free from here on.
         if step.overwrites {
@@ -193,11 +220,15 @@ impl<'a> Scoreboard<'a> {
         if !control.barriers().is_empty() {
             self.flights.cover(step, control, &self.counts);
         }
-        // Predicates are read at issue.
-        let is_late = |reg: &&Reg| {
-            is_general(**reg) || reg.file() == RegFile::Uniform && step.unit != Unit::Fp64
-        };
-        let reads: RegSet = self.listing.reads(step).iter().filter(is_late).copied().collect();
+        // Predicates and uniform registers are read at issue.
+        let reads: RegSet =
+            self.listing.reads(step).iter().copied().filter(|&reg| is_general(reg)).collect();
+        // A generic atomic tells at once whether its address is one that it can serve.
+        let answers_early = step.op == Op::Atom
+            && control.write_barrier.is_none()
+            && !self.listing.writes(step).iter().any(|&reg| is_general(reg));
+        let guard = self.listing.guard(step);
+        self.guard_bits |= bit_of(guard);
         let writes = self
             .listing
             .writes(step)
@@ -208,8 +239,9 @@ impl<'a> Scoreboard<'a> {
             [(false, reads, step.read_bits), (true, writes, step.write_bits)]
         {
             if bits != 0 {
-                let (queue, until) = (Queue::of(step, is_write), ending(control, is_write));
-                let claim = Claim { queue, is_write, until, overtaken: [0; Barrier::COUNT] };
+                let (queue, until) =
+                    (Queue::of(step, is_write), ending(control, is_write && !answers_early));
+                let claim = Claim { queue, is_write, guard, until, overtaken: [0; Barrier::COUNT] };
                 self.flights.add(Flight { claim, regs, bits });
             }
         }

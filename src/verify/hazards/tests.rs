@@ -18,7 +18,7 @@ fn for_each_section(bytes: &[u8], mut visit: impl FnMut(Side)) {
     let target = Target::of(cubin.arch()).unwrap();
     let files = Files { old: &cubin, new: &cubin, target, largest_count: 0 };
     for code in cubin.code() {
-        let Ok((pair, _)) = files.pair(code, code) else { continue };
+        let (pair, _) = files.pair(code, code).unwrap();
         visit(Side {
             listing: &pair.old,
             starts: &pair.blocks.old,
@@ -56,7 +56,7 @@ fn the_fixtures_have_no_hazard() {
 }
 
 #[test]
-#[ignore = "needs UNFUSE_CORPUS"]
+#[ignore = "needs UNFUSE_CORPUS, with cubins that ptxas made"]
 fn the_corpus_has_no_hazard() {
     assert_no_hazards(&files::corpus());
 }

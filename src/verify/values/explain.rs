@@ -1,10 +1,23 @@
 //! Finds the cause of a mismatch. Nothing here decides whether there is a fault.
 
-use super::matcher::{Matcher, Mismatch};
-use crate::isa::Offset;
+use super::matcher::Matcher;
+use crate::isa::{Offset, Reg};
 use crate::verify::Pair;
 use crate::verify::fault::{FaultKind, Finding};
 use crate::verify::listing::Shape;
+
+/// The first place at which two blocks disagree.
+pub struct Mismatch {
+    /// `None` if the block ends without `old`.
+    pub new: Option<usize>,
+    /// What the instruction had to be, if anything.
+    pub old: Option<usize>,
+    /// A register that both read, with different values.
+    pub input: Option<Reg>,
+    /// Whether the two would match but for their relocations.
+    pub is_relocation: bool,
+    pub block_end: usize,
+}
 
 /// Each try takes a matcher as large as the section, so only the first few blocks get one.
 pub const TRIES: usize = 16;

@@ -5,46 +5,13 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 
 use super::arithmetic::{Arithmetic, Memo};
+use super::explain::Mismatch;
+use super::registers::Registers;
 use super::spills::Slots;
 use super::{Matched, Number, Origins};
 use crate::isa::{Op, Reg, RegSet};
 use crate::verify::Pair;
 use crate::verify::listing::{Listing, RelocationTag, Shape, Step};
-
-/// The first place at which two blocks disagree.
-pub struct Mismatch {
-    /// `None` if the block ends without `old`.
-    pub new: Option<usize>,
-    /// What the instruction had to be, if anything.
-    pub old: Option<usize>,
-    /// A register that both read, with different values.
-    pub input: Option<Reg>,
-    /// Whether the two would match but for their relocations.
-    pub is_relocation: bool,
-    pub block_end: usize,
-}
-
-pub(super) struct Registers {
-    numbers: [Number; Reg::COUNT],
-    written: RegSet,
-}
-
-impl Registers {
-    fn new() -> Self {
-        Self { numbers: std::array::from_fn(|index| Number(index as u32)), written: RegSet::EMPTY }
-    }
-
-    #[inline]
-    pub fn get(&self, reg: Reg) -> Number {
-        self.numbers[reg.index()]
-    }
-
-    #[inline]
-    pub fn set(&mut self, reg: Reg, number: Number) {
-        self.numbers[reg.index()] = number;
-        self.written.insert(reg);
-    }
-}
 
 /// An instruction of the original, once it has run.
 #[derive(Clone, Copy)]
@@ -236,8 +203,7 @@ impl<'a> Matcher<'a> {
             return Err(self.mismatch(index, next));
         }
         if let (Some(product), Some(slot)) = (product, self.products.get_mut(chain)) {
-            *slot =
-                Some(Product { result: numbers_of(&self.now, self.new.writes(step)), ..product });
+            *slot = Some(Product { result: self.now.pair(self.new.writes(step)), ..product });
         }
         Ok(())
     }
@@ -269,7 +235,7 @@ impl<'a> Matcher<'a> {
     #[inline]
     fn product(&self, index: usize) -> Product {
         let step = &self.new.steps[index];
-        let beneath = numbers_of(&self.now, self.new.writes(step));
+        let beneath = self.now.pair(self.new.writes(step));
         Product { index, inputs: self.read(step), result: beneath, beneath }
     }
 
@@ -312,8 +278,7 @@ impl<'a> Matcher<'a> {
         })?;
         // Under the site's own guard, what they wrote is not there if the guard fails.
         let is_shadow = |part: &&Product| {
-            !new.steps[part.index].overwrites
-                && part.result == numbers_of(&self.now, new.writes(step))
+            !new.steps[part.index].overwrites && part.result == self.now.pair(new.writes(step))
         };
         let beneath = parts.iter().flatten().copied().find(is_shadow).map(|part| part.beneath);
         let [multiply, mover] = parts;
@@ -403,11 +368,10 @@ impl<'a> Matcher<'a> {
             if self.was.get(reg) != self.now.get(reg) {
                 different.insert(reg);
             }
-            let (index, entry) = (reg.index(), Number(reg.index() as u32));
-            (self.was.numbers[index], self.now.numbers[index]) = (entry, entry);
-            self.products[index] = None;
+            self.products[reg.index()] = None;
         }
-        (self.was.written, self.now.written) = (RegSet::EMPTY, RegSet::EMPTY);
+        self.was.reset();
+        self.now.reset();
         self.slots.clear();
         different
     }
@@ -416,9 +380,4 @@ impl<'a> Matcher<'a> {
 #[inline]
 fn chain_of(listing: &Listing, step: &Step) -> usize {
     listing.writes(step).first().map_or(Reg::COUNT + usize::from(step.is_pure), |reg| reg.index())
-}
-
-#[inline]
-fn numbers_of(registers: &Registers, regs: &[Reg]) -> [Number; 2] {
-    [0, 1].map(|part| regs.get(part).map_or(Number::NONE, |&reg| registers.get(reg)))
 }

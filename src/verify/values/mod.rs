@@ -9,6 +9,7 @@
 mod arithmetic;
 mod explain;
 mod matcher;
+mod registers;
 mod spills;
 
 use std::cell::LazyCell;

@@ -1,7 +1,7 @@
 //! Values that the rewritten code parks below the stack pointer, where the original keeps nothing.
 
 use super::Number;
-use super::matcher::Registers;
+use super::registers::Registers;
 use crate::isa::{Op, Reg};
 use crate::verify::listing::Listing;
 

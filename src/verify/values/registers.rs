@@ -1,0 +1,39 @@
+//! The number that each register holds while a block runs.
+
+use super::Number;
+use crate::isa::{Reg, RegSet};
+
+pub(super) struct Registers {
+    numbers: [Number; Reg::COUNT],
+    pub written: RegSet,
+}
+
+impl Registers {
+    pub fn new() -> Self {
+        Self { numbers: std::array::from_fn(|index| Number(index as u32)), written: RegSet::EMPTY }
+    }
+
+    #[inline]
+    pub fn get(&self, reg: Reg) -> Number {
+        self.numbers[reg.index()]
+    }
+
+    #[inline]
+    pub fn set(&mut self, reg: Reg, number: Number) {
+        self.numbers[reg.index()] = number;
+        self.written.insert(reg);
+    }
+
+    /// Of a destination, which is at most a pair.
+    #[inline]
+    pub fn pair(&self, regs: &[Reg]) -> [Number; 2] {
+        [0, 1].map(|part| regs.get(part).map_or(Number::NONE, |&reg| self.get(reg)))
+    }
+
+    /// Gives every register its number on entry again.
+    pub fn reset(&mut self) {
+        for reg in std::mem::take(&mut self.written).iter() {
+            self.numbers[reg.index()] = Number(reg.index() as u32);
+        }
+    }
+}
