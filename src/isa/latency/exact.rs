@@ -39,7 +39,7 @@ impl Use {
     /// These share the figures of loads and stores, but need not have their operands as soon.
     #[inline]
     fn skips_addressing(self) -> bool {
-        self.unit == Unit::Texture || matches!(self.op, Op::Match | Op::R2ur)
+        self.unit == Unit::Texture || matches!(self.op, Op::Match | Op::Redux | Op::R2ur)
     }
 
     #[inline]
