@@ -108,7 +108,7 @@ impl<'a> Lister<'a> {
             let mut live = liveness.after(block);
             for index in function.range(block).rev() {
                 let instr = &function.instrs[index];
-                Liveness::step_back(&mut live, instr, &instr.effects());
+                Liveness::step_back(&mut live, instr, function.accesses(index));
                 sets[index] = live;
             }
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bitvec::prelude::{BitVec, bitvec};
 use rustc_hash::FxHashMap;
 
+use super::accesses::{AccessLists, Accesses};
 use super::graph::{BlockId, Components, Edge, Graph};
 use super::{Obstacle, Reason};
 use crate::cubin::Code;
@@ -17,6 +18,7 @@ pub struct Function {
     pub target: &'static Target,
     pub is_kernel: bool,
     pub instrs: Vec<Instr>,
+    accesses: AccessLists,
     /// The first instruction of each block, then the section's end.
     starts: Vec<u32>,
     /// Junctions are numbered after the blocks.
@@ -41,7 +43,8 @@ impl Function {
         };
         edges.connect()?;
         let (nodes, graph) = (edges.nodes, Graph::new(edges.nodes, &edges.list));
-        Ok(Self { target, is_kernel: code.is_kernel, instrs, starts, nodes, graph })
+        let accesses = AccessLists::of(&instrs);
+        Ok(Self { target, is_kernel: code.is_kernel, instrs, accesses, starts, nodes, graph })
     }
 
     /// The basic blocks, in the order of the code.
@@ -64,6 +67,20 @@ impl Function {
 
     pub fn body(&self, block: BlockId) -> &[Instr] {
         &self.instrs[self.range(block)]
+    }
+
+    #[inline]
+    pub fn accesses(&self, index: usize) -> Accesses<'_> {
+        self.accesses.get(index)
+    }
+
+    /// The block's instructions with the registers that they use.
+    #[inline]
+    pub fn walk(
+        &self,
+        block: BlockId,
+    ) -> impl DoubleEndedIterator<Item = (&Instr, Accesses<'_>)> + ExactSizeIterator {
+        self.range(block).map(|index| (&self.instrs[index], self.accesses(index)))
     }
 
     /// How the block ends.

@@ -1,6 +1,6 @@
 //! A control-flow graph whose edges can be walked both ways.
 
-use std::collections::VecDeque;
+use bitvec::prelude::{BitVec, bitvec};
 
 /// A node of the graph: a basic block, or an empty junction that calls or returns pass through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -74,27 +74,47 @@ impl Adjacency {
     }
 }
 
-/// The nodes that a dataflow analysis has yet to visit, each at most once at a time.
+/// The nodes that a dataflow analysis has yet to visit, at first all. They come in sweeps through
+/// the code, so that what a loop adds is carried on in one wave.
 pub struct Worklist {
-    queue: VecDeque<BlockId>,
-    queued: Vec<bool>,
+    backward: bool,
+    /// By position in a sweep.
+    pending: BitVec,
+    position: usize,
+    /// The first pending position that this sweep has already passed.
+    restart: Option<usize>,
 }
 
 impl Worklist {
-    /// `all` is every node, in the order of the first visit.
-    pub fn new(all: impl Iterator<Item = BlockId>) -> Self {
-        let queue: VecDeque<_> = all.collect();
-        Self { queued: vec![true; queue.len()], queue }
+    pub fn forward(nodes: usize) -> Self {
+        Self { backward: false, pending: bitvec![1; nodes], position: 0, restart: None }
+    }
+
+    pub fn backward(nodes: usize) -> Self {
+        Self { backward: true, ..Self::forward(nodes) }
     }
 
     pub fn push(&mut self, block: BlockId) {
-        if !std::mem::replace(&mut self.queued[block.index()], true) {
-            self.queue.push_back(block);
+        let position = self.mirrored(block.index());
+        self.pending.set(position, true);
+        if position < self.position {
+            self.restart = Some(self.restart.map_or(position, |first| first.min(position)));
         }
     }
 
     pub fn pop(&mut self) -> Option<BlockId> {
-        self.queue.pop_front().inspect(|block| self.queued[block.index()] = false)
+        let onward = match self.pending.get(self.position).as_deref() {
+            Some(true) => Some(0),
+            _ => self.pending[self.position..].first_one(),
+        };
+        let position = onward.map(|by| self.position + by).or_else(|| self.restart.take())?;
+        self.pending.set(position, false);
+        self.position = position + 1;
+        Some(BlockId::new(self.mirrored(position)))
+    }
+
+    fn mirrored(&self, index: usize) -> usize {
+        if self.backward { self.pending.len() - 1 - index } else { index }
     }
 }
 

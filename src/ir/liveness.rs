@@ -1,8 +1,8 @@
 //! Which registers hold a value that may still be read.
 
 use super::graph::Worklist;
-use super::{BlockId, Edge, Function};
-use crate::isa::{Effects, Flow, Instr, RegFile, RegSet};
+use super::{Accesses, BlockId, Edge, Function};
+use crate::isa::{Flow, Instr, RegFile, RegSet};
 
 pub struct Liveness {
     live_out: Vec<RegSet>,
@@ -25,15 +25,13 @@ impl Liveness {
         let mut touched = RegSet::EMPTY;
         let summarize = |block| {
             let mut summary = Summary::default();
-            for instr in function.body(block).iter().rev() {
-                let effects = instr.effects();
-                touched.extend(effects.writes.iter());
-                if instr.overwrites() {
-                    summary.overwritten.extend(effects.writes.iter());
-                }
-                Self::step_back(&mut summary.read_first, instr, &effects);
+            for (instr, accesses) in function.walk(block).rev() {
+                let written =
+                    if instr.overwrites() { &mut summary.overwritten } else { &mut touched };
+                written.extend(accesses.writes.iter());
+                Self::step_back(&mut summary.read_first, instr, accesses);
             }
-            touched |= summary.read_first;
+            touched |= summary.read_first | summary.overwritten;
             summary
         };
         let summaries: Vec<_> = function.nodes().map(summarize).collect();
@@ -63,11 +61,11 @@ impl Liveness {
 
     /// Turns the set that is live after an instruction into the one that is live before it.
     #[inline]
-    pub fn step_back(live: &mut RegSet, instr: &Instr, effects: &Effects) {
+    pub fn step_back(live: &mut RegSet, instr: &Instr, accesses: Accesses) {
         if instr.overwrites() {
-            effects.writes.iter().for_each(|reg| live.remove(reg));
+            accesses.writes.iter().for_each(|reg| live.remove(reg));
         }
-        live.extend(effects.reads.iter());
+        live.extend(accesses.reads.iter());
     }
 }
 
@@ -81,7 +79,7 @@ fn across_convention(function: &Function, touched: RegSet) -> RegSet {
 
 /// Grows `live_out` to a fixed point along local edges and those of the kind `also`.
 fn propagate(function: &Function, summaries: &[Summary], live_out: &mut [RegSet], also: Edge) {
-    let mut worklist = Worklist::new(function.nodes().rev());
+    let mut worklist = Worklist::backward(function.nodes().len());
     while let Some(block) = worklist.pop() {
         let Summary { read_first, overwritten } = summaries[block.index()];
         let live_in = read_first | (live_out[block.index()] - overwritten);

@@ -1,5 +1,6 @@
 //! Control flow and dataflow of one code section.
 
+mod accesses;
 mod function;
 mod graph;
 mod liveness;
@@ -7,6 +8,7 @@ mod obstacle;
 mod ownership;
 mod return_address;
 
+pub use accesses::Accesses;
 pub use function::Function;
 pub use graph::{BlockId, Edge};
 pub use liveness::Liveness;

@@ -4,15 +4,45 @@
 //! a late store would save one.
 
 use super::graph::Worklist;
-use super::{BlockId, Function};
-use crate::isa::{Barrier, BarrierSet, Effects, Guard, Instr, Op, RegSet, Unit, Value};
+use super::{Accesses, BlockId, Function};
+use crate::isa::{Barrier, BarrierSet, Guard, Instr, Op, RegSet, Unit, Value};
 
 /// Owned registers, by what releases them.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 struct Owned {
+    /// The barriers whose set below counts. Most of the time few do.
+    busy: BarrierSet,
     until_barrier: [RegSet; Barrier::COUNT],
     /// No barrier is known to cover these: only the original code's overwriting them shows them free.
     until_overwritten: RegSet,
+}
+
+impl Owned {
+    fn held(&self) -> impl Iterator<Item = (Barrier, RegSet)> {
+        self.busy.iter().map(|barrier| (barrier, self.until_barrier[barrier.index()]))
+    }
+
+    /// Says whether any of `regs` is new.
+    #[inline]
+    fn hold(&mut self, regs: RegSet, until: Option<Barrier>) -> bool {
+        let known = match until {
+            Some(barrier) if !self.busy.contains(barrier) => {
+                self.until_barrier[barrier.index()] = regs;
+                self.busy |= until.filter(|_| !regs.is_empty()).into();
+                return !regs.is_empty();
+            }
+            Some(barrier) => &mut self.until_barrier[barrier.index()],
+            None => &mut self.until_overwritten,
+        };
+        let is_new = !(regs - *known).is_empty();
+        *known |= regs;
+        is_new
+    }
+
+    fn release(&mut self, regs: RegSet) {
+        self.busy.iter().for_each(|barrier| self.until_barrier[barrier.index()] -= regs);
+        self.until_overwritten -= regs;
+    }
 }
 
 /// Instructions that finish in the order of their issue.
@@ -70,14 +100,13 @@ impl InFlight {
 
     /// The barriers to wait for before `regs` are free, unless they are stuck.
     pub fn barriers_holding(&self, regs: &RegSet) -> BarrierSet {
-        let holding =
-            BarrierSet::ALL.iter().filter(|b| self.owned.until_barrier[b.index()].intersects(regs));
-        holding.fold(BarrierSet::EMPTY, |all, barrier| all | barrier.into())
+        let holding = self.owned.held().filter(|(_, held)| held.intersects(regs));
+        holding.fold(BarrierSet::EMPTY, |all, (barrier, _)| all | barrier.into())
     }
 
     /// The barriers that nothing in flight is known to count on.
     pub fn idle_barriers(&self) -> BarrierSet {
-        BarrierSet::ALL.without(self.barriers_holding(&self.any))
+        BarrierSet::ALL.without(self.owned.busy)
     }
 
     pub fn is_scoreboarded(&self, unit: Unit) -> bool {
@@ -85,47 +114,47 @@ impl InFlight {
     }
 
     pub fn hold(&mut self, regs: RegSet, until: Barrier) {
-        self.owned.until_barrier[until.index()] |= regs;
+        self.owned.hold(regs, Some(until));
         self.any |= regs;
     }
 
     #[inline]
     pub fn wait(&mut self, barriers: BarrierSet) {
-        if !barriers.is_empty() {
-            barriers
-                .iter()
-                .for_each(|barrier| self.owned.until_barrier[barrier.index()] = RegSet::EMPTY);
+        if barriers.intersects(self.owned.busy) {
+            self.owned.busy = self.owned.busy.without(barriers);
             self.recount();
         }
     }
 
     /// Steps over an instruction whose waits have been applied.
     #[inline]
-    pub fn issue(&mut self, instr: &Instr, effects: &Effects) {
-        if instr.overwrites() && effects.writes.iter().any(|reg| self.any.contains(reg)) {
-            self.release(effects.writes.set());
+    pub fn issue(&mut self, instr: &Instr, accesses: Accesses) {
+        if instr.overwrites() && accesses.writes.iter().any(|reg| self.any.contains(reg)) {
+            self.release(accesses.writes.set());
         }
         if instr.runs_on() {
-            let regs = effects.reads.set() | effects.writes.set();
+            let regs = accesses.reads.set() | accesses.writes.set();
             self.owned.until_overwritten |= regs;
             self.any |= regs;
         } else if self.is_scoreboarded(instr.unit())
             || !instr.word().control().barriers().is_empty()
         {
-            self.start(instr, effects);
+            self.start(instr, accesses);
         }
     }
 
     fn release(&mut self, regs: RegSet) {
-        let uncovered = self.uncovered.iter_mut().flat_map(|one| [&mut one.reads, &mut one.writes]);
-        for set in self.owned.sets_mut().chain(uncovered).chain([&mut self.any]) {
-            *set -= regs;
+        self.owned.release(regs);
+        self.any -= regs;
+        for Uncovered { reads, writes, .. } in &mut self.uncovered {
+            *reads -= regs;
+            *writes -= regs;
         }
     }
 
-    fn start(&mut self, instr: &Instr, effects: &Effects) {
+    fn start(&mut self, instr: &Instr, accesses: Accesses) {
         let queue = if instr.unit() == Unit::Fp64 { Queue::Fp64 } else { Queue::Op(instr.op()) };
-        let (mut reads, mut writes) = (effects.reads.set(), effects.writes.set());
+        let (mut reads, mut writes) = (accesses.reads.set(), accesses.writes.set());
         if let Guard::If { predicate, .. } = instr.guard() {
             reads.remove(predicate);
         }
@@ -141,7 +170,7 @@ impl InFlight {
             (&mut writes, control.write_barrier),
         ] {
             if let Some(barrier) = barrier {
-                self.owned.until_barrier[barrier.index()] |= std::mem::take(regs);
+                self.hold(std::mem::take(regs), barrier);
             }
         }
         if !(reads | writes).is_empty() {
@@ -150,19 +179,12 @@ impl InFlight {
     }
 
     fn recount(&mut self) {
-        self.any = self.owned.until_barrier.iter().fold(self.stuck(), |all, set| all | *set);
+        self.any = self.owned.held().fold(self.stuck(), |all, (_, held)| all | held);
     }
 
-    fn reset(&mut self, owned: Owned) {
-        self.owned = owned;
+    fn clear(&mut self) {
+        (self.owned.busy, self.owned.until_overwritten, self.any) = Default::default();
         self.uncovered.clear();
-        self.recount();
-    }
-}
-
-impl Owned {
-    fn sets_mut(&mut self) -> impl Iterator<Item = &mut RegSet> {
-        self.until_barrier.iter_mut().chain([&mut self.until_overwritten])
     }
 }
 
@@ -174,11 +196,11 @@ pub struct Ownership {
     pub counted: BarrierSet,
 }
 
-/// What a block does to the owned sets, from its start to its end.
+/// What a block does to the registers that are owned at its start.
+#[derive(Clone, Copy)]
 struct Summary {
     waited: BarrierSet,
     overwritten: RegSet,
-    left: Owned,
 }
 
 impl Ownership {
@@ -189,30 +211,31 @@ impl Ownership {
             counted: BarrierSet::EMPTY,
         };
         let mut state = ownership.walker();
-        let summaries: Vec<_> = function
-            .nodes()
-            .map(|block| ownership.summarize(function.body(block), &mut state))
-            .collect();
-
-        let mut worklist = Worklist::new(function.nodes());
-        while let Some(block) = worklist.pop() {
-            let Summary { waited, overwritten, left } = &summaries[block.index()];
-            let mut at_end = ownership.at_start[block.index()];
-            waited.iter().for_each(|barrier| at_end.until_barrier[barrier.index()] = RegSet::EMPTY);
-            at_end
-                .sets_mut()
-                .zip({ *left }.sets_mut())
-                .for_each(|(set, left)| *set = (*set - *overwritten) | *left);
-            for &(next, _) in function.successors(block) {
-                let mut gained = RegSet::EMPTY;
-                for (known, set) in
-                    ownership.at_start[next.index()].sets_mut().zip(at_end.sets_mut())
-                {
-                    gained |= *set - *known;
-                    *known |= *set;
+        let mut summaries = Vec::with_capacity(function.nodes().len());
+        for block in function.nodes() {
+            summaries.push(ownership.summarize(function, block, &mut state));
+            // What a block itself leaves owned is the same at every visit, so it is passed on once.
+            let left = state.owned.held().map(|(barrier, regs)| (regs, Some(barrier)));
+            for (regs, until) in left.chain([(state.stuck(), None)]) {
+                for &(next, _) in function.successors(block) {
+                    ownership.at_start[next.index()].hold(regs, until);
                 }
-                if !gained.is_empty() {
-                    worklist.push(next);
+            }
+        }
+
+        let mut worklist = Worklist::forward(function.nodes().len());
+        while let Some(block) = worklist.pop() {
+            let Summary { waited, overwritten } = summaries[block.index()];
+            let passing = ownership.at_start[block.index()].busy.without(waited);
+            for until in passing.iter().map(Some).chain([None]) {
+                let owned = &ownership.at_start[block.index()];
+                let regs = until.map_or(owned.until_overwritten, |barrier| {
+                    owned.until_barrier[barrier.index()]
+                }) - overwritten;
+                for &(next, _) in function.successors(block) {
+                    if ownership.at_start[next.index()].hold(regs, until) {
+                        worklist.push(next);
+                    }
                 }
             }
         }
@@ -230,7 +253,9 @@ impl Ownership {
     }
 
     pub fn enter(&self, block: BlockId, state: &mut InFlight) {
-        state.reset(self.at_start[block.index()]);
+        state.clear();
+        state.owned = self.at_start[block.index()];
+        state.recount();
     }
 
     /// The barriers that have run out once the instruction has issued.
@@ -244,26 +269,22 @@ impl Ownership {
         }
     }
 
-    fn summarize(&mut self, body: &[Instr], state: &mut InFlight) -> Summary {
-        state.reset(Owned::default());
+    fn summarize(&mut self, function: &Function, block: BlockId, state: &mut InFlight) -> Summary {
+        state.clear();
         let (mut waited, mut overwritten) = (BarrierSet::EMPTY, RegSet::EMPTY);
-        for instr in body {
-            let (waits, effects) = (Self::waits_of(instr), instr.effects());
+        for (instr, accesses) in function.walk(block) {
+            let waits = Self::waits_of(instr);
             waited |= waits;
             state.wait(waits);
-            state.issue(instr, &effects);
+            state.issue(instr, accesses);
             if instr.overwrites() {
-                overwritten.extend(effects.writes.iter());
+                overwritten.extend(accesses.writes.iter());
             }
             if instr.op() == Op::Depbar {
                 self.counted |= depbar(instr).counted;
             }
         }
-        Summary {
-            waited,
-            overwritten,
-            left: Owned { until_overwritten: state.stuck(), ..state.owned },
-        }
+        Summary { waited, overwritten }
     }
 }
 

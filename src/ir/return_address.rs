@@ -57,11 +57,8 @@ impl ReturnAddresses {
         for block in function.blocks().filter(|&block| function.flow(block) == Flow::Return) {
             let last = function.range(block).end - 1;
             let untraced = || Reason::UntracedReturnAddress.at(Offset::of(last));
-            let register = function.instrs[last]
-                .effects()
-                .reads
-                .iter()
-                .find(|reg| reg.file() == RegFile::General);
+            let register =
+                function.accesses(last).reads.iter().find(|reg| reg.file() == RegFile::General);
             let mut to_visit = vec![(block, Place::Register(register.ok_or_else(untraced)?))];
             'paths: while let Some((block, mut place)) = to_visit.pop() {
                 if !seen.insert((block, place)) {
@@ -69,7 +66,7 @@ impl ReturnAddresses {
                 }
                 for index in function.range(block).rev() {
                     let instr = &function.instrs[index];
-                    match source(instr, place) {
+                    match source(function, index, place) {
                         Source::Untouched => {}
                         Source::Copied(from) if instr.overwrites() => place = from,
                         Source::Immediate(value) => {
@@ -102,15 +99,14 @@ impl ReturnAddresses {
         let call =
             lepc + length.filter(is_call).ok_or(Reason::UnsupportedFlow.at(Offset::of(lepc)))?;
 
-        let own = function.instrs[lepc].effects().writes.iter().next();
+        let own = function.accesses(lepc).writes.iter().next();
         let sum = (lepc..call)
-            .find(|&at| own.is_some_and(|own| function.instrs[at].effects().reads.contains(own)));
+            .find(|&at| own.is_some_and(|own| function.accesses(at).reads.contains(own)));
         let term_of = |offset: Offset| {
             let sum = sum?;
-            function.instrs[sum].effects().reads.iter().find_map(|reg| {
-                let writer =
-                    (lepc..sum).rfind(|&at| function.instrs[at].effects().writes.contains(reg))?;
-                let loaded = source(&function.instrs[writer], Place::Register(reg));
+            function.accesses(sum).reads.iter().find_map(|reg| {
+                let writer = (lepc..sum).rfind(|&at| function.accesses(at).writes.contains(reg))?;
+                let loaded = source(function, writer, Place::Register(reg));
                 matches!(loaded, Source::Immediate(value) if value == u64::from(offset.bytes()))
                     .then_some((writer, offset))
             })
@@ -123,9 +119,10 @@ impl ReturnAddresses {
     }
 }
 
-fn source(instr: &Instr, place: Place) -> Source {
+fn source(function: &Function, index: usize, place: Place) -> Source {
+    let instr = &function.instrs[index];
     let reg = match place {
-        Place::Register(reg) if instr.effects().writes.contains(reg) => reg,
+        Place::Register(reg) if function.accesses(index).writes.contains(reg) => reg,
         Place::Stack(slot) if instr.op() == Op::Stl => {
             return stored_in(instr, slot).unwrap_or(Source::Untouched);
         }

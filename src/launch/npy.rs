@@ -1,6 +1,6 @@
 //! NumPy's `.npy` files, format versions 1 to 3.
 //!
-//! The header is read here because `npyz` allocates the size that it claims, and overflows on its
+//! The header is read here because the `npyz` crate allocates the size that it claims, and overflows on its
 //! shape.
 
 use std::fs::File;

@@ -151,7 +151,7 @@ impl Emitter<'_> {
     #[inline]
     pub(super) fn turn_of(&self, step: &Step) -> Cycle {
         let unit = step.instr.unit();
-        let turn = self.times.after_halves(&step.effects, unit, self.turn);
+        let turn = self.times.after_halves(step.accesses, unit, self.turn);
         if unit == Unit::Fp32 { turn.max(self.moving.fp32_free) } else { turn }
     }
 
@@ -168,7 +168,7 @@ impl Emitter<'_> {
         };
         let at = self.timeline.issue(step.instr.word(), step.offset, turn, gap);
         self.name_last(step);
-        self.times.record(&step.effects, step.instr.unit(), at);
+        self.times.record(step.accesses, step.instr.unit(), at);
         if step.instr.unit() == Unit::Fp32 {
             self.moving.fp32_free = at + self.target.fp32_interval;
         }
@@ -178,8 +178,8 @@ impl Emitter<'_> {
     /// Ends the turn of `step`, which came at `at`.
     #[inline]
     pub(super) fn pass(&mut self, step: &Step, at: Cycle) {
-        self.in_flight.wait(Ownership::waits_of(&step.instr));
-        self.in_flight.issue(&step.instr, &step.effects);
+        self.in_flight.wait(Ownership::waits_of(step.instr));
+        self.in_flight.issue(step.instr, step.accesses);
         self.turn = at + step.stall;
     }
 
@@ -208,7 +208,7 @@ impl Emitter<'_> {
     #[inline]
     pub(super) fn needed_past(&self, step: &Step, fma: Fma) -> RegSet {
         let mut needed = step.live_after - self.spills.emptied();
-        needed.extend(fma.sources(Half::Add).into_iter().chain(step.effects.writes.iter()));
+        needed.extend(fma.sources(Half::Add).into_iter().chain(step.accesses.writes.iter()));
         needed
     }
 
@@ -257,7 +257,7 @@ impl Emitter<'_> {
         let undisturbed = |span: &Span| {
             span.iter().all(|reg| {
                 self.times.writable(reg) <= now
-                    && soon.iter().all(|step| !step.effects.writes.contains(reg))
+                    && soon.iter().all(|step| !step.accesses.writes.contains(reg))
             })
         };
         spans(free, width).take(TRIED).find(undisturbed).or_else(|| spans(free, width).next())

@@ -3,9 +3,9 @@
 //! Original instructions never come closer together, so only pairs with a half in them are timed.
 
 use super::timeline::Cycle;
-use crate::ir::Function;
+use crate::ir::{Accesses, Function};
 use crate::isa::latency::Latencies;
-use crate::isa::{Effects, Reg, RegFile, Unit};
+use crate::isa::{Reg, RegFile, Unit};
 
 #[derive(Clone, Copy)]
 struct Access {
@@ -130,26 +130,26 @@ impl RegisterTimes {
 
     /// The first moment from `earliest` at which the halves so far let an instruction issue.
     #[inline]
-    pub fn after_halves(&self, effects: &Effects, unit: Unit, earliest: Cycle) -> Cycle {
+    pub fn after_halves(&self, accesses: Accesses, unit: Unit, earliest: Cycle) -> Cycle {
         if earliest >= self.last_half + Latencies::LONGEST {
             return earliest;
         }
-        let reads = effects.reads.iter().map(|reg| self.read_after_halves(reg, unit));
-        let writes = effects.writes.iter().map(|reg| self.write_after_halves(reg, unit));
+        let reads = accesses.reads.iter().map(|reg| self.read_after_halves(reg, unit));
+        let writes = accesses.writes.iter().map(|reg| self.write_after_halves(reg, unit));
         writes.fold(reads.fold(earliest, Cycle::max), Cycle::max)
     }
 
     #[inline]
-    pub fn record(&mut self, effects: &Effects, unit: Unit, at: Cycle) {
+    pub fn record(&mut self, accesses: Accesses, unit: Unit, at: Cycle) {
         if unit.is_scoreboarded() {
             return;
         }
         let [after_write, after_read] = self.until_overwritable(unit);
         // The next instruction is a cycle later anyway.
         if after_read > 1 {
-            effects.reads.iter().for_each(|reg| self.delay_write(reg, at + after_read));
+            accesses.reads.iter().for_each(|reg| self.delay_write(reg, at + after_read));
         }
-        effects.writes.iter().for_each(|reg| self.record_write(reg, unit, at, after_write));
+        accesses.writes.iter().for_each(|reg| self.record_write(reg, unit, at, after_write));
     }
 
     #[inline]

@@ -26,7 +26,7 @@ impl UnreadProducts {
 
     #[inline]
     pub fn protect_from(&mut self, step: &Step, timeline: &mut Timeline) {
-        let overwrites_one = || step.effects.writes.set().intersects(&self.regs);
+        let overwrites_one = || step.accesses.writes.set().intersects(&self.regs);
         if !self.barriers.is_empty() && (step.instr.flow() != Flow::Next || overwrites_one()) {
             self.wait_out(timeline);
         }
@@ -125,7 +125,7 @@ impl Emitter<'_> {
             None => self.issue_half(step, fma, Half::Add, add.with_control(control), ready),
         };
         let reads = fma.sources(Half::Add).into_iter().chain(step.guard()).chain(product.iter());
-        self.times.record_half(reads, step.effects.writes.iter(), unit, added);
+        self.times.record_half(reads, step.accesses.writes.iter(), unit, added);
         self.in_flight.wait(barrier.into());
         self.pass(step, added);
 

@@ -3,8 +3,6 @@
 //! A reuse flag leaves a register's value in a cache for a later reader in the same role. If a half
 //! comes between the two it may overwrite that register, or read it, and find the stale value.
 
-use bitvec::prelude::{BitVec, bitvec};
-
 use super::timeline::Draft;
 use crate::ir::Function;
 use crate::isa::{Control, Guard, Instr, Offset, Reuse, Role, Unit};
@@ -15,39 +13,42 @@ const REACH: usize = 16;
 const SHORT_STALL: u8 = 2;
 
 pub fn refresh(function: &Function, sites: &[Offset], draft: &mut Draft) {
-    let mut is_site: BitVec = bitvec![0; function.instrs.len()];
-    sites.iter().for_each(|site| is_site.set(site.index(), true));
-    let mut starts_block: BitVec = bitvec![0; draft.words.len()];
-    function.blocks().for_each(|block| {
-        starts_block.set(draft.entries[function.range(block).start].index(), true)
-    });
+    let mut is_new = vec![true; draft.words.len()];
+    draft.instrs.iter().for_each(|original| is_new[original.index()] = false);
+    sites.iter().for_each(|site| is_new[draft.instrs[site.index()].index()] = true);
+    let mut starts_block = vec![false; draft.words.len()];
+    for block in function.blocks() {
+        starts_block[draft.entries[function.range(block).start].index()] = true;
+    }
 
-    // How many instructions follow before the first new one, and that next one if it is FP32.
-    let (mut originals, mut next_fp32) = (usize::MAX, None::<Instr>);
+    // The nearest new instruction that follows, and that one decoded if it is FP32.
+    let (mut next_new, mut next_half) = (usize::MAX, None::<Instr>);
     for at in (0..draft.words.len()).rev() {
         let (word, origin) = (draft.words[at], draft.origins[at].index());
-        let is_original = !is_site[origin] && draft.instrs[origin].index() == at;
-        let mut control = word.control();
-        if is_original {
-            if originals < REACH && control.reuse != Reuse::NONE {
-                control.reuse =
-                    still_read(&function.instrs[origin..=origin + originals], control.reuse);
+        let control = word.control();
+        if !is_new[at] {
+            if next_new - at <= REACH && control.reuse != Reuse::NONE {
+                let reuse =
+                    still_read(&function.instrs[origin..origin + next_new - at], control.reuse);
+                draft.words[at] = word.with_control(Control { reuse, ..control });
             }
-            next_fp32 = Some(function.instrs[origin]);
-            originals = originals.saturating_add(1);
-        } else {
-            let half =
-                Instr::decode(word, function.target).filter(|half| half.unit() == Unit::Fp32);
-            if let Some(half) = half.filter(|_| (1..=SHORT_STALL).contains(&control.stall)) {
-                let reuse = next_fp32.map_or(Reuse::NONE, |next| shared_with(&half, &next));
-                control = Control { yields: false, reuse, ..control };
-            }
-            (originals, next_fp32) = (0, half);
+            continue;
         }
-        next_fp32 = next_fp32.filter(|next| {
-            next.unit() == Unit::Fp32 && control.wait.is_empty() && !starts_block[at]
-        });
-        draft.words[at] = word.with_control(control);
+        let half = Instr::decode(word, function.target).filter(|half| half.unit() == Unit::Fp32);
+        if let Some(half) = half.filter(|_| (1..=SHORT_STALL).contains(&control.stall)) {
+            let next = match starts_block.get(at + 1) {
+                Some(false) if next_new == at + 1 => next_half,
+                Some(false) => Some(function.instrs[draft.origins[at + 1].index()]),
+                _ => None,
+            };
+            let issues_at_once = |next: &Instr| {
+                next.unit() == Unit::Fp32 && draft.words[at + 1].control().wait.is_empty()
+            };
+            let reuse =
+                next.filter(issues_at_once).map_or(Reuse::NONE, |next| shared_with(&half, &next));
+            draft.words[at] = word.with_control(Control { yields: false, reuse, ..control });
+        }
+        (next_new, next_half) = (at, half);
     }
 }
 

@@ -107,8 +107,8 @@ impl Emitter<'_> {
     pub(super) fn make_way(&mut self, steps: &Steps, at: usize) -> Result<(), Obstacle> {
         let step = &steps.list[at];
         self.issue_adds_while(steps, |held| {
-            held.fma.destination().is_some_and(|reg| step.effects.reads.contains(reg))
-                || step.effects.writes.iter().any(|reg| held.touches(reg))
+            held.fma.destination().is_some_and(|reg| step.accesses.reads.contains(reg))
+                || step.accesses.writes.iter().any(|reg| held.touches(reg))
         });
         self.fill(steps, at, |emitter| emitter.turn_of(step), step.instr.unit() == Unit::Fp32)
     }
@@ -246,7 +246,7 @@ impl Emitter<'_> {
             - self.moving.busy();
         steps.list[at..step]
             .iter()
-            .flat_map(|between| between.effects.writes.iter())
+            .flat_map(|between| between.accesses.writes.iter())
             .for_each(|reg| free.remove(reg));
         let product = match site.fma.destination() {
             Some(own) if free.contains(own) && site.fma.destination_can_hold_product() => own,

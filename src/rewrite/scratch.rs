@@ -69,7 +69,7 @@ impl Scratch {
         if self.reconfigures {
             let named: RegSet = block
                 .iter()
-                .flat_map(|step| step.effects.reads.iter().chain(step.effects.writes.iter()))
+                .flat_map(|step| step.accesses.reads.iter().chain(step.accesses.writes.iter()))
                 .collect();
             let highest = (named & below(self.count)).last().map_or(0, |reg| reg.number() as u8);
             self.general = below((highest + 1 + RESERVED).max(FEWEST_RECONFIGURED).min(self.count));

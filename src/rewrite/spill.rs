@@ -61,9 +61,9 @@ impl Spills {
     pub fn must_restore_before(&self, step: &Step) -> bool {
         self.current.is_some_and(|Spill { regs, .. }| {
             matches!(step.role, Part::Fence)
-                || step.effects.writes.contains(Reg::STACK_POINTER)
+                || step.accesses.writes.contains(Reg::STACK_POINTER)
                 || regs.iter().any(|reg| {
-                    step.effects.reads.contains(reg) || step.effects.writes.contains(reg)
+                    step.accesses.reads.contains(reg) || step.accesses.writes.contains(reg)
                 })
         })
     }
@@ -165,7 +165,7 @@ impl Emitter<'_> {
         let mut candidates = self.scratch.pool(RegFile::General) - self.in_flight.stuck();
         let mut best = None;
         for step in steps.list[at..].iter().take(LOOKAHEAD) {
-            candidates -= step.effects.reads.set() | step.effects.writes.set();
+            candidates -= step.accesses.reads.set() | step.accesses.writes.set();
             let idle = spans(candidates - self.in_flight.owned(), width).next();
             match idle.or_else(|| spans(candidates, width).next()) {
                 Some(span) => best = Some(span),

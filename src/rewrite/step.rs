@@ -1,14 +1,14 @@
 //! Notes on each instruction of one block, taken before the block is rewritten.
 
 use super::timeline::Cycle;
-use crate::ir::{BlockId, Function, Liveness};
+use crate::ir::{Accesses, BlockId, Function, Liveness};
 use crate::isa::fused::{Fma, Half};
-use crate::isa::{Effects, Flow, Guard, Instr, Offset, Reg, RegSet, Unit};
+use crate::isa::{Flow, Guard, Instr, Offset, Reg, RegSet, Unit};
 
-pub struct Step {
+pub struct Step<'a> {
     pub offset: Offset,
-    pub instr: Instr,
-    pub effects: Effects,
+    pub instr: &'a Instr,
+    pub accesses: Accesses<'a>,
     pub live_after: RegSet,
     /// When it issued in the original, from the block's start.
     pub issued: Cycle,
@@ -39,7 +39,7 @@ pub struct Floating {
     pub deadline: usize,
 }
 
-impl Step {
+impl Step<'_> {
     pub fn guard(&self) -> Option<Reg> {
         match self.instr.guard() {
             Guard::If { predicate, .. } => Some(predicate),
@@ -53,8 +53,8 @@ impl Step {
 }
 
 /// One block's steps. It is filled again for each block, so that nothing is allocated.
-pub struct Steps {
-    pub list: Vec<Step>,
+pub struct Steps<'a> {
+    pub list: Vec<Step<'a>>,
     pub live_before: RegSet,
     /// When the block ended in the original.
     pub end: Cycle,
@@ -63,7 +63,7 @@ pub struct Steps {
     writer: Box<[usize; Reg::COUNT]>,
 }
 
-impl Steps {
+impl<'a> Steps<'a> {
     pub fn new() -> Self {
         Self {
             list: Vec::new(),
@@ -76,7 +76,7 @@ impl Steps {
 
     pub fn survey(
         &mut self,
-        function: &Function,
+        function: &'a Function,
         block: BlockId,
         live_after: RegSet,
         sites: &[Offset],
@@ -86,22 +86,21 @@ impl Steps {
         self.end = Cycle::default();
         let start = function.range(block).start;
         let (mut sites, mut after_fence) = (sites.iter().peekable(), start);
-        for (index, &instr) in function.range(block).zip(function.body(block)) {
-            let (offset, effects, stall) =
-                (Offset::of(index), instr.effects(), instr.word().control().stall);
+        for (index, (instr, accesses)) in function.range(block).zip(function.walk(block)) {
+            let (offset, stall) = (Offset::of(index), instr.word().control().stall);
             let site =
                 sites.next_if_eq(&&offset).and_then(|_| Fma::parse(instr.word(), function.target));
             let mut step = Step {
                 offset,
                 instr,
-                effects,
+                accesses,
                 live_after,
                 issued: self.end,
                 stall: stall.max(1),
-                role: if is_passable(&instr) { Part::Passable } else { Part::Fence },
+                role: if is_passable(instr) { Part::Passable } else { Part::Fence },
             };
             match site {
-                Some(fma) if may_float && !step.is_fence() && can_float(&instr, fma) => {
+                Some(fma) if may_float && !step.is_fence() && can_float(instr, fma) => {
                     let inputs = fma.sources(Half::Multiply).into_iter().chain(step.guard());
                     let earliest = inputs
                         .map(|reg| self.writer[reg.index()] + 1)
@@ -115,7 +114,7 @@ impl Steps {
             if step.is_fence() {
                 after_fence = index + 1;
             }
-            effects.writes.iter().for_each(|reg| self.writer[reg.index()] = index);
+            accesses.writes.iter().for_each(|reg| self.writer[reg.index()] = index);
             self.end = self.end + step.stall;
             self.list.push(step);
         }
@@ -128,14 +127,14 @@ impl Steps {
         // The writers so far were the last; from here on they are the next.
         self.list
             .iter()
-            .flat_map(|step| step.effects.writes.iter())
+            .flat_map(|step| step.accesses.writes.iter())
             .for_each(|reg| self.writer[reg.index()] = 0);
         for (at, step) in self.list.iter_mut().enumerate().rev() {
             step.live_after = live;
             let guard = step.guard();
             if let Part::Floating(Floating { fma, deadline, .. }) = &mut step.role {
                 let written = step
-                    .effects
+                    .accesses
                     .writes
                     .iter()
                     .flat_map(|reg| [self.reader[reg.index()], self.writer[reg.index()]]);
@@ -149,9 +148,9 @@ impl Steps {
             } else if step.is_fence() {
                 next_fence = at;
             }
-            step.effects.reads.iter().for_each(|reg| self.reader[reg.index()] = start + at);
-            step.effects.writes.iter().for_each(|reg| self.writer[reg.index()] = start + at);
-            Liveness::step_back(&mut live, &step.instr, &step.effects);
+            step.accesses.reads.iter().for_each(|reg| self.reader[reg.index()] = start + at);
+            step.accesses.writes.iter().for_each(|reg| self.writer[reg.index()] = start + at);
+            Liveness::step_back(&mut live, step.instr, step.accesses);
         }
         self.live_before = live;
     }
