@@ -8,6 +8,9 @@ use rustc_hash::FxHashSet;
 use super::{BlockId, Edge, Function, Obstacle, Reason};
 use crate::isa::{Flow, Instr, Offset, Op, Operand, Reg, RegFile, Value};
 
+/// Where the calling convention, which every call through a pointer follows, puts the return address.
+const LINK_REGISTER: Reg = Reg::new(RegFile::General, 20).unwrap();
+
 #[derive(Default)]
 pub struct ReturnAddresses {
     /// The index of each such `MOV`, and the offset that it loads.
@@ -81,12 +84,24 @@ impl ReturnAddresses {
                         Source::Copied(_) | Source::Computed => return Err(untraced()),
                     }
                 }
+                // A routine that returns through another register is one that no pointer leads to.
+                if function.range(block).is_empty() && place != Place::Register(LINK_REGISTER) {
+                    continue;
+                }
                 let before =
                     function.predecessors(block).iter().filter(|&&(_, edge)| edge != Edge::Return);
                 to_visit.extend(before.map(|&(block, _)| (block, place)));
             }
         }
-        Ok(())
+        let traced: FxHashSet<_> =
+            self.moves.iter().map(|&(_, after_call)| after_call.index() - 1).collect();
+        let is_untraced = |call: &usize| {
+            function.instrs[*call].flow() == Flow::IndirectCall && !traced.contains(call)
+        };
+        match after_calls.iter().map(|after| after.index() - 1).find(is_untraced) {
+            Some(call) => Err(Reason::UntracedReturnAddress.at(Offset::of(call))),
+            None => Ok(()),
+        }
     }
 
     /// `LEPC` yields its own address. Before sm_90 a call into the driver adds the difference of two

@@ -250,7 +250,9 @@ type Operand = (isa::Value, u8);
 fn operand(instr: &Instr, role: Role, position: usize) -> Operand {
     match instr.register_in(role) {
         Some((reg, width)) => (isa::Value::Register(RegFile::General, Some(reg)), width),
-        None => instr.operand_value(position).unwrap_or((isa::Value::Register(RegFile::General, None), 1)),
+        None => instr
+            .operand_value(position)
+            .unwrap_or((isa::Value::Register(RegFile::General, None), 1)),
     }
 }
 
