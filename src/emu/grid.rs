@@ -11,6 +11,8 @@ use super::stop::Stop;
 
 /// The grid is cut into about this many runs of blocks for each thread.
 const RUNS_PER_THREAD: u64 = 16;
+/// Bounds the memory that copies of pages take, and the time between reports of progress.
+const LONGEST_RUN: u64 = 1024;
 
 #[derive(Clone, Copy, Default)]
 pub struct Summary {
@@ -34,7 +36,7 @@ pub fn run(
 ) -> Result<Summary, Failure> {
     let blocks = program.image.launch.grid.count();
     let mut width = rayon::current_num_threads();
-    let length = blocks.div_ceil(width as u64 * RUNS_PER_THREAD);
+    let length = blocks.div_ceil(width as u64 * RUNS_PER_THREAD).min(LONGEST_RUN);
     let (mut done, mut all) = (0, Summary::default());
     while done < blocks {
         let starts = (done..blocks).step_by(length as usize).take(width);

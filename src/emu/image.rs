@@ -17,7 +17,7 @@ const OPEN_STACK: u32 = 64 << 10;
 const MOST_STACK: u32 = 512 << 10;
 const MOST_SHARED: u64 = 228 << 10;
 const MOST_CONSTANT: u64 = 64 << 10;
-const MOST_VARIABLE_BYTES: u64 = 4 << 30;
+const MOST_VARIABLE_BYTES: u64 = 1 << 30;
 const USER_BANK: u8 = 3;
 
 /// Where the driver puts, in constant bank 0, what differs between generations.
@@ -93,11 +93,14 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub fn load(cubin: &'a Cubin<'a>, launch: &'a Launch) -> Result<(Self, Global)> {
+    /// The launch has been checked against the kernel.
+    pub fn load(
+        cubin: &'a Cubin<'a>,
+        kernel: &'a Code<'a>,
+        launch: &'a Launch,
+    ) -> Result<(Self, Global)> {
         let target = Target::of(cubin.arch())?;
-        let kernel = cubin.code().iter().find(|code| code.is_kernel && code.name == launch.kernel);
-        let kernel =
-            kernel.ok_or_else(|| Error::input(format!("there is no kernel {}", launch.kernel)))?;
+
         let layout = if target.generation >= Generation::Sm90 { HOPPER } else { VOLTA };
         let mut image = Self {
             cubin,
@@ -229,11 +232,7 @@ impl<'a> Image<'a> {
 
     fn pass_parameters(&mut self, layout: &DriverLayout, global: &mut Global) -> Result<()> {
         let (kernel, launch) = (self.kernel, self.launch);
-        let wrong =
-            || Error::input(format!("the arguments do not fit the parameters of {}", kernel.name));
-        if launch.args.len() != kernel.parameters.len() {
-            return Err(wrong());
-        }
+
         let base = within(kernel.parameter_base.into(), MOST_CONSTANT, "the parameters")?;
         let mut bank = vec![0; base.max(layout.zeros[1] + 8)];
         for (position, (argument, parameter)) in
@@ -249,9 +248,7 @@ impl<'a> Image<'a> {
                     address.to_le_bytes().to_vec()
                 }
             };
-            if bytes.len() != parameter.size as usize {
-                return Err(wrong());
-            }
+
             let start = base + within(parameter.offset.into(), MOST_CONSTANT, "the parameters")?;
             // Loads are widened past the last parameter.
             bank.resize(bank.len().max((start + bytes.len()).next_multiple_of(16)), 0);

@@ -30,7 +30,6 @@ use crate::error::{Error, Result};
 use crate::isa::{self, Arch, Generation, Offset, Target};
 use crate::launch::{Backend, Launch, Outcome, Output};
 
-const MOST_THREADS: u64 = 1024;
 /// How much longer than the plain run a skewed one may take.
 const SKEWED_SLOWDOWN: u64 = 8;
 
@@ -77,13 +76,11 @@ impl Emulator {
                 "the emulator runs code for sm_70 to sm_90, and this is for {arch}"
             )));
         }
-        if !(1..=MOST_THREADS).contains(&launch.block.count()) {
-            return Err(Error::input(format!(
-                "a block has 1 to {MOST_THREADS} threads, not {}",
-                launch.block
-            )));
-        }
-        let (image, mut global) = Image::load(&cubin, launch)?;
+        let kernel = cubin.code().iter().find(|code| code.is_kernel && code.name == launch.kernel);
+        let kernel =
+            kernel.ok_or_else(|| Error::input(format!("there is no kernel {}", launch.kernel)))?;
+        launch.check(kernel)?;
+        let (image, mut global) = Image::load(&cubin, kernel, launch)?;
         let pass = |global: &mut Global, skew, budget| {
             let program = Program::new(&image, Variation { skew, rounded_twice });
             grid::run(&program, global, budget, &|done| (self.progress)(done, launch.grid.count()))
@@ -102,11 +99,11 @@ impl Emulator {
                 .map(|(_, buffer)| Unsure::new(buffer.bytes().len(), buffer.element().size()))
                 .collect();
             for skew in [Skew::OneWay, Skew::OtherWay] {
-                let (_, mut global) = Image::load(&cubin, launch)?;
-                // A skewed run can fault or fail to converge. Then all that the kernel changed is flagged.
+                let (_, mut global) = Image::load(&cubin, kernel, launch)?;
+                // If it faults or fails to converge, all that the kernel changed is flagged.
                 if pass(&mut global, skew, summary.longest.saturating_mul(SKEWED_SLOWDOWN)).is_err()
                 {
-                    (_, global) = Image::load(&cubin, launch)?;
+                    (_, global) = Image::load(&cubin, kernel, launch)?;
                 }
                 for ((unsure, output), &at) in unsure.iter_mut().zip(&buffers).zip(&image.buffers) {
                     unsure.note_differences(&output.bytes, global.content(at));

@@ -42,3 +42,4 @@ KERNEL(look_back) {
     done[blockIdx.x] = blockIdx.x + n;
 }
 KERNEL(last_wins) { ((char *)data)[blockIdx.x % n] = blockIdx.x; }
+KERNEL(before_shared) { extern __shared__ int dynamic[]; data[0] = dynamic[-n]; }

@@ -28,6 +28,14 @@ KERNEL(packed) {
     BEGIN(u32, bits);
     r.put(__vadd2(a, b)), r.put(__vminu2(a, b)), r.put(__vimin3_s16x2_relu(a, b, c)), r.put(__viaddmax_s16x2(a, b, c));
     r.put(__vimax3_s32(a, b, c));
+    u32 byte, bytes;
+    asm("cvt.rzi.u8.f32 %0, %1;" : "=r"(byte) : "f"((short)a / 64.0f));
+#if __CUDA_ARCH__ >= 750
+    asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"((int)a >> 23), "r"((int)b >> 23), "r"(c));
+#else
+    bytes = c << 16 | (min(max((int)a >> 23, -128), 127) & 255) << 8 | min(max((int)b >> 23, -128), 127) & 255;
+#endif
+    r.put(byte), r.put(bytes);
 }
 #else
 KERNEL(groups) {
@@ -51,5 +59,7 @@ KERNEL(packed) {
     halves([](short x, short y, short z) { return max<short>(min({x, y, z}), 0); });
     halves([](short x, short y, short z) { return max<short>(x + y, z); });
     r.put(max<int>({(int)a, (int)b, (int)c}));
+    auto clamp = [](int x) { return std::clamp(x >> 23, -128, 127) & 255; };
+    r.put(std::clamp((short)a / 64, 0, 255)), r.put(c << 16 | clamp(a) << 8 | clamp(b));
 }
 #endif

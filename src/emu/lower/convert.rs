@@ -156,3 +156,23 @@ pub fn narrow_integer(parts: &mut Parts) -> Lowered<Action> {
         to.saturate(from.value(bits.into())) as u32
     }))
 }
+
+/// Two integers or floats, clamped and shifted in below a third operand.
+pub fn pack_integers(parts: &mut Parts) -> Lowered<Action> {
+    let (to, from_floats, rounding) = (Integer::or_int(parts), parts.take(F32), parts.rounding());
+    parts.require(&[(if from_floats { Ntz } else { Sat }, ())])?;
+    parts.allow(&[S32]);
+    let (result, [a, b]) = (parts.result()?, parts.sources()?);
+    let ([rest, _], shift) = parts.selected()?;
+    let narrow = move |bits: u32| {
+        let whole = if from_floats {
+            rounding.to_integral(Format::F32.widen(bits)) as i32
+        } else {
+            bits as i32
+        };
+        to.saturate(whole.into()) & !(u64::MAX << to.bits)
+    };
+    Ok(map_words_slowly(result, [a, b, rest], move |[a, b, rest]| {
+        ((u64::from(rest >> shift) << to.bits | narrow(a)) << to.bits | narrow(b)) as u32
+    }))
+}

@@ -132,6 +132,7 @@ fn action(
         F2i => convert::real_to_integer(parts),
         I2f | I2fp => convert::integer_to_real(parts),
         I2i => convert::narrow_integer(parts),
+        I2ip | F2ip => convert::pack_integers(parts),
 
         Iadd3 | Uiadd3 => integer::add(parts, 3),
         Viadd => integer::add_two(parts),
@@ -183,7 +184,7 @@ fn action(
 
         Bra => control::branch(parts, guard(instr)),
         Brx | Brxu | Call | Ret => control::jump(parts),
-        Lepc => control::program_counter(parts),
+        Lepc | Ulepc => control::program_counter(parts),
         Exit => Ok(Control::Exit.into()),
         Bpt => Err(Obstacle::Fault("the kernel trapped".into())),
         Bssy => control::note_lanes(parts),
@@ -198,7 +199,7 @@ fn action(
 
         // Every instruction is complete, and seen by all threads, before the next one starts.
         Nop | Depbar | Ldgdepbar | Membar | Fence | Errbar | Cgaerrbar | Cctl | Pmtrig
-        | Usetmaxreg => {
+        | Acqbulk | Preexit | Usetmaxreg => {
             parts.discard();
             // USETMAXREG says whether it got its registers.
             let granted = parts.flag();

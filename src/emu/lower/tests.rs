@@ -25,7 +25,7 @@ fn libraries_need_nothing_that_is_not_modelled_but_textures_and_tensors() {
                 .iter()
                 .map(|parameter| Argument::Value(vec![0; parameter.size as usize].into()));
             let launch = Launch::new(code.name, 1, 1, args.collect());
-            let (image, _) = Image::load(&cubin, &launch).unwrap();
+            let (image, _) = Image::load(&cubin, code, &launch).unwrap();
             for (word, (_, lowered)) in
                 code.words().zip(attempts(&image, code, Variation::default()))
             {

@@ -50,11 +50,24 @@ pub fn approximate(
         (Sqrt, Root),
     ])?;
     let (source, shift) = parts.narrow_real(format)?;
-    let usage = usage(function, instr, later);
+    let usage = match usage(function, instr, later) {
+        Usage::Final if is_in_rounding_routine(parts) => Usage::Seed,
+        usage => usage,
+    };
     let action = map_words_slowly(result, [source], move |[bits]| {
         function.narrow(bits >> shift & (format.sign() | format.nan()), format, usage, skew)
     });
     Ok(if usage == Usage::IntegerDivision { action } else { noted(action) })
+}
+
+/// The compiler's own routines, such as `__cuda_sm20_sqrt_rn_f32`, say in their name how they round.
+/// Under `-G` nothing else shows what they are.
+fn is_in_rounding_routine(parts: &Parts) -> bool {
+    let routine = parts.code.functions.iter().rfind(|function| function.start <= parts.pc.offset());
+    let name = routine.and_then(|routine| routine.name.split_once("__cuda_sm"));
+    name.is_some_and(|(_, name)| {
+        ["_rn_", "_rz_", "_ru_", "_rd_"].iter().any(|mode| name.contains(mode))
+    })
 }
 
 fn noted(action: Action) -> Action {

@@ -3,7 +3,7 @@
 use super::convert::Integer;
 use super::map;
 use super::parts::{Lowered, Parts, unsupported};
-use crate::emu::memory::{LOCAL_WINDOW, SHARED_WINDOW};
+use crate::emu::memory::{LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP};
 use crate::emu::registers::{
     ALL, Condition, Identity, LANES, Row, Source, first, lanes, mask, row,
 };
@@ -99,6 +99,10 @@ pub fn make_uniform(parts: &mut Parts) -> Lowered<Action> {
 
 pub fn special_register(parts: &mut Parts) -> Lowered<Action> {
     use SpecialRegister as Sr;
+    const SHARED_WINDOW_LOW: u8 = 0x30;
+    const LOCAL_WINDOW_LOW: u8 = 0x34;
+    /// `-G` code traps if its stack pointer falls below this.
+    const STACK_LIMIT: u8 = 0x37;
     parts.allow(&[B32, B64]);
     let results = parts.results()?;
     let found = parts
@@ -136,6 +140,10 @@ pub fn special_register(parts: &mut Parts) -> Lowered<Action> {
         Sr::VIRTUAL_ID => Ok(map(results[0], [Identity::Warp.into()], |[warp]| warp << 8)),
         Sr::CLOCK_LO | Sr::GLOBAL_TIMER_LO => clock(0),
         Sr::CLOCK_HI | Sr::GLOBAL_TIMER_HI => clock(32),
-        other => unsupported(other.to_string()),
+        other => match other.number() {
+            SHARED_WINDOW_LOW | LOCAL_WINDOW_LOW => fixed([0; LANES]),
+            STACK_LIMIT => fixed([STACK_TOP - parts.image.sizes.stack as u32; LANES]),
+            _ => unsupported(other.to_string()),
+        },
     }
 }

@@ -62,7 +62,8 @@ pub struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub fn new(global: &'a Global, sizes: Sizes, warps: usize, ahead_of_turn: bool) -> Self {
-        let (shared, stacks) = (vec![0; sizes.shared_end], vec![Vec::new(); warps]);
+        let (shared, stacks) =
+            (vec![0; sizes.shared_end - sizes.shared_start], vec![Vec::new(); warps]);
         Self { global: View::new(global), ahead_of_turn, warp: 0, sizes, shared, stacks }
     }
 
@@ -93,7 +94,10 @@ impl<'a> Memory<'a> {
     ) -> Option<&mut [u8; N]> {
         match space {
             Space::Local => self.local(lane, address),
-            _ => self.shared.get_mut(address as usize..)?.first_chunk_mut(),
+            _ => self
+                .shared
+                .get_mut((address as usize).checked_sub(self.sizes.shared_start)?..)?
+                .first_chunk_mut(),
         }
     }
 
@@ -190,7 +194,10 @@ impl<'a> Memory<'a> {
         if space != Space::Shared {
             return None;
         }
-        let offsets = row(|lane| (addresses[lane] % WINDOW_SIZE) as u32 & spread(active, lane));
+        let start = self.sizes.shared_start as u64;
+        let offsets = row(|lane| {
+            (addresses[lane].wrapping_sub(start) % WINDOW_SIZE) as u32 & spread(active, lane)
+        });
         let (bits, highest) =
             offsets.iter().fold((0, 0), |(bits, highest), &at| (bits | at, at.max(highest)));
         ((bits as usize).is_multiple_of(N) && highest as usize + N <= self.shared.len())

@@ -1,9 +1,9 @@
 //! Kernels that must stop with a message, and blocks that must seem to run in order.
 
-use super::{own_fixture, read, run, zeros};
+use super::{own_fixture, probes, read, run, zeros};
 use crate::cubin::{AttributeId, Cubin, Edits};
 use crate::error::Error;
-use crate::files::fixture;
+use crate::files::{fixture, fixture_path};
 use crate::launch::{Backend, Emulator, Launch};
 
 fn launch(kernel: &str, blocks: u32, threads: u32, n: i32) -> Launch {
@@ -33,6 +33,7 @@ fn a_fault_names_the_thread_the_line_and_the_cause() {
             0,
             ["thread 32,0,0", "faults.cu:11", "byte 128 of shared memory, which has 128 bytes"],
         ),
+        ("before_shared", 1, ["LDS", "faults.cu:45", "of shared memory, which has 128 bytes"]),
         (
             "past_stack",
             -1,
@@ -119,4 +120,23 @@ fn blocks_that_depend_on_each_other_give_the_same_result_on_any_number_of_thread
             );
         }
     }
+}
+
+#[test]
+fn damaged_cubins_run_or_give_an_error() {
+    let original = own_fixture("probes.object", "sm_90");
+    let emulator = Emulator::default().with_budget(2000);
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut errors = 0;
+    for kernel in ["loops", "calls", "spaces"].repeat(40) {
+        let mut damaged = original.clone();
+        (0..4).for_each(|_| damaged[random.usize(..original.len())] ^= 1 << random.u8(..8));
+        let launch = Launch {
+            grid: 1.into(),
+            block: 2.into(),
+            ..probes::launch(kernel, &fixture_path("emu"))
+        };
+        errors += usize::from(emulator.run(&damaged, &launch).is_err());
+    }
+    assert!((1..120).contains(&errors));
 }

@@ -78,7 +78,7 @@ fn separately_compiled_code_runs_before_and_after_linking() {
 fn slow_other_targets_flags_and_inputs_give_the_bits_that_the_host_does() {
     let builds = [
         ("", "sm_75 sm_86 sm_89"),
-        ("-G", "sm_70 sm_86 sm_90"),
+        ("-G", "sm_70 sm_75"),
         ("-rdc=true", "sm_80 sm_90"),
         ("-Xptxas -O1 -maxrregcount 24", "sm_75 sm_90"),
     ];

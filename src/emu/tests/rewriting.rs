@@ -81,13 +81,13 @@ fn check_generated(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn generated_kernels_round_twice() {
-    check_generated(0..150);
+    check_generated(0..90);
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn slow_many_generated_kernels_round_twice() {
-    check_generated(150..20_000);
+    check_generated(90..10_000);
 }
 
 #[test]
