@@ -8,8 +8,10 @@ use crate::verify::listing::{Shape, Step};
 use crate::verify::values::Origins;
 
 pub fn find_illegal(side: Side, hazards: &mut Vec<Hazard>) {
-    let illegal = side.listing.steps.iter().enumerate().filter(|(_, step)| !is_legal(step));
-    hazards.extend(illegal.map(|(at, _)| Hazard::new(at, Cause::IllegalControl)));
+    let steps = &side.listing.steps;
+    let changed = (0..steps.len()).filter(|&at| side.cycles_to_change(at) == 0);
+    let illegal = changed.filter(|&at| !is_legal(&steps[at]));
+    hazards.extend(illegal.map(|at| Hazard::new(at, Cause::IllegalControl)));
 }
 
 #[inline]

@@ -48,7 +48,7 @@ pub fn visit_pairs(
     let latencies = Latencies::of(listing.target);
     for block in 0..side.starts.count() {
         for first in side.starts.range(block) {
-            let clear = side.changes.map_or(0, |changes| changes.cycles_from(first));
+            let clear = side.cycles_to_change(first);
             if clear >= Latencies::LONGEST {
                 continue;
             }

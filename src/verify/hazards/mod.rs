@@ -36,6 +36,14 @@ pub struct Side<'a> {
     pub changes: Option<&'a Changes>,
 }
 
+impl Side<'_> {
+    /// 0 throughout the original, all of which is searched.
+    #[inline]
+    fn cycles_to_change(&self, index: usize) -> u8 {
+        self.changes.map_or(0, |changes| changes.cycles_from(index))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cause {
     /// A scoreboarded instruction may still write the register.

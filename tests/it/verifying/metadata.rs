@@ -158,9 +158,14 @@ fn the_layout_is_wrong() {
     let case = Case::plain("sm_80/horner");
     let (segments, flags) = (case.good.u32(0x20) as usize, 0x30);
     case.names_added(Layout, flags, 1 << 16);
-    for field in [8, 32, 40] {
-        case.names_added(Layout, segments + 56 + field, -128);
-    }
+    // The second segment loads the constants and then the code.
+    let [permissions, file_size, memory_size] = [4, 32, 40].map(|field| segments + 56 + field);
+    case.names_added(Layout, permissions, -1);
+    case.names_added(Layout, memory_size, 128);
+    let mut file = case.good.clone();
+    let code = case.good.section(".text.").len() as i32;
+    [file_size, memory_size].into_iter().for_each(|at| file.add(at, -code));
+    case.names(Layout, &file);
     case.names_added(Layout, case.good.section_header(".text.") + 8, 1 << 20);
     case.names_added(Layout, case.good.section(".nv.constant0").start, 1);
     let case = Case::plain("sm_70/divide");
