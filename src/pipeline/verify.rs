@@ -84,11 +84,11 @@ fn compare_entries(entries: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> 
     let (old, new) = (entry.unpack().map_err(blame(0))?, other.unpack().map_err(blame(1))?);
     let differs = old != new;
     let mut faults = match entry.content() {
-        // A cubin that is given twice is still checked, which is how its hazards can be seen.
+        // A cubin that is given twice is still parsed, so that damage is an error.
         Content::Cubin if differs || kind == Kind::Cubin => {
             let (old, new) =
                 (Cubin::parse(&old).map_err(blame(0))?, Cubin::parse(&new).map_err(blame(1))?);
-            verify_cubins(&old, &new).map_err(blame(1))?
+            verify_cubins(&old, &new).map_err(blame(0))?
         }
         _ if !differs => Vec::new(),
         Content::Ptx if ptx::is_split_of(&old, &new).map_err(blame(1))? => Vec::new(),
