@@ -239,7 +239,7 @@ pub const ROWS: &[Row] = &[
     PACK_ONE.since(Sm100),
     PACK.when(PACKING, 4).when(STOCHASTIC, 0).since(Sm89).ignoring(UNUSED_A).operands(&[
         D,
-        b(Halves),
+        b(F32),
         MERGED,
     ]),
     PACK.when(PACKING, 5).since(Sm89).operands(&[D, A, b(F32), MERGED]),
@@ -251,6 +251,7 @@ pub const ROWS: &[Row] = &[
     UNIFORM_PACK.when(PACKING, 1).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
     UNIFORM_PACK
         .when(PACKING, 2)
+        .when(bit(82), 0)
         .forms(Form::VARYING_B)
         .ignoring(UNUSED_A)
         .ignoring(UNUSED_C)
@@ -261,6 +262,6 @@ pub const ROWS: &[Row] = &[
         .ignoring(UNUSED_A)
         .ignoring(UNUSED_C)
         .operands(&[D, b(F32)]),
-    UNIFORM_PACK.when(PACKING, 4).ignoring(UNUSED_A).operands(&[D, b(Halves), MERGED]),
+    UNIFORM_PACK.when(PACKING, 4).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
     UNIFORM_PACK.when(PACKING, 5).operands(&[D, A, b(F32), MERGED]),
 ];
