@@ -85,7 +85,10 @@ impl Findings {
         self.texts += 1;
         let Some(instr) = self.decode(arch, theirs.word, &theirs.text) else { return };
         let ours = instr.text(theirs.at).to_string();
-        if ours != theirs.text {
+        // sm_103 has another name for the same bits.
+        if ours
+            != theirs.text.replace("UTCOMMA.BLOCK16", "UTCOMMA.4X").replace("CTA.BLOCK16", "CTA.4X")
+        {
             self.add("text", arch, theirs.word, &format!("{}\n  - {ours}", theirs.text));
         }
     }

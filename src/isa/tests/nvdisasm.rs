@@ -137,9 +137,9 @@ fn section_marks(section: &str) -> (String, Vec<Marks>) {
     (name, marks.collect())
 }
 
-/// Whether the uniform registers past UR63 get columns depends on the kernel.
+/// The lowest and the highest uniform registers get columns only in some kernels.
 pub fn is_always_drawn(name: &str) -> bool {
-    name.strip_prefix("UR").is_none_or(|number| number.parse::<u8>().unwrap() < 64)
+    name.strip_prefix("UR").is_none_or(|number| (4..63).contains(&number.parse::<u8>().unwrap()))
 }
 
 /// The header has each file's title, and below it the registers' numbers, written downwards.

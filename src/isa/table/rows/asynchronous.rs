@@ -147,8 +147,9 @@ const COPY_SHAPE: Choice = choice!(bits(83, 84).then(88, 88) =>
     _ ! Copy4x256 Copy128x128 Copy64Apart Copy64Together Copy32);
 
 const A_KEPT: Choice = choice!(bit(84).then(86, 86) => _ AKeep AReuse [AReuse AKeep]);
-const B_USE: Bits = bits(79, 82);
-const B_KEPT: Choice = choice!(B_USE =>
+/// `.WS`, with the choices for B that come with it.
+const STATIONARY: Bits = bits(79, 83);
+const B_KEPT: Choice = choice!(bits(79, 82) =>
     _ Buffer1 Buffer2 Buffer3 BKeep [BKeep Buffer1] [BKeep Buffer2] [BKeep Buffer3]
     BReuse [BReuse Buffer1] [BReuse Buffer2] [BReuse Buffer3] [BReuse BKeep]
     [BReuse BKeep Buffer1] [BReuse BKeep Buffer2] [BReuse BKeep Buffer3]);
@@ -161,7 +162,7 @@ const PRODUCT_KIND: Bits = bits(72, 73);
 macro_rules! tensor_product {
     ($op:ident, $last:expr) => {
         blackwell(Op::$op, 0x1ea)
-            .requiring(|word| bit(85).get(word) == 0 || bits(79, 83).get(word) == 0)
+            .requiring(|word| bit(85).get(word) == 0 || STATIONARY.get(word) == 0)
             .modes(&[mode(0x400, A_DESCRIBED).when(bit(74), 0), mode(0x800, A_IN_TENSOR_MEMORY)])
             .modifiers(&[TWO_BLOCKS, flag!(83 => Ws), flag!(74 => Ashift)])
             .operands(&[
@@ -320,12 +321,12 @@ pub const ROWS: &[Row] = &[
     tensor_product!(Utcimma, LANE_MASK).when(PRODUCT_KIND, 1).when(SUM_SCALE, 0),
     tensor_product!(Utcqmma, LANE_MASK).when(PRODUCT_KIND, 3).when(SUM_SCALE, 0),
     tensor_product!(Utcqmma, SCALES)
-        .when(B_USE, 0)
+        .when(STATIONARY, 0)
         .when(SUM_SCALE, 0)
         .when(PRODUCT_KIND, 3)
-        .modes(&[mode(0xc00, A_DESCRIBED), mode(0xe00, A_IN_TENSOR_MEMORY)]),
+        .modes(&[mode(0xc00, A_DESCRIBED).when(bit(74), 0), mode(0xe00, A_IN_TENSOR_MEMORY)]),
     tensor_product!(Utcomma, SCALES)
-        .when(B_USE, 0)
+        .when(STATIONARY, 0)
         .when(SUM_SCALE, 0)
         .when(bit(63), 1)
         .modifiers(&[TWO_BLOCKS, choice!(bit(62) => Scale4x _)]),

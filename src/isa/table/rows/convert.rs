@@ -242,7 +242,10 @@ pub const ROWS: &[Row] = &[
         b(F32),
         MERGED,
     ]),
-    PACK.when(PACKING, 5).since(Sm89).operands(&[D, A, b(F32), MERGED]),
+    PACK.when(PACKING, 5)
+        .requiring(|word| STOCHASTIC.get(word) & bit(72).get(word) == 0)
+        .since(Sm89)
+        .operands(&[D, A, b(F32), MERGED]),
     UNIFORM_PACK.when(PACKING, 0).forms(Form::VARYING_B).ignoring(UNUSED_C).operands(&[
         D,
         A,

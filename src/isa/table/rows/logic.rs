@@ -49,7 +49,10 @@ const PLOP3_SIGNS: Row = PLOP3.forms(&[Form::Registers, Form::ConstantB, Form::U
 pub const ROWS: &[Row] = &[
     MOV,
     // Saves a uniform register, which `R2UR.FILL` restores.
-    MOV.since(Sm100).forms(&[Form::UniformB]).modifiers(&[choice!(bit(88) => ! Spill)]),
+    MOV.since(Sm100)
+        .when(QUAD_LANES, 0xf)
+        .forms(&[Form::UniformB])
+        .modifiers(&[choice!(bit(88) => ! Spill)]),
     row(Op::Mov, 0x002, Unit::Alu)
         .since(Sm120)
         .forms(&[Form::Registers, Form::UniformB])
