@@ -26,16 +26,15 @@ pub struct RegList {
 }
 
 impl RegList {
-    /// P2R needs the most: a guard, two registers and seven predicates, and `push` one more.
-    const CAPACITY: usize = 11;
+    /// P2R needs the most: a guard, two registers and seven predicates.
+    const CAPACITY: usize = 10;
     const EMPTY: Self =
         Self { spans: [Span { first: Reg::STACK_POINTER, count: 0 }; Self::CAPACITY], len: 0 };
 
-    /// Drops an empty span, without the branch that `RZ` and `PT` would make unpredictable.
     #[inline]
     pub(super) fn push(&mut self, span: Span) {
         self.spans[usize::from(self.len)] = span;
-        self.len += u8::from(span.count > 0);
+        self.len += 1;
     }
 
     /// One for each operand that names a register.

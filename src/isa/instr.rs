@@ -90,9 +90,11 @@ impl Instr {
     pub fn effects(&self) -> Effects {
         let (word, encoding) = (self.word, self.encoding);
         let mut effects = Effects::NONE;
-        effects.reads.push(encoding.guard.span(word));
-        encoding.reads.iter().for_each(|field| effects.reads.push(field.span(word)));
-        encoding.writes.iter().for_each(|field| effects.writes.push(field.span(word)));
+        if let Some(first) = encoding.guard.reg(word) {
+            effects.reads.push(Span { first, count: 1 });
+        }
+        self.sources().for_each(|span| effects.reads.push(span));
+        self.destinations().for_each(|span| effects.writes.push(span));
         if let Some((file, access)) = encoding.predicates {
             let list =
                 if access == Access::Read { &mut effects.reads } else { &mut effects.writes };
@@ -106,14 +108,14 @@ impl Instr {
     #[inline]
     pub fn sources(&self) -> impl Iterator<Item = Span> + use<> {
         let word = self.word;
-        self.encoding.reads.iter().map(move |field| field.span(word)).filter(|span| span.count > 0)
+        self.encoding.reads.iter().filter_map(move |field| field.span(word))
     }
 
     /// As [`Self::sources`], for what it writes.
     #[inline]
     pub fn destinations(&self) -> impl Iterator<Item = Span> + use<> {
         let word = self.word;
-        self.encoding.writes.iter().map(move |field| field.span(word)).filter(|span| span.count > 0)
+        self.encoding.writes.iter().filter_map(move |field| field.span(word))
     }
 
     /// The value and the width of one of the [`Self::operands`].
@@ -136,8 +138,8 @@ impl Instr {
     /// The general register, and its width, that a reuse flag of `role` would keep.
     #[inline]
     pub fn register_in(&self, role: Role) -> Option<(Reg, u8)> {
-        let span = self.encoding.roles[role as usize].as_ref()?.span(self.word);
-        (span.count > 0).then_some((span.first, span.count))
+        let span = self.encoding.roles[role as usize].as_ref()?.span(self.word)?;
+        Some((span.first, span.count))
     }
 
     /// Bytes from the next instruction to the place that this one names.
@@ -227,7 +229,7 @@ impl Instr {
 
     fn reg_after(&self, file: RegFile, at: u8, after: u8) -> Option<Reg> {
         let field = RegisterField::new(file, at, Width::Fixed(after + 1), self.encoding.generation);
-        field.span(self.word).iter().nth(after.into())
+        field.span(self.word)?.iter().nth(after.into())
     }
 
     fn constant(&self, layout: ConstantLayout) -> Constant {

@@ -1,10 +1,44 @@
-//! Fields that name registers.
+//! Fields that name registers, and fields with reserved values, in forms that are quick to read.
 
-use crate::isa::table::{Width, register_bits};
+use crate::isa::table::{Bits, Choice, Meaning, Width, register_bits};
 use crate::isa::{Generation, Reg, RegFile, Span, Word};
 
 /// From sm_100 on; before, the field's 6 bits allow 63.
 const UNIFORM_REGISTERS: u8 = 80;
+
+/// The 8 bits from `at` on, for a field that does not cross bit 64. Shifting a half is cheaper.
+#[inline]
+fn byte_at(word: Word, at: u8) -> u8 {
+    let half = if at < 64 { word.0 as u64 } else { (word.0 >> 64) as u64 };
+    half.wrapping_shr(at.into()) as u8
+}
+
+/// The values that a [`Choice`] does not reserve.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowed {
+    /// Each part's lowest bit and mask, and how far up in the value it goes.
+    parts: [(u8, u8, u8); 2],
+    values: u64,
+}
+
+impl Allowed {
+    pub fn by(choice: &Choice) -> Self {
+        let mut parts = [(0, 0, 0); 2];
+        let mut up = 0;
+        for (part, field) in parts.iter_mut().zip(choice.bits.into_iter().flat_map(Bits::fields)) {
+            *part = (field.low, (1 << field.width) - 1, up);
+            up += field.width;
+        }
+        let allowed = choice.meanings.iter().map(|meaning| !matches!(meaning, Meaning::Reserved));
+        Self { parts, values: allowed.rev().fold(0, |values, is| values << 1 | u64::from(is)) }
+    }
+
+    #[inline]
+    pub fn holds(&self, word: Word) -> bool {
+        let [low, high] = self.parts.map(|(at, mask, up)| (byte_at(word, at) & mask) << up);
+        self.values >> (low | high) & 1 != 0
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct RegisterField {
@@ -15,40 +49,7 @@ pub struct RegisterField {
     /// Numbers from here up name nothing: they are `RZ`, `URZ` or `PT`.
     count: u8,
     first: Reg,
-    width: Widths,
-}
-
-/// A [`Width`] as a look-up by the three bits from `at` on, which nearly every one can be.
-#[derive(Clone, Copy, Debug)]
-enum Widths {
-    Listed { at: u8, widths: [u8; 8] },
-    Other(Width),
-}
-
-impl Widths {
-    fn new(width: Width) -> Self {
-        let deciding = match width {
-            Width::Fixed(_) => 1,
-            Width::By(bits, _) | Width::If(bits, _) => bits.mask(),
-            Width::Computed(_) => return Self::Other(width),
-        };
-        let at = deciding.trailing_zeros() as u8;
-        if deciding >> at >= 8 {
-            return Self::Other(width);
-        }
-        Self::Listed {
-            at,
-            widths: std::array::from_fn(|value| width.of(Word((value as u128) << at))),
-        }
-    }
-
-    #[inline]
-    fn of(&self, word: Word) -> u8 {
-        match self {
-            Self::Listed { at, widths } => widths[(word.0 >> at) as usize % widths.len()],
-            Self::Other(width) => width.of(word),
-        }
-    }
+    width: Width,
 }
 
 impl RegisterField {
@@ -61,7 +62,7 @@ impl RegisterField {
             _ => mask,
         };
         let first = Reg::new(file, 0).expect("no file is empty");
-        Self { at, mask, flip: 0, count, first, width: Widths::new(width) }
+        Self { at, mask, flip: 0, count, first, width }
     }
 
     pub fn complemented(self) -> Self {
@@ -70,7 +71,7 @@ impl RegisterField {
 
     #[inline]
     fn number(&self, word: Word) -> u8 {
-        (word.0 >> self.at) as u8 & self.mask ^ self.flip
+        byte_at(word, self.at) & self.mask ^ self.flip
     }
 
     #[inline]
@@ -79,14 +80,22 @@ impl RegisterField {
         (number < self.count).then(|| self.first.further(number))
     }
 
-    /// Empty for the zero register and for an operand that is not used.
-    #[inline]
-    pub fn span(&self, word: Word) -> Span {
-        let number = self.number(word).min(self.count);
-        Span {
-            first: self.first.further(number),
-            count: self.width.of(word).min(self.count - number),
-        }
+    /// `None` for the zero register and for an operand that is not used.
+    #[inline(always)]
+    pub fn span(&self, word: Word) -> Option<Span> {
+        let number = self.number(word);
+        let room = self.count.checked_sub(number).filter(|&room| room > 0)?;
+        let count = match self.width {
+            Width::Fixed(1) => 1,
+            _ => self.other_width(word).min(room),
+        };
+        (count > 0).then_some(Span { first: self.first.further(number), count })
+    }
+
+    /// Out of line, so that the loops over fields stay small.
+    #[inline(never)]
+    fn other_width(&self, word: Word) -> u8 {
+        self.width.of(word)
     }
 
     pub fn bits(&self) -> u128 {

@@ -6,12 +6,11 @@ mod variant;
 
 use std::sync::OnceLock;
 
+use field::Allowed;
 pub use field::RegisterField;
 use variant::Variant;
 
-use super::table::{
-    self, Bits, Choice, Kind, Meaning, Pattern, Row, Slot, UniformPart, Width, bit, bits,
-};
+use super::table::{self, Bits, Choice, Kind, Pattern, Row, Slot, UniformPart, Width, bit, bits};
 use super::{Access, Control, Field, Generation, RegFile, Role, Word};
 
 /// Bits that any instruction may carry: the scheduler's, the profiler's tags and the guard.
@@ -36,7 +35,7 @@ pub struct Encoding {
     pub predicates: Option<(RegFile, Access)>,
     /// The opcode, the row's own pattern, and zeros in every bit that the row does not explain.
     pub pattern: Pattern,
-    partly_reserved: Vec<Choice>,
+    partly_reserved: Vec<Allowed>,
     gapped: Vec<RegisterField>,
 }
 
@@ -77,9 +76,8 @@ impl Encoding {
 
     #[inline]
     fn accepts(&self, word: Word) -> bool {
-        let reserved = |choice: &Choice| matches!(choice.meaning(word), Meaning::Reserved);
         self.pattern.matches(word)
-            && !self.partly_reserved.iter().any(reserved)
+            && self.partly_reserved.iter().all(|allowed| allowed.holds(word))
             && !self.gapped.iter().any(|field| field.is_in_gap(word))
             && self.row.rule.is_none_or(|rule| rule(word))
     }
@@ -121,7 +119,7 @@ impl Encoding {
     /// Returns the bits that the choice explains, as the other `add_` functions do.
     fn add_choice(&mut self, choice: Choice) -> u128 {
         if choice.has_reserved_values() {
-            self.partly_reserved.push(choice);
+            self.partly_reserved.push(Allowed::by(&choice));
         }
         choice.mask()
     }

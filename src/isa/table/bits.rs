@@ -25,6 +25,10 @@ impl Bits {
         Self { high: Some(Field::bits(low, high)), ..self }
     }
 
+    pub fn fields(self) -> impl Iterator<Item = Field> {
+        std::iter::once(self.low).chain(self.high)
+    }
+
     pub const fn mask(self) -> u128 {
         match self.high {
             Some(high) => self.low.mask() | high.mask(),

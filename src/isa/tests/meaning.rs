@@ -6,7 +6,8 @@ use fastrand::Rng;
 use super::walk::{encodings, noise, samples};
 use super::{ARCHS, arch, arch_of, words_in};
 use crate::files;
-use crate::isa::{Field, Flow, Instr, Offset, Role, Target, Word};
+use crate::isa::table::Meaning;
+use crate::isa::{Field, Flow, Instr, Offset, Role, Target, Value, Word};
 
 fn target(name: &str) -> &'static Target {
     Target::of(arch(name)).unwrap()
@@ -140,10 +141,11 @@ fn any_word_that_decodes_has_text_and_effects_that_hold_its_operands() {
         for pattern in encodings(target.generation).map(|encoding| encoding.pattern) {
             let words = (0..24).map(|_| Word(noise(&mut rng) & !pattern.mask | pattern.value));
             for instr in words.filter_map(|word| Instr::decode(word, target)) {
+                assert!(instr.meanings().all(|meaning| !matches!(meaning, Meaning::Reserved)));
                 let effects = instr.effects();
                 let named = effects.reads.set() | effects.writes.set();
                 for operand in instr.operands().filter(|operand| operand.width > 0) {
-                    if let crate::isa::Value::Register(_, Some(reg)) = operand.value {
+                    if let Value::Register(_, Some(reg)) = operand.value {
                         assert!(named.contains(reg), "{instr:?} lacks {reg}");
                     }
                 }

@@ -155,6 +155,7 @@ const B_KEPT: Choice = choice!(bits(79, 82) =>
     [BReuse BKeep Buffer1] [BReuse BKeep Buffer2] [BReuse BKeep Buffer3]);
 const A_DESCRIBED: &[Slot] = &[named(Modifier::Gdesc, 24, TWO).selecting(A_KEPT)];
 const A_IN_TENSOR_MEMORY: &[Slot] = &[named(Modifier::Tmem, 24, ONE).selecting(A_KEPT)];
+const SHIFTED: Bits = bit(74);
 const SUM_SCALE: Bits = bits(75, 78);
 const PRODUCT_KIND: Bits = bits(72, 73);
 
@@ -163,8 +164,8 @@ macro_rules! tensor_product {
     ($op:ident, $last:expr) => {
         blackwell(Op::$op, 0x1ea)
             .requiring(|word| bit(85).get(word) == 0 || STATIONARY.get(word) == 0)
-            .modes(&[mode(0x400, A_DESCRIBED).when(bit(74), 0), mode(0x800, A_IN_TENSOR_MEMORY)])
-            .modifiers(&[TWO_BLOCKS, flag!(83 => Ws), flag!(74 => Ashift)])
+            .modes(&[mode(0x400, A_DESCRIBED).when(SHIFTED, 0), mode(0x800, A_IN_TENSOR_MEMORY)])
+            .modifiers(&[TWO_BLOCKS, flag!(83 => Ws), choice!(SHIFTED => _ Ashift)])
             .operands(&[
                 MODE,
                 named(Modifier::Gdesc, 32, TWO).selecting(B_KEPT),
@@ -321,11 +322,13 @@ pub const ROWS: &[Row] = &[
     tensor_product!(Utcimma, LANE_MASK).when(PRODUCT_KIND, 1).when(SUM_SCALE, 0),
     tensor_product!(Utcqmma, LANE_MASK).when(PRODUCT_KIND, 3).when(SUM_SCALE, 0),
     tensor_product!(Utcqmma, SCALES)
+        .when(SHIFTED, 0)
         .when(STATIONARY, 0)
         .when(SUM_SCALE, 0)
         .when(PRODUCT_KIND, 3)
-        .modes(&[mode(0xc00, A_DESCRIBED).when(bit(74), 0), mode(0xe00, A_IN_TENSOR_MEMORY)]),
+        .modes(&[mode(0xc00, A_DESCRIBED), mode(0xe00, A_IN_TENSOR_MEMORY)]),
     tensor_product!(Utcomma, SCALES)
+        .when(SHIFTED, 0)
         .when(STATIONARY, 0)
         .when(SUM_SCALE, 0)
         .when(bit(63), 1)
