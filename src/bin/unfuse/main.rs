@@ -56,8 +56,12 @@ enum Command {
     Bisect(bisect::Args),
     HardwareCheck(hardware_check::Args),
     GpuWorker(gpu_worker::Args),
-    Nvcc(stand_in::NvccArgs),
-    Ptxas(stand_in::PtxasArgs),
+    /// Run nvcc, and split the code in whatever it writes
+    #[command(override_usage = stand_in::usage(Tool::Nvcc), after_help = stand_in::help(Tool::Nvcc))]
+    Nvcc(stand_in::Args),
+    /// Run ptxas, and split the cubin that it writes
+    #[command(override_usage = stand_in::usage(Tool::Ptxas), after_help = stand_in::help(Tool::Ptxas))]
+    Ptxas(stand_in::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
 }
@@ -82,8 +86,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Bisect(args) => bisect::run(args),
         Command::HardwareCheck(args) => hardware_check::run(args),
         Command::GpuWorker(args) => gpu_worker::run(args),
-        Command::Nvcc(args) => stand_in::run(Tool::Nvcc, &args.words),
-        Command::Ptxas(args) => stand_in::run(Tool::Ptxas, &args.words),
+        Command::Nvcc(args) => stand_in::run(Tool::Nvcc, args),
+        Command::Ptxas(args) => stand_in::run(Tool::Ptxas, args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
     }

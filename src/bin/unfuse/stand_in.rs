@@ -16,43 +16,36 @@ use crate::ui;
 /// Flags for where a build system takes only the path of a program.
 const FLAGS_VARIABLE: &str = "UNFUSE_FLAGS";
 
-/// Run nvcc, and split the code in whatever it writes
-#[derive(clap::Args)]
-#[command(
-    disable_help_flag = true,
-    override_usage = "unfuse nvcc [SELECTION --] [PATH/TO/nvcc] NVCC-ARGUMENTS...",
-    after_help = "\
-SELECTION is any of the flags of `unfuse split` but -o and --json. Without one, UNFUSE_FLAGS is read.
-A link to unfuse that is named nvcc acts as this command.
-
+const NVCC_EXAMPLES: &str = "\
 Examples:
   unfuse nvcc -arch=sm_80 -c solver.cu
   make NVCC='unfuse nvcc --ops f32,f64 --keep math --'
-  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--keep;math;--'"
-)]
-pub struct NvccArgs {
-    /// Passed on to nvcc
-    #[arg(value_name = "NVCC-ARGUMENTS", trailing_var_arg = true, allow_hyphen_values = true)]
-    pub words: Vec<OsString>,
-}
+  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--keep;math;--'";
 
-/// Run ptxas, and split the cubin that it writes
-#[derive(clap::Args)]
-#[command(
-    disable_help_flag = true,
-    override_usage = "unfuse ptxas [SELECTION --] [PATH/TO/ptxas] PTXAS-ARGUMENTS...",
-    after_help = "\
-SELECTION is any of the flags of `unfuse split` but -o and --json. Without one, UNFUSE_FLAGS is read.
-A link to unfuse that is named ptxas acts as this command.
-
+const PTXAS_EXAMPLES: &str = "\
 Examples:
   unfuse ptxas --keep math -- -arch=sm_80 kernel.ptx -o kernel.cubin
-  ln -s \"$(command -v unfuse)\" ptxas && TRITON_PTXAS_PATH=$PWD/ptxas python model.py"
-)]
-pub struct PtxasArgs {
-    /// Passed on to ptxas
-    #[arg(value_name = "PTXAS-ARGUMENTS", trailing_var_arg = true, allow_hyphen_values = true)]
-    pub words: Vec<OsString>,
+  ln -s \"$(command -v unfuse)\" ptxas && TRITON_PTXAS_PATH=$PWD/ptxas python model.py";
+
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct Args {
+    /// Passed on to the tool
+    #[arg(value_name = "ARGUMENTS", trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+pub fn usage(tool: Tool) -> String {
+    format!("unfuse {0} [SELECTION --] [PATH/TO/{0}] [ARGUMENTS]...", tool.name())
+}
+
+pub fn help(tool: Tool) -> String {
+    format!(
+        "SELECTION is any flags of `unfuse split` but -o and --json. Without `--`, they are read \
+         from {FLAGS_VARIABLE}.\nA link to unfuse that is named {} acts as this command.\n\n{}",
+        tool.name(),
+        if tool == Tool::Nvcc { NVCC_EXAMPLES } else { PTXAS_EXAMPLES }
+    )
 }
 
 /// The flags that may come before `--`
@@ -77,14 +70,14 @@ pub fn command_line() -> Vec<OsString> {
     words
 }
 
-pub fn run(tool: Tool, words: &[OsString]) -> anyhow::Result<ExitCode> {
+pub fn run(tool: Tool, Args { words }: Args) -> anyhow::Result<ExitCode> {
     let (flags, args) = match words.iter().position(|word| word == "--") {
         Some(end) => (Flags::parse_from(&words[..end]), &words[end + 1..]),
         None => {
             let flags = std::env::var_os(FLAGS_VARIABLE).unwrap_or_default();
             let flags = shlex::split(&flags.to_string_lossy());
             let flags = flags.with_context(|| format!("{FLAGS_VARIABLE} has an unclosed quote"))?;
-            (Flags::parse_from(flags), words)
+            (Flags::parse_from(flags), &words[..])
         }
     };
 

@@ -44,6 +44,19 @@ fn continues_word(byte: &&u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$')
 }
 
+/// A string ends with its line at the latest, so that a stray quote cannot hide code.
+fn quoted_len(text: &[u8]) -> usize {
+    let mut len = 1;
+    loop {
+        match text[len..] {
+            [] | [b'\n', ..] => return len,
+            [b'"', ..] => return len + 1,
+            [b'\\', b'"' | b'\\', ..] => len += 2,
+            _ => len += 1,
+        }
+    }
+}
+
 impl<'a> Iterator for Lexer<'a> {
     type Item = Token<'a>;
 
@@ -59,9 +72,7 @@ impl<'a> Iterator for Lexer<'a> {
                 [b'/', b'*', comment @ ..] => {
                     (None, memmem::find(comment, b"*/").map_or(rest.len(), |end| end + 4))
                 }
-                [b'"', inside @ ..] => {
-                    (Some(Class::Quoted), memchr(b'"', inside).map_or(rest.len(), |end| end + 2))
-                }
+                [b'"', ..] => (Some(Class::Quoted), quoted_len(rest)),
                 [b'.', ..] => (Some(Class::Dotted), word_len()),
                 [first, ..] if *first == b'%' || continues_word(&first) => {
                     (Some(Class::Word), word_len())

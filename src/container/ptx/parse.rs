@@ -23,7 +23,7 @@ pub(super) fn parse(text: &[u8]) -> Result<Ptx<'_>> {
         match token.text {
             b".target" if arch.is_none() => arch = parser.word().and_then(target),
             b".file" => files.extend(parser.file()),
-            b".section" => parser.skip_through(b"}"),
+            b".section" => parser.skip_section(),
             b".entry" | b".func" => parser.function(token.text == b".entry", is_exported)?,
             _ if token.class == Class::Word => in_tables.extend(parser.defined.get(token.text)),
             _ => {}
@@ -55,8 +55,12 @@ impl<'a> Parser<'a> {
         self.word()?.parse().ok()
     }
 
-    fn skip_through(&mut self, end: &[u8]) {
-        self.tokens.find(|token| token.text == end);
+    /// Debug data names functions, but calls none.
+    fn skip_section(&mut self) {
+        self.tokens.next_if(|name| name.class == Class::Dotted);
+        if self.tokens.next_if(|token| token.text == b"{").is_some() {
+            self.tokens.find(|token| token.text == b"}");
+        }
     }
 
     fn file(&mut self) -> Option<(u32, &'a str)> {

@@ -61,6 +61,15 @@ fn what_only_looks_like_a_site_is_left_alone() {
 }
 
 #[test]
+fn nothing_before_a_kernel_hides_it() {
+    for before in [r#".file 1 "a\"b.cu""#, r#".file 1 "C:\""#, "@@DWARF .section .debug_info, \"\""]
+    {
+        let text = module(&format!("{before}\n.entry k() {{ fma.rn.f32 d, a, b, c; }}"));
+        assert_eq!(Ptx::parse(text.as_bytes()).unwrap().sites().count(), 1, "{before}");
+    }
+}
+
+#[test]
 fn sites_have_their_lines_and_sources() {
     let text = fixture("containers/forms.ptx");
     let ptx = Ptx::parse(&text).unwrap();
