@@ -14,7 +14,12 @@ pub(super) enum Room {
     Any,
     /// It should keep its length, because addresses depend on it.
     AsBefore,
+    /// The same, but moving it is possible and far quicker than the tightest compression.
+    AsBeforeIfQuick,
 }
+
+/// Above this much zstd code in a file, packing it all again at the tightest level takes minutes.
+pub(super) const MOST_TO_PACK_TIGHTEST: usize = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
@@ -65,7 +70,7 @@ impl<'a> Survivor<'a> {
         }
         let tried = match room {
             Room::Any => entry.payload.codec.least_effort(),
-            Room::AsBefore => entry.payload.codec.least_effort().max(Effort::Lz4Quick),
+            _ => entry.payload.codec.least_effort().max(Effort::Lz4Quick),
         };
         let payload = Packed::new(plain.into(), tried)?;
         let slot = Slot { header: entry.header, is_repacked: true, payload };
@@ -93,7 +98,7 @@ impl<'a> Survivor<'a> {
 /// Compresses harder until the entries fit in `len` bytes, and leaves them alone if they never do.
 ///
 /// One entry at a time, the largest first, so that no more are touched than must be.
-pub(super) fn shrink_to(survivors: &mut Vec<Survivor>, len: usize) -> Result<()> {
+pub(super) fn shrink_to(survivors: &mut Vec<Survivor>, len: usize, room: Room) -> Result<()> {
     let mut excess = fatbin::len(survivors.iter().map(|s| &s.slot)).saturating_sub(len);
     if excess == 0 {
         return Ok(());
@@ -102,6 +107,9 @@ pub(super) fn shrink_to(survivors: &mut Vec<Survivor>, len: usize) -> Result<()>
     let mut order: Vec<usize> = (0..squeezed.len()).collect();
     order.sort_by_key(|&index| Reverse(squeezed[index].slot.len()));
     for (effort, scope) in LADDER {
+        if (effort, room) == (Effort::ZstdTightest, Room::AsBeforeIfQuick) {
+            break;
+        }
         for &index in &order {
             if squeezed[index].could_shrink(effort, scope) {
                 excess = excess.saturating_sub(squeezed[index].squeeze(effort)?);

@@ -5,9 +5,10 @@ use std::ops::Range;
 use goblin::elf::header::ELFMAG;
 use memchr::memmem;
 
+use super::codec::Codec;
 use super::entry::{Content, Entry, Place};
 use super::fatbin::{self, Fatbin};
-use super::fit::Room;
+use super::fit::{MOST_TO_PACK_TIGHTEST, Room};
 use super::host::{Host, UNLINKED_SECTION};
 use super::kind::{self, Kind};
 use super::note::Note;
@@ -38,6 +39,12 @@ pub(super) struct Bundle {
     pub entries: Range<usize>,
     /// `None` for a bare file.
     pub room: Option<Room>,
+}
+
+impl Bundle {
+    pub fn limited_room(&self) -> Option<Room> {
+        self.room.filter(|&room| room != Room::Any)
+    }
 }
 
 /// What the parts of a container hold between them.
@@ -129,20 +136,35 @@ impl<'a> Part<'a> {
             home.is_some_and(|home| home.start <= fatbin.range.start)
         };
         fatbins.sort_by_key(|fatbin| !is_at_home(fatbin));
+        let at_home = fatbins.partition_point(is_at_home);
         let unlinked = host.fatbin_sections().find(|section| section.name == UNLINKED_SECTION);
         let leftovers = unlinked.filter(|_| !host.is_object()).map_or(0..0, |s| s.range.clone());
         for mut fatbin in fatbins {
             for entry in &mut fatbin.entries {
                 entry.is_link_leftover = leftovers.contains(&fatbin.range.start);
             }
-            let is_free = matches!(self.layout, Layout::Object(_)) && is_at_home(&fatbin);
-            let room = if is_free { Room::Any } else { Room::AsBefore };
-            self.bundles.push(contents.bundle(fatbin, Some(room)));
+            self.bundles.push(contents.bundle(fatbin, Some(Room::AsBefore)));
         }
+
+        let room_at_home = match self.layout {
+            Layout::Object(_) => Room::Any,
+            _ if !host.is_object() && self.would_rather_move(&host, &contents.entries) => {
+                Room::AsBeforeIfQuick
+            }
+            _ => Room::AsBefore,
+        };
+        self.bundles[..at_home].iter_mut().for_each(|bundle| bundle.room = Some(room_at_home));
         if !host.is_object() {
             self.layout = Layout::Linked(host);
         }
         Ok(())
+    }
+
+    fn would_rather_move(&self, host: &Host, entries: &[Entry]) -> bool {
+        let own = self.bundles.iter().flat_map(|bundle| &entries[bundle.entries.clone()]);
+        let tight = own.filter(|entry| entry.payload.codec == Codec::Zstd);
+        tight.map(Entry::size).sum::<usize>() > MOST_TO_PACK_TIGHTEST
+            && relocate(host, Vec::new(), &self.fatbins_with_code(entries)).is_ok()
     }
 
     /// `packed` has new bytes, or none, for each bundle. Gives none if nothing changed.
@@ -156,7 +178,7 @@ impl<'a> Part<'a> {
         let mut changed = Vec::new();
         for (bundle, new) in self.bundles.iter().zip(packed) {
             let Some(new) = new else { continue };
-            if bundle.room == Some(Room::AsBefore) && new.len() > bundle.range.len() {
+            if bundle.limited_room().is_some() && new.len() > bundle.range.len() {
                 outgrown = Some(Place { fatbin: Some(bundle.range.start), ..self.place.clone() });
             }
             changed.push(Replacement { old: bundle.range.clone(), new });

@@ -119,9 +119,9 @@ fn rebundle<'a, T: Send>(
     }
 
     let mut least_len = 0;
-    if bundle.room == Some(Room::AsBefore) {
+    if let Some(room) = bundle.limited_room() {
         least_len = bundle.range.len();
-        fit::shrink_to(&mut survivors, least_len)?;
+        fit::shrink_to(&mut survivors, least_len, room)?;
     }
     let needs_zstd = survivors.iter().any(|s| needs_zstd(s.entry, s.slot.payload.codec));
     let mut slots = survivors.into_iter().map(|survivor| survivor.slot);
