@@ -99,6 +99,8 @@ struct Generator {
     quads: u64,
     /// Whether every register stays live throughout, which leaves none for a product.
     crowded: bool,
+    /// One result may go to `RZ`. `verify` could not tell several such sites apart.
+    may_discard: bool,
 }
 
 impl Generator {
@@ -111,6 +113,7 @@ impl Generator {
         Self {
             quads: random.pick(&[3, 3, 6, 14, MOST_QUADS]),
             crowded: random.one_in(2),
+            may_discard: true,
             random,
             assembler: Assembler::new(target, entry),
             template,
@@ -289,7 +292,10 @@ impl Generator {
             _ => self.register(precision),
         });
         let c = if self.crowded || self.random.one_in(3) { d } else { c };
-        let d = if self.random.one_in(40) { ZERO } else { d };
+        let discards = precision != Precision::F16
+            && self.random.one_in(40)
+            && std::mem::take(&mut self.may_discard);
+        let d = if discards { ZERO } else { d };
 
         let (within, quad) = self.place(precision);
         let kinds = if self.has_uniforms { 5 } else { 4 };

@@ -60,14 +60,11 @@ pub fn approximate(
     Ok(if usage == Usage::IntegerDivision { action } else { noted(action) })
 }
 
-/// The compiler's own routines, such as `__cuda_sm20_sqrt_rn_f32`, say in their name how they round.
-/// Under `-G` nothing else shows what they are.
+/// Under `-G` only the name of a routine shows that it rounds correctly.
 fn is_in_rounding_routine(parts: &Parts) -> bool {
-    let routine = parts.code.functions.iter().rfind(|function| function.start <= parts.pc.offset());
-    let name = routine.and_then(|routine| routine.name.split_once("__cuda_sm"));
-    name.is_some_and(|(_, name)| {
-        ["_rn_", "_rz_", "_ru_", "_rd_"].iter().any(|mode| name.contains(mode))
-    })
+    const PREFIXES: [&str; 5] =
+        ["sqrtf", "__fsqrt_r", "__cuda_sm20_sqrt_r", "__cuda_sm20_div_r", "__cuda_sm20_rcp_r"];
+    PREFIXES.iter().any(|prefix| parts.code.name.starts_with(prefix))
 }
 
 fn noted(action: Action) -> Action {

@@ -17,9 +17,8 @@ fn some_number(random: &mut fastrand::Rng, format: Format) -> u32 {
     let top = format.infinity() >> fraction_bits;
     let exponents =
         [random.u32(..=top), random.u32(..3), top - random.u32(..3), top / 2 - 4 + random.u32(..9)];
-    u32::from(random.bool()) * format.sign()
-        | exponents[random.usize(..6).min(3)] << fraction_bits
-        | fraction
+    let sign = if random.bool() { format.sign() } else { 0 };
+    sign | exponents[random.usize(..6).min(3)] << fraction_bits | fraction
 }
 
 fn bits<F: Float>(value: F, format: Format) -> u32 {
