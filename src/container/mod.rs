@@ -26,7 +26,7 @@ pub use kind::Kind;
 pub use note::Note;
 use part::{Contents, Part};
 pub use pieces::Pieces;
-pub use repack::{Edit, Repacked};
+pub use repack::Edit;
 
 use crate::error::{Error, Result};
 

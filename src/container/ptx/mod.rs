@@ -60,7 +60,6 @@ pub enum Split {
     Done {
         text: Vec<u8>,
         split: usize,
-        pinned: usize,
     },
     /// Chosen and other kernels share a function, which cannot be both split and fused.
     Inexpressible,
@@ -170,7 +169,7 @@ impl<'a> Ptx<'a> {
         text.extend(&self.text[done..]);
         let split =
             edits.iter().filter(|(_, product)| product.is_some_and(|p| p.addend.is_some())).count();
-        Split::Done { text, split, pinned: edits.len() - split }
+        Split::Done { text, split }
     }
 
     /// For each function: whether chosen code may run it, and whether other code may.
