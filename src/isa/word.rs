@@ -61,19 +61,12 @@ impl Word {
         self.get(field) != 0
     }
 
-    /// For values that fit by their type; a value from a file goes through [`Self::with_signed`] or a check.
+    /// The caller checks that the value fits.
     #[inline]
     #[must_use]
     pub const fn with(self, field: Field, value: u64) -> Self {
         debug_assert!((value as u128) >> field.width == 0);
         Self(self.0 & !field.mask() | (value as u128) << field.low & field.mask())
-    }
-
-    /// `None` if the value does not fit.
-    #[must_use]
-    pub fn with_signed(self, field: Field, value: i64) -> Option<Self> {
-        let word = self.with(field, value as u64 & (u64::MAX >> (64 - field.width)));
-        (word.get_signed(field) == value).then_some(word)
     }
 }
 

@@ -4,6 +4,7 @@ mod cli;
 mod compare;
 mod containers;
 mod files;
+mod libraries;
 mod malformed;
 mod maths;
 mod project;
