@@ -22,16 +22,20 @@ impl Owned {
         self.busy.iter().map(|barrier| (barrier, self.until_barrier[barrier.index()]))
     }
 
+    #[inline]
+    fn set_of(&mut self, barrier: Barrier) -> &mut RegSet {
+        if !self.busy.contains(barrier) {
+            self.busy |= barrier.into();
+            self.until_barrier[barrier.index()] = RegSet::EMPTY;
+        }
+        &mut self.until_barrier[barrier.index()]
+    }
+
     /// Says whether any of `regs` is new.
     #[inline]
     fn hold(&mut self, regs: RegSet, until: Option<Barrier>) -> bool {
         let known = match until {
-            Some(barrier) if !self.busy.contains(barrier) => {
-                self.until_barrier[barrier.index()] = regs;
-                self.busy |= until.filter(|_| !regs.is_empty()).into();
-                return !regs.is_empty();
-            }
-            Some(barrier) => &mut self.until_barrier[barrier.index()],
+            Some(barrier) => self.set_of(barrier),
             None => &mut self.until_overwritten,
         };
         let is_new = !(regs - *known).is_empty();
@@ -154,27 +158,35 @@ impl InFlight {
 
     fn start(&mut self, instr: &Instr, accesses: Accesses) {
         let queue = if instr.unit() == Unit::Fp64 { Queue::Fp64 } else { Queue::Op(instr.op()) };
-        let (mut reads, mut writes) = (accesses.reads.set(), accesses.writes.set());
-        if let Guard::If { predicate, .. } = instr.guard() {
-            reads.remove(predicate);
-        }
-        self.any |= reads | writes;
-        if let Some(at) = self.uncovered.iter().position(|earlier| earlier.queue == queue) {
-            let earlier = self.uncovered.swap_remove(at);
-            reads |= earlier.reads;
-            writes |= earlier.writes;
-        }
         let control = instr.word().control();
-        for (regs, barrier) in [
-            (&mut reads, control.read_barrier.or(control.write_barrier)),
-            (&mut writes, control.write_barrier),
-        ] {
-            if let Some(barrier) = barrier {
-                self.hold(std::mem::take(regs), barrier);
-            }
+        let (read_barrier, write_barrier) =
+            (control.read_barrier.or(control.write_barrier), control.write_barrier);
+        // The guard is read at issue, and comes first.
+        let reads = accesses.reads.iter().skip(matches!(instr.guard(), Guard::If { .. }).into());
+        self.any.extend(reads.clone());
+        self.any.extend(accesses.writes.iter());
+
+        let queued = self.uncovered.iter().position(|earlier| earlier.queue == queue);
+        if queued.is_none()
+            && let Some(read_barrier) = read_barrier
+            && let Some(write_barrier) = write_barrier
+        {
+            self.owned.set_of(read_barrier).extend(reads);
+            self.owned.set_of(write_barrier).extend(accesses.writes.iter());
+            return;
         }
-        if !(reads | writes).is_empty() {
-            self.uncovered.push(Uncovered { queue, reads, writes });
+        let at = queued.unwrap_or_else(|| {
+            self.uncovered.push(Uncovered { queue, reads: RegSet::EMPTY, writes: RegSet::EMPTY });
+            self.uncovered.len() - 1
+        });
+        let waiting = &mut self.uncovered[at];
+        waiting.reads.extend(reads);
+        waiting.writes.extend(accesses.writes.iter());
+        if let Some(barrier) = read_barrier {
+            *self.owned.set_of(barrier) |= std::mem::take(&mut waiting.reads);
+        }
+        if let Some(barrier) = write_barrier {
+            *self.owned.set_of(barrier) |= self.uncovered.swap_remove(at).writes;
         }
     }
 
@@ -216,7 +228,9 @@ impl Ownership {
             summaries.push(ownership.summarize(function, block, &mut state));
             // What a block itself leaves owned is the same at every visit, so it is passed on once.
             let left = state.owned.held().map(|(barrier, regs)| (regs, Some(barrier)));
-            for (regs, until) in left.chain([(state.stuck(), None)]) {
+            for (regs, until) in
+                left.chain([(state.stuck(), None)]).filter(|(regs, _)| !regs.is_empty())
+            {
                 for &(next, _) in function.successors(block) {
                     ownership.at_start[next.index()].hold(regs, until);
                 }
@@ -232,6 +246,9 @@ impl Ownership {
                 let regs = until.map_or(owned.until_overwritten, |barrier| {
                     owned.until_barrier[barrier.index()]
                 }) - overwritten;
+                if regs.is_empty() {
+                    continue;
+                }
                 for &(next, _) in function.successors(block) {
                     if ownership.at_start[next.index()].hold(regs, until) {
                         worklist.push(next);

@@ -66,11 +66,6 @@ impl RegList {
         let holds = |span: &Span| reg.index().wrapping_sub(span.first.index()) < span.count.into();
         self.spans().iter().any(holds)
     }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
 }
 
 impl fmt::Debug for RegList {

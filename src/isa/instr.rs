@@ -86,7 +86,7 @@ impl Instr {
     }
 
     /// Calls and returns give their operands only, not what a calling convention adds.
-    #[inline]
+    #[inline(always)]
     pub fn effects(&self) -> Effects {
         let (word, encoding) = (self.word, self.encoding);
         let mut effects = Effects::NONE;

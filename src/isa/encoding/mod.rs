@@ -59,7 +59,7 @@ fn build_index(generation: Generation) -> Index {
 }
 
 impl Encoding {
-    #[inline]
+    #[inline(always)]
     pub fn of(word: Word, generation: Generation) -> Option<&'static Self> {
         let candidates = Self::with_opcode(word.get(Word::OPCODE) as usize, generation);
         candidates.iter().find(|encoding| encoding.accepts(word))

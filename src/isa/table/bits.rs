@@ -36,10 +36,6 @@ impl Bits {
         }
     }
 
-    pub const fn width(self) -> u32 {
-        self.mask().count_ones()
-    }
-
     #[inline]
     pub fn get(self, word: Word) -> u64 {
         word.get(self.low) | self.high.map_or(0, |high| word.get(high) << self.low.width)
