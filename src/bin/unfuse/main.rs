@@ -21,10 +21,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use unfuse::toolchain::Tool;
 
-/// glibc's allocator hands memory back between kernels, and faulting it in again costs a fifth of a split.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const EXAMPLES: &str = "\
 Examples:
   unfuse list kernel.cubin                        see the fused multiply-adds
