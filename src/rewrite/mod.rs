@@ -131,7 +131,7 @@ fn rewrite_code(
 }
 
 /// Spilling is preferred to losing resident warps while it is no more frequent than this.
-const INSTRUCTIONS_PER_SPILL: usize = 100;
+const INSTRUCTIONS_PER_SPILL: usize = 64;
 
 fn emit(job: &Job) -> Result<Emitted, Obstacle> {
     let grown = Emitter::run(job, Cost::Occupancy)?;

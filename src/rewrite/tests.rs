@@ -3,7 +3,9 @@
 use super::*;
 use crate::files::fixture;
 use crate::isa::fused::{Fused, classify};
-use crate::isa::{Barrier, BarrierSet, Control, Field, Instr, Op, Reg, RegFile, Span, Word};
+use crate::isa::{
+    Barrier, BarrierSet, Control, Field, Instr, Op, Reg, RegFile, Reuse, Role, Span, Word,
+};
 
 const RZ: u64 = 255;
 
@@ -159,6 +161,32 @@ fn a_barrier_given_to_an_add_is_visible_before_the_next_instruction_waits_for_it
     let (instrs, _) = split(&program(&body), Schedule::InPlace).unwrap();
     let add = instrs.iter().find(|instr| instr.op() == Op::Dadd).unwrap().word().control();
     assert_eq!((add.read_barrier.is_some(), add.stall), (true, 2));
+}
+
+#[test]
+fn a_reuse_flag_goes_when_the_site_that_ended_its_entry_has_moved() {
+    let stalling = |word: Word, stall| {
+        word.with_control(Control { yields: false, ..Control::stalling(stall) })
+    };
+    let flagged = stalling(instr(0x221, 5, 0, 5, 0), 2);
+    let flagged = flagged
+        .with_control(Control { reuse: Reuse::NONE.with(Role::A, true), ..flagged.control() });
+    // Only the site reads an even register as A before R0, by then overwritten, is read as A again.
+    let overwrite = stalling(instr(0x221, 0, 3, 3, 0), 2);
+    let body = [
+        read(3),
+        read(3),
+        flagged,
+        overwrite,
+        stalling(ffma(6, 4, 3, 2), 1),
+        read(0),
+        read(3),
+        read(6),
+    ];
+    let (instrs, _) = split(&program(&body), Schedule::Interleaved).unwrap();
+    let position = |op| instrs.iter().position(|instr| instr.op() == op).unwrap();
+    assert!(position(Op::Fmul) < 4, "the multiply did not rise");
+    assert!(instrs.iter().all(|instr| !instr.word().control().reuse.contains(Role::A)));
 }
 
 #[test]
