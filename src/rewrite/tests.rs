@@ -172,17 +172,11 @@ fn a_reuse_flag_goes_when_the_site_that_ended_its_entry_has_moved() {
     let flagged = flagged
         .with_control(Control { reuse: Reuse::NONE.with(Role::A, true), ..flagged.control() });
     // Only the site reads an even register as A before R0, by then overwritten, is read as A again.
-    let overwrite = stalling(instr(0x221, 0, 3, 3, 0), 2);
-    let body = [
-        read(3),
-        read(3),
-        flagged,
-        overwrite,
-        stalling(ffma(6, 4, 3, 2), 1),
-        read(0),
-        read(3),
-        read(6),
-    ];
+    let overwrite = instr(0x221, 0, 3, 3, 0);
+    let back_to_back = [overwrite, ffma(6, 4, 3, 2), read(0), read(3), read(3)];
+    let back_to_back =
+        back_to_back.map(|word| stalling(word, if word == ffma(6, 4, 3, 2) { 1 } else { 2 }));
+    let body = [&[read(3), read(3), flagged][..], &back_to_back, &[read(3), read(6)]].concat();
     let (instrs, _) = split(&program(&body), Schedule::Interleaved).unwrap();
     let position = |op| instrs.iter().position(|instr| instr.op() == op).unwrap();
     assert!(position(Op::Fmul) < 4, "the multiply did not rise");
