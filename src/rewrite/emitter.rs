@@ -215,7 +215,7 @@ impl Emitter<'_> {
     /// Room for the product of step `at`, at the least cost, while no other product is held.
     pub(super) fn claim(&mut self, steps: &Steps, at: usize, fma: Fma) -> Result<Span, Obstacle> {
         let (step, width) = (&steps.list[at], fma.width());
-        if let Some(first) = fma.destination().filter(|_| fma.destination_can_hold_product()) {
+        if let Some(first) = fma.destination_for_product() {
             return Ok(Span { first, count: width });
         }
         let needed = self.needed_past(step, fma);

@@ -248,8 +248,8 @@ impl Emitter<'_> {
             .iter()
             .flat_map(|between| between.accesses.writes.iter())
             .for_each(|reg| free.remove(reg));
-        let product = match site.fma.destination() {
-            Some(own) if free.contains(own) && site.fma.destination_can_hold_product() => own,
+        let product = match site.fma.destination_for_product() {
+            Some(own) if free.contains(own) => own,
             _ => self.least_disturbing(steps, step, free, 1)?.first,
         };
         Some(Rise { step, site, product, ready: ready.max(self.times.writable(product)) })
@@ -263,7 +263,7 @@ impl Emitter<'_> {
         fma: Fma,
     ) -> Result<(Reg, Cycle), Obstacle> {
         let step = &steps.list[at];
-        let own = fma.destination().filter(|_| fma.destination_can_hold_product());
+        let own = fma.destination_for_product();
         let product = loop {
             if self.moving.held.is_empty() {
                 self.in_flight.wait(step.instr.word().control().wait);

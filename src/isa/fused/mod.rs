@@ -176,12 +176,12 @@ impl Fma {
         self.slot_32_for
     }
 
-    /// Whether the product may go into the destination: it must exist, and not be the addend.
-    pub fn destination_can_hold_product(self) -> bool {
+    /// The destination, if the product may go there: it must exist, and not be or receive the addend.
+    pub fn destination_for_product(self) -> Option<Reg> {
         let addend = self.register_slot(Half::Add).and_then(|slot| self.register(slot));
         let overlaps = |d: Reg, c: Reg| d.index().abs_diff(c.index()) < self.width().into();
-        self.destination().is_some_and(|d| !addend.is_some_and(|c| overlaps(d, c)))
-            && !self.loads_addend()
+        self.destination()
+            .filter(|&d| !addend.is_some_and(|c| overlaps(d, c)) && !self.loads_addend())
     }
 
     /// What one half reads, apart from the guard and the product. A scalar that is broadcast to
