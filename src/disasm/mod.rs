@@ -107,8 +107,7 @@ impl<'a> Lister<'a> {
         for block in function.blocks() {
             let mut live = liveness.after(block);
             for index in function.range(block).rev() {
-                let instr = &function.instrs[index];
-                Liveness::step_back(&mut live, instr, function.accesses(index));
+                Liveness::step_back(&mut live, function.instrs.at(index));
                 sets[index] = live;
             }
         }

@@ -5,46 +5,48 @@ use std::ops::Range;
 use bitvec::prelude::{BitVec, bitvec};
 use rustc_hash::FxHashMap;
 
-use super::accesses::{AccessLists, Accesses};
 use super::graph::{BlockId, Components, Edge, Graph};
+use super::usage::Usage;
 use super::{Obstacle, Reason};
 use crate::cubin::Code;
-use crate::isa::{Flow, Instr, Offset, Op, Target, Word};
+use crate::isa::{Decoded, Flow, Offset, Op, Program, RegSet, Target};
 
 /// Longer straight runs are cut, so that a pass's notes on one block stay in the cache.
 const LONGEST_BLOCK: usize = 2048;
 
-pub struct Function {
+pub struct Function<'a> {
     pub target: &'static Target,
     pub is_kernel: bool,
-    pub instrs: Vec<Instr>,
-    accesses: AccessLists,
+    pub instrs: Program<'a>,
+    /// Every register that the section reads or writes.
+    pub touched: RegSet,
     /// The first instruction of each block, then the section's end.
     starts: Vec<u32>,
-    /// Junctions are numbered after the blocks.
-    nodes: usize,
+    /// For each block, then each junction.
+    usages: Vec<Usage>,
     graph: Graph,
 }
 
-impl Function {
-    pub fn lift(code: &Code, target: &'static Target) -> Result<Self, Obstacle> {
-        let mut instrs = Vec::with_capacity(code.words().len());
-        for (index, word) in code.words().enumerate() {
-            let unknown = || Reason::UnknownInstruction.at(Offset::of(index));
-            instrs.push(Instr::decode(word, target).ok_or_else(unknown)?);
-        }
+impl<'a> Function<'a> {
+    pub fn lift(code: &Code<'a>, target: &'static Target) -> Result<Self, Obstacle> {
+        let instrs =
+            Program::decode(code.bytes, target).map_err(|at| Reason::UnknownInstruction.at(at))?;
         let starts = block_starts(code, &instrs)?;
         let mut edges = Edges {
             code,
             instrs: &instrs,
             starts: &starts,
             nodes: starts.len() - 1,
-            list: Vec::new(),
+            list: Vec::with_capacity(2 * starts.len()),
         };
         edges.connect()?;
         let (nodes, graph) = (edges.nodes, Graph::new(edges.nodes, &edges.list));
-        let accesses = AccessLists::of(&instrs);
-        Ok(Self { target, is_kernel: code.is_kernel, instrs, accesses, starts, nodes, graph })
+        let (mut usages, mut touched) = (Vec::with_capacity(nodes), RegSet::EMPTY);
+        for &[start, end] in starts.array_windows() {
+            usages.push(Usage::of(instrs.slice(start as usize..end as usize), &mut touched));
+        }
+        usages.resize(nodes, Usage::default());
+        Ok(Self { target, is_kernel: code.is_kernel, instrs, touched, starts, usages, graph })
     }
 
     /// The basic blocks, in the order of the code.
@@ -54,38 +56,37 @@ impl Function {
 
     /// The blocks, then the junctions.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = BlockId> + DoubleEndedIterator + use<> {
-        (0..self.nodes).map(BlockId::new)
+        (0..self.usages.len()).map(BlockId::new)
     }
 
     /// The block's place in `instrs`; empty for a junction.
+    #[inline]
     pub fn range(&self, block: BlockId) -> Range<usize> {
-        match self.starts.get(block.index()..=block.index() + 1) {
+        match self.starts.get(block.index()..block.index() + 2) {
             Some(&[start, end]) => start as usize..end as usize,
             _ => 0..0,
         }
     }
 
-    pub fn body(&self, block: BlockId) -> &[Instr] {
-        &self.instrs[self.range(block)]
-    }
-
     #[inline]
-    pub fn accesses(&self, index: usize) -> Accesses<'_> {
-        self.accesses.get(index)
-    }
-
-    /// The block's instructions with the registers that they use.
-    #[inline]
-    pub fn walk(
+    pub fn body(
         &self,
         block: BlockId,
-    ) -> impl DoubleEndedIterator<Item = (&Instr, Accesses<'_>)> + ExactSizeIterator {
-        self.range(block).map(|index| (&self.instrs[index], self.accesses(index)))
+    ) -> impl DoubleEndedIterator<Item = Decoded<'_>> + ExactSizeIterator {
+        self.instrs.slice(self.range(block))
     }
 
-    /// How the block ends.
-    pub fn flow(&self, block: BlockId) -> Flow {
-        self.body(block).last().map_or(Flow::Next, Instr::flow)
+    #[inline]
+    pub(super) fn usage(&self, block: BlockId) -> &Usage {
+        &self.usages[block.index()]
+    }
+
+    /// The blocks that end in `flow`, which is not [`Flow::Next`], each with its last instruction.
+    pub fn ending_in(&self, flow: Flow) -> impl Iterator<Item = (BlockId, usize)> {
+        let ends = self.instrs.landmarks().filter(move |(_, instr)| instr.flow == flow);
+        ends.map(|(last, _)| {
+            (BlockId::new(block_at(&self.starts, Offset::of(last + 1)).index() - 1), last)
+        })
     }
 
     pub fn successors(&self, block: BlockId) -> &[(BlockId, Edge)] {
@@ -102,45 +103,49 @@ impl Function {
     }
 }
 
-fn destination(instrs: &[Instr], index: usize) -> Option<Offset> {
-    let bytes = i64::from(Offset::of(index + 1).bytes()) + instrs[index].displacement()?;
+#[inline]
+fn destination(instrs: &Program, index: usize) -> Option<Offset> {
+    let bytes =
+        i64::from(Offset::of(index + 1).bytes()) + instrs.at(index).instr().displacement()?;
     let offset = Offset(bytes.try_into().ok()?);
     (offset.is_aligned() && offset.index() < instrs.len()).then_some(offset)
 }
 
-fn block_starts(code: &Code, instrs: &[Instr]) -> Result<Vec<u32>, Obstacle> {
+fn block_starts(code: &Code, instrs: &Program) -> Result<Vec<u32>, Obstacle> {
     let mut starts: BitVec = bitvec![0; instrs.len() + 1];
     let tabled = code.indirect_branches.iter().flat_map(|branch| branch.targets.iter().copied());
     let entries = code.functions.iter().map(|function| function.start);
     for offset in entries.chain(tabled).chain([Offset(0), code.end()]) {
         starts.set(offset.index(), true);
     }
-    for (index, instr) in instrs.iter().enumerate() {
+    for (index, instr) in instrs.landmarks() {
         // A redirected call's base is only a number to add to, and may lie anywhere.
-        if instr.displacement().is_some() && instr.flow() != Flow::IndirectCall {
+        if instr.has_displacement && instr.flow != Flow::IndirectCall {
             let stray = || Reason::StrayTarget.at(Offset::of(index));
             starts.set(destination(instrs, index).ok_or_else(stray)?.index(), true);
         }
         // The registers that a warp owns change here, so no choice of one may span it.
-        if instr.op() == Op::Usetmaxreg {
+        if instr.op == Op::Usetmaxreg {
             starts[index..=index + 1].fill(true);
-        } else if instr.flow() != Flow::Next {
+        } else if instr.flow != Flow::Next {
             starts.set(index + 1, true);
         }
     }
-    let mut list: Vec<u32> = Vec::new();
+    let (mut list, mut previous) = (Vec::with_capacity(starts.count_ones()), 0);
     for start in starts.iter_ones() {
-        let previous = list.last().map_or(start, |&previous| previous as usize);
-        list.extend(
-            (previous..start).step_by(LONGEST_BLOCK).skip(1).chain([start]).map(|at| at as u32),
-        );
+        while start - previous > LONGEST_BLOCK {
+            previous += LONGEST_BLOCK;
+            list.push(previous as u32);
+        }
+        list.push(start as u32);
+        previous = start;
     }
     Ok(list)
 }
 
 struct Edges<'a> {
     code: &'a Code<'a>,
-    instrs: &'a [Instr],
+    instrs: &'a Program<'a>,
     starts: &'a [u32],
     nodes: usize,
     list: Vec<(BlockId, BlockId, Edge)>,
@@ -158,9 +163,9 @@ impl Edges<'_> {
         let (mut calls, mut indirect_calls, mut returns) = (Vec::new(), Vec::new(), Vec::new());
         for block in (0..blocks).map(BlockId::new) {
             let last = self.starts[block.index() + 1] as usize - 1;
-            let (instr, offset) = (self.instrs[last], Offset::of(last));
+            let (instr, offset) = (self.instrs.at(last), Offset::of(last));
             let named = destination(self.instrs, last);
-            match (instr.flow(), named) {
+            match (instr.flow, named) {
                 (Flow::Call, Some(to)) if self.is_true_call(last, to) => {
                     calls.push((block, self.block_at(to)))
                 }
@@ -179,7 +184,7 @@ impl Edges<'_> {
                 }
                 (Flow::Next | Flow::AbsoluteCall | Flow::Exit, _) => {}
             }
-            if instr.may_fall_through() && block.index() + 1 < blocks {
+            if instr.may_fall_through && block.index() + 1 < blocks {
                 self.list.push((block, BlockId::new(block.index() + 1), Edge::Local));
             }
         }
@@ -192,7 +197,7 @@ impl Edges<'_> {
     /// ptxas also leaves long loops by a `CALL.REL` to a plain label, which never returns.
     fn is_true_call(&self, index: usize, to: Offset) -> bool {
         self.code.functions.binary_search_by_key(&to, |function| function.start).is_ok()
-            || self.instrs[..index].last().is_some_and(|before| before.op() == Op::Lepc)
+            || index > 0 && self.instrs.at(index - 1).op == Op::Lepc
     }
 
     /// A routine's returns meet in one junction, and all calls through pointers in another two,
@@ -242,9 +247,12 @@ impl Edges<'_> {
     }
 
     fn block_at(&self, offset: Offset) -> BlockId {
-        BlockId::new(
-            self.starts
-                .partition_point(|&start| start as usize * Word::BYTES < offset.bytes() as usize),
-        )
+        block_at(self.starts, offset)
     }
+}
+
+/// The block that starts at `offset`.
+#[inline]
+fn block_at(starts: &[u32], offset: Offset) -> BlockId {
+    BlockId::new(starts.partition_point(|&start| start < offset.index() as u32))
 }

@@ -1,7 +1,5 @@
 //! A control-flow graph whose edges can be walked both ways.
 
-use bitvec::prelude::{BitVec, bitvec};
-
 /// A node of the graph: a basic block, or an empty junction that calls or returns pass through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BlockId(u32);
@@ -39,10 +37,12 @@ impl Graph {
         }
     }
 
+    #[inline]
     pub fn successors(&self, block: BlockId) -> &[(BlockId, Edge)] {
         self.forward.of(block)
     }
 
+    #[inline]
     pub fn predecessors(&self, block: BlockId) -> &[(BlockId, Edge)] {
         self.backward.of(block)
     }
@@ -69,52 +69,72 @@ impl Adjacency {
         Self { starts, neighbours }
     }
 
+    #[inline]
     fn of(&self, node: BlockId) -> &[(BlockId, Edge)] {
         &self.neighbours[self.starts[node.index()] as usize..self.starts[node.index() + 1] as usize]
     }
 }
 
-/// The nodes that a dataflow analysis has yet to visit, at first all. They come in sweeps through
-/// the code, so that what a loop adds is carried on in one wave.
+/// The nodes that a dataflow analysis has yet to visit. They come in sweeps through the code, so
+/// that what a loop adds is carried on in one wave.
 pub struct Worklist {
-    backward: bool,
-    /// By position in a sweep.
-    pending: BitVec,
+    /// The last node, if the sweeps go backward.
+    mirror: Option<usize>,
+    /// A bit for each position in a sweep.
+    pending: Vec<u64>,
     position: usize,
     /// The first pending position that this sweep has already passed.
     restart: Option<usize>,
 }
 
 impl Worklist {
+    const BITS: usize = u64::BITS as usize;
+
     pub fn forward(nodes: usize) -> Self {
-        Self { backward: false, pending: bitvec![1; nodes], position: 0, restart: None }
+        Self {
+            mirror: None,
+            pending: vec![0; nodes.div_ceil(Self::BITS)],
+            position: 0,
+            restart: None,
+        }
     }
 
     pub fn backward(nodes: usize) -> Self {
-        Self { backward: true, ..Self::forward(nodes) }
+        Self { mirror: nodes.checked_sub(1), ..Self::forward(nodes) }
     }
 
+    #[inline]
     pub fn push(&mut self, block: BlockId) {
         let position = self.mirrored(block.index());
-        self.pending.set(position, true);
+        self.pending[position / Self::BITS] |= 1 << (position % Self::BITS);
         if position < self.position {
             self.restart = Some(self.restart.map_or(position, |first| first.min(position)));
         }
     }
 
+    #[inline]
     pub fn pop(&mut self) -> Option<BlockId> {
-        let onward = match self.pending.get(self.position).as_deref() {
-            Some(true) => Some(0),
-            _ => self.pending[self.position..].first_one(),
-        };
-        let position = onward.map(|by| self.position + by).or_else(|| self.restart.take())?;
-        self.pending.set(position, false);
+        let position = self.onward().or_else(|| self.restart.take())?;
+        self.pending[position / Self::BITS] &= !(1 << (position % Self::BITS));
         self.position = position + 1;
         Some(BlockId::new(self.mirrored(position)))
     }
 
+    /// The next pending position of this sweep.
+    #[inline]
+    fn onward(&self) -> Option<usize> {
+        let mut word = self.position / Self::BITS;
+        let mut bits = self.pending.get(word)? & u64::MAX << (self.position % Self::BITS);
+        while bits == 0 {
+            word += 1;
+            bits = *self.pending.get(word)?;
+        }
+        Some(word * Self::BITS + bits.trailing_zeros() as usize)
+    }
+
+    #[inline]
     fn mirrored(&self, index: usize) -> usize {
-        if self.backward { self.pending.len() - 1 - index } else { index }
+        self.mirror.map_or(index, |last| last - index)
     }
 }
 

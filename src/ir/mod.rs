@@ -1,14 +1,13 @@
 //! Control flow and dataflow of one code section.
 
-mod accesses;
 mod function;
 mod graph;
 mod liveness;
 mod obstacle;
 mod ownership;
 mod return_address;
+mod usage;
 
-pub use accesses::Accesses;
 pub use function::Function;
 pub use graph::{BlockId, Edge};
 pub use liveness::Liveness;

@@ -4,8 +4,8 @@
 //! a late store would save one.
 
 use super::graph::Worklist;
-use super::{Accesses, BlockId, Function};
-use crate::isa::{Barrier, BarrierSet, Guard, Instr, Op, RegSet, Unit, Value};
+use super::{BlockId, Function};
+use crate::isa::{Barrier, BarrierSet, Decoded, Instr, Op, RegSet, Unit, UnitSet, Value};
 
 /// Owned registers, by what releases them.
 #[derive(Clone, Copy, Default)]
@@ -18,6 +18,7 @@ struct Owned {
 }
 
 impl Owned {
+    #[inline]
     fn held(&self) -> impl Iterator<Item = (Barrier, RegSet)> {
         self.busy.iter().map(|barrier| (barrier, self.until_barrier[barrier.index()]))
     }
@@ -63,23 +64,21 @@ struct Uncovered {
     writes: RegSet,
 }
 
-/// Arithmetic whose latency varies by chip. It is scoreboarded wherever ptxas treats it so.
-#[derive(Clone, Default)]
-struct VaryingUnits(Vec<Unit>);
-
-impl VaryingUnits {
-    fn of(function: &Function) -> Self {
-        let mut units = Vec::from_iter(function.target.fp64_barrier.then_some(Unit::Fp64));
-        for instr in &function.instrs {
-            if matches!(instr.unit(), Unit::Fp64 | Unit::Fp16 | Unit::Fp16Mma | Unit::Tensor)
-                && !instr.word().control().barriers().is_empty()
-                && !units.contains(&instr.unit())
-            {
-                units.push(instr.unit());
-            }
-        }
-        Self(units)
-    }
+/// Arithmetic whose latency varies by chip is scoreboarded wherever ptxas treats it so.
+fn scoreboarded_units(function: &Function) -> UnitSet {
+    let sets_barrier = |unit| {
+        function.instrs.units.contains(unit)
+            && function
+                .instrs
+                .iter()
+                .any(|instr| instr.unit == unit && !instr.barriers().is_empty())
+    };
+    let is_scoreboarded = |&unit: &Unit| match unit {
+        Unit::Fp64 if function.target.fp64_barrier => true,
+        Unit::Fp64 | Unit::Fp16 | Unit::Fp16Mma | Unit::Tensor => sets_barrier(unit),
+        _ => unit.is_scoreboarded(),
+    };
+    Unit::ALL.into_iter().filter(is_scoreboarded).collect()
 }
 
 /// The state while walking forward through a block.
@@ -87,15 +86,17 @@ pub struct InFlight {
     owned: Owned,
     uncovered: Vec<Uncovered>,
     any: RegSet,
-    varying: VaryingUnits,
+    scoreboarded: UnitSet,
 }
 
 impl InFlight {
+    #[inline]
     pub fn owned(&self) -> RegSet {
         self.any
     }
 
     /// The owned registers that no wait is known to release.
+    #[inline]
     pub fn stuck(&self) -> RegSet {
         self.uncovered
             .iter()
@@ -114,7 +115,7 @@ impl InFlight {
     }
 
     pub fn is_scoreboarded(&self, unit: Unit) -> bool {
-        unit.is_scoreboarded() || self.varying.0.contains(&unit)
+        self.scoreboarded.contains(unit)
     }
 
     pub fn hold(&mut self, regs: RegSet, until: Barrier) {
@@ -130,20 +131,16 @@ impl InFlight {
         }
     }
 
-    /// Steps over an instruction whose waits have been applied.
-    #[inline]
-    pub fn issue(&mut self, instr: &Instr, accesses: Accesses) {
-        if instr.overwrites() && accesses.writes.iter().any(|reg| self.any.contains(reg)) {
-            self.release(accesses.writes.set());
+    /// Steps over an instruction and its waits.
+    #[inline(always)]
+    pub fn issue(&mut self, instr: Decoded) {
+        self.wait(waits_of(instr));
+        let writes = instr.write_set();
+        if writes.intersects(&self.any) && instr.overwrites {
+            self.release(writes);
         }
-        if instr.runs_on() {
-            let regs = accesses.reads.set() | accesses.writes.set();
-            self.owned.until_overwritten |= regs;
-            self.any |= regs;
-        } else if self.is_scoreboarded(instr.unit())
-            || !instr.word().control().barriers().is_empty()
-        {
-            self.start(instr, accesses);
+        if self.is_scoreboarded(instr.unit) | instr.runs_on | !instr.barriers().is_empty() {
+            self.start(instr);
         }
     }
 
@@ -156,37 +153,29 @@ impl InFlight {
         }
     }
 
-    fn start(&mut self, instr: &Instr, accesses: Accesses) {
-        let queue = if instr.unit() == Unit::Fp64 { Queue::Fp64 } else { Queue::Op(instr.op()) };
-        let control = instr.word().control();
-        let (read_barrier, write_barrier) =
-            (control.read_barrier.or(control.write_barrier), control.write_barrier);
-        // The guard is read at issue, and comes first.
-        let reads = accesses.reads.iter().skip(matches!(instr.guard(), Guard::If { .. }).into());
-        self.any.extend(reads.clone());
-        self.any.extend(accesses.writes.iter());
-
-        let queued = self.uncovered.iter().position(|earlier| earlier.queue == queue);
-        if queued.is_none()
-            && let Some(read_barrier) = read_barrier
-            && let Some(write_barrier) = write_barrier
-        {
-            self.owned.set_of(read_barrier).extend(reads);
-            self.owned.set_of(write_barrier).extend(accesses.writes.iter());
+    fn start(&mut self, instr: Decoded) {
+        // The guard is read at issue.
+        let (mut reads, mut writes) = (instr.source_set(), instr.write_set());
+        if instr.runs_on {
+            reads = instr.read_set();
+            self.owned.until_overwritten |= reads | writes;
+            self.any |= reads | writes;
             return;
         }
-        let at = queued.unwrap_or_else(|| {
-            self.uncovered.push(Uncovered { queue, reads: RegSet::EMPTY, writes: RegSet::EMPTY });
-            self.uncovered.len() - 1
-        });
-        let waiting = &mut self.uncovered[at];
-        waiting.reads.extend(reads);
-        waiting.writes.extend(accesses.writes.iter());
-        if let Some(barrier) = read_barrier {
-            *self.owned.set_of(barrier) |= std::mem::take(&mut waiting.reads);
+        self.any |= reads | writes;
+
+        let queue = if instr.unit == Unit::Fp64 { Queue::Fp64 } else { Queue::Op(instr.op) };
+        if let Some(at) = self.uncovered.iter().position(|earlier| earlier.queue == queue) {
+            let earlier = self.uncovered.swap_remove(at);
+            (reads, writes) = (reads | earlier.reads, writes | earlier.writes);
         }
-        if let Some(barrier) = write_barrier {
-            *self.owned.set_of(barrier) |= self.uncovered.swap_remove(at).writes;
+        let control = instr.control();
+        if let Some(barrier) = control.read_barrier.or(control.write_barrier) {
+            *self.owned.set_of(barrier) |= std::mem::take(&mut reads);
+        }
+        match control.write_barrier {
+            Some(barrier) => *self.owned.set_of(barrier) |= writes,
+            None => self.uncovered.push(Uncovered { queue, reads, writes }),
         }
     }
 
@@ -203,60 +192,86 @@ impl InFlight {
 /// The state at the start of every block.
 pub struct Ownership {
     at_start: Vec<Owned>,
-    varying: VaryingUnits,
+    scoreboarded: UnitSet,
     /// Barriers that a `DEPBAR` counts on, so that setting one more often would change its meaning.
     pub counted: BarrierSet,
 }
 
-/// What a block does to the registers that are owned at its start.
-#[derive(Clone, Copy)]
-struct Summary {
-    waited: BarrierSet,
-    overwritten: RegSet,
-}
-
 impl Ownership {
+    #[inline(never)]
     pub fn of(function: &Function) -> Self {
+        let depbars = function.instrs.landmarks().filter(|(_, instr)| instr.op == Op::Depbar);
         let mut ownership = Self {
             at_start: vec![Owned::default(); function.nodes().len()],
-            varying: VaryingUnits::of(function),
-            counted: BarrierSet::EMPTY,
+            scoreboarded: scoreboarded_units(function),
+            counted: depbars
+                .fold(BarrierSet::EMPTY, |all, (_, one)| all | depbar(one.instr()).counted),
         };
         let mut state = ownership.walker();
-        let mut summaries = Vec::with_capacity(function.nodes().len());
-        for block in function.nodes() {
-            summaries.push(ownership.summarize(function, block, &mut state));
+        let mut worklist = Worklist::forward(function.nodes().len());
+        let mut waited = vec![BarrierSet::EMPTY; function.nodes().len()];
+        for block in function.blocks() {
+            let lasting;
+            (waited[block.index()], lasting) = ownership.look_back(function, block);
             // What a block itself leaves owned is the same at every visit, so it is passed on once.
-            let left = state.owned.held().map(|(barrier, regs)| (regs, Some(barrier)));
-            for (regs, until) in
-                left.chain([(state.stuck(), None)]).filter(|(regs, _)| !regs.is_empty())
-            {
-                for &(next, _) in function.successors(block) {
-                    ownership.at_start[next.index()].hold(regs, until);
+            if lasting > 0 {
+                state.clear();
+                let end = function.range(block).end;
+                function.instrs.slice(end - lasting..end).for_each(|instr| state.issue(instr));
+                for (barrier, regs) in state.owned.held() {
+                    ownership.pass_on(function, block, regs, Some(barrier), &mut worklist);
                 }
+                ownership.pass_on(function, block, state.stuck(), None, &mut worklist);
             }
         }
 
-        let mut worklist = Worklist::forward(function.nodes().len());
         while let Some(block) = worklist.pop() {
-            let Summary { waited, overwritten } = summaries[block.index()];
-            let passing = ownership.at_start[block.index()].busy.without(waited);
-            for until in passing.iter().map(Some).chain([None]) {
-                let owned = &ownership.at_start[block.index()];
-                let regs = until.map_or(owned.until_overwritten, |barrier| {
-                    owned.until_barrier[barrier.index()]
-                }) - overwritten;
-                if regs.is_empty() {
-                    continue;
-                }
-                for &(next, _) in function.successors(block) {
-                    if ownership.at_start[next.index()].hold(regs, until) {
-                        worklist.push(next);
-                    }
-                }
+            let (at, overwritten) = (block.index(), function.usage(block).overwritten);
+            for barrier in ownership.at_start[at].busy.without(waited[at]).iter() {
+                let regs = ownership.at_start[at].until_barrier[barrier.index()] - overwritten;
+                ownership.pass_on(function, block, regs, Some(barrier), &mut worklist);
             }
+            let regs = ownership.at_start[at].until_overwritten - overwritten;
+            ownership.pass_on(function, block, regs, None, &mut worklist);
         }
         ownership
+    }
+
+    /// The barriers that the block waits for, and how many of its last instructions it takes to
+    /// hold all that may still own a register at its end.
+    #[inline]
+    fn look_back(&self, function: &Function, block: BlockId) -> (BarrierSet, usize) {
+        let (mut waited, mut lasting) = (BarrierSet::EMPTY, 0);
+        for (count, instr) in (1..).zip(function.body(block).rev()) {
+            let barriers = instr.barriers();
+            let is_uncovered = (self.scoreboarded.contains(instr.unit) | !barriers.is_empty())
+                & (barriers.is_empty()
+                    | instr.control().write_barrier.is_none() & (instr.writes().len() > 0));
+            if is_uncovered | instr.runs_on | !barriers.without(waited).is_empty() {
+                lasting = count;
+            }
+            waited |= waits_of(instr);
+        }
+        (waited, lasting)
+    }
+
+    #[inline(always)]
+    fn pass_on(
+        &mut self,
+        function: &Function,
+        from: BlockId,
+        regs: RegSet,
+        until: Option<Barrier>,
+        worklist: &mut Worklist,
+    ) {
+        if regs.is_empty() {
+            return;
+        }
+        for &(next, _) in function.successors(from) {
+            if self.at_start[next.index()].hold(regs, until) {
+                worklist.push(next);
+            }
+        }
     }
 
     /// A state for [`Self::enter`] to fill.
@@ -265,7 +280,7 @@ impl Ownership {
             owned: Owned::default(),
             uncovered: Vec::new(),
             any: RegSet::EMPTY,
-            varying: self.varying.clone(),
+            scoreboarded: self.scoreboarded,
         }
     }
 
@@ -274,34 +289,16 @@ impl Ownership {
         state.owned = self.at_start[block.index()];
         state.recount();
     }
+}
 
-    /// The barriers that have run out once the instruction has issued.
-    #[inline]
-    pub fn waits_of(instr: &Instr) -> BarrierSet {
-        let wait = instr.word().control().wait;
-        if instr.op() == Op::Depbar && instr.overwrites() {
-            wait | depbar(instr).emptied
-        } else {
-            wait
-        }
-    }
-
-    fn summarize(&mut self, function: &Function, block: BlockId, state: &mut InFlight) -> Summary {
-        state.clear();
-        let (mut waited, mut overwritten) = (BarrierSet::EMPTY, RegSet::EMPTY);
-        for (instr, accesses) in function.walk(block) {
-            let waits = Self::waits_of(instr);
-            waited |= waits;
-            state.wait(waits);
-            state.issue(instr, accesses);
-            if instr.overwrites() {
-                overwritten.extend(accesses.writes.iter());
-            }
-            if instr.op() == Op::Depbar {
-                self.counted |= depbar(instr).counted;
-            }
-        }
-        Summary { waited, overwritten }
+/// The barriers that have run out once the instruction has issued.
+#[inline(always)]
+fn waits_of(instr: Decoded) -> BarrierSet {
+    let wait = instr.control().wait;
+    if instr.op == Op::Depbar && instr.overwrites {
+        wait | depbar(instr.instr()).emptied
+    } else {
+        wait
     }
 }
 
@@ -312,7 +309,7 @@ struct Depbar {
 }
 
 #[cold]
-fn depbar(instr: &Instr) -> Depbar {
+fn depbar(instr: Instr) -> Depbar {
     let mut depbar = Depbar::default();
     for operand in instr.operands() {
         match operand.value {

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashSet;
 
 use super::{BlockId, Edge, Function, Obstacle, Reason};
-use crate::isa::{Flow, Instr, Offset, Op, Operand, Reg, RegFile, Value};
+use crate::isa::{Decoded, Flow, Instr, Offset, Op, Operand, Reg, RegFile, Value};
 
 /// Where the calling convention, which every call through a pointer follows, puts the return address.
 const LINK_REGISTER: Reg = Reg::new(RegFile::General, 20).unwrap();
@@ -38,8 +38,8 @@ impl ReturnAddresses {
     pub fn of(function: &Function) -> Result<Self, Obstacle> {
         let mut found = Self::default();
         found.trace_returns(function)?;
-        for (index, instr) in function.instrs.iter().enumerate() {
-            if instr.op() == Op::Lepc && instr.displacement().is_none() {
+        for (index, instr) in function.instrs.landmarks() {
+            if instr.op == Op::Lepc && !instr.has_displacement {
                 found.follow_own_address(function, index)?;
             }
         }
@@ -48,36 +48,34 @@ impl ReturnAddresses {
 
     /// Follows the register of each `RET.REL` backwards. All that it finds must be the place after a call.
     fn trace_returns(&mut self, function: &Function) -> Result<(), Obstacle> {
-        let is_call = |block: &BlockId| {
-            function.successors(*block).iter().any(|&(_, edge)| edge == Edge::Call)
+        let calls =
+            [Flow::Call, Flow::IndirectCall].into_iter().flat_map(|flow| function.ending_in(flow));
+        let is_true = |&(block, _): &(BlockId, _)| {
+            function.successors(block).iter().any(|&(_, edge)| edge == Edge::Call)
         };
-        let after_calls: Vec<_> = function
-            .blocks()
-            .filter(is_call)
-            .map(|block| Offset::of(function.range(block).end))
-            .collect();
+        let mut after_calls: Vec<_> =
+            calls.filter(is_true).map(|(_, call)| Offset::of(call + 1)).collect();
+        after_calls.sort_unstable();
         let mut seen = FxHashSet::default();
-        for block in function.blocks().filter(|&block| function.flow(block) == Flow::Return) {
-            let last = function.range(block).end - 1;
+        for (block, last) in function.ending_in(Flow::Return) {
             let untraced = || Reason::UntracedReturnAddress.at(Offset::of(last));
-            let register =
-                function.accesses(last).reads.iter().find(|reg| reg.file() == RegFile::General);
+            let register = function.instrs.at(last).reads().iter().find(|reg| reg.is_general());
             let mut to_visit = vec![(block, Place::Register(register.ok_or_else(untraced)?))];
             'paths: while let Some((block, mut place)) = to_visit.pop() {
                 if !seen.insert((block, place)) {
                     continue;
                 }
                 for index in function.range(block).rev() {
-                    let instr = &function.instrs[index];
-                    match source(function, index, place) {
+                    let instr = function.instrs.at(index);
+                    match source(instr, place) {
                         Source::Untouched => {}
-                        Source::Copied(from) if instr.overwrites() => place = from,
+                        Source::Copied(from) if instr.overwrites => place = from,
                         Source::Immediate(value) => {
                             let after_call = after_calls
                                 .binary_search(&Offset(value as u32))
                                 .map_err(|_| untraced())?;
                             self.moves.push((index, after_calls[after_call]));
-                            if instr.overwrites() {
+                            if instr.overwrites {
                                 continue 'paths;
                             }
                         }
@@ -96,7 +94,7 @@ impl ReturnAddresses {
         let traced: FxHashSet<_> =
             self.moves.iter().map(|&(_, after_call)| after_call.index() - 1).collect();
         let is_untraced = |call: &usize| {
-            function.instrs[*call].flow() == Flow::IndirectCall && !traced.contains(call)
+            function.instrs.at(*call).flow == Flow::IndirectCall && !traced.contains(call)
         };
         match after_calls.iter().map(|after| after.index() - 1).find(is_untraced) {
             Some(call) => Err(Reason::UntracedReturnAddress.at(Offset::of(call))),
@@ -107,21 +105,22 @@ impl ReturnAddresses {
     /// `LEPC` yields its own address. Before sm_90 a call into the driver adds the difference of two
     /// `MOV`s to that; the assembled kernels call at once, and return a fixed distance past it.
     fn follow_own_address(&mut self, function: &Function, lepc: usize) -> Result<(), Obstacle> {
-        let after = &function.instrs[lepc..];
-        let length = after.iter().position(|instr| instr.flow() != Flow::Next);
-        let is_call =
-            |&length: &usize| matches!(after[length].flow(), Flow::Call | Flow::AbsoluteCall);
+        let instrs = &function.instrs;
+        let length = instrs.slice(lepc..instrs.len()).position(|instr| instr.flow != Flow::Next);
+        let is_call = |&length: &usize| {
+            matches!(instrs.at(lepc + length).flow, Flow::Call | Flow::AbsoluteCall)
+        };
         let call =
             lepc + length.filter(is_call).ok_or(Reason::UnsupportedFlow.at(Offset::of(lepc)))?;
 
-        let own = function.accesses(lepc).writes.iter().next();
-        let sum = (lepc..call)
-            .find(|&at| own.is_some_and(|own| function.accesses(at).reads.contains(own)));
+        let own = instrs.at(lepc).writes().first();
+        let sum =
+            (lepc..call).find(|&at| own.is_some_and(|own| instrs.at(at).reads().contains(own)));
         let term_of = |offset: Offset| {
             let sum = sum?;
-            function.accesses(sum).reads.iter().find_map(|reg| {
-                let writer = (lepc..sum).rfind(|&at| function.accesses(at).writes.contains(reg))?;
-                let loaded = source(function, writer, Place::Register(reg));
+            instrs.at(sum).reads().iter().find_map(|reg| {
+                let writer = (lepc..sum).rfind(|&at| instrs.at(at).writes().contains(reg))?;
+                let loaded = source(instrs.at(writer), Place::Register(reg));
                 matches!(loaded, Source::Immediate(value) if value == u64::from(offset.bytes()))
                     .then_some((writer, offset))
             })
@@ -134,15 +133,18 @@ impl ReturnAddresses {
     }
 }
 
-fn source(function: &Function, index: usize, place: Place) -> Source {
-    let instr = &function.instrs[index];
-    let reg = match place {
-        Place::Register(reg) if function.accesses(index).writes.contains(reg) => reg,
-        Place::Stack(slot) if instr.op() == Op::Stl => {
-            return stored_in(instr, slot).unwrap_or(Source::Untouched);
+#[inline]
+fn source(instr: Decoded, place: Place) -> Source {
+    match place {
+        Place::Register(reg) if instr.writes().contains(reg) => written_to(&instr.instr(), reg),
+        Place::Stack(slot) if instr.op == Op::Stl => {
+            stored_in(&instr.instr(), slot).unwrap_or(Source::Untouched)
         }
-        _ => return Source::Untouched,
-    };
+        _ => Source::Untouched,
+    }
+}
+
+fn written_to(instr: &Instr, reg: Reg) -> Source {
     let operands: arrayvec::ArrayVec<Operand, 4> = instr.operands().take(4).collect();
     let zero = |operand: &Operand| matches!(operand.value, Value::Register(_, None));
     let (to, from) = match (instr.op(), operands.as_slice()) {

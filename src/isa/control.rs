@@ -50,6 +50,10 @@ impl BarrierSet {
         self.0 & other.0 != 0
     }
 
+    pub const fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     pub const fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }
@@ -156,7 +160,7 @@ impl Control {
 }
 
 impl Word {
-    #[inline]
+    #[inline(always)]
     pub fn control(self) -> Control {
         Control {
             stall: self.get(STALL) as u8,
@@ -168,7 +172,46 @@ impl Word {
         }
     }
 
+    /// As [`Control::barriers`].
+    #[inline(always)]
+    pub fn barriers(self) -> BarrierSet {
+        const BOTH: Field = Field { width: 2 * WRITE_BARRIER.width, ..WRITE_BARRIER };
+        const SETS: [BarrierSet; 1 << BOTH.width] = {
+            let (mut sets, mut both) = ([BarrierSet::EMPTY; _], 0);
+            while both < sets.len() {
+                sets[both] = BarrierSet::from_bits(1 << (both % 8) | 1 << (both / 8));
+                both += 1;
+            }
+            sets
+        };
+        SETS[self.get(BOTH) as usize]
+    }
+
+    /// A barrier numbered 6 is neither one of the six nor none.
     #[inline]
+    pub fn has_known_barriers(self) -> bool {
+        [WRITE_BARRIER, READ_BARRIER].iter().all(|&field| self.get(field) != Barrier::COUNT as u64)
+    }
+
+    #[inline(always)]
+    #[must_use]
+    pub fn with_stall(self, stall: u8) -> Self {
+        self.with(STALL, stall.into())
+    }
+
+    #[inline(always)]
+    #[must_use]
+    pub fn with_control_of(self, other: Self) -> Self {
+        Self(self.0 & !Control::MASK | other.0 & Control::MASK)
+    }
+
+    /// Whether the two differ in their control bits at most.
+    #[inline(always)]
+    pub fn is_like(self, other: Self) -> bool {
+        (self.0 ^ other.0) & !Control::MASK == 0
+    }
+
+    #[inline(always)]
     #[must_use]
     pub fn with_control(self, control: Control) -> Self {
         let number = |barrier: Option<Barrier>| barrier.map_or(NO_BARRIER, |b| b.0.into());

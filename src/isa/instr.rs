@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::encoding::{CONSTANT_BANK, Encoding, RegisterField};
+use super::encoding::{CONSTANT_BANK, Displacement, Encoding, RegisterField};
 use super::table::{
     AddressLayout, ConstantLayout, Kind, Meaning, Number, Slot, UniformPart, Width,
 };
 use super::{
     Access, Address, Bank, Barrier, BarrierSet, Constant, Effects, Field, Flow, Guard, Modifier,
-    Offset, Op, Operand, Reg, RegFile, Role, Span, SpecialRegister, Target, Unit, Value, Word,
+    Offset, Op, Operand, Reg, RegFile, Span, SpecialRegister, Target, Unit, Value, Word,
 };
 
 const GUARD_NEGATED: Field = Field::bit(15);
@@ -26,6 +26,11 @@ impl Instr {
     #[inline]
     pub fn decode(word: Word, target: &Target) -> Option<Self> {
         Encoding::of(word, target.generation).map(|encoding| Self { word, encoding })
+    }
+
+    #[inline(always)]
+    pub(super) fn known(word: Word, encoding: &'static Encoding) -> Self {
+        Self { word, encoding }
     }
 
     #[inline]
@@ -86,36 +91,19 @@ impl Instr {
     }
 
     /// Calls and returns give their operands only, not what a calling convention adds.
-    #[inline(always)]
     pub fn effects(&self) -> Effects {
         let (word, encoding) = (self.word, self.encoding);
         let mut effects = Effects::NONE;
-        if let Some(first) = encoding.guard.reg(word) {
-            effects.reads.push(Span { first, count: 1 });
-        }
-        self.sources().for_each(|span| effects.reads.push(span));
-        self.destinations().for_each(|span| effects.writes.push(span));
-        if let Some((file, access)) = encoding.predicates {
-            let list =
-                if access == Access::Read { &mut effects.reads } else { &mut effects.writes };
-            self.masked_predicates(file).for_each(|first| list.push(Span { first, count: 1 }));
+        let one = |first| Span { first, count: 1 };
+        encoding.guard.reg(word).into_iter().for_each(|first| effects.reads.push(one(first)));
+        for (list, fields, access) in [
+            (&mut effects.reads, &encoding.reads, Access::Read),
+            (&mut effects.writes, &encoding.writes, Access::Write),
+        ] {
+            let spans = fields.iter().filter_map(|field| field.span(word));
+            spans.chain(self.masked_predicates(access).map(one)).for_each(|span| list.push(span));
         }
         effects
-    }
-
-    /// The registers that the source operands name: [`Self::effects`] without the guard and the
-    /// predicates of P2R, for passes that would rather not build the lists.
-    #[inline]
-    pub fn sources(&self) -> impl Iterator<Item = Span> + use<> {
-        let word = self.word;
-        self.encoding.reads.iter().filter_map(move |field| field.span(word))
-    }
-
-    /// As [`Self::sources`], for what it writes.
-    #[inline]
-    pub fn destinations(&self) -> impl Iterator<Item = Span> + use<> {
-        let word = self.word;
-        self.encoding.writes.iter().filter_map(move |field| field.span(word))
     }
 
     /// The value and the width of one of the [`Self::operands`].
@@ -126,34 +114,40 @@ impl Instr {
     }
 
     /// The predicates that P2R or R2P moves: all of them, unless the mask is an immediate.
-    #[cold]
-    fn masked_predicates(&self, file: RegFile) -> impl Iterator<Item = Reg> + use<> {
-        let mask = match self.operands().last().map(|operand| operand.value) {
-            Some(Value::Immediate(mask)) => mask,
-            _ => u64::MAX,
-        };
-        (0..8).filter(move |n| mask >> n & 1 != 0).filter_map(move |n| Reg::new(file, n))
-    }
-
-    /// The general register, and its width, that a reuse flag of `role` would keep.
-    #[inline]
-    pub fn register_in(&self, role: Role) -> Option<(Reg, u8)> {
-        let span = self.encoding.roles[role as usize].as_ref()?.span(self.word)?;
-        Some((span.first, span.count))
+    pub(super) fn masked_predicates(&self, access: Access) -> impl Iterator<Item = Reg> + use<> {
+        let moved = self.encoding.predicates.filter(|&(_, own)| own == access);
+        let masked = moved.map(|(file, _)| match self.operands().last().map(|last| last.value) {
+            Some(Value::Immediate(mask)) => (file, mask),
+            _ => (file, u64::MAX),
+        });
+        masked.into_iter().flat_map(|(file, mask)| {
+            (0..8).filter(move |n| mask >> n & 1 != 0).filter_map(move |n| Reg::new(file, n))
+        })
     }
 
     /// Bytes from the next instruction to the place that this one names.
     #[inline]
     pub fn displacement(&self) -> Option<i64> {
-        let (bits, step) = self.encoding.displacement?;
+        let Displacement { bits, step, .. } = self.encoding.displacement?;
         Some(bits.get_signed(self.word) * i64::from(step))
     }
 
     /// `None` if the instruction has no displacement, or cannot hold this one.
+    #[inline]
     pub fn with_displacement(&self, bytes: i64) -> Option<Word> {
-        let (bits, step) = self.encoding.displacement?;
+        if self.displacement()? == bytes {
+            return Some(self.word);
+        }
+        let Displacement { bits, step, .. } = self.encoding.displacement?;
         let word = bits.put(self.word, (bytes / i64::from(step)) as u64);
         (Self { word, ..*self }.displacement() == Some(bytes)).then_some(word)
+    }
+
+    /// The word with the displacement bits of `other`, if it has a displacement.
+    #[inline]
+    pub fn with_displacement_of(&self, other: Word) -> Option<Word> {
+        let mask = self.encoding.displacement?.mask;
+        Some(Word(self.word.0 & !mask | other.0 & mask))
     }
 
     pub(super) fn meanings(&self) -> impl Iterator<Item = Meaning> + use<> {
@@ -190,6 +184,7 @@ impl Instr {
         }
     }
 
+    #[inline]
     fn value(&self, slot: &Slot) -> Value {
         let word = self.word;
         match slot.kind {
@@ -269,15 +264,6 @@ impl Instr {
                 .offset
                 .map_or(0, |bits| bits.get_signed(word) as i32 * i32::from(layout.step)),
         }
-    }
-}
-
-impl Op {
-    /// What the opcode alone says: quicker than [`Instr::decode`], for scans that only count.
-    #[inline]
-    pub fn peek(word: Word, target: &Target) -> Option<Self> {
-        let encodings = Encoding::with_opcode(word.get(Word::OPCODE) as usize, target.generation);
-        encodings.first().map(|encoding| encoding.row.op)
     }
 }
 

@@ -2,17 +2,23 @@
 
 mod arch;
 mod control;
+mod decoder;
 mod effects;
 mod encoding;
+
 pub mod fused;
 mod instr;
 pub mod latency;
 mod names;
+mod op_filter;
 mod operand;
+mod program;
 mod reg;
+mod reg_set;
 mod special;
 mod table;
 mod target;
+mod template;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -22,13 +28,19 @@ mod word;
 pub use arch::Arch;
 pub(crate) use arch::Variant;
 pub use control::{Barrier, BarrierSet, Control, Reuse, Role};
-pub use effects::{Effects, RegList, Span};
+pub use decoder::Decoder;
+pub use effects::{Effects, Span};
 pub use instr::Instr;
 pub use names::{Modifier, Op};
+pub use op_filter::OpFilter;
 pub use operand::{Access, Address, Bank, Constant, Guard, Operand, Value};
-pub use reg::{Reg, RegFile, RegSet};
+pub use program::Program;
+pub use reg::{Reg, RegFile};
+use reg_set::Runs;
+pub use reg_set::{RegSet, Sketch};
 pub use special::SpecialRegister;
 pub use target::{Generation, Target};
+pub use template::{Decoded, Regs, Template, TemplateId};
 pub use text::describe;
-pub use unit::{Flow, Unit};
-pub use word::{Field, Offset, Word};
+pub use unit::{Flow, Unit, UnitSet};
+pub use word::{Field, Offset, Word, WordBytes};

@@ -1,9 +1,6 @@
-//! Registers of every file in one numbering, and sets of them.
+//! Registers of every file in one numbering.
 
 use std::fmt;
-use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
-
-use bitvec::prelude::{BitArray, Lsb0};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RegFile {
@@ -16,12 +13,12 @@ pub enum RegFile {
 }
 
 impl RegFile {
-    const ALL: [Self; 5] =
+    pub const ALL: [Self; 5] =
         [Self::General, Self::Uniform, Self::Predicate, Self::UniformPredicate, Self::Convergence];
 
     /// The first [`Reg::index`] of the file, and how many registers in it hold a value.
     #[inline]
-    const fn span(self) -> (u16, u16) {
+    pub(super) const fn span(self) -> (u16, u16) {
         match self {
             Self::General => (0, 255),
             Self::Uniform => (256, 96),
@@ -59,14 +56,25 @@ impl Reg {
         if number < count { Some(Self(first + number)) } else { None }
     }
 
+    /// The inverse of [`Self::index`].
+    #[inline(always)]
+    pub(super) const fn at(index: u16) -> Self {
+        Self(index)
+    }
+
     #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }
 
+    #[inline(always)]
+    pub const fn is_general(self) -> bool {
+        self.0 < RegFile::Uniform.span().0
+    }
+
     #[inline]
     pub fn file(self) -> RegFile {
-        if self.0 < RegFile::Uniform.span().0 {
+        if self.is_general() {
             return RegFile::General;
         }
         let holder = RegFile::ALL.into_iter().take_while(|file| file.span().0 <= self.0).last();
@@ -99,157 +107,5 @@ impl fmt::Display for Reg {
 impl fmt::Debug for Reg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
-    }
-}
-
-const WORDS: usize = Reg::COUNT / 64;
-
-/// Whole-set operations work on the words, since bitvec's own go bit by bit and are 70 times slower.
-#[derive(Clone, Copy, Default)]
-pub struct RegSet(BitArray<[u64; WORDS], Lsb0>);
-
-impl RegSet {
-    pub const EMPTY: Self = Self(BitArray::ZERO);
-
-    /// The registers of `file` whose numbers are in `numbers`.
-    pub fn range(file: RegFile, numbers: std::ops::Range<u16>) -> Self {
-        let (first, count) = file.span();
-        let index = |number: u16| usize::from(first + number.min(count));
-        let mut set = Self::EMPTY;
-        set.0[index(numbers.start.min(numbers.end))..index(numbers.end)].fill(true);
-        set
-    }
-
-    pub fn whole(file: RegFile) -> Self {
-        Self::range(file, 0..u16::MAX)
-    }
-
-    pub fn everything() -> Self {
-        RegFile::ALL.into_iter().map(Self::whole).fold(Self::EMPTY, BitOr::bitor)
-    }
-
-    #[inline]
-    pub fn contains(&self, reg: Reg) -> bool {
-        self.0.data[reg.index() / 64] >> (reg.index() % 64) & 1 != 0
-    }
-
-    #[inline]
-    pub fn insert(&mut self, reg: Reg) {
-        self.0.data[reg.index() / 64] |= 1 << (reg.index() % 64);
-    }
-
-    #[inline]
-    pub fn remove(&mut self, reg: Reg) {
-        self.0.data[reg.index() / 64] &= !(1 << (reg.index() % 64));
-    }
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        *self == Self::EMPTY
-    }
-
-    #[inline]
-    pub fn intersects(&self, other: &Self) -> bool {
-        !(*self & *other).is_empty()
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.count_ones()
-    }
-
-    #[inline]
-    pub fn last(&self) -> Option<Reg> {
-        let at = self.0.data.iter().rposition(|&word| word != 0)?;
-        Some(Reg(at as u16 * 64 + self.0.data[at].ilog2() as u16))
-    }
-
-    #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Reg> + use<> {
-        let (mut words, mut at) = (self.0.data, 0);
-        std::iter::from_fn(move || {
-            while *words.get(at)? == 0 {
-                at += 1;
-            }
-            let bit = words[at].trailing_zeros();
-            words[at] &= words[at] - 1;
-            Some(Reg(at as u16 * 64 + bit as u16))
-        })
-    }
-
-    #[inline]
-    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
-        Self(BitArray::new(std::array::from_fn(|n| with(self.0.data[n], other.0.data[n]))))
-    }
-}
-
-impl PartialEq for RegSet {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.combine(*other, |a, b| a ^ b).0.data.into_iter().fold(0, BitOr::bitor) == 0
-    }
-}
-
-impl Eq for RegSet {}
-
-impl BitOr for RegSet {
-    type Output = Self;
-
-    #[inline]
-    fn bitor(self, other: Self) -> Self {
-        self.combine(other, |a, b| a | b)
-    }
-}
-
-impl BitAnd for RegSet {
-    type Output = Self;
-
-    #[inline]
-    fn bitand(self, other: Self) -> Self {
-        self.combine(other, |a, b| a & b)
-    }
-}
-
-impl Sub for RegSet {
-    type Output = Self;
-
-    #[inline]
-    fn sub(self, other: Self) -> Self {
-        self.combine(other, |a, b| a & !b)
-    }
-}
-
-impl BitOrAssign for RegSet {
-    #[inline]
-    fn bitor_assign(&mut self, other: Self) {
-        *self = *self | other;
-    }
-}
-
-impl SubAssign for RegSet {
-    #[inline]
-    fn sub_assign(&mut self, other: Self) {
-        *self = *self - other;
-    }
-}
-
-impl Extend<Reg> for RegSet {
-    #[inline]
-    fn extend<I: IntoIterator<Item = Reg>>(&mut self, regs: I) {
-        regs.into_iter().for_each(|reg| self.insert(reg));
-    }
-}
-
-impl FromIterator<Reg> for RegSet {
-    #[inline]
-    fn from_iter<I: IntoIterator<Item = Reg>>(regs: I) -> Self {
-        let mut set = Self::EMPTY;
-        set.extend(regs);
-        set
-    }
-}
-
-impl fmt::Debug for RegSet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.iter()).finish()
     }
 }

@@ -19,6 +19,10 @@ pub enum Generation {
     Sm120,
 }
 
+impl Generation {
+    pub const COUNT: usize = Self::Sm120 as usize + 1;
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Target {
     pub number: u16,

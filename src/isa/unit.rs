@@ -36,10 +36,62 @@ pub enum Unit {
 }
 
 impl Unit {
+    pub const COUNT: usize = Self::Misc as usize + 1;
+    pub const ALL: [Self; Self::COUNT] = {
+        use Unit::*;
+        [
+            Fp32,
+            IntMultiply,
+            WideMultiply,
+            Alu,
+            Fp16,
+            Fp16Mma,
+            Fp64,
+            Tensor,
+            Uniform,
+            ToUniform,
+            Clock,
+            Control,
+            Transcendental,
+            Shared,
+            Global,
+            Texture,
+            Constant,
+            Misc,
+        ]
+    };
+
     /// Whether results arrive after a varying time, and are waited for through a barrier.
     #[inline]
     pub const fn is_scoreboarded(self) -> bool {
         self as u8 >= Self::Transcendental as u8
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnitSet(u32);
+
+impl UnitSet {
+    pub const EMPTY: Self = Self(0);
+
+    #[inline(always)]
+    pub fn insert(&mut self, unit: Unit) {
+        self.0 |= 1 << unit as u32;
+    }
+
+    #[inline(always)]
+    pub fn contains(self, unit: Unit) -> bool {
+        self.0 >> unit as u32 & 1 != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Unit> {
+        Unit::ALL.into_iter().filter(move |&unit| self.contains(unit))
+    }
+}
+
+impl FromIterator<Unit> for UnitSet {
+    fn from_iter<I: IntoIterator<Item = Unit>>(units: I) -> Self {
+        Self(units.into_iter().fold(0, |bits, unit| bits | 1 << unit as u32))
     }
 }
 

@@ -24,6 +24,9 @@ impl Field {
     }
 }
 
+/// A word as a file holds it.
+pub type WordBytes = [u8; Word::BYTES];
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Word(pub u128);
 
@@ -31,6 +34,7 @@ impl Word {
     pub const BYTES: usize = 16;
     /// The operation and its operand form.
     pub const OPCODE: Field = Field::bits(0, 11);
+    pub const OPCODES: usize = 1 << Self::OPCODE.width;
     /// The guard predicate's number and, in the top bit, its negation.
     pub const GUARD: Field = Field::bits(12, 15);
 
@@ -38,10 +42,16 @@ impl Word {
     pub fn all_in(
         code: &[u8],
     ) -> impl ExactSizeIterator<Item = Word> + DoubleEndedIterator + Clone {
-        code.as_chunks().0.iter().map(|bytes| Word(u128::from_le_bytes(*bytes)))
+        code.as_chunks().0.iter().map(|bytes| Word::from_bytes(*bytes))
     }
 
-    pub const fn to_bytes(self) -> [u8; Self::BYTES] {
+    #[inline(always)]
+    pub const fn from_bytes(bytes: WordBytes) -> Self {
+        Self(u128::from_le_bytes(bytes))
+    }
+
+    #[inline(always)]
+    pub const fn to_bytes(self) -> WordBytes {
         self.0.to_le_bytes()
     }
 

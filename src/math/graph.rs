@@ -1,7 +1,7 @@
 //! The floating-point arithmetic of a section, as a dataflow graph.
 
 use super::values::{Forks, Sources, Value};
-use crate::isa::{Field, Instr, Modifier, Offset, Op, Role};
+use crate::isa::{Decoded, Field, Instr, Modifier, Offset, Op, Role};
 
 /// Every addition, multiplication and FMA has these in the same place, where they are quick to read.
 const ROUNDING: Field = Field::bits(78, 79);
@@ -51,7 +51,7 @@ pub struct Node {
     pub offset: Offset,
     pub operation: Operation,
     /// Without their signs, which the compiler moves about freely. Those that the operation lacks
-    /// hold `Value::Nothing`.
+    /// hold `Value::NOTHING`.
     pub inputs: [Input; 3],
 }
 
@@ -119,17 +119,17 @@ impl Operation {
     const DIRECTED: u8 = 0x20;
     const SATURATING: u8 = 0x40;
 
-    #[inline]
-    pub fn of(instr: &Instr) -> Option<Self> {
-        let kind = match instr.op() {
+    #[inline(always)]
+    pub fn of(instr: Decoded) -> Option<Self> {
+        let kind = match instr.op {
             Op::Ffma | Op::Uffma | Op::Dfma => Kind::Fma,
             Op::Fmul | Op::Ufmul | Op::Dmul => Kind::Multiply,
             Op::Fadd | Op::Ufadd | Op::Dadd => Kind::Add,
             Op::Frnd | Op::Ufrnd | Op::F2i | Op::Uf2i => return Some(Self(Kind::Round as u8)),
-            Op::Mufu => return Some(Self::approximation(instr)),
+            Op::Mufu => return Some(Self::approximation(&instr.instr())),
             _ => return None,
         };
-        let is_double = matches!(instr.op(), Op::Dfma | Op::Dmul | Op::Dadd);
+        let is_double = matches!(instr.op, Op::Dfma | Op::Dmul | Op::Dadd);
         let flags = [
             (is_double, Self::DOUBLE),
             (instr.word().is_set(ROUNDING), Self::DIRECTED),

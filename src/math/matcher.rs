@@ -15,8 +15,9 @@ use super::values::Value;
 pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
     automaton.trim();
     let mut states = Vec::with_capacity(graph.nodes.len());
+    let mut forks = vec![None; graph.forks.len()];
     for node in &graph.nodes {
-        let mut see = |input: usize| see(node.inputs[input], graph, &states, automaton);
+        let mut see = |input: usize| see(node.inputs[input], graph, &states, &mut forks, automaton);
         let inputs = [see(0), see(1), see(2)];
         states.push(automaton.state_of(Shape { operation: node.operation, inputs }));
     }
@@ -40,22 +41,31 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
     confirmation.labels
 }
 
-#[inline]
-fn see(input: Input, graph: &Graph, states: &[StateId], automaton: &mut Automaton) -> Seen {
+/// `forks` remembers what each has been seen as.
+#[inline(always)]
+fn see(
+    input: Input,
+    graph: &Graph,
+    states: &[StateId],
+    forks: &mut [Option<Seen>],
+    automaton: &mut Automaton,
+) -> Seen {
     let plain = |steps, has_bits| Seen::Variable { steps, has_bits };
     match input {
         Input::Constant(constant) => Seen::Constant(constant),
         Input::Variable(Value::Result(node)) => {
             plain(automaton.state(states[node.index()]).steps, false)
         }
-        Input::Variable(value @ Value::Either(_)) => {
-            let sources = graph.forks.sources(value);
-            let steps = sources.nodes.iter().fold(SetId::EMPTY, |all, node| {
-                automaton.union(all, automaton.state(states[node.index()]).steps)
-            });
-            plain(steps, sources.has_bits)
+        Input::Variable(value @ Value::Either(fork)) => {
+            *forks[fork.index()].get_or_insert_with(|| {
+                let sources = graph.forks.sources(value);
+                let steps = sources.nodes.iter().fold(SetId::EMPTY, |all, node| {
+                    automaton.union(all, automaton.state(states[node.index()]).steps)
+                });
+                plain(steps, sources.has_bits)
+            })
         }
-        Input::Variable(value) => plain(SetId::EMPTY, value == Value::Bits),
+        Input::Variable(value) => plain(SetId::EMPTY, value == Value::BITS),
     }
 }
 

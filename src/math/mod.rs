@@ -21,7 +21,7 @@ mod values;
 use std::cell::RefCell;
 
 use crate::cubin::{Code, Cubin, SectionId};
-use crate::isa::{Offset, Target};
+use crate::isa::{Offset, Op, OpFilter, Target};
 use automaton::Automaton;
 use graph::Graph;
 use section::Section;
@@ -36,13 +36,17 @@ thread_local! {
 
 pub struct Recogniser<'a> {
     cubin: &'a Cubin<'a>,
-    target: &'a Target,
+    target: &'static Target,
+    telling: OpFilter,
     literal_banks: Vec<Option<SectionId>>,
 }
 
 impl<'a> Recogniser<'a> {
-    pub fn new(cubin: &'a Cubin<'a>, target: &'a Target) -> Self {
-        Self { cubin, target, literal_banks: section::literal_banks(cubin) }
+    pub fn new(cubin: &'a Cubin<'a>, target: &'static Target) -> Self {
+        let telling = OpFilter::new(|word| {
+            Op::peek(word, target).is_some_and(|op| section::TELLING.contains(&op))
+        });
+        Self { cubin, target, telling, literal_banks: section::literal_banks(cubin) }
     }
 
     /// The maths sequence that each of `sites` is part of, if any. `sites` must ascend.
@@ -52,8 +56,11 @@ impl<'a> Recogniser<'a> {
         sites: impl Iterator<Item = Offset>,
     ) -> Vec<Option<&'static str>> {
         let (section, signatures) = (self.section(code), Signatures::built_in());
-        let graph =
-            if section.may_hold(signatures) { trace::trace(&section) } else { Graph::default() };
+        let graph = if section.may_hold(signatures, &self.telling) {
+            trace::trace(&section)
+        } else {
+            Graph::default()
+        };
         let labels = AUTOMATON.with_borrow_mut(|automaton| matcher::label(&graph, automaton));
         let names = labels.into_iter().zip(graph.constant_nodes()).map(|(label, is_constant)| {
             label.map(|label| signatures.name(label)).or(is_constant.then_some(OF_A_CONSTANT))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::values::{Condition, Forks, Value};
-use crate::isa::{Guard, Offset, Reg, RegFile, RegSet, Span};
+use crate::isa::{Guard, Offset, Reg, RegFile, RegSet};
 
 /// Bounds the memory that a section with very many open branches takes.
 const MAX_OPEN_BRANCHES: usize = 256;
@@ -20,27 +20,30 @@ pub struct Registers {
     /// The values with which forward branches arrive at their targets.
     open_branches: BTreeMap<Offset, Vec<Value>>,
     next_target: Option<Offset>,
+    /// Lists of values that are no longer needed.
+    spare: Vec<Vec<Value>>,
     at: Offset,
     condition: Option<Condition>,
 }
 
 impl Registers {
-    pub fn new() -> Self {
+    pub fn new(instructions: usize) -> Self {
         Self {
-            forks: Forks::default(),
-            values: Vec::new(),
+            forks: Forks::with_capacity(instructions / 2),
+            values: Vec::with_capacity(64),
             slots: [UNWRITTEN; Reg::COUNT],
             last_writes: [Offset(0); Reg::COUNT],
             data_registers: RegSet::whole(RegFile::General) | RegSet::whole(RegFile::Uniform),
             open_branches: BTreeMap::new(),
             next_target: None,
+            spare: Vec::new(),
             at: Offset(0),
             condition: None,
         }
     }
 
     pub fn enter_routine(&mut self) {
-        self.values.fill(Value::Opaque);
+        self.values.fill(Value::OPAQUE);
         self.open_branches.clear();
         self.next_target = None;
     }
@@ -52,11 +55,11 @@ impl Registers {
         if self.next_target.is_some_and(|target| target <= at)
             && let Some((_, mut arriving)) = self.open_branches.pop_first()
         {
-            arriving.resize(self.values.len(), Value::Opaque);
+            arriving.resize(self.values.len(), Value::OPAQUE);
             if falls_in {
                 self.forks.join_all(&mut arriving, &self.values);
             }
-            self.values = arriving;
+            self.spare.push(std::mem::replace(&mut self.values, arriving));
             self.next_target = self.open_branches.keys().next().copied();
         }
     }
@@ -73,10 +76,13 @@ impl Registers {
 
     pub fn branch_forwards(&mut self, target: Offset) {
         if let Some(arriving) = self.open_branches.get_mut(&target) {
-            arriving.resize(self.values.len(), Value::Opaque);
+            arriving.resize(self.values.len(), Value::OPAQUE);
             self.forks.join_all(arriving, &self.values);
         } else if self.open_branches.len() < MAX_OPEN_BRANCHES {
-            self.open_branches.insert(target, self.values.clone());
+            let mut copy =
+                self.spare.pop().unwrap_or_else(|| Vec::with_capacity(self.values.capacity()));
+            copy.clone_from(&self.values);
+            self.open_branches.insert(target, copy);
             self.next_target = self.open_branches.keys().next().copied();
         }
     }
@@ -92,16 +98,11 @@ impl Registers {
         self.data_registers.contains(reg)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, reg: Reg) -> Value {
         let value = self.values.get(usize::from(self.slots[reg.index()])).copied();
-        let value = value.unwrap_or(Value::Opaque);
+        let value = value.unwrap_or(Value::OPAQUE);
         self.condition.map_or(value, |condition| self.forks.under(condition, value))
-    }
-
-    #[inline]
-    pub fn fill(&mut self, span: Span, value: Value) {
-        span.iter().for_each(|reg| self.write(reg, value));
     }
 
     #[inline(always)]
@@ -117,7 +118,7 @@ impl Registers {
     fn write_first_or_guarded(&mut self, reg: Reg, value: Value) {
         if self.slots[reg.index()] == UNWRITTEN {
             self.slots[reg.index()] = self.values.len() as u16;
-            self.values.push(Value::Opaque);
+            self.values.push(Value::OPAQUE);
         }
         let held = &mut self.values[usize::from(self.slots[reg.index()])];
         *held =

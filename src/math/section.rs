@@ -1,13 +1,18 @@
 //! A code section with what tracing needs from the rest of its cubin.
 
+use std::ops::Range;
+
 use super::signature::Signatures;
 use super::subroutines::{Routine, routines};
 use crate::cubin::{self, Code, Cubin, SectionId, SectionKind};
-use crate::isa::{Bank, Constant, Field, Instr, Modifier, Offset, Op, Target, Word};
+use crate::isa::{Bank, Constant, Field, Instr, Modifier, Offset, Op, OpFilter, Program, Target};
 
 /// The constant bank in which the compiler keeps literals.
 const LITERAL_BANK: u8 = 2;
 const IMMEDIATE: Field = Field::bits(32, 63);
+
+/// What [`Section::may_hold`] looks for.
+pub const TELLING: [Op; 5] = [Op::Mufu, Op::Fchk, Op::Frnd, Op::Ufrnd, Op::I2f];
 
 /// For each code section, the bank with its literals.
 pub fn literal_banks(cubin: &Cubin) -> Vec<Option<SectionId>> {
@@ -25,7 +30,7 @@ pub fn literal_banks(cubin: &Cubin) -> Vec<Option<SectionId>> {
 pub struct Section<'a> {
     cubin: &'a Cubin<'a>,
     code: &'a Code<'a>,
-    pub target: &'a Target,
+    pub target: &'static Target,
     bank: Option<SectionId>,
     pub routines: Vec<Routine>,
 }
@@ -34,10 +39,14 @@ impl<'a> Section<'a> {
     pub fn new(
         cubin: &'a Cubin,
         code: &'a Code,
-        target: &'a Target,
+        target: &'static Target,
         bank: Option<SectionId>,
     ) -> Self {
         Self { cubin, code, target, bank, routines: routines(code) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.code.words().len()
     }
 
     pub fn routine_at(&self, offset: Offset) -> Option<&Routine> {
@@ -46,11 +55,14 @@ impl<'a> Section<'a> {
 
     /// A quick test that spares most sections the tracing: every inlined sequence has a MUFU, an
     /// FCHK, an FRND or one of the library's own constants.
-    pub fn may_hold(&self, signatures: &Signatures) -> bool {
+    pub fn may_hold(&self, signatures: &Signatures, telling: &OpFilter) -> bool {
         let (mut approximations, mut integer_divisions) = (0, 0);
         for word in self.code.words() {
             if signatures.has_constant_word(word.get(IMMEDIATE) as u32) {
                 return true;
+            }
+            if !telling.passes(word) {
+                continue;
             }
             let rounds_up =
                 || Instr::decode(word, self.target).is_some_and(|i| i.has(Modifier::Rp));
@@ -66,10 +78,21 @@ impl<'a> Section<'a> {
             || cubin::words(literals).any(|word| signatures.has_constant_word(word))
     }
 
-    pub fn words(&self, routine: &Routine) -> impl Iterator<Item = (Offset, Word)> {
-        let (start, end) = (routine.range.start, routine.range.end);
-        let words = Word::all_in(&self.code.bytes[start.bytes() as usize..end.bytes() as usize]);
-        (start.index()..).map(Offset::of).zip(words)
+    /// The routine's instructions, in runs between those that the table lacks, each with its start.
+    pub fn known_runs(
+        &self,
+        routine: &Routine,
+    ) -> impl Iterator<Item = (Offset, Program<'a>)> + use<'a> {
+        let (code, target, Range { mut start, end }) =
+            (self.code.bytes, self.target, routine.range.clone());
+        std::iter::from_fn(move || {
+            let run = Program::decode_known(
+                code.get(start.bytes() as usize..end.bytes() as usize)?,
+                target,
+            );
+            let next = Offset::of(start.index() + run.len() + 1);
+            Some((std::mem::replace(&mut start, next), run))
+        })
     }
 
     /// One 32-bit word of the constant operand of the instruction at `at`, if it is a literal.

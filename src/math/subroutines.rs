@@ -13,8 +13,8 @@ pub struct Routine {
 
 /// Routines that cover the section, in order.
 pub fn routines(code: &Code) -> Vec<Routine> {
-    let own = sequence_of(code.name).or_else(|| function_named(code.name));
-    let mut starts = vec![(Offset(0), own.filter(|_| !code.is_kernel))];
+    let own = || sequence_of(code.name).or_else(|| function_named(code.name));
+    let mut starts = vec![(Offset(0), if code.is_kernel { None } else { own() })];
     let inner = code.functions.iter().filter(|function| function.start > Offset(0));
     starts.extend(inner.map(|function| (function.start, sequence_of(function.name))));
     let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([code.end()]);

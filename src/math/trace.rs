@@ -11,7 +11,7 @@ use super::section::Section;
 use super::subroutines::Routine;
 use super::values::Value;
 use crate::isa::{
-    self, Flow, Guard, Instr, Offset, Op, Reg, RegFile, RegSet, Role, Span, SpecialRegister,
+    self, Decoded, Flow, Guard, Offset, Op, Reg, RegFile, RegSet, Role, SpecialRegister,
 };
 
 /// How many of a loop's constants are checked, which keeps deeply nested loops linear.
@@ -22,8 +22,8 @@ pub fn trace(section: &Section) -> Graph {
     let mut tracer = Tracer {
         section,
         clobbers: subroutines.map(|r| (r.range.start, written_by(section, r))).collect(),
-        nodes: Vec::new(),
-        registers: Registers::new(),
+        nodes: Vec::with_capacity(section.len() / 4),
+        registers: Registers::new(section.len()),
         spills: FxHashMap::default(),
         held_constants: Vec::new(),
         at: Offset(0),
@@ -34,9 +34,8 @@ pub fn trace(section: &Section) -> Graph {
 
 fn written_by(section: &Section, routine: &Routine) -> RegSet {
     let mut written = RegSet::EMPTY;
-    for instr in section.words(routine).filter_map(|(_, word)| Instr::decode(word, section.target))
-    {
-        instr.destinations().for_each(|span| written.extend(span.iter()));
+    for (_, run) in section.known_runs(routine) {
+        run.iter().for_each(|instr| written |= instr.write_set());
     }
     written
 }
@@ -64,29 +63,28 @@ struct HeldConstant {
 impl Tracer<'_> {
     fn routine(&mut self, routine: &Routine) {
         self.registers.enter_routine();
-        let mut falls_in = true;
-        for (offset, word) in self.section.words(routine) {
-            self.at = offset;
-            self.registers.arrive(offset, falls_in);
-            falls_in = true;
-            let Some(instr) = Instr::decode(word, self.section.target) else { continue };
-            match instr.guard() {
-                Guard::Never => continue,
-                guard => self.registers.set_guard(guard),
-            }
-            if instr.flow() == Flow::Next {
-                self.execute(&instr);
-            } else {
-                falls_in = instr.may_fall_through();
-                self.control_flow(&instr);
+        for (start, run) in self.section.known_runs(routine) {
+            let mut falls_in = true;
+            for (index, instr) in (start.index()..).zip(run.iter()) {
+                self.at = Offset::of(index);
+                self.registers.arrive(self.at, falls_in);
+                falls_in = instr.may_fall_through;
+                match instr.guard {
+                    Guard::Never => continue,
+                    guard => self.registers.set_guard(guard),
+                }
+                match instr.flow {
+                    Flow::Next => self.execute(instr),
+                    _ => self.control_flow(instr),
+                }
             }
         }
     }
 
-    fn control_flow(&mut self, instr: &Instr) {
-        let target = instr.displacement().map(|by| i64::from(self.at.next().bytes()) + by);
+    fn control_flow(&mut self, instr: Decoded) {
+        let target = instr.instr().displacement().map(|by| i64::from(self.at.next().bytes()) + by);
         let target = target.and_then(|target| u32::try_from(target).ok()).map(Offset);
-        let clobbered = match (instr.flow(), target) {
+        let clobbered = match (instr.flow, target) {
             (Flow::Call, Some(target)) if let Some(&written) = self.clobbers.get(&target) => {
                 written
             }
@@ -99,7 +97,7 @@ impl Tracer<'_> {
             (Flow::AbsoluteCall | Flow::IndirectCall, _) => RegSet::range(RegFile::General, 4..8),
             _ => return,
         };
-        clobbered.iter().for_each(|reg| self.registers.write(reg, Value::Nothing));
+        clobbered.iter().for_each(|reg| self.registers.write(reg, Value::NOTHING));
     }
 
     /// Takes back the constants that were set before the loop, in registers that it overwrites.
@@ -110,49 +108,51 @@ impl Tracer<'_> {
                 break;
             }
             if held.written_at < head && self.registers.last_write(held.reg) >= head {
-                node.inputs[held.input] = Input::Variable(Value::Opaque);
+                node.inputs[held.input] = Input::Variable(Value::OPAQUE);
             }
         }
     }
 
-    #[inline]
-    fn execute(&mut self, instr: &Instr) {
+    #[inline(always)]
+    fn execute(&mut self, instr: Decoded) {
         use Op::*;
-        let mut destinations = instr.destinations();
-        let Some(first) = destinations.next() else {
-            if instr.op() == Stl {
+        if instr.writes().len() == 0 {
+            if instr.op == Stl {
                 self.spill(instr);
             }
             return;
-        };
-        let value = match instr.op() {
+        }
+        let value = match instr.op {
             Mov | Umov | Cs2r | Ldc | Uldc | Ldcu | Ldl => {
-                return self.copy(first, operand(instr, Role::B, 1));
+                return self.copy(instr, operand(instr, Role::B, 1));
             }
             // With a factor of zero these are moves too.
             Imad | Hfma2 if instr.register_in(Role::A).is_none() => {
-                return self.copy(first, operand(instr, Role::C, 3));
+                return self.copy(instr, operand(instr, Role::C, 3));
             }
-            Fsetp | Dsetp | Isetp | Uisetp | Plop3 | Fchk => Value::Opaque,
+            Fsetp | Dsetp | Isetp | Uisetp | Plop3 | Fchk => Value::OPAQUE,
             Fsel | Ufsel | Sel | Usel | Fmnmx | Ufmnmx | F2f | Uf2f | R2ur => {
-                self.mix(instr, Value::Nothing)
+                self.mix(instr, Value::NOTHING)
             }
             _ if let Some(operation) = Operation::of(instr) => self.arithmetic(operation, instr),
-            _ if instr.is_pure() => self.mix(instr, Value::Bits),
-            _ => Value::Opaque,
+            _ if instr.is_pure => self.mix(instr, Value::BITS),
+            _ => Value::OPAQUE,
         };
-        self.registers.fill(first, value);
-        destinations.for_each(|span| self.registers.fill(span, value));
+        instr.writes().iter().for_each(|reg| self.registers.write(reg, value));
     }
 
-    #[inline]
-    fn copy(&mut self, to: Span, (from, _): Operand) {
-        for (word, reg) in (0..).zip(to.iter()) {
+    #[inline(always)]
+    fn copy(&mut self, instr: Decoded, (from, _): Operand) {
+        let last = instr.writes().operand_ends().next();
+        for (word, reg) in (0..).zip(instr.writes().iter()) {
             self.registers.write(reg, self.read(from, word));
+            if Some(reg) == last {
+                break;
+            }
         }
     }
 
-    fn spill(&mut self, instr: &Instr) {
+    fn spill(&mut self, instr: Decoded) {
         let [(address, _), (data, width)] =
             [0, 1].map(|position| operand(instr, Role::B, position));
         for word in 0..width {
@@ -160,9 +160,9 @@ impl Tracer<'_> {
         }
     }
 
-    fn arithmetic(&mut self, operation: Operation, instr: &Instr) -> Value {
+    fn arithmetic(&mut self, operation: Operation, instr: Decoded) -> Value {
         let (node, held_before) = (self.nodes.len(), self.held_constants.len());
-        let mut inputs = [Input::Variable(Value::Nothing); 3];
+        let mut inputs = [Input::Variable(Value::NOTHING); 3];
         for (input, &role) in operation.roles().iter().enumerate() {
             let operand = operand(instr, role, 1 + input);
             inputs[input] = self.input(operation, operand);
@@ -186,7 +186,7 @@ impl Tracer<'_> {
         Value::Result(NodeId(node as u32))
     }
 
-    #[inline]
+    #[inline(always)]
     fn input(&self, operation: Operation, (operand, width): Operand) -> Input {
         let high = self.read(operand, width.saturating_sub(1));
         let Value::Constant(high_bits) = high else { return Input::Variable(high) };
@@ -196,23 +196,22 @@ impl Tracer<'_> {
             _ if let Value::Constant(low) = self.read(operand, 0) => {
                 f64::from_bits(u64::from(high_bits) << 32 | u64::from(low))
             }
-            _ => return Input::Variable(Value::Opaque),
+            _ => return Input::Variable(Value::OPAQUE),
         }))
     }
 
     /// The result of a select, a conversion or an integer operation, which adds `own` to its sources.
-    #[inline]
-    fn mix(&mut self, instr: &Instr, own: Value) -> Value {
+    #[inline(always)]
+    fn mix(&mut self, instr: Decoded, own: Value) -> Value {
         let mut mixed = own;
-        for source in instr.sources() {
-            let high = source.first.further(source.count - 1);
+        for high in instr.reads().operand_ends() {
             match self.registers.read(high) {
                 Value::Constant(_) => {}
-                Value::Opaque if own == Value::Bits || !self.registers.holds_data(high) => {}
+                Value::OPAQUE if own == Value::BITS || !self.registers.holds_data(high) => {}
                 value => mixed = self.registers.forks.join(mixed, value),
             }
         }
-        if mixed == Value::Nothing { Value::Opaque } else { mixed }
+        if mixed == Value::NOTHING { Value::OPAQUE } else { mixed }
     }
 
     /// One 32-bit word of an operand.
@@ -237,7 +236,7 @@ impl Tracer<'_> {
             }
             _ => stack_slot(operand, word).and_then(|slot| self.spills.get(&slot).copied()),
         };
-        known.unwrap_or(Value::Opaque)
+        known.unwrap_or(Value::OPAQUE)
     }
 }
 
@@ -247,10 +246,11 @@ type Operand = (isa::Value, u8);
 /// Most are general registers, which are quicker to find by their role than by their position.
 /// One that the instruction lacks reads as zero.
 #[inline(always)]
-fn operand(instr: &Instr, role: Role, position: usize) -> Operand {
+fn operand(instr: Decoded, role: Role, position: usize) -> Operand {
     match instr.register_in(role) {
         Some((reg, width)) => (isa::Value::Register(RegFile::General, Some(reg)), width),
         None => instr
+            .instr()
             .operand_value(position)
             .unwrap_or((isa::Value::Register(RegFile::General, None), 1)),
     }

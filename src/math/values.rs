@@ -8,21 +8,35 @@ use arrayvec::ArrayVec;
 use super::graph::NodeId;
 use crate::isa::{Offset, Reg};
 
+/// Every kind holds 32 bits, so that two values compare without a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
-    /// Undefined, or set by a subroutine. It vanishes where it joins another value.
-    Nothing,
-    /// From memory, a parameter or a special register.
-    Opaque,
-    /// Put together by integer operations, as floats hardly ever are outside the library.
-    Bits,
+    Unknown(Unknown),
     Constant(u32),
     Result(NodeId),
     Either(ForkId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unknown(u32);
+
+impl Value {
+    /// Undefined, or set by a subroutine. It vanishes where it joins another value.
+    pub const NOTHING: Self = Self::Unknown(Unknown(0));
+    /// From memory, a parameter or a special register.
+    pub const OPAQUE: Self = Self::Unknown(Unknown(1));
+    /// Put together by integer operations, as floats hardly ever are outside the library.
+    pub const BITS: Self = Self::Unknown(Unknown(2));
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ForkId(u32);
+
+impl ForkId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// A guard, told apart from earlier uses of the same predicate register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,21 +78,36 @@ impl Sources {
 pub struct Forks(Vec<Fork>);
 
 impl Forks {
+    pub fn with_capacity(forks: usize) -> Self {
+        Self(Vec::with_capacity(forks))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     #[inline]
     pub fn join(&mut self, first: Value, second: Value) -> Value {
-        use Value::*;
+        use Value::{Constant, Unknown};
         match (first, second) {
             _ if first == second => first,
-            (Nothing, other) | (other, Nothing) => other,
-            (Bits, Opaque | Constant(_)) | (Opaque | Constant(_), Bits) => Bits,
-            (Opaque | Constant(_), Opaque | Constant(_)) => Opaque,
+            (Value::NOTHING, other) | (other, Value::NOTHING) => other,
+            (Unknown(_) | Constant(_), Unknown(_) | Constant(_)) => {
+                if first == Value::BITS || second == Value::BITS {
+                    Value::BITS
+                } else {
+                    Value::OPAQUE
+                }
+            }
             _ => self.fork(first, second, None),
         }
     }
 
     pub fn join_all(&mut self, values: &mut [Value], others: &[Value]) {
         for (value, &other) in values.iter_mut().zip(others) {
-            *value = self.join(*value, other);
+            if *value != other {
+                *value = self.join(*value, other);
+            }
         }
     }
 
@@ -89,6 +118,7 @@ impl Forks {
     }
 
     /// What an instruction with this guard sees of a value.
+    #[inline(always)]
     pub fn under(&self, condition: Condition, value: Value) -> Value {
         let Value::Either(ForkId(index)) = value else { return value };
         let fork = &self.0[index as usize];
@@ -114,9 +144,10 @@ impl Forks {
         let mut next = 0;
         while let Some(&value) = found.get(next) {
             match value {
-                Value::Nothing | Value::Constant(_) => {}
-                Value::Opaque => sources.has_opaque = true,
-                Value::Bits => sources.has_bits = true,
+                Value::Unknown(_) | Value::Constant(_) => {
+                    sources.has_opaque |= value == Value::OPAQUE;
+                    sources.has_bits |= value == Value::BITS;
+                }
                 Value::Result(node) => sources.has_opaque |= sources.nodes.try_push(node).is_err(),
                 Value::Either(ForkId(index)) => {
                     let Fork { first, second, .. } = self.0[index as usize];

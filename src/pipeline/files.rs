@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
+use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
 use crate::unfinished::Unfinished;
@@ -71,21 +72,79 @@ pub fn write_output<'a>(
     write_with(path.as_ref(), like.into(), |out| out.write_all(bytes))
 }
 
+type Out<'f> = BufWriter<&'f File>;
+
 pub(super) fn write_with(
     path: &Path,
     like: Option<&Input>,
-    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    fill: impl FnOnce(&mut Out) -> io::Result<()>,
 ) -> Result<()> {
-    let fill = |file: &File| {
-        let mut out = BufWriter::new(file);
-        fill(&mut out).and_then(|()| out.flush())
-    };
-    let written = match fs::metadata(path) {
-        // Renaming over /dev/null or a pipe would replace it.
-        Ok(metadata) if !metadata.is_file() => File::create(path).and_then(|file| fill(&file)),
-        _ => follow_links(path).and_then(|target| replace(&target, like, fill)),
-    };
-    written.map_err(|error| Error::input(format!("cannot write {}: {error}", path.display())))
+    match is_replaceable(path) {
+        true => Staged::write(path, like, fill)?.commit(),
+        false => {
+            File::create(path).and_then(|file| buffered(&file, fill)).map_err(unwritable(path))
+        }
+    }
+}
+
+/// Renaming over /dev/null or a pipe would replace it.
+pub(super) fn is_replaceable(path: &Path) -> bool {
+    !fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
+}
+
+fn buffered(file: &File, fill: impl FnOnce(&mut Out) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::new(file);
+    fill(&mut out).and_then(|()| out.flush())
+}
+
+fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error::input(format!("cannot write {}: {error}", path.display()))
+}
+
+/// A whole output under a temporary name. It is removed unless it is committed.
+pub(super) struct Staged<'p> {
+    path: &'p Path,
+    target: PathBuf,
+    temporary: NamedTempFile,
+    _unfinished: Unfinished,
+}
+
+impl<'p> Staged<'p> {
+    pub fn write(
+        path: &'p Path,
+        like: Option<&Input>,
+        fill: impl FnOnce(&mut Out) -> io::Result<()>,
+    ) -> Result<Self> {
+        Self::try_write(path, like, fill).map_err(unwritable(path))
+    }
+
+    fn try_write(
+        path: &'p Path,
+        like: Option<&Input>,
+        fill: impl FnOnce(&mut Out) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let target = follow_links(path)?;
+        let folder = target.parent().unwrap_or(&target);
+        let (_unfinished, temporary) = Unfinished::make(|| {
+            tempfile::Builder::new()
+                .prefix(".unfuse-")
+                .make_in(folder, |path| File::create_new(path))
+        })?;
+        buffered(temporary.as_file(), fill)?;
+        if let Some(permissions) = like.and_then(|input| input.permissions.as_ref()) {
+            temporary.as_file().set_permissions(permissions.clone())?;
+        }
+        // A full disk may only show once the data is flushed, and must not cost the old file.
+        if target.exists() {
+            temporary.as_file().sync_data()?;
+        }
+        Ok(Self { path, target, temporary, _unfinished })
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let persisted = self.temporary.persist(&self.target);
+        persisted.map(drop).map_err(|failure| unwritable(self.path)(failure.error))
+    }
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
@@ -98,24 +157,4 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
         path.push(target);
     }
     Err(io::Error::other("too many levels of symbolic links"))
-}
-
-fn replace(
-    path: &Path,
-    like: Option<&Input>,
-    fill: impl FnOnce(&File) -> io::Result<()>,
-) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let (_unfinished, temporary) = Unfinished::make(|| {
-        tempfile::Builder::new().prefix(".unfuse-").make_in(folder, |path| File::create_new(path))
-    })?;
-    fill(temporary.as_file())?;
-    if let Some(permissions) = like.and_then(|input| input.permissions.as_ref()) {
-        temporary.as_file().set_permissions(permissions.clone())?;
-    }
-    // A full disk may only show once the data is flushed, and must not cost the old file.
-    if path.exists() {
-        temporary.as_file().sync_data()?;
-    }
-    temporary.persist(path).map(drop).map_err(|failure| failure.error)
 }

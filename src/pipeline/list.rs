@@ -38,7 +38,8 @@ pub fn list(input: &[u8], selection: &Selection) -> Result<Vec<Site>> {
 
 fn cubin_sites(cubin: &Cubin, selector: &Selector) -> Result<Vec<Site>> {
     let target = Target::of(cubin.arch())?;
-    let (_, choices) = selector.choose(cubin)?;
+    let (_, mut choices) = selector.choose(cubin)?;
+    selector.label(cubin, &mut choices)?;
     let lines = cubin.line_table()?;
     let mut sites = Vec::new();
     for (code, choice) in cubin.code().iter().zip(choices).filter(|(_, c)| !c.sites.is_empty()) {

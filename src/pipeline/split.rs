@@ -1,9 +1,11 @@
 //! Splitting a whole file.
 
+use std::io::Write;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::entries::{self, Opened};
-use super::files::{self, Input};
+use super::files::{self, Input, Staged};
 use super::findings::Findings;
 use super::progress::{Meter, Progress};
 use super::ptx::{self, Company};
@@ -27,7 +29,7 @@ pub struct Split {
 /// executable. The result is the same at any number of threads.
 pub fn split(input: &[u8], options: &SplitOptions) -> Result<Split> {
     let container = Container::parse(input)?;
-    let (file, report) = split_container(&container, options, &|_| {})?;
+    let (file, report) = split_container(&container, options, &|_| {}, None)?;
     Ok(Split { bytes: file.map_or_else(|| input.to_vec(), |file| file.to_vec()), report })
 }
 
@@ -43,8 +45,17 @@ pub fn split_file(
     let bytes = Input::open(input)?;
     let in_input = |error: Error| error.within(input.display());
     let container = Container::parse(&bytes).map_err(in_input)?;
-    let (file, report) = split_container(&container, options, &progress).map_err(in_input)?;
+    let staged = OnceLock::new();
+    let stage = |new: &[u8]| {
+        staged.get_or_init(|| Staged::write(output, Some(&bytes), |out| out.write_all(new)));
+    };
+    // A bare cubin is the whole output, so it can go to the disk while it is being verified.
+    let early =
+        (container.kind() == Kind::Cubin && files::is_replaceable(output)).then_some(&stage as _);
+    let (file, report) =
+        split_container(&container, options, &progress, early).map_err(in_input)?;
     match file {
+        Some(_) if let Some(staged) = staged.into_inner() => staged?.commit()?,
         Some(file) => files::write_with(output, Some(&bytes), |out| file.write_to(out))?,
         // Build systems go by the time of the last change.
         None if input == output => {}
@@ -53,11 +64,15 @@ pub fn split_file(
     Ok(report)
 }
 
+/// Is shown each new cubin before that is known to be right, on a thread that is free to block.
+type Preview<'p> = Option<&'p (dyn Fn(&[u8]) + Sync)>;
+
 /// The new file, unless nothing changed.
 fn split_container<'a>(
     container: &'a Container,
     options: &SplitOptions,
     progress: &(dyn Fn(Progress) + Sync),
+    preview: Preview,
 ) -> Result<(Option<Pieces<'a>>, Report)> {
     if !options.skip_unsupported {
         entries::require_supported_code(container)?;
@@ -71,7 +86,7 @@ fn split_container<'a>(
             _ => Company::Other,
         };
         let edited = entries::open(entry, &selector, |opened| match opened {
-            Opened::Cubin(cubin) => edit_cubin(cubin, &selector, options),
+            Opened::Cubin(cubin) => edit_cubin(cubin, &selector, options, preview),
             Opened::Ptx(module) => ptx::edit(module, company, &selector, options),
             Opened::Uncovered(..) if entry.is_blank() => Ok((Edit::Keep, Findings::default())),
             Opened::Uncovered(kind, arch) => {
@@ -91,8 +106,9 @@ fn edit_cubin(
     cubin: &Cubin,
     selector: &Selector,
     options: &SplitOptions,
+    preview: Preview,
 ) -> Result<(Edit, Findings)> {
-    let (history, choices) = selector.choose(cubin)?;
+    let (history, mut choices) = selector.choose(cubin)?;
     let mut findings = Findings {
         split_alike: (history == History::SplitAlike).into(),
         split_otherwise: (history == History::SplitOtherwise).into(),
@@ -103,15 +119,23 @@ fn edit_cubin(
     let how = rewrite::Options {
         schedule: if options.schedule { Schedule::Interleaved } else { Schedule::InPlace },
         skip_unsupported: options.skip_unsupported,
-        stamp: Stamp::new(selector.stamp(cubin)),
     };
-    let Rewritten { bytes, outcomes, skipped } = rewrite::rewrite(cubin, &sites, &how)?;
-    if let Some(bytes) = bytes.as_ref().filter(|_| options.verify) {
-        let faults = verify_cubins(cubin, &Cubin::parse(bytes)?)?;
-        if !faults.is_empty() {
-            return Err(Error::Unverified(faults));
-        }
-    }
+    let Rewritten { changes, outcomes, skipped } = rewrite::rewrite(cubin, &sites, &how)?;
+    let bytes = OnceLock::new();
+    let (finished, labelled) = std::thread::scope(|threads| {
+        let finish = || {
+            let Some(changes) = changes else { return Ok(()) };
+            let new = changes.apply(&Stamp::new(selector.stamp(cubin)))?;
+            let new: &Vec<u8> = bytes.get_or_init(|| new);
+            if let Some(preview) = preview {
+                threads.spawn(move || preview(new));
+            }
+            if options.verify { require_no_faults(cubin, new) } else { Ok(()) }
+        };
+        // Putting the cubin together takes one thread, so the labels are left for the others.
+        rayon::join(finish, || selector.label(cubin, &mut choices))
+    });
+    finished.and(labelled)?;
 
     let target = Target::of(cubin.arch())?;
     let report = &mut findings.report;
@@ -141,7 +165,12 @@ fn edit_cubin(
             report.kernels.push(kernel);
         }
     }
-    Ok((bytes.map_or(Edit::Keep, Edit::Replace), findings))
+    Ok((bytes.into_inner().map_or(Edit::Keep, Edit::Replace), findings))
+}
+
+fn require_no_faults(original: &Cubin, new: &[u8]) -> Result<()> {
+    let faults = verify_cubins(original, &Cubin::parse(new)?)?;
+    if faults.is_empty() { Ok(()) } else { Err(Error::Unverified(faults)) }
 }
 
 fn occupancy_loss(kernel: &KernelReport, target: &Target) -> Option<String> {

@@ -4,29 +4,31 @@
 //! did. So all timing that ptxas arranged still holds, known to us or not, and only the halves
 //! need timing of their own. `pair` and `schedule` place those, and `spill` makes room for them.
 
+use super::draft::Draft;
 use super::latencies::RegisterTimes;
 use super::pair::UnreadProducts;
 use super::schedule::Moving;
-use super::scratch::{Cost, Scratch, spans};
+use super::scratch::{Beyond, Cost, Scratch, spans};
 use super::spill::Spills;
-use super::step::{Part, Step, Steps};
-use super::timeline::{Cycle, Draft, Timeline};
+use super::step::{Part, Step, Steps, fma_of};
+use super::timeline::{Cycle, Timeline};
 use super::{Schedule, pair};
 use crate::cubin::Code;
 use crate::ir::{BlockId, Function, InFlight, Liveness, Obstacle, Ownership, Reason};
 use crate::isa::fused::{Fma, Half};
-use crate::isa::{Barrier, BarrierSet, Flow, Offset, RegFile, RegSet, Span, Target, Unit};
+use crate::isa::{Barrier, BarrierSet, Flow, Offset, Reg, RegFile, RegSet, Span, Target, Unit};
 
 pub struct Emitted {
     pub draft: Draft,
     pub registers: u8,
     pub spills: usize,
     pub extra_stack: u32,
+    pub beyond: Beyond,
 }
 
 pub struct Emitter<'a> {
     pub(super) target: &'static Target,
-    pub(super) function: &'a Function,
+    pub(super) function: &'a Function<'a>,
     ownership: &'a Ownership,
     pub(super) timeline: Timeline,
     pub(super) times: RegisterTimes,
@@ -44,7 +46,7 @@ pub struct Emitter<'a> {
 /// The section to rewrite, with all that is known about it.
 pub struct Job<'a> {
     pub code: &'a Code<'a>,
-    pub function: &'a Function,
+    pub function: &'a Function<'a>,
     pub liveness: Liveness,
     pub ownership: Ownership,
     pub sites: &'a [Offset],
@@ -60,55 +62,37 @@ impl Emitter<'_> {
             target: function.target,
             function,
             ownership,
-            timeline: Timeline::default(),
+            timeline: Timeline::new(Draft::for_code(function.instrs.len(), sites.len())),
             moving: Moving::new(&times),
             times,
             in_flight: ownership.walker(),
-            scratch: Scratch::new(code, function, liveness.touched, affordable),
+            scratch: Scratch::new(code, function, affordable),
             spills: Spills::new(code),
             unread: UnreadProducts::default(),
             turn: Cycle::default(),
             settled: Cycle::default(),
         };
-        let (old, draft) = (function.instrs.len(), &mut emitter.timeline.draft);
-        let room = old + sites.len() + old / 64 + 16;
-        (draft.words, draft.origins) = (Vec::with_capacity(room), Vec::with_capacity(room));
-        (draft.entries, draft.instrs) = (Vec::with_capacity(old + 1), vec![Offset(0); old]);
 
-        let mut steps = Steps::new();
+        let (mut steps, mut copied) = (Steps::new(), 0);
         for block in function.blocks() {
-            let end = Offset::of(function.range(block).end);
-            let (here, later) =
-                sites.split_at(sites.iter().take_while(|&&site| site < end).count());
-            sites = later;
-            if here.is_empty() {
-                emitter.copy(block);
-            } else {
-                steps.survey(
-                    function,
-                    block,
-                    liveness.after(block),
-                    here,
-                    schedule == Schedule::Interleaved,
-                );
+            let range = function.range(block);
+            let count = sites.iter().take_while(|site| site.index() < range.end).count();
+            if count > 0 {
+                let (here, may_float) = (&sites[..count], schedule == Schedule::Interleaved);
+                emitter.timeline.draft.copy(&function.instrs.words()[copied..range.start]);
+                steps.survey(function, block, liveness.after(block), here, may_float);
                 emitter.rewrite(block, &steps)?;
+                (sites, copied) = (&sites[count..], range.end);
             }
         }
+        emitter.timeline.draft.copy(&function.instrs.words()[copied..]);
         Ok(Emitted {
             draft: emitter.timeline.draft,
             registers: emitter.scratch.count(),
+            beyond: emitter.scratch.beyond,
             spills: emitter.spills.count,
             extra_stack: emitter.spills.extra_stack(),
         })
-    }
-
-    fn copy(&mut self, block: BlockId) {
-        let draft = &mut self.timeline.draft;
-        for (index, instr) in self.function.range(block).zip(self.function.body(block)) {
-            draft.instrs[index] = draft.end();
-            draft.entries.push(draft.end());
-            draft.push(instr.word(), Offset::of(index));
-        }
     }
 
     fn rewrite(&mut self, block: BlockId, steps: &Steps) -> Result<(), Obstacle> {
@@ -120,8 +104,7 @@ impl Emitter<'_> {
         self.scratch.enter(&steps.list);
 
         for (at, step) in steps.list.iter().enumerate() {
-            let entry = self.timeline.draft.end();
-            self.timeline.draft.entries.push(entry);
+            self.timeline.draft.enter();
             if step.is_fence() {
                 self.issue_all_adds(steps);
             }
@@ -131,12 +114,12 @@ impl Emitter<'_> {
             self.unread.protect_from(step, &mut self.timeline);
             match step.role {
                 Part::Passable => {
-                    self.make_way(steps, at)?;
-                    self.keep(step);
+                    let turn = self.make_way(steps, at)?;
+                    self.keep(step, turn);
                 }
-                Part::Fence => self.keep(step),
-                Part::Pair(fma) => self.split_in_place(steps, at, fma)?,
-                Part::Floating(site) => self.split_apart(steps, at, site)?,
+                Part::Fence => self.keep(step, self.turn_of(step)),
+                Part::Pair => self.split_in_place(steps, at, fma_of(step.instr, self.function))?,
+                Part::Floating => self.split_apart(steps)?,
             }
         }
         let last = Offset::of(self.function.range(block).end - 1);
@@ -148,46 +131,38 @@ impl Emitter<'_> {
     }
 
     /// The soonest that an original instruction can issue.
-    #[inline]
+    #[inline(always)]
     pub(super) fn turn_of(&self, step: &Step) -> Cycle {
-        let unit = step.instr.unit();
-        let turn = self.times.after_halves(step.accesses, unit, self.turn);
+        let unit = step.instr.unit;
+        let turn = self.times.after_halves(step.instr, self.turn);
         if unit == Unit::Fp32 { turn.max(self.moving.fp32_free) } else { turn }
     }
 
-    fn keep(&mut self, step: &Step) {
-        let mut turn = self.turn_of(step);
-        if step.instr.flow() != Flow::Next {
+    #[inline(always)]
+    fn keep(&mut self, step: &Step, mut turn: Cycle) {
+        if step.instr.flow != Flow::Next {
             turn = turn.max(self.settled - step.stall);
         }
         // Only plain arithmetic is known to let anything follow at once.
         let gap = match step.role {
-            Part::Passable if step.instr.unit().is_scoreboarded() => step.stall.min(2),
+            Part::Passable if step.instr.unit.is_scoreboarded() => step.stall.min(2),
             Part::Passable => 1,
             _ => step.stall,
         };
         let at = self.timeline.issue(step.instr.word(), step.offset, turn, gap);
-        self.name_last(step);
-        self.times.record(step.accesses, step.instr.unit(), at);
-        if step.instr.unit() == Unit::Fp32 {
+        self.timeline.draft.name_last(step.offset);
+        self.times.record(step.instr, at);
+        if step.instr.unit == Unit::Fp32 {
             self.moving.fp32_free = at + self.target.fp32_interval;
         }
         self.pass(step, at);
     }
 
     /// Ends the turn of `step`, which came at `at`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pass(&mut self, step: &Step, at: Cycle) {
-        self.in_flight.wait(Ownership::waits_of(step.instr));
-        self.in_flight.issue(step.instr, step.accesses);
+        self.in_flight.issue(step.instr);
         self.turn = at + step.stall;
-    }
-
-    /// Makes the instruction just issued the one that `step`'s offset now names.
-    #[inline]
-    pub(super) fn name_last(&mut self, step: &Step) {
-        let draft = &mut self.timeline.draft;
-        draft.instrs[step.offset.index()] = Offset::of(draft.words.len() - 1);
     }
 
     pub(super) fn wait_for(&mut self, barriers: BarrierSet) {
@@ -204,11 +179,15 @@ impl Emitter<'_> {
         spare.ok_or(Reason::NoBarrier.at(step.offset))
     }
 
-    /// The registers that cannot hold the product of `step` at its turn, whatever is waited for.
-    #[inline]
-    pub(super) fn needed_past(&self, step: &Step, fma: Fma) -> RegSet {
-        let mut needed = step.live_after - self.spills.emptied();
-        needed.extend(fma.sources(Half::Add).into_iter().chain(step.accesses.writes.iter()));
+    /// The registers that cannot hold the product of step `at` at its turn, whatever is waited for.
+    #[inline(always)]
+    pub(super) fn needed_past(&self, steps: &Steps, at: usize, addend: &[Reg]) -> RegSet {
+        let mut needed =
+            (steps.live_before(at + 1) - self.spills.emptied()) | steps.list[at].instr.write_set();
+        for &reg in addend {
+            needed |=
+                if reg.is_general() { RegSet::if_general(reg) } else { RegSet::from_iter([reg]) };
+        }
         needed
     }
 
@@ -218,9 +197,9 @@ impl Emitter<'_> {
         if let Some(first) = fma.destination_for_product() {
             return Ok(Span { first, count: width });
         }
-        let needed = self.needed_past(step, fma);
+        let needed = self.needed_past(steps, at, &fma.sources(Half::Add));
         let dead = self.scratch.pool(fma.file()) - needed;
-        let owned = self.in_flight.owned() - self.unread.free_for(step.instr.unit());
+        let owned = self.in_flight.owned() - self.unread.free_for(step.instr.unit);
         if let Some(span) = self.least_disturbing(steps, at, dead - owned, width) {
             return Ok(span);
         }
@@ -243,7 +222,7 @@ impl Emitter<'_> {
     }
 
     /// Prefers registers that can be written at once, and that the next few steps leave alone.
-    #[inline]
+    #[inline(always)]
     pub(super) fn least_disturbing(
         &self,
         steps: &Steps,
@@ -253,13 +232,12 @@ impl Emitter<'_> {
     ) -> Option<Span> {
         const TRIED: usize = 4;
         let soon = &steps.list[at + 1..steps.list.len().min(at + 1 + TRIED)];
+        let written_soon =
+            soon.iter().fold(RegSet::EMPTY, |all, step| all | step.instr.write_set());
         let now = self.turn.max(self.timeline.now());
-        let undisturbed = |span: &Span| {
-            span.iter().all(|reg| {
-                self.times.writable(reg) <= now
-                    && soon.iter().all(|step| !step.accesses.writes.contains(reg))
-            })
-        };
-        spans(free, width).take(TRIED).find(undisturbed).or_else(|| spans(free, width).next())
+        let is_undisturbed = |reg| self.times.writable(reg) <= now && !written_soon.contains(reg);
+        let mut candidates = spans(free, width).take(TRIED).peekable();
+        let highest = *candidates.peek()?;
+        Some(candidates.find(|span| span.iter().all(is_undisturbed)).unwrap_or(highest))
     }
 }

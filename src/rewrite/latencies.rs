@@ -3,14 +3,29 @@
 //! Original instructions never come closer together, so only pairs with a half in them are timed.
 
 use super::timeline::Cycle;
-use crate::ir::{Accesses, Function};
+use crate::ir::Function;
 use crate::isa::latency::Latencies;
-use crate::isa::{Reg, RegFile, Unit};
+use crate::isa::{Decoded, Reg, RegFile, Unit, UnitSet};
 
-#[derive(Clone, Copy)]
-struct Access {
-    at: Cycle,
-    unit: Unit,
+/// Cycles, by the unit of the later instruction.
+type ByUnit = [u8; Unit::COUNT];
+
+/// From a half to what depends on it.
+#[derive(Clone, Copy, Default)]
+struct AfterHalf {
+    read_after_write: [ByUnit; RegFile::ALL.len()],
+    write_after_write: ByUnit,
+    write_after_read: ByUnit,
+}
+
+/// From an instruction to a half that depends on it.
+#[derive(Clone, Copy, Default)]
+struct BeforeHalf {
+    /// For an FP32 half: of a general register, and of any other.
+    read_after_write: [u8; 2],
+    /// For a half of any unit.
+    write_after_write: u8,
+    write_after_read: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -19,56 +34,103 @@ struct History {
     readable: Cycle,
     /// For a half of any unit.
     writable: Cycle,
-    half_write: Access,
-    half_read: Access,
+    half_write: Cycle,
+    half_read: Cycle,
+    writer: Unit,
+    reader: Unit,
+    /// Known once a half has written it.
+    file: RegFile,
 }
 
 pub struct RegisterTimes {
     table: &'static Latencies,
     /// Those of the section and of its halves. They bound what may lie beyond a block's edge.
-    units: Vec<Unit>,
-    half_units: Vec<Unit>,
+    units: UnitSet,
+    /// The table's figures for those units.
+    after_half: [AfterHalf; Unit::COUNT],
+    before_half: [BeforeHalf; Unit::COUNT],
     /// From a block's start until a half may read a general register, read any other, and write.
     entry: [u8; 3],
-    block_start: Cycle,
-    last_half: Cycle,
+    /// When that is in this block.
+    entered: [Cycle; 3],
+    /// No half so far holds anything up from then on.
+    halves_done: Cycle,
+    half_reach: u8,
     registers: Box<[History; Reg::COUNT]>,
 }
 
 impl RegisterTimes {
-    pub fn new(function: &Function, half_units: Vec<Unit>) -> Self {
-        let table = Latencies::of(function.target);
-        let mut units = half_units.clone();
-        let mut listed = units.iter().fold(0u32, |bits, &unit| bits | 1 << unit as u32);
-        for unit in function.instrs.iter().map(|instr| instr.unit()) {
-            if listed & 1 << unit as u32 == 0 {
-                listed |= 1 << unit as u32;
-                units.push(unit);
-            }
-        }
-        let never = Access { at: Cycle::default(), unit: Unit::Fp32 };
-        let history =
-            History { readable: never.at, writable: never.at, half_write: never, half_read: never };
+    pub fn new(function: &Function, half_units: UnitSet) -> Self {
+        let (table, never) = (Latencies::of(function.target), Cycle::default());
+        let history = History {
+            readable: never,
+            writable: never,
+            half_write: never,
+            half_read: never,
+            writer: Unit::Fp32,
+            reader: Unit::Fp32,
+            file: RegFile::General,
+        };
         let mut times = Self {
             table,
-            units,
-            half_units,
+            units: function.instrs.units.iter().chain(half_units.iter()).collect(),
+            after_half: Default::default(),
+            before_half: Default::default(),
             entry: [0; 3],
-            block_start: never.at,
-            last_half: never.at,
+            entered: [never; 3],
+            halves_done: never,
+            half_reach: 0,
             registers: Box::new([history; Reg::COUNT]),
+        };
+        half_units.iter().for_each(|half| times.learn_after(half));
+        times.units.iter().for_each(|unit| times.learn_before(unit, half_units));
+        let longest = |latency: fn(&BeforeHalf) -> u8| {
+            times.longest(|unit| latency(&times.before_half[unit as usize]))
         };
         // Whatever came before the block issued at least a cycle before it.
         times.entry = [
-            times.longest(|unit| table.read_after_write(unit, Unit::Fp32, RegFile::General)) - 1,
-            times.longest(|unit| table.guard(unit)) - 1,
-            times.longest(|unit| times.until_overwritable(unit).into_iter().fold(1, u8::max)) - 1,
+            longest(|before| before.read_after_write[0]) - 1,
+            longest(|before| before.read_after_write[1]) - 1,
+            longest(|before| before.write_after_write.max(before.write_after_read)) - 1,
         ];
         times
     }
 
+    fn learn_after(&mut self, half: Unit) {
+        let (table, after) = (self.table, &mut self.after_half[half as usize]);
+        // A spill's store and load come after halves too.
+        for unit in self.units.iter().chain([Unit::Global]) {
+            let reads = RegFile::ALL.map(|file| {
+                let cycles = table.read_after_write(half, unit, file);
+                after.read_after_write[file as usize][unit as usize] = cycles;
+                cycles
+            });
+            let writes = [table.write_after_write(half, unit), table.write_after_read(half, unit)];
+            [after.write_after_write[unit as usize], after.write_after_read[unit as usize]] =
+                writes;
+            self.half_reach = reads.into_iter().chain(writes).fold(self.half_reach, u8::max);
+        }
+    }
+
+    fn learn_before(&mut self, unit: Unit, half_units: UnitSet) {
+        let table = self.table;
+        let slowest = |latency: fn(&Latencies, Unit, Unit) -> u8| {
+            half_units.iter().map(|half| latency(table, unit, half)).fold(1, u8::max)
+        };
+        self.before_half[unit as usize] = BeforeHalf {
+            // A guard and a bank's handle are read earliest, so that figure covers every use.
+            read_after_write: [
+                table.read_after_write(unit, Unit::Fp32, RegFile::General),
+                table.guard(unit),
+            ],
+            write_after_write: slowest(Latencies::write_after_write),
+            write_after_read: slowest(Latencies::write_after_read),
+        };
+    }
+
+    #[inline]
     pub fn open(&mut self, block_start: Cycle) {
-        self.block_start = block_start;
+        self.entered = self.entry.map(|cycles| block_start + cycles);
     }
 
     /// From one half to the other.
@@ -98,61 +160,61 @@ impl RegisterTimes {
     }
 
     /// When an FP32 half may read `reg` ahead of its site.
-    #[inline]
+    #[inline(always)]
     pub fn readable(&self, reg: Reg) -> Cycle {
-        let entry = self.entry[usize::from(reg.file() != RegFile::General)];
-        self.registers[reg.index()].readable.max(self.block_start + entry)
+        self.registers[reg.index()].readable.max(self.entered[usize::from(!reg.is_general())])
     }
 
     /// When a half may put a product into `reg`.
-    #[inline]
+    #[inline(always)]
     pub fn writable(&self, reg: Reg) -> Cycle {
-        self.registers[reg.index()].writable.max(self.block_start + self.entry[2])
+        self.registers[reg.index()].writable.max(self.entered[2])
     }
 
     /// When the halves so far let an instruction of `unit` read `reg`.
-    #[inline]
+    #[inline(always)]
     pub fn read_after_halves(&self, reg: Reg, unit: Unit) -> Cycle {
-        let write = self.registers[reg.index()].half_write;
-        if write.at < self.block_start {
-            return write.at;
-        }
-        write.at + self.table.read_after_write(write.unit, unit, reg.file())
+        let History { half_write, writer, file, .. } = self.registers[reg.index()];
+        half_write + self.after_half[writer as usize].read_after_write[file as usize][unit as usize]
     }
 
     /// When the halves so far let an instruction of `unit` write `reg`.
-    #[inline]
+    #[inline(always)]
     pub fn write_after_halves(&self, reg: Reg, unit: Unit) -> Cycle {
-        let History { half_write: write, half_read: read, .. } = self.registers[reg.index()];
-        (write.at + self.table.write_after_write(write.unit, unit))
-            .max(read.at + self.table.write_after_read(read.unit, unit))
+        let History { half_write, writer, half_read, reader, .. } = self.registers[reg.index()];
+        (half_write + self.after_half[writer as usize].write_after_write[unit as usize])
+            .max(half_read + self.after_half[reader as usize].write_after_read[unit as usize])
     }
 
     /// The first moment from `earliest` at which the halves so far let an instruction issue.
-    #[inline]
-    pub fn after_halves(&self, accesses: Accesses, unit: Unit, earliest: Cycle) -> Cycle {
-        if earliest >= self.last_half + Latencies::LONGEST {
+    #[inline(always)]
+    pub fn after_halves(&self, instr: Decoded, earliest: Cycle) -> Cycle {
+        if earliest >= self.halves_done {
             return earliest;
         }
-        let reads = accesses.reads.iter().map(|reg| self.read_after_halves(reg, unit));
-        let writes = accesses.writes.iter().map(|reg| self.write_after_halves(reg, unit));
+        let reads = instr.reads().iter().map(|reg| self.read_after_halves(reg, instr.unit));
+        let writes = instr.writes().iter().map(|reg| self.write_after_halves(reg, instr.unit));
         writes.fold(reads.fold(earliest, Cycle::max), Cycle::max)
     }
 
-    #[inline]
-    pub fn record(&mut self, accesses: Accesses, unit: Unit, at: Cycle) {
-        if unit.is_scoreboarded() {
+    #[inline(always)]
+    pub fn record(&mut self, instr: Decoded, at: Cycle) {
+        if instr.unit.is_scoreboarded() {
             return;
         }
-        let [after_write, after_read] = self.until_overwritable(unit);
+        let before = self.before_half[instr.unit as usize];
         // The next instruction is a cycle later anyway.
-        if after_read > 1 {
-            accesses.reads.iter().for_each(|reg| self.delay_write(reg, at + after_read));
+        if before.write_after_read > 1 {
+            for reg in instr.reads().iter() {
+                self.registers[reg.index()].delay_write(at + before.write_after_read);
+            }
         }
-        accesses.writes.iter().for_each(|reg| self.record_write(reg, unit, at, after_write));
+        for reg in instr.writes().iter() {
+            self.registers[reg.index()].record_write(reg, at, before);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record_half(
         &mut self,
         reads: impl Iterator<Item = Reg>,
@@ -160,48 +222,35 @@ impl RegisterTimes {
         unit: Unit,
         at: Cycle,
     ) {
-        let [after_write, after_read] = self.until_overwritable(unit);
-        for reg in reads {
-            self.delay_write(reg, at + after_read);
-            self.registers[reg.index()].half_read = Access { at, unit };
-        }
-        for reg in writes {
-            self.record_write(reg, unit, at, after_write);
-            self.registers[reg.index()].half_write = Access { at, unit };
-        }
-        self.last_half = at;
-    }
-
-    #[inline]
-    fn record_write(&mut self, reg: Reg, unit: Unit, at: Cycle, until_overwritable: u8) {
-        let latency = match reg.file() {
-            RegFile::General => self.table.read_after_write(unit, Unit::Fp32, RegFile::General),
-            // A guard and a bank's handle are read earliest, so this covers every use.
-            _ => self.table.guard(unit),
-        };
-        let readable = &mut self.registers[reg.index()].readable;
-        *readable = (*readable).max(at + latency);
-        self.delay_write(reg, at + until_overwritable);
-    }
-
-    #[inline]
-    fn delay_write(&mut self, reg: Reg, until: Cycle) {
-        let writable = &mut self.registers[reg.index()].writable;
-        *writable = (*writable).max(until);
-    }
-
-    /// After a write, and after a read, by `unit`.
-    #[inline]
-    fn until_overwritable(&self, unit: Unit) -> [u8; 2] {
-        self.half_units.iter().fold([1, 1], |[write, read], &half| {
-            [
-                write.max(self.table.write_after_write(unit, half)),
-                read.max(self.table.write_after_read(unit, half)),
-            ]
-        })
+        let before = self.before_half[unit as usize];
+        reads.for_each(|reg| {
+            let history = &mut self.registers[reg.index()];
+            history.delay_write(at + before.write_after_read);
+            (history.half_read, history.reader) = (at, unit);
+        });
+        writes.for_each(|reg| {
+            let history = &mut self.registers[reg.index()];
+            history.record_write(reg, at, before);
+            (history.half_write, history.writer, history.file) = (at, unit, reg.file());
+        });
+        self.halves_done = at + self.half_reach;
     }
 
     fn longest(&self, latency: impl Fn(Unit) -> u8) -> u8 {
-        self.units.iter().map(|&unit| latency(unit)).fold(1, u8::max)
+        self.units.iter().map(latency).fold(1, u8::max)
+    }
+}
+
+impl History {
+    #[inline(always)]
+    fn record_write(&mut self, reg: Reg, at: Cycle, before: BeforeHalf) {
+        self.readable =
+            self.readable.max(at + before.read_after_write[usize::from(!reg.is_general())]);
+        self.delay_write(at + before.write_after_write);
+    }
+
+    #[inline(always)]
+    fn delay_write(&mut self, until: Cycle) {
+        self.writable = self.writable.max(until);
     }
 }

@@ -1,7 +1,7 @@
 //! Makes every code address within the code itself point where its instruction went.
 
+use super::draft::Draft;
 use super::offset_map::OffsetMap;
-use super::timeline::Draft;
 use super::words;
 use crate::cubin::{Code, Cubin};
 use crate::ir::{Function, Obstacle, Reason, ReturnAddresses};
@@ -26,7 +26,7 @@ pub fn lay_out(
     }
     for relocation in &cubin.section(code.section).relocations {
         let relocated = function.instrs.get(relocation.instruction().index());
-        if relocated.is_some_and(|instr| instr.displacement().is_some()) {
+        if relocated.is_some_and(|instr| instr.has_displacement) {
             return Err(Reason::RelocatedTarget.at(relocation.instruction()));
         }
     }
@@ -39,19 +39,17 @@ pub fn lay_out(
     draft.entries.push(draft.end());
 
     for &(index, loaded) in &addresses.moves {
-        let word = &mut draft.words[draft.instrs[index].index()];
+        let at = draft.instrs[index].index();
         // A MOV beside an LEPC names that very instruction; all others name the start of a block.
         let names_lepc =
-            function.instrs.get(loaded.index()).is_some_and(|instr| instr.op() == Op::Lepc)
+            function.instrs.get(loaded.index()).is_some_and(|instr| instr.op == Op::Lepc)
                 && loaded.index() < index;
         let new = if names_lepc { &draft.instrs } else { &draft.entries }[loaded.index()];
-        *word = word.with(IMMEDIATE, new.bytes().into());
+        draft.set(at, draft.word(at).with(IMMEDIATE, new.bytes().into()));
     }
-    for (index, instr) in
-        function.instrs.iter().enumerate().filter(|(_, instr)| instr.displacement().is_some())
-    {
+    for (index, instr) in function.instrs.landmarks().filter(|(_, instr)| instr.has_displacement) {
         let old = function.destination(index);
-        let to = match (instr.flow(), old) {
+        let to = match (instr.flow, old) {
             (Flow::IndirectCall, Some(Offset(0))) => call_base,
             (Flow::IndirectCall, _) => return Err(Reason::AlreadyRedirected.at(Offset::of(index))),
             // The register holds an offset from the section's start, which we map where it is loaded.
@@ -62,17 +60,19 @@ pub fn lay_out(
             (_, Some(old)) => draft.entries[old.index()],
         };
         let at = draft.instrs[index];
-        draft.words[at.index()] = aimed(draft.words[at.index()], at, to, function)
-            .ok_or(Reason::OutOfReach.at(Offset::of(index)))?;
+        let word =
+            aimed(instr.instr(), at, to).ok_or_else(|| Reason::OutOfReach.at(Offset::of(index)))?;
+        draft.set(at.index(), word.with_control_of(draft.word(at.index())));
     }
 
-    let bytes = draft.words.into_iter().map(Word::to_bytes).collect::<Vec<_>>().into_flattened();
+    let bytes = draft.words.into_flattened();
     Ok((bytes, OffsetMap::new(draft.entries, draft.instrs, draft.origins)))
 }
 
-fn aimed(word: Word, at: Offset, to: Offset, function: &Function) -> Option<Word> {
+#[inline]
+fn aimed(instr: Instr, at: Offset, to: Offset) -> Option<Word> {
     let displacement = i64::from(to.bytes()) - i64::from(at.next().bytes());
-    Instr::decode(word, function.target)?.with_displacement(displacement)
+    instr.with_displacement(displacement)
 }
 
 /// A function pointer is a bare offset that nothing tells from an integer, so pointers stay as they
@@ -85,13 +85,12 @@ fn add_call_pad(code: &Code, function: &Function, draft: &mut Draft) -> Result<O
         .map(|function| function.start)
         .filter(|&start| start != Offset(0))
         .peekable();
-    let calls_through_pointer =
-        || function.instrs.iter().any(|instr| instr.flow() == Flow::IndirectCall);
+    let calls_through_pointer = || function.ending_in(Flow::IndirectCall).next().is_some();
     let Some(&first) = entries.peek().filter(|_| calls_through_pointer()) else {
         return Ok(Offset(0));
     };
     // The pad goes before the NOPs that end the section.
-    let padding = function.instrs.iter().rev().take_while(|instr| instr.op() == Op::Nop).count();
+    let padding = function.instrs.iter().rev().take_while(|instr| instr.op == Op::Nop).count();
     let (code_end, last) =
         (function.instrs.len() - padding, Offset::of(function.instrs.len() - padding - 1));
     let pad_start = draft.words.len() - padding;
@@ -100,14 +99,15 @@ fn add_call_pad(code: &Code, function: &Function, draft: &mut Draft) -> Result<O
     draft.origins.truncate(pad_start);
     for entry in entries {
         let at = Offset::of(base + entry.index());
-        draft.words.resize(at.index(), words::nop(1));
-        let branch = aimed(words::branch(), at, draft.entries[entry.index()], function);
-        draft.words.push(branch.ok_or(Reason::OutOfReach.at(entry))?);
+        draft.words.resize(at.index(), words::nop(1).to_bytes());
+        let branch = Instr::decode(words::branch(), function.target);
+        let branch = branch.and_then(|branch| aimed(branch, at, draft.entries[entry.index()]));
+        draft.words.push(branch.ok_or(Reason::OutOfReach.at(entry))?.to_bytes());
     }
     draft.origins.resize(draft.words.len(), last);
     for (index, word) in (code_end..).zip(end_words) {
         (draft.entries[index], draft.instrs[index]) = (draft.end(), draft.end());
-        draft.push(word, Offset::of(index));
+        draft.push(Word::from_bytes(word), Offset::of(index));
     }
     Ok(Offset::of(base))
 }

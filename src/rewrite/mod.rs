@@ -1,7 +1,9 @@
 //! Splits the chosen sites of a cubin. `docs/rewriting.md` says why each step is safe.
 
+mod draft;
 mod emitter;
 mod fixup;
+mod held;
 mod latencies;
 mod layout;
 mod occupancy;
@@ -22,7 +24,7 @@ use rayon::prelude::*;
 
 use self::emitter::{Emitted, Emitter, Job};
 use self::fixup::{Fixups, NewCode};
-use self::scratch::Cost;
+use self::scratch::{Beyond, Cost};
 use crate::cubin::{Code, Cubin, Stamp};
 use crate::error::{Error, Refusal, Result};
 use crate::ir::{Function, Liveness, Obstacle, Ownership, Reason};
@@ -40,15 +42,26 @@ pub enum Schedule {
 pub struct Options {
     pub schedule: Schedule,
     pub skip_unsupported: bool,
-    pub stamp: Stamp,
 }
 
-pub struct Rewritten {
+pub struct Rewritten<'c> {
     /// `None` if nothing changed.
-    pub bytes: Option<Vec<u8>>,
+    pub changes: Option<Changes<'c>>,
     /// One for each code section.
     pub outcomes: Vec<Outcome>,
     pub skipped: Vec<Refusal>,
+}
+
+/// New code that has yet to be put into its cubin.
+pub struct Changes<'c> {
+    fixups: Fixups<'c>,
+    code: Vec<NewCode>,
+}
+
+impl Changes<'_> {
+    pub fn apply(self, stamp: &Stamp) -> Result<Vec<u8>> {
+        self.fixups.apply(self.code, stamp)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,13 +80,17 @@ impl Outcome {
 }
 
 /// `sites` holds, for each code section, the ascending offsets of words that classify as sites.
-pub fn rewrite(cubin: &Cubin, sites: &[Vec<Offset>], options: &Options) -> Result<Rewritten> {
+pub fn rewrite<'c>(
+    cubin: &'c Cubin,
+    sites: &[Vec<Offset>],
+    options: &Options,
+) -> Result<Rewritten<'c>> {
     let target = Target::of(cubin.arch())?;
     let mut outcomes: Vec<_> = cubin.code().iter().map(Outcome::unchanged).collect();
     let chosen: Vec<_> =
         cubin.code().iter().zip(sites).filter(|(_, sites)| !sites.is_empty()).collect();
     if chosen.is_empty() {
-        return Ok(Rewritten { bytes: None, outcomes, skipped: Vec::new() });
+        return Ok(Rewritten { changes: None, outcomes, skipped: Vec::new() });
     }
 
     let fixups = Fixups::of(cubin)?;
@@ -97,8 +114,8 @@ pub fn rewrite(cubin: &Cubin, sites: &[Vec<Offset>], options: &Options) -> Resul
     if !skipped.is_empty() && !options.skip_unsupported {
         return Err(Error::Refused(skipped));
     }
-    let bytes = (!new.is_empty()).then(|| fixups.apply(new, &options.stamp)).transpose()?;
-    Ok(Rewritten { bytes, outcomes, skipped })
+    let changes = (!new.is_empty()).then_some(Changes { fixups, code: new });
+    Ok(Rewritten { changes, outcomes, skipped })
 }
 
 fn rewrite_code(
@@ -112,7 +129,7 @@ fn rewrite_code(
     let (liveness, ownership) = (Liveness::of(&function), Ownership::of(&function));
     let mut emitted =
         emit(&Job { code, function: &function, liveness, ownership, sites, schedule })?;
-    reuse::refresh(&function, sites, &mut emitted.draft);
+    reuse::refresh(&function, &mut emitted.draft);
     let (bytes, map) = layout::lay_out(cubin, code, &function, emitted.draft)?;
     let outcome = Outcome {
         split: sites.len(),
@@ -134,17 +151,23 @@ fn rewrite_code(
 const INSTRUCTIONS_PER_SPILL: usize = 64;
 
 fn emit(job: &Job) -> Result<Emitted, Obstacle> {
+    let is_rare = |spills: usize| spills * INSTRUCTIONS_PER_SPILL <= job.function.instrs.len();
+    let spilled = Emitter::run(job, Cost::Nothing);
+    let is_settled = |emitted: &Emitted| match emitted.beyond {
+        Beyond::Impossible => true,
+        Beyond::Harmless => emitted.spills == 0,
+        Beyond::LowersOccupancy => is_rare(emitted.spills),
+    };
+    if spilled.as_ref().is_ok_and(is_settled) {
+        return spilled;
+    }
     let grown = Emitter::run(job, Cost::Occupancy)?;
     let [before, after] = [job.code.registers, grown.registers.max(job.code.registers)]
         .map(|registers| Occupancy::of(registers, job.function.target));
-    if after == before {
-        return Ok(grown);
-    }
     // With no declared bounds, the host code may well launch the largest block that fitted.
     let may_fail_to_launch =
         job.code.thread_limit().is_none() && after.largest_block < before.largest_block;
-    let is_better = |spilled: &Emitted| {
-        may_fail_to_launch || spilled.spills * INSTRUCTIONS_PER_SPILL <= job.function.instrs.len()
-    };
-    Ok(Emitter::run(job, Cost::Nothing).ok().filter(is_better).unwrap_or(grown))
+    let is_better =
+        |spilled: &Emitted| after != before && (may_fail_to_launch || is_rare(spilled.spills));
+    Ok(spilled.ok().filter(is_better).unwrap_or(grown))
 }

@@ -6,7 +6,7 @@ use super::timeline::{Cycle, Timeline};
 use crate::ir::{Function, Obstacle, Reason};
 use crate::isa::fused::{Fma, Half, Halves};
 use crate::isa::{
-    BarrierSet, Control, Flow, Instr, Offset, Reg, RegSet, Reuse, Span, Target, Unit, Word,
+    BarrierSet, Control, Flow, Instr, Offset, Reg, RegSet, Reuse, Span, Target, Unit, UnitSet, Word,
 };
 
 /// Products in borrowed registers that a scoreboarded add may not have read yet. The original code
@@ -26,8 +26,8 @@ impl UnreadProducts {
 
     #[inline]
     pub fn protect_from(&mut self, step: &Step, timeline: &mut Timeline) {
-        let overwrites_one = || step.accesses.writes.set().intersects(&self.regs);
-        if !self.barriers.is_empty() && (step.instr.flow() != Flow::Next || overwrites_one()) {
+        let overwrites_one = || step.instr.write_set().intersects(&self.regs);
+        if !self.barriers.is_empty() && (step.instr.flow != Flow::Next || overwrites_one()) {
             self.wait_out(timeline);
         }
     }
@@ -44,20 +44,15 @@ impl UnreadProducts {
 }
 
 /// The units that the halves of `sites` run on.
-pub fn half_units(function: &Function, sites: &[Offset]) -> Vec<Unit> {
-    let mut units = Vec::new();
-    for &site in sites {
-        let unit = match function.instrs[site.index()].unit() {
-            Unit::Fp16Mma => Unit::Fp16,
-            unit => unit,
-        };
-        if !units.contains(&unit) {
-            units.push(unit);
-        }
-    }
-    units
+pub fn half_units(function: &Function, sites: &[Offset]) -> UnitSet {
+    let unit_of_halves = |site: &Offset| match function.instrs.at(site.index()).unit {
+        Unit::Fp16Mma => Unit::Fp16,
+        unit => unit,
+    };
+    sites.iter().map(unit_of_halves).collect()
 }
 
+#[inline(always)]
 pub fn halves(step: &Step, fma: Fma, product: Reg) -> Result<Halves, Obstacle> {
     fma.halves(product).ok_or_else(|| Reason::UnknownBits.at(step.offset))
 }
@@ -75,12 +70,12 @@ impl Emitter<'_> {
         fma: Fma,
     ) -> Result<(), Obstacle> {
         let step = &steps.list[at];
-        let original = step.instr.word().control();
+        let original = step.instr.control();
         self.in_flight.wait(original.wait);
         let product = self.claim(steps, at, fma)?;
         let borrowed = Some(product.first) != fma.destination();
         let Halves { multiply, load_addend, add } = halves(step, fma, product.first)?;
-        let (own_unit, unit) = (step.instr.unit(), unit_of(multiply, step, self.target)?);
+        let (own_unit, unit) = (step.instr.unit, unit_of(multiply, step, self.target)?);
         let latency = match unit {
             Unit::Fp64 => self.target.fp64_stall,
             _ => self.times.product_latency(unit, unit, fma.file()),
@@ -91,7 +86,7 @@ impl Emitter<'_> {
             .then(|| original.write_barrier.map_or_else(|| self.spare_barrier(step), Ok))
             .transpose()?;
 
-        let mut turn = self.turn_of(step);
+        let (mut turn, relocated) = (self.turn_of(step), fma.relocated_half());
         if unit != own_unit {
             // The sources may come from the site's own pipe, which feeds itself sooner than another.
             turn = turn + self.times.product_latency(own_unit, unit, fma.file());
@@ -101,8 +96,12 @@ impl Emitter<'_> {
         }
         let control =
             Control { wait: original.wait, write_barrier: barrier, ..Control::stalling(1) };
-        let multiplied =
-            self.issue_half(step, fma, Half::Multiply, multiply.with_control(control), turn);
+        let multiplied = self.issue_half(
+            step,
+            relocated == Half::Multiply,
+            multiply.with_control(control),
+            turn,
+        );
         let reads = fma.sources(Half::Multiply).into_iter().chain(step.guard());
         self.times.record_half(reads, product.iter(), unit, multiplied);
 
@@ -118,14 +117,18 @@ impl Emitter<'_> {
                     write_barrier: barrier,
                     ..Control::stalling(1)
                 };
-                let loaded =
-                    self.issue_half(step, fma, Half::Add, load.with_control(loading), ready);
+                let loaded = self.issue_half(
+                    step,
+                    relocated == Half::Add,
+                    load.with_control(loading),
+                    ready,
+                );
                 self.timeline.insert(add.with_control(control), step.offset, loaded + latency)
             }
-            None => self.issue_half(step, fma, Half::Add, add.with_control(control), ready),
+            None => self.issue_half(step, relocated == Half::Add, add.with_control(control), ready),
         };
         let reads = fma.sources(Half::Add).into_iter().chain(step.guard()).chain(product.iter());
-        self.times.record_half(reads, step.accesses.writes.iter(), unit, added);
+        self.times.record_half(reads, step.instr.writes().iter(), unit, added);
         self.in_flight.wait(barrier.into());
         self.pass(step, added);
 
@@ -160,18 +163,18 @@ impl Emitter<'_> {
         }
     }
 
-    #[inline]
+    /// The relocated half is the one that the site's offset names from then on.
+    #[inline(always)]
     pub(super) fn issue_half(
         &mut self,
         step: &Step,
-        fma: Fma,
-        half: Half,
+        is_relocated: bool,
         word: Word,
         earliest: Cycle,
     ) -> Cycle {
         let at = self.timeline.insert(word, step.offset, earliest);
-        if half == fma.relocated_half() {
-            self.name_last(step);
+        if is_relocated {
+            self.timeline.draft.name_last(step.offset);
         }
         at
     }

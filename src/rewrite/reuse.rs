@@ -5,79 +5,109 @@
 
 use std::ops::Range;
 
-use super::timeline::Draft;
+use super::draft::{Added, Draft};
 use crate::ir::Function;
-use crate::isa::{Control, Guard, Instr, Offset, Reuse, Role, Unit};
+use crate::isa::{Control, Decoded, Decoder, Guard, Reuse, Role, Unit, Word};
 
 /// A flag this many instructions before a change is taken to be long used.
 const REACH: usize = 64;
 /// ptxas stays on a warp through stalls up to this, and yields on longer ones.
 const SHORT_STALL: u8 = 2;
 
-pub fn refresh(function: &Function, sites: &[Offset], draft: &mut Draft) {
-    let mut is_new = vec![true; draft.words.len()];
-    draft.instrs.iter().for_each(|original| is_new[original.index()] = false);
-    sites.iter().for_each(|site| is_new[draft.instrs[site.index()].index()] = true);
-    let mut starts_block = vec![false; draft.words.len()];
-    for block in function.blocks() {
-        starts_block[draft.entries[function.range(block).start].index()] = true;
-    }
+pub fn refresh(function: &Function, draft: &mut Draft) {
+    drop_stale_flags(function, draft);
+    Decoder::with(function.target, |decoder| flag_halves(function, draft, decoder));
+}
 
-    // Where the code next departs from the original, and the last half that was decoded.
-    let (mut next_change, mut next_half) = (usize::MAX, None::<Instr>);
-    for at in (0..draft.words.len()).rev() {
-        let (word, origin) = (draft.words[at], draft.origins[at].index());
-        let control = word.control();
-        if !is_new[at] {
-            if draft.origins.get(at + 1).is_some_and(|next| next.index() != origin + 1) {
+#[inline(never)]
+fn drop_stale_flags(function: &Function, draft: &mut Draft) {
+    let mut start = 0;
+    for end in draft.added.iter().map(|added| added.at as usize).chain([draft.words.len()]) {
+        // Where the code next departs from the original.
+        let mut next_change = if end < draft.words.len() { end } else { usize::MAX };
+        for at in (start..end).rev() {
+            let (word, origin) = (Word::from_bytes(draft.words[at]), draft.origins[at]);
+            if at + 1 < end && draft.origins[at + 1] != origin.next() {
                 next_change = at + 1;
             }
-            if next_change - at <= REACH && control.reuse != Reuse::NONE {
-                let reuse = still_read(function, origin..origin + next_change - at, control.reuse);
-                draft.words[at] = word.with_control(Control { reuse, ..control });
+            let control = word.control();
+            if control.reuse != Reuse::NONE && next_change - at <= REACH {
+                let run = origin.index()..origin.index() + next_change - at;
+                let reuse = still_read(function, run, control.reuse);
+                draft.words[at] = word.with_control(Control { reuse, ..control }).to_bytes();
             }
+        }
+        start = end + 1;
+    }
+}
+
+#[inline(never)]
+fn flag_halves(function: &Function, draft: &mut Draft, decoder: &mut Decoder) {
+    // The added instruction after this one, and what it could reuse.
+    let mut later = (usize::MAX, Operands::NONE);
+    for &Added { at, ends_block } in draft.added.iter().rev() {
+        let (at, bytes) = (at as usize, draft.words[at as usize]);
+        let Some(half) = decoder.decode(&bytes).filter(|half| half.unit == Unit::Fp32) else {
+            later = (at, Operands::NONE);
             continue;
-        }
-        let half = Instr::decode(word, function.target).filter(|half| half.unit() == Unit::Fp32);
-        if let Some(half) = half.filter(|_| (1..=SHORT_STALL).contains(&control.stall)) {
-            let next = match starts_block.get(at + 1) {
-                Some(false) if is_new[at + 1] => next_half,
-                Some(false) => Some(function.instrs[draft.origins[at + 1].index()]),
-                _ => None,
+        };
+        let (control, operands) = (half.control(), Operands::of(half));
+        if (1..=SHORT_STALL).contains(&control.stall) {
+            let next = match ends_block || !draft.word(at + 1).control().wait.is_empty() {
+                true => Operands::NONE,
+                false if later.0 == at + 1 => later.1,
+                false => Operands::of(function.instrs.at(draft.origins[at + 1].index())),
             };
-            let issues_at_once = |next: &Instr| {
-                next.unit() == Unit::Fp32 && draft.words[at + 1].control().wait.is_empty()
-            };
-            let reuse =
-                next.filter(issues_at_once).map_or(Reuse::NONE, |next| shared_with(&half, &next));
-            draft.words[at] = word.with_control(Control { yields: false, reuse, ..control });
+            let reuse = operands.shared_with(next, half);
+            let flagged = half.word().with_control(Control { yields: false, reuse, ..control });
+            draft.words[at] = flagged.to_bytes();
         }
-        (next_change, next_half) = (at, half);
+        later = (at, operands);
     }
 }
 
 /// The flags of the run's first instruction whose reader is in the run, before any overwrite.
 fn still_read(function: &Function, run: Range<usize>, flags: Reuse) -> Reuse {
+    let instrs = &function.instrs;
     Role::ALL.into_iter().filter(|&role| flags.contains(role)).fold(Reuse::NONE, |kept, role| {
-        let cached = function.instrs[run.start].register_in(role);
+        let cached = instrs.at(run.start).register_in(role);
         let is_intact = |&later: &usize| {
-            cached.is_some_and(|(reg, _)| !function.accesses(later - 1).writes.contains(reg))
+            cached.is_some_and(|(reg, _)| !instrs.at(later - 1).writes().contains(reg))
         };
-        let mut readers = run.clone().skip(1).take_while(is_intact);
-        kept.with(role, readers.any(|later| function.instrs[later].register_in(role) == cached))
+        let mut readers = (run.start + 1..run.end).take_while(is_intact);
+        kept.with(role, readers.any(|later| instrs.at(later).register_in(role) == cached))
     })
 }
 
-/// The roles in which `next` reads the same register as `half`, which `half` leaves as it is.
-fn shared_with(half: &Instr, next: &Instr) -> Reuse {
-    Role::ALL.into_iter().fold(Reuse::NONE, |flags, role| {
-        let shared = half.register_in(role).filter(|&own| next.register_in(role) == Some(own));
-        let safe = |(reg, width)| {
-            width == 1
-                && half.guard() == Guard::Always
-                && next.guard() == Guard::Always
-                && !half.effects().writes.contains(reg)
+/// By role, the number of the register that can be reused. Plain bytes keep it in one word.
+#[derive(Clone, Copy)]
+struct Operands([u8; Role::ALL.len()]);
+
+impl Operands {
+    const ABSENT: u8 = u8::MAX;
+    const NONE: Self = Self([Self::ABSENT; _]);
+
+    /// The single registers that an unguarded FP32 instruction reads.
+    #[inline(always)]
+    fn of(instr: Decoded) -> Self {
+        if instr.unit != Unit::Fp32 || !matches!(instr.guard, Guard::Always) {
+            return Self::NONE;
+        }
+        let single = |role| match instr.register_in(role) {
+            Some((reg, 1)) => reg.index() as u8,
+            _ => Self::ABSENT,
         };
-        flags.with(role, shared.is_some_and(safe))
-    })
+        Self([single(Role::A), single(Role::B), single(Role::C)])
+    }
+
+    /// The roles in which `next` reads the same register, which `half` leaves as it is.
+    #[inline(always)]
+    fn shared_with(self, next: Self, half: Decoded) -> Reuse {
+        let is_kept =
+            |number: u8| half.writes().iter().all(|reg| reg.index() != usize::from(number));
+        Role::ALL.into_iter().fold(Reuse::NONE, |flags, role| {
+            let own = self.0[role as usize];
+            flags.with(role, (own == next.0[role as usize]) & (own != Self::ABSENT) && is_kept(own))
+        })
+    }
 }

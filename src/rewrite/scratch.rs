@@ -20,7 +20,17 @@ pub enum Cost {
     Occupancy,
 }
 
+/// What a count above the free limit would come to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Beyond {
+    Impossible,
+    /// The limit is only the one that the compiler was given.
+    Harmless,
+    LowersOccupancy,
+}
+
 pub struct Scratch {
+    pub beyond: Beyond,
     /// The section's own count, without that of its callees.
     count: u8,
     free_limit: u8,
@@ -31,13 +41,17 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(code: &Code, function: &Function, touched: RegSet, affordable: Cost) -> Self {
+    pub fn new(code: &Code, function: &Function, affordable: Cost) -> Self {
         let count = code.header_registers.unwrap_or(code.registers).min(code.registers);
         let reconfigures = code.reconfigures_registers
-            || function.instrs.iter().any(|instr| instr.op() == Op::Usetmaxreg);
+            || function.instrs.landmarks().any(|(_, instr)| instr.op == Op::Usetmaxreg);
         let occupancy = |count| Occupancy::of(count, function.target);
+        // Whatever is allowed at one count is at all below it, down to `from`.
         let highest = |from: u8, allowed: &dyn Fn(u8) -> bool| {
-            (from..=u8::MAX).take_while(|&n| n == from || allowed(n)).last().unwrap_or(from)
+            let steps = (0..u8::BITS).rev().map(|bit| 1 << bit);
+            steps.fold(from, |known, step| {
+                known.checked_add(step).filter(|&n| allowed(n)).unwrap_or(known)
+            })
         };
         // Callers keep values above a device function's count, and `setmaxnreg` shares out a fixed pool.
         let ceiling = if code.is_kernel && !reconfigures {
@@ -51,13 +65,18 @@ impl Scratch {
         let free_limit =
             highest(code.registers, &|n| n <= asked && occupancy(n) == occupancy(code.registers))
                 .min(ceiling);
+        let beyond = match free_limit < ceiling {
+            false => Beyond::Impossible,
+            true if occupancy(free_limit + 1) == occupancy(code.registers) => Beyond::Harmless,
+            true => Beyond::LowersOccupancy,
+        };
         let ceiling = if affordable == Cost::Nothing { free_limit } else { ceiling };
 
         // A uniform register belongs to the whole warp, and its other threads may be elsewhere in the code.
         let uniform = RegSet::range(RegFile::Uniform, 0..UNIFORM_REGISTERS);
-        let unused = if code.is_kernel { uniform - touched } else { RegSet::EMPTY };
-        let uniform = if unused.is_empty() { uniform & touched } else { unused };
-        Self { count, free_limit, ceiling, reconfigures, general: below(count), uniform }
+        let unused = if code.is_kernel { uniform - function.touched } else { RegSet::EMPTY };
+        let uniform = if unused.is_empty() { uniform & function.touched } else { unused };
+        Self { beyond, count, free_limit, ceiling, reconfigures, general: below(count), uniform }
     }
 
     pub fn count(&self) -> u8 {
@@ -65,13 +84,15 @@ impl Scratch {
     }
 
     /// Under `setmaxnreg` a register is only known to exist where the code names it or a higher one.
+    #[inline]
     pub fn enter(&mut self, block: &[Step]) {
         if self.reconfigures {
             let named: RegSet = block
                 .iter()
-                .flat_map(|step| step.accesses.reads.iter().chain(step.accesses.writes.iter()))
+                .flat_map(|step| step.instr.reads().iter().chain(step.instr.writes().iter()))
                 .collect();
-            let highest = (named & below(self.count)).last().map_or(0, |reg| reg.number() as u8);
+            let highest =
+                (named & below(self.count)).descending().next().map_or(0, |reg| reg.number() as u8);
             self.general = below((highest + 1 + RESERVED).max(FEWEST_RECONFIGURED).min(self.count));
         }
     }
@@ -82,6 +103,7 @@ impl Scratch {
     }
 
     /// Raises the count as little as gives `width` free registers.
+    #[inline]
     pub fn grow(&mut self, width: u8, busy: RegSet, cost: Cost) -> Option<Span> {
         let limit = if cost == Cost::Nothing { self.free_limit } else { self.ceiling };
         let (count, found) = (self.count..limit)
@@ -99,12 +121,11 @@ fn below(count: u8) -> RegSet {
 }
 
 /// The aligned runs of `width` registers, highest first: ptxas hands out low ones soonest again.
-#[inline]
-pub fn spans(mut free: RegSet, width: u8) -> impl Iterator<Item = Span> {
-    let all = free;
-    let descending = std::iter::from_fn(move || free.last().inspect(|&reg| free.remove(reg)));
-    descending
-        .filter(move |first| first.index().is_multiple_of(width.into()))
-        .map(move |first| Span { first, count: width })
-        .filter(move |span| span.iter().all(|reg| all.contains(reg)))
+#[inline(always)]
+pub fn spans(free: RegSet, width: u8) -> impl Iterator<Item = Span> {
+    let starts = free
+        .descending()
+        .filter(move |first| width == 1 || first.index().is_multiple_of(width.into()));
+    let runs = starts.map(move |first| Span { first, count: width });
+    runs.filter(move |span| span.iter().skip(1).all(|reg| free.contains(reg)))
 }

@@ -7,7 +7,7 @@ use super::words;
 use crate::cubin::Code;
 use crate::ir::{Function, Obstacle, Reason};
 use crate::isa::{
-    Bank, Barrier, Control, Flow, Instr, Offset, Op, Reg, RegFile, RegSet, Span, Unit, Value,
+    Bank, Barrier, Control, Decoded, Flow, Offset, Op, Reg, RegFile, RegSet, Span, Unit, Value,
 };
 
 /// The stack grows by this, which keeps it aligned.
@@ -49,7 +49,7 @@ impl Spills {
     /// Registers whose value is on the stack.
     #[inline]
     pub fn emptied(&self) -> RegSet {
-        self.current.iter().flat_map(|spill| spill.regs.iter()).collect()
+        self.current.map_or(RegSet::EMPTY, |spill| spill.regs.iter().collect())
     }
 
     #[inline]
@@ -61,9 +61,9 @@ impl Spills {
     pub fn must_restore_before(&self, step: &Step) -> bool {
         self.current.is_some_and(|Spill { regs, .. }| {
             matches!(step.role, Part::Fence)
-                || step.accesses.writes.contains(Reg::STACK_POINTER)
+                || step.instr.writes().contains(Reg::STACK_POINTER)
                 || regs.iter().any(|reg| {
-                    step.accesses.reads.contains(reg) || step.accesses.writes.contains(reg)
+                    step.instr.reads().contains(reg) || step.instr.writes().contains(reg)
                 })
         })
     }
@@ -71,18 +71,20 @@ impl Spills {
 
 /// Where a slot is free, if R1 is a stack pointer. The spills of an earlier split keep theirs.
 fn find_stack(function: &Function) -> Option<Stack> {
-    let loads_stack_top = |instr: &Instr| {
-        instr.overwrites() && instr.operands().any(|operand| matches!(operand.value, Value::Constant(constant) if constant.bank == Bank::Numbered(0)))
+    let loads_stack_top = |instr: Decoded| {
+        instr.overwrites && instr.instr().operands().any(|operand| matches!(operand.value, Value::Constant(constant) if constant.bank == Bank::Numbered(0)))
     };
-    let mut prologue = function.instrs.iter().take_while(|instr| instr.flow() == Flow::Next);
-    let first_write =
-        prologue.position(|instr| instr.effects().writes.contains(Reg::STACK_POINTER));
-    let set_up = first_write.filter(|&index| loads_stack_top(&function.instrs[index]));
+    let mut prologue = function.instrs.iter().take_while(|instr| instr.flow == Flow::Next);
+    let first_write = prologue.position(|instr| instr.writes().contains(Reg::STACK_POINTER));
+    let set_up = first_write.filter(|&index| loads_stack_top(function.instrs.at(index)));
     if function.is_kernel && set_up.is_none() {
         return None;
     }
-    let stores =
-        function.instrs.iter().filter(|instr| instr.op() == Op::Stl).flat_map(Instr::operands);
+    let stores = function
+        .instrs
+        .iter()
+        .filter(|instr| instr.op == Op::Stl)
+        .flat_map(|store| store.instr().operands());
     let lowest = stores.fold(0, |lowest, operand| match operand.value {
         Value::Address(address) if address.base == Some(Reg::STACK_POINTER) => {
             lowest.min(address.offset)
@@ -111,7 +113,7 @@ impl Emitter<'_> {
 
         // The site's own waits come first, since the state in flight already counts on them.
         let read: RegSet = regs.iter().chain([Reg::STACK_POINTER]).collect();
-        self.wait_for(step.instr.word().control().wait | self.in_flight.barriers_holding(&read));
+        self.wait_for(step.instr.control().wait | self.in_flight.barriers_holding(&read));
         self.unread.wait_out(&mut self.timeline);
         let earliest = self.turn.max(self.timeline.now()) + self.times.arrival_time(Unit::Global);
         let control = Control { read_barrier: Some(barrier), ..Control::stalling(1) };
@@ -128,17 +130,19 @@ impl Emitter<'_> {
 
     /// From sm_90 a kernel that has no use for its stack pointer loads it with no barrier.
     fn wait_for_stack_pointer(&mut self, load: usize, spare: Barrier) {
-        let original = self.function.instrs[load];
-        if original.unit().is_scoreboarded() && original.word().control().write_barrier.is_none() {
+        let original = self.function.instrs.at(load);
+        if original.unit.is_scoreboarded() && original.control().write_barrier.is_none() {
             let draft = &mut self.timeline.draft;
-            let word = &mut draft.words[draft.instrs[load].index()];
-            let barrier = word.control().write_barrier.unwrap_or(spare);
-            *word = word.with_control(Control { write_barrier: Some(barrier), ..word.control() });
+            let at = draft.instrs[load].index();
+            let control = draft.word(at).control();
+            let barrier = control.write_barrier.unwrap_or(spare);
+            draft.set_control(at, Control { write_barrier: Some(barrier), ..control });
             self.wait_for(barrier.into());
         }
     }
 
     /// Brings back the registers that are on the stack, if any.
+    #[inline]
     pub(super) fn restore(&mut self, steps: &Steps, origin: Offset) {
         let (Some(Spill { regs, barrier }), Some(Stack { depth, .. })) =
             (self.spills.current.take(), self.spills.stack)
@@ -165,7 +169,7 @@ impl Emitter<'_> {
         let mut candidates = self.scratch.pool(RegFile::General) - self.in_flight.stuck();
         let mut best = None;
         for step in steps.list[at..].iter().take(LOOKAHEAD) {
-            candidates -= step.accesses.reads.set() | step.accesses.writes.set();
+            candidates -= step.instr.read_set() | step.instr.write_set();
             let idle = spans(candidates - self.in_flight.owned(), width).next();
             match idle.or_else(|| spans(candidates, width).next()) {
                 Some(span) => best = Some(span),

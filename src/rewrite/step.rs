@@ -1,15 +1,15 @@
 //! Notes on each instruction of one block, taken before the block is rewritten.
 
+use arrayvec::ArrayVec;
+
 use super::timeline::Cycle;
-use crate::ir::{Accesses, BlockId, Function, Liveness};
+use crate::ir::{BlockId, Function, Liveness};
 use crate::isa::fused::{Fma, Half};
-use crate::isa::{Flow, Guard, Instr, Offset, Reg, RegSet, Unit};
+use crate::isa::{Decoded, Flow, Guard, Offset, Reg, RegSet, Unit};
 
 pub struct Step<'a> {
     pub offset: Offset,
-    pub instr: &'a Instr,
-    pub accesses: Accesses<'a>,
-    pub live_after: RegSet,
+    pub instr: Decoded<'a>,
     /// When it issued in the original, from the block's start.
     pub issued: Cycle,
     /// The original cycles to the next instruction.
@@ -18,59 +18,77 @@ pub struct Step<'a> {
 }
 
 /// How the rewrite treats an instruction.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     /// Halves may move past it, as far as their registers allow.
     Passable,
     /// No half moves past it.
     Fence,
     /// A site whose halves stay side by side. It is a fence too.
-    Pair(Fma),
-    /// A site whose halves may move.
-    Floating(Floating),
+    Pair,
+    /// A site whose halves may move: the next of [`Steps::floating`].
+    Floating,
 }
 
-#[derive(Clone, Copy)]
 pub struct Floating {
     pub fma: Fma,
+    pub step: usize,
     /// The first step that the multiply may precede.
     pub earliest: usize,
-    /// The first step that the add must precede.
-    pub deadline: usize,
+    /// When the first step that the add must precede came in the original.
+    pub deadline: Cycle,
+    /// What each half reads, apart from the guard and the product.
+    pub factors: ArrayVec<Reg, 4>,
+    pub addend: ArrayVec<Reg, 4>,
+    pub guard: Option<Reg>,
+    pub destination: Option<Reg>,
+    /// The destination, if the product may go there.
+    pub own: Option<Reg>,
 }
 
 impl Step<'_> {
+    #[inline]
     pub fn guard(&self) -> Option<Reg> {
-        match self.instr.guard() {
+        match self.instr.guard {
             Guard::If { predicate, .. } => Some(predicate),
             Guard::Always | Guard::Never => None,
         }
     }
 
+    #[inline]
     pub fn is_fence(&self) -> bool {
-        matches!(self.role, Part::Fence | Part::Pair(_))
+        matches!(self.role, Part::Fence | Part::Pair)
     }
 }
 
 /// One block's steps. It is filled again for each block, so that nothing is allocated.
 pub struct Steps<'a> {
     pub list: Vec<Step<'a>>,
-    pub live_before: RegSet,
+    pub floating: Vec<Floating>,
+    /// Before each step, then after the last.
+    live: Vec<RegSet>,
     /// When the block ended in the original.
     pub end: Cycle,
-    /// By register, an index into the section. One from an earlier block lies outside this one.
-    reader: Box<[usize; Reg::COUNT]>,
-    writer: Box<[usize; Reg::COUNT]>,
+    uses: Box<[Uses; Reg::COUNT]>,
+}
+
+/// Instructions that use a register, by index in the section. Those of earlier blocks lie outside
+/// this one, and so need no clearing.
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    after_last_write: u32,
+    next_write: u32,
+    next_read_or_write: u32,
 }
 
 impl<'a> Steps<'a> {
     pub fn new() -> Self {
         Self {
-            list: Vec::new(),
-            live_before: RegSet::EMPTY,
+            list: Vec::with_capacity(256),
+            floating: Vec::with_capacity(64),
+            live: Vec::with_capacity(256),
             end: Cycle::default(),
-            reader: Box::new([0; Reg::COUNT]),
-            writer: Box::new([0; Reg::COUNT]),
+            uses: Box::new([Uses::default(); Reg::COUNT]),
         }
     }
 
@@ -79,99 +97,113 @@ impl<'a> Steps<'a> {
         function: &'a Function,
         block: BlockId,
         live_after: RegSet,
-        sites: &[Offset],
+        mut sites: &[Offset],
         may_float: bool,
     ) {
         self.list.clear();
-        self.end = Cycle::default();
+        self.floating.clear();
         let start = function.range(block).start;
-        let (mut sites, mut after_fence) = (sites.iter().peekable(), start);
-        for (index, (instr, accesses)) in function.range(block).zip(function.walk(block)) {
-            let (offset, stall) = (Offset::of(index), instr.word().control().stall);
-            let site =
-                sites.next_if_eq(&&offset).and_then(|_| Fma::parse(instr.word(), function.target));
-            let mut step = Step {
-                offset,
-                instr,
-                accesses,
-                live_after,
-                issued: self.end,
-                stall: stall.max(1),
-                role: if is_passable(instr) { Part::Passable } else { Part::Fence },
-            };
-            match site {
-                Some(fma) if may_float && !step.is_fence() && can_float(instr, fma) => {
-                    let inputs = fma.sources(Half::Multiply).into_iter().chain(step.guard());
-                    let earliest = inputs
-                        .map(|reg| self.writer[reg.index()] + 1)
-                        .fold(after_fence, usize::max);
-                    step.role =
-                        Part::Floating(Floating { fma, earliest: earliest - start, deadline: 0 });
+        let (mut issued, mut after_fence) = (Cycle::default(), start);
+        let (uses, floating) = (&mut *self.uses, &mut self.floating);
+        self.list.extend(function.range(block).zip(function.body(block)).map(|(index, instr)| {
+            let (offset, stall) = (Offset::of(index), instr.control().stall);
+            let role = if is_passable(instr) { Part::Passable } else { Part::Fence };
+            let mut step = Step { offset, instr, issued, stall: stall.max(1), role };
+            if sites.first() == Some(&offset) {
+                sites = &sites[1..];
+                let fma = fma_of(instr, function);
+                step.role = Part::Pair;
+                if may_float && role == Part::Passable && can_float(instr, fma) {
+                    step.role = Part::Floating;
+                    let (factors, guard) = (fma.sources(Half::Multiply), step.guard());
+                    let written = |reg: &Reg| uses[reg.index()].after_last_write as usize;
+                    let earliest =
+                        factors.iter().chain(&guard).map(written).fold(after_fence, Ord::max);
+                    floating.push(Floating {
+                        fma,
+                        step: index - start,
+                        earliest: earliest - start,
+                        deadline: issued,
+                        factors,
+                        addend: fma.sources(Half::Add),
+                        guard,
+                        destination: fma.destination(),
+                        own: fma.destination_for_product(),
+                    });
                 }
-                Some(fma) => step.role = Part::Pair(fma),
-                None => {}
             }
             if step.is_fence() {
                 after_fence = index + 1;
             }
-            accesses.writes.iter().for_each(|reg| self.writer[reg.index()] = index);
-            self.end = self.end + step.stall;
-            self.list.push(step);
-        }
-        self.look_back(start, live_after);
-    }
-
-    /// Fills in the live sets and the deadlines.
-    fn look_back(&mut self, start: usize, mut live: RegSet) {
-        let mut next_fence = self.list.len();
-        // The writers so far were the last; from here on they are the next.
-        self.list
-            .iter()
-            .flat_map(|step| step.accesses.writes.iter())
-            .for_each(|reg| self.writer[reg.index()] = 0);
-        for (at, step) in self.list.iter_mut().enumerate().rev() {
-            step.live_after = live;
-            let guard = step.guard();
-            if let Part::Floating(Floating { fma, deadline, .. }) = &mut step.role {
-                let written = step
-                    .accesses
-                    .writes
-                    .iter()
-                    .flat_map(|reg| [self.reader[reg.index()], self.writer[reg.index()]]);
-                let read = fma
-                    .sources(Half::Add)
-                    .into_iter()
-                    .chain(guard)
-                    .map(|reg| self.writer[reg.index()]);
-                let later = written.chain(read).filter(|&index| index > start + at);
-                *deadline = later.map(|index| index - start).fold(next_fence, usize::min);
-            } else if step.is_fence() {
-                next_fence = at;
+            for reg in instr.writes().iter() {
+                uses[reg.index()].after_last_write = index as u32 + 1;
             }
-            step.accesses.reads.iter().for_each(|reg| self.reader[reg.index()] = start + at);
-            step.accesses.writes.iter().for_each(|reg| self.writer[reg.index()] = start + at);
-            Liveness::step_back(&mut live, step.instr, step.accesses);
+            issued = issued + step.stall;
+            step
+        }));
+        self.end = issued;
+        self.find_deadlines(start);
+        self.find_live_sets(live_after);
+    }
+
+    fn find_deadlines(&mut self, start: usize) {
+        let (uses, mut next_fence) = (&mut *self.uses, start + self.list.len());
+        let mut after = self.list.len();
+        for site in self.floating.iter_mut().rev() {
+            let later = (site.step + 1..after).zip(&self.list[site.step + 1..after]);
+            for (at, step) in later.rev() {
+                let index = (start + at) as u32;
+                for reg in step.instr.reads().iter() {
+                    uses[reg.index()].next_read_or_write = index;
+                }
+                for reg in step.instr.writes().iter() {
+                    let uses = &mut uses[reg.index()];
+                    (uses.next_read_or_write, uses.next_write) = (index, index);
+                }
+                next_fence = if step.is_fence() { start + at } else { next_fence };
+            }
+            let sooner = |deadline: usize, index: u32| match index as usize {
+                index if index > start + site.step => deadline.min(index),
+                _ => deadline,
+            };
+            let result = site.destination.map(|reg| uses[reg.index()].next_read_or_write);
+            let sources =
+                site.addend.iter().chain(&site.guard).map(|reg| uses[reg.index()].next_write);
+            let deadline = sources.chain(result).fold(next_fence, sooner) - start;
+            site.deadline = self.list.get(deadline).map_or(self.end, |step| step.issued);
+            after = site.step + 1;
         }
-        self.live_before = live;
     }
 
+    fn find_live_sets(&mut self, mut live: RegSet) {
+        let count = self.list.len();
+        self.live.resize(self.live.len().max(count + 1), RegSet::EMPTY);
+        self.live[count] = live;
+        for (before, step) in self.live.iter_mut().zip(&self.list).rev() {
+            Liveness::step_back(&mut live, step.instr);
+            *before = live;
+        }
+    }
+
+    #[inline]
     pub fn live_before(&self, at: usize) -> RegSet {
-        self.list[..at].last().map_or(self.live_before, |previous| previous.live_after)
-    }
-
-    /// When step `at`, or the block's end, came in the original.
-    pub fn time(&self, at: usize) -> Cycle {
-        self.list.get(at).map_or(self.end, |step| step.issued)
+        self.live[at]
     }
 }
 
-fn is_passable(instr: &Instr) -> bool {
-    let memory =
-        matches!(instr.unit(), Unit::Shared | Unit::Global | Unit::Constant | Unit::Texture);
-    (instr.is_pure() || memory) && instr.flow() == Flow::Next && instr.word().control().stall != 0
+#[inline]
+pub fn fma_of(site: Decoded, function: &Function) -> Fma {
+    Fma::parse(site.word(), function.target).expect("a site is a fused instruction")
+}
+
+#[inline]
+fn is_passable(instr: Decoded) -> bool {
+    let memory = matches!(instr.unit, Unit::Shared | Unit::Global | Unit::Constant | Unit::Texture);
+    (instr.is_pure | memory) & (instr.flow == Flow::Next) & (instr.control().stall != 0)
 }
 
 /// Only plain FP32 moves: its latency is fixed on every chip, and the best known.
-fn can_float(instr: &Instr, fma: Fma) -> bool {
-    instr.unit() == Unit::Fp32 && fma.width() == 1 && instr.word().control().barriers().is_empty()
+#[inline]
+fn can_float(instr: Decoded, fma: Fma) -> bool {
+    instr.unit == Unit::Fp32 && fma.width() == 1 && instr.barriers().is_empty()
 }

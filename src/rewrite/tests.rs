@@ -72,12 +72,8 @@ fn split(bytes: &[u8], schedule: Schedule) -> Result<(Vec<Instr>, Outcome)> {
         sites.map(|(index, _)| Offset::of(index)).collect()
     };
     let sites: Vec<_> = cubin.code().iter().map(sites_of).collect();
-    let rewritten = rewrite(
-        &cubin,
-        &sites,
-        &Options { schedule, skip_unsupported: false, stamp: Stamp::new("") },
-    )?;
-    let new = rewritten.bytes.unwrap();
+    let rewritten = rewrite(&cubin, &sites, &Options { schedule, skip_unsupported: false })?;
+    let new = rewritten.changes.unwrap().apply(&Stamp::new(""))?;
     let new = Cubin::parse(&new)?;
     assert_eq!(crate::verify::verify_cubins(&cubin, &new)?, []);
     let instrs = new.code()[0].words().map(|word| Instr::decode(word, target).unwrap()).collect();

@@ -1,5 +1,6 @@
 //! The new code as it grows. Instructions are given issue times, and their stalls follow from those.
 
+use super::draft::Draft;
 use super::words;
 use crate::isa::latency::Latencies;
 use crate::isa::{BarrierSet, Control, Offset, Reuse, Word};
@@ -34,27 +35,6 @@ impl Cycle {
     }
 }
 
-/// New code whose branches still have their old displacements. See `OffsetMap` for the three lists.
-#[derive(Default)]
-pub struct Draft {
-    pub words: Vec<Word>,
-    pub origins: Vec<Offset>,
-    pub entries: Vec<Offset>,
-    pub instrs: Vec<Offset>,
-}
-
-impl Draft {
-    pub fn end(&self) -> Offset {
-        Offset::of(self.words.len())
-    }
-
-    pub fn push(&mut self, word: Word, origin: Offset) {
-        self.words.push(word);
-        self.origins.push(origin);
-    }
-}
-
-#[derive(Default)]
 pub struct Timeline {
     pub draft: Draft,
     /// When the last instruction issued, if its stall is still to be set.
@@ -65,6 +45,11 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    pub fn new(draft: Draft) -> Self {
+        let now = Cycle::default();
+        Self { draft, last_issue: None, now, barriers_visible: now, owed_waits: BarrierSet::EMPTY }
+    }
+
     /// Starts a block, so long after the last that nothing of that one's timing carries over.
     pub fn open(&mut self) {
         self.now = self.now + u8::MAX;
@@ -83,18 +68,18 @@ impl Timeline {
     }
 
     /// Issues `word` at `earliest` or as soon after as possible, with nothing else in the next `gap` cycles.
-    #[inline]
+    #[inline(always)]
     pub fn issue(&mut self, mut word: Word, origin: Offset, earliest: Cycle, gap: u8) -> Cycle {
         let at = earliest.max(self.now());
         self.stall_until(at);
-        let control = word.control();
         if !self.owed_waits.is_empty() {
+            let control = word.control();
             word = word.with_control(Control {
                 wait: control.wait | std::mem::take(&mut self.owed_waits),
                 ..control
             });
         }
-        if !control.barriers().is_empty() {
+        if !word.barriers().is_empty() {
             self.barriers_visible = at + Latencies::BARRIER;
         }
         self.draft.push(word, origin);
@@ -104,10 +89,12 @@ impl Timeline {
     }
 
     /// Issues an instruction that the original lacks. What follows may wait for its barrier.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, word: Word, origin: Offset, earliest: Cycle) -> Cycle {
-        let gap = if word.control().barriers().is_empty() { 1 } else { Latencies::BARRIER };
-        self.issue(word, origin, earliest, gap)
+        let gap = if word.barriers().is_empty() { 1 } else { Latencies::BARRIER };
+        let at = self.issue(word, origin, earliest, gap);
+        self.draft.mark_added();
+        at
     }
 
     /// Ends the block no sooner than `earliest`.
@@ -118,29 +105,38 @@ impl Timeline {
         self.now = self.now.max(earliest);
         self.stall_until(self.now);
         self.last_issue = None;
+        self.draft.end_block();
     }
 
-    #[inline]
+    #[inline(always)]
     fn stall_until(&mut self, at: Cycle) {
         let (Some(last_issue), Some(last)) = (self.last_issue, self.draft.words.last_mut()) else {
             return;
         };
-        let (mut control, mut cycles) = (last.control(), at.since(last_issue));
-        if cycles == control.stall {
-            return;
+        let (word, cycles) = (Word::from_bytes(*last), at.since(last_issue));
+        if word.control().stall != 0 && (1..=Control::MAX_STALL_WITHOUT_YIELD).contains(&cycles) {
+            *last = word.with_stall(cycles).to_bytes();
+        } else if cycles != word.control().stall {
+            self.stall_long(cycles);
         }
+    }
+
+    fn stall_long(&mut self, mut cycles: u8) {
+        let last = self.draft.words.len() - 1;
+        let mut control = self.draft.word(last).control();
         // A stall of 0 drains the pipeline, and has to stay. We count it as one cycle.
         if control.stall != 0 {
             control.stall = cycles.min(Control::MAX_STALL);
             if control.stall > Control::MAX_STALL_WITHOUT_YIELD {
                 (control.yields, control.reuse) = (true, Reuse::NONE);
             }
-            *last = last.with_control(control);
+            self.draft.set_control(last, control);
         }
         cycles -= control.stall.max(1);
         while cycles > 0 {
             let stall = cycles.min(Control::MAX_STALL);
             self.draft.push(words::nop(stall), self.draft.origins[self.draft.origins.len() - 1]);
+            self.draft.mark_added();
             cycles -= stall;
         }
     }

@@ -18,6 +18,7 @@ pub struct Choice {
 pub struct Chosen {
     pub offset: Offset,
     pub precision: Precision,
+    /// Not known before [`Selector::label`](super::Selector::label).
     pub math: Option<&'static str>,
 }
 

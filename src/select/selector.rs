@@ -11,7 +11,7 @@ use super::{Keep, LineRange, Selection, SiteId, Spellings};
 use crate::cubin::{Code, Cubin, LineTable};
 use crate::error::Result;
 use crate::isa::fused::{self, Fused};
-use crate::isa::{Arch, Offset, Op, Target, Variant, Word};
+use crate::isa::{Arch, Offset, Op, OpFilter, Target, Variant, Word};
 use crate::math::Recogniser;
 
 pub struct Selector<'a> {
@@ -94,11 +94,20 @@ impl<'a> Selector<'a> {
         let target = Target::of(cubin.arch())?;
         let needs_lines = !self.lines.is_empty() || !self.kept_lines.is_empty();
         let lines = needs_lines.then(|| cubin.line_table()).transpose()?;
-        let scope =
-            Scope { selector: self, cubin, target, lines, maths: Recogniser::new(cubin, target) };
+        // By `classify` and not by the table, so that a form which the table lacks is not passed over.
+        let fused = OpFilter::new(|word| {
+            fused::classify(word, target).is_some() || is_tensor(word, target)
+        });
+        let scope = Scope { selector: self, cubin, target, fused, lines };
         let sections = cubin.code().par_iter().zip(self.takes_code(cubin));
         let mut choices: Vec<_> =
             sections.map(|(code, is_taken)| scope.choose(code, is_taken)).collect();
+        if self.selection.keeps_math() {
+            label_math(cubin, target, &mut choices);
+            for Choice { sites, fused } in &mut choices {
+                fused.math = sites.extract_if(.., |site| site.math.is_some()).count();
+            }
+        }
 
         let stamps = cubin.stamps()?;
         if stamps.is_empty() {
@@ -117,14 +126,36 @@ impl<'a> Selector<'a> {
         }
         Ok((History::SplitAlike, choices))
     }
+
+    /// Tells each chosen site the maths sequence that it is part of.
+    pub fn label(&self, cubin: &Cubin, choices: &mut [Choice]) -> Result<()> {
+        if !self.selection.keeps_math() {
+            label_math(cubin, Target::of(cubin.arch())?, choices);
+        }
+        Ok(())
+    }
+}
+
+fn label_math(cubin: &Cubin, target: &'static Target, choices: &mut [Choice]) {
+    if choices.iter().all(|choice| choice.sites.is_empty()) {
+        return;
+    }
+    let maths = Recogniser::new(cubin, target);
+    let sections = cubin.code().par_iter().zip(choices).with_max_len(1);
+    sections.filter(|(_, choice)| !choice.sites.is_empty()).for_each(
+        |(code, Choice { sites, .. })| {
+            let sequences = maths.sequences(code, sites.iter().map(|site| site.offset));
+            sites.iter_mut().zip(sequences).for_each(|(site, sequence)| site.math = sequence);
+        },
+    );
 }
 
 struct Scope<'a> {
     selector: &'a Selector<'a>,
     cubin: &'a Cubin<'a>,
     target: &'a Target,
+    fused: OpFilter,
     lines: Option<LineTable<'a>>,
-    maths: Recogniser<'a>,
 }
 
 impl Scope<'_> {
@@ -132,7 +163,7 @@ impl Scope<'_> {
         let selection = self.selector.selection;
         let takes_all = selection.takes_whole_kernels();
         let Choice { mut sites, mut fused } = Choice::default();
-        for (index, word) in code.words().enumerate() {
+        for (index, word) in code.words().enumerate().filter(|&(_, word)| self.fused.passes(word)) {
             let offset = Offset::of(index);
             match fused::classify(word, self.target) {
                 None => fused.tensor += usize::from(is_tensor(word, self.target)),
@@ -147,13 +178,6 @@ impl Scope<'_> {
                     }
                 }
             }
-        }
-        if !sites.is_empty() {
-            let sequences = self.maths.sequences(code, sites.iter().map(|s| s.offset));
-            sites.iter_mut().zip(sequences).for_each(|(site, sequence)| site.math = sequence);
-        }
-        if selection.keeps_math() {
-            fused.math = sites.extract_if(.., |site| site.math.is_some()).count();
         }
         Choice { sites, fused }
     }
@@ -176,13 +200,14 @@ impl Scope<'_> {
     }
 }
 
-/// Whether it multiplies matrices of floating-point numbers.
-fn is_tensor(word: Word, target: &Target) -> bool {
+/// Those that multiply matrices of floating-point numbers.
+const TENSOR_OPS: [Op; 9] = {
     use Op::*;
-    matches!(
-        Op::peek(word, target),
-        Some(Hmma | Dmma | Qmma | Omma | Hgmma | Qgmma | Utchmma | Utcqmma | Utcomma)
-    )
+    [Hmma, Dmma, Qmma, Omma, Hgmma, Qgmma, Utchmma, Utcqmma, Utcomma]
+};
+
+fn is_tensor(word: Word, target: &Target) -> bool {
+    Op::peek(word, target).is_some_and(|op| TENSOR_OPS.contains(&op))
 }
 
 /// The values of one flag, each with whether it has matched anything.

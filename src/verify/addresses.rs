@@ -18,17 +18,20 @@ pub fn move_addresses(pair: &mut Pair) -> Result<Vec<usize>, Finding> {
     for index in return_addresses(pair)? {
         let next = pair.old.loaded_number(index).and_then(|to| pair.old.index_at(to.into()));
         let after_call = next.filter(|&next| {
-            next > 0 && matches!(pair.old.steps[next - 1].flow, Flow::Call | Flow::IndirectCall)
+            next > 0 && matches!(pair.old.steps.at(next - 1).flow, Flow::Call | Flow::IndirectCall)
         });
         let moved = after_call.and_then(|next| pair.blocks.moved(next));
         moves.push((index, moved.ok_or_else(|| lost(pair, index))?));
     }
-    for block in 0..pair.blocks.count() {
+    let lepcs = pair.old.steps.landmarks().filter(|(_, step)| step.op == Op::Lepc);
+    let mut blocks: Vec<_> = lepcs.map(|(index, _)| pair.blocks.old.holding(index)).collect();
+    blocks.dedup();
+    for block in blocks {
         own_addresses(pair, block, &mut moves)?;
     }
     for &(index, to) in &moves {
-        let word = &mut pair.old.steps[index].word;
-        *word = word.with(MOV_IMMEDIATE, Offset::of(to).bytes().into());
+        let word = pair.old.steps.at(index).word();
+        pair.old.steps.renumber(index, word.with(MOV_IMMEDIATE, Offset::of(to).bytes().into()));
     }
     Ok(moves.into_iter().map(|(index, _)| index).collect())
 }
@@ -53,10 +56,10 @@ fn return_addresses(pair: &Pair) -> Result<Vec<usize>, Finding> {
     let mut todo = Vec::new();
     for block in (0..starts.count()).filter(|&block| graph.exits[block] == Exit::Return) {
         let last = starts.range(block).end - 1;
-        let step = &old.steps[last];
-        let low_half = old.reads(step).iter().find(|reg| reg.file() == RegFile::General);
+        let step = old.steps.at(last);
+        let low_half = step.reads().iter().find(|reg| reg.is_general());
         match low_half {
-            Some(&reg) if step.flow == Flow::Return => {
+            Some(reg) if step.flow == Flow::Return => {
                 todo.push((block, last, Place::Register(reg)))
             }
             None if step.flow == Flow::Return => return Err(lost(pair, last)),
@@ -73,7 +76,7 @@ fn return_addresses(pair: &Pair) -> Result<Vec<usize>, Finding> {
                 Source::Copy(_) => {}
                 Source::Unknown => return Err(lost(pair, index)),
             }
-            if old.steps[index].overwrites {
+            if old.steps.at(index).overwrites {
                 continue 'paths;
             }
         }
@@ -93,14 +96,15 @@ enum Source {
 }
 
 /// `None` if the instruction leaves `place` alone.
+#[inline(always)]
 fn definition(listing: &Listing, index: usize, place: Place) -> Option<Source> {
-    let step = &listing.steps[index];
+    let step = listing.steps.at(index);
     let from = match place {
         Place::Stack(offset) => {
             let store = listing.stack_access(index).filter(|_| step.op == Op::Stl)?;
             store.words().find(|&(at, _)| at == offset)?.1.map(Place::Register)
         }
-        Place::Register(reg) if !listing.writes(step).contains(&reg) => return None,
+        Place::Register(reg) if !step.writes().contains(reg) => return None,
         Place::Register(_) if listing.loaded_number(index).is_some() => {
             return Some(Source::Number);
         }
@@ -121,7 +125,7 @@ fn own_addresses(
 ) -> Result<(), Finding> {
     let Pair { old, new, blocks, .. } = pair;
     let (was, now) = (blocks.old.range(block), blocks.new.range(block));
-    let is_lepc = |listing: &Listing, index: usize| listing.steps[index].op == Op::Lepc;
+    let is_lepc = |listing: &Listing, index: usize| listing.steps.at(index).op == Op::Lepc;
     let last = was.clone().rfind(|&index| is_lepc(old, index));
     let news = now.clone().filter(|&index| is_lepc(new, index));
     for (from, to) in was.clone().filter(|&index| is_lepc(old, index)).zip(news) {
@@ -137,7 +141,7 @@ fn own_addresses(
             operands.iter().copied().find(|&index| old.loaded_number(index) == Some(bytes))
         };
         let is_kept = |index: usize| {
-            new.steps[now.clone()].iter().any(|step| step.same_word(&old.steps[index]))
+            new.steps.slice(now.clone()).any(|step| step.word().is_like(old.steps.at(index).word()))
         };
         let is_as_far = was.end - from == now.end - to;
         match (holding(from), holding(was.end)) {
@@ -157,12 +161,10 @@ fn own_addresses(
 fn summands(listing: &Listing, block: std::ops::Range<usize>) -> Vec<usize> {
     let mut wanted = RegSet::range(RegFile::General, 20..21);
     let feeds = |&index: &usize| {
-        let step = &listing.steps[index];
-        let writes: RegSet = listing.writes(step).iter().copied().collect();
-        let feeds = writes.intersects(&wanted);
+        let step = listing.steps.at(index);
+        let feeds = step.write_set().intersects(&wanted);
         if feeds {
-            wanted -= writes;
-            wanted.extend(listing.reads(step).iter().copied());
+            wanted = (wanted - step.write_set()) | step.read_set();
         }
         feeds
     };
@@ -177,7 +179,7 @@ pub fn check_pointers(pair: &Pair) -> Result<(), Finding> {
     for block in (0..blocks.count()).filter(|&block| matches!(exits[block], Exit::Call { .. })) {
         let (from, to) = (blocks.old.range(block).end - 1, blocks.new.range(block).end - 1);
         let (Some(was), Some(now)) = (old.destination(from), new.destination(to)) else { continue };
-        if old.steps[from].flow != Flow::IndirectCall || !bases.insert((was, now)) {
+        if old.steps.at(from).flow != Flow::IndirectCall || !bases.insert((was, now)) {
             continue;
         }
         // The original has jumps of its own if it was rewritten before.

@@ -7,14 +7,14 @@
 use std::ops::Range;
 
 use super::fault::{FaultKind, Finding};
-use super::listing::{Listing, RelocationTag};
+use super::listing::{Listing, ends_block};
 use crate::isa::{Flow, Offset};
 
 /// Where each block starts in one of the two sections, and where the last one ends.
-#[derive(Default)]
 pub struct Starts(Vec<u32>);
 
 impl Starts {
+    #[inline]
     pub fn count(&self) -> usize {
         self.0.len() - 1
     }
@@ -37,6 +37,7 @@ impl Starts {
         self.0.partition_point(|&start| start as usize <= index) - 1
     }
 
+    #[inline]
     pub fn starting_at(&self, index: usize) -> Option<usize> {
         self.0.binary_search(&index.try_into().ok()?).ok()
     }
@@ -57,18 +58,51 @@ enum Label {
 }
 
 /// A place that both sections have.
+#[derive(Clone, Copy)]
 struct Cut {
-    old: usize,
-    new: usize,
+    old: u32,
+    new: u32,
     label: Option<Label>,
+}
+
+impl Cut {
+    #[inline]
+    fn at(old: usize, new: usize, label: Option<Label>) -> Self {
+        Self { old: old as u32, new: new as u32, label }
+    }
+}
+
+/// Those after an instruction come in order. Those that a reference makes are sorted in later.
+struct Cuts {
+    plain: Vec<Cut>,
+    labelled: Vec<Cut>,
+}
+
+impl Cuts {
+    /// By place, and at each the plain one first.
+    fn in_order(mut self) -> Vec<Cut> {
+        self.labelled.sort_by_key(|cut| cut.old);
+        let mut cuts = Vec::with_capacity(self.plain.len() + self.labelled.len());
+        let mut labelled = self.labelled.into_iter().peekable();
+        for plain in self.plain {
+            while let Some(before) = labelled.next_if(|cut| cut.old < plain.old) {
+                cuts.push(before);
+            }
+            cuts.push(plain);
+        }
+        cuts.extend(labelled);
+        cuts
+    }
 }
 
 impl Blocks {
     /// Also gives the original's branches the displacements of the rewritten code.
     pub fn pair(old: &mut Listing, new: &Listing) -> Result<Self, Finding> {
-        let ends = Cut { old: old.body_end(), new: new.body_end(), label: None };
-        let mut cuts = vec![Cut { old: 0, new: 0, label: None }];
-        let (old_anchors, new_anchors) = (anchors(old, ends.old), anchors(new, ends.new));
+        let (old_end, new_end) = (old.body_end(), new.body_end());
+        let (old_anchors, new_anchors) = (anchors(old, old_end), anchors(new, new_end));
+        let room = || Vec::with_capacity(old_anchors.len() + 2);
+        let mut cuts = Cuts { plain: room(), labelled: room() };
+        cuts.plain.push(Cut::at(0, 0, None));
         for (&from, &to) in old_anchors.iter().zip(&new_anchors) {
             pair_anchors(old, new, from, to, &mut cuts)?;
         }
@@ -76,20 +110,22 @@ impl Blocks {
             let (was, now) = (old_anchors.len(), new_anchors.len());
             let message =
                 format!("there are {now} branches, calls and exits where there were {was}");
-            return Err(FaultKind::ControlFlow.at(Offset::of(ends.new), message));
+            return Err(FaultKind::ControlFlow.at(Offset::of(new_end), message));
         }
-        if let Some(cut) = cuts.iter().find(|cut| cut.old > ends.old) {
+        if let Some(cut) = cuts.labelled.iter().find(|cut| cut.old as usize > old_end) {
             let message = "the original branches into the padding after its code";
-            return Err(FaultKind::Unverifiable.at(Offset::of(cut.new), message));
+            return Err(FaultKind::Unverifiable.at(Offset::of(cut.new as usize), message));
         }
-        cuts.push(ends);
-        cuts.sort_unstable_by_key(|cut| (cut.old, cut.label.is_some()));
+        cuts.plain.push(Cut::at(old_end, new_end, None));
+        let mut cuts = cuts.in_order();
         add_functions(old, new, &mut cuts);
         Self::from_cuts(&cuts, new)
     }
 
     fn from_cuts(cuts: &[Cut], new: &Listing) -> Result<Self, Finding> {
-        let mut blocks = Self { old: Starts::default(), new: Starts::default(), labels: vec![] };
+        let starts = || Starts(Vec::with_capacity(cuts.len()));
+        let mut blocks =
+            Self { old: starts(), new: starts(), labels: Vec::with_capacity(cuts.len()) };
         let mut last: Option<&Cut> = None;
         for cut in cuts {
             if let Some(last) = last.filter(|last| last.old.cmp(&cut.old) != last.new.cmp(&cut.new))
@@ -98,8 +134,8 @@ impl Blocks {
                 return Err(misplaced(wrong, new));
             }
             if last.is_none_or(|last| last.old != cut.old) {
-                blocks.old.0.push(cut.old as u32);
-                blocks.new.0.push(cut.new as u32);
+                blocks.old.0.push(cut.old);
+                blocks.new.0.push(cut.new);
                 blocks.labels.push(cut.label);
                 last = Some(cut);
             }
@@ -122,17 +158,17 @@ impl Blocks {
 
     /// The finding that the reference which starts `block` is stale.
     pub fn blame_label(&self, block: usize, listing: &Listing) -> Finding {
-        let (old, new) = (self.old.0[block] as usize, self.new.0[block] as usize);
+        let (old, new) = (self.old.0[block], self.new.0[block]);
         misplaced(&Cut { old, new, label: self.labels[block] }, listing)
     }
 }
 
 fn anchors(listing: &Listing, end: usize) -> Vec<usize> {
-    (0..end).filter(|&index| listing.steps[index].is_anchor).collect()
+    listing.anchors().take_while(|&index| index < end).collect()
 }
 
 fn misplaced(cut: &Cut, listing: &Listing) -> Finding {
-    let (was, now) = (Offset::of(cut.old), Offset::of(cut.new));
+    let (was, now) = (Offset::of(cut.old as usize), Offset::of(cut.new as usize));
     let what = format!("leads to {now}, which is not where the original's {was} has moved");
     match cut.label {
         Some(Label::Branch(index)) => listing.blame(index as usize, FaultKind::ControlFlow, what),
@@ -146,24 +182,25 @@ fn pair_anchors(
     new: &Listing,
     from: usize,
     to: usize,
-    cuts: &mut Vec<Cut>,
+    cuts: &mut Cuts,
 ) -> Result<(), Finding> {
-    let step = old.steps[from];
     let unverifiable = |why: &str| new.blame(to, FaultKind::Unverifiable, why);
-    let is_relocated = step.tag != RelocationTag::default();
-    let displacement = new.instr(to).displacement().filter(|_| !is_relocated);
-    let moved = displacement.and_then(|bytes| old.instr(from).with_displacement(bytes));
-    old.steps[from].word = moved.unwrap_or(step.word);
-    if !old.steps[from].same_operation(&new.steps[to]) {
-        let kind = match step.tag == new.steps[to].tag {
+    let is_relocated = old.is_relocated(from);
+    let moved = old.instr(from).with_displacement_of(new.instr(to).word());
+    if let Some(moved) = moved.filter(|_| !is_relocated) {
+        old.steps.renumber(from, moved);
+    }
+    if !old.same_operation(from, new, to) {
+        let kind = match old.tag(from) == new.tag(to) {
             true => FaultKind::ControlFlow,
             false => FaultKind::Relocation,
         };
         let (text, offset) = (old.text(from), Offset::of(from));
         return Err(new.blame(to, kind, format_args!("is not the original's {text} at {offset}")));
     }
-    if step.ends_block() {
-        cuts.push(Cut { old: from + 1, new: to + 1, label: None });
+    let step = old.steps.at(from);
+    if ends_block(step) {
+        cuts.plain.push(Cut::at(from + 1, to + 1, None));
     }
     let label = Some(Label::Branch(to as u32));
     let (was, now) = (old.destination(from), new.destination(to));
@@ -190,7 +227,7 @@ fn pair_anchors(
                     new.blame(to, FaultKind::Attribute, "has lost its list of targets")
                 })?;
             let pairs = was.iter().zip(now);
-            cuts.extend(pairs.map(|(was, now)| Cut { old: was.index(), new: now.index(), label }));
+            cuts.labelled.extend(pairs.map(|(was, now)| Cut::at(was.index(), now.index(), label)));
         }
         _ => {
             let old = was.and_then(|bytes| old.index_at(bytes));
@@ -198,7 +235,7 @@ fn pair_anchors(
             let new = now.and_then(|bytes| new.index_at(bytes)).ok_or_else(|| {
                 new.blame(to, FaultKind::ControlFlow, "leads to no instruction of the section")
             })?;
-            cuts.push(Cut { old, new, label });
+            cuts.labelled.push(Cut::at(old, new, label));
         }
     }
     Ok(())
@@ -216,10 +253,12 @@ pub fn jump_table<'a>(listing: &Listing<'a>, branch: usize) -> Option<&'a [Offse
 fn add_functions(old: &Listing, new: &Listing, cuts: &mut Vec<Cut>) {
     let (known, end) = (cuts.len(), cuts[cuts.len() - 1].old);
     for (was, now) in old.code.functions.iter().zip(&new.code.functions) {
-        let (old, new) = (was.start.index(), now.start.index());
+        let (old, new) = (was.start.index() as u32, now.start.index() as u32);
         if old < end && cuts[..known].binary_search_by_key(&old, |cut| cut.old).is_err() {
             cuts.push(Cut { old, new, label: Some(Label::Symbol) });
         }
     }
-    cuts.sort_by_key(|cut| cut.old);
+    if cuts.len() > known {
+        cuts.sort_by_key(|cut| cut.old);
+    }
 }

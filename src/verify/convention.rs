@@ -16,11 +16,9 @@ pub struct Convention {
 }
 
 impl Convention {
-    pub fn of(listing: &Listing, largest_count: u8) -> Self {
+    pub fn of(listing: &Listing, written: RegSet, largest_count: u8) -> Self {
         let below = |count: u8| general(0..u16::from(count).saturating_sub(RESERVED_REGISTERS));
-        let written = listing.steps.iter().flat_map(|step| listing.writes(step)).copied();
         let own = below(listing.code.header_registers.unwrap_or(listing.code.registers));
-        let written: RegSet = written.collect();
         // A kernel has no arguments of its own to hand on.
         let own = if listing.code.is_kernel { own & written } else { own };
         Self { written, own, in_file: below(largest_count) }
@@ -57,8 +55,7 @@ pub fn stack_pointer_load(listing: &Listing) -> Option<usize> {
     use crate::isa::{Bank, Constant, Value};
     /// Where bank 0 holds the top of the stack: before sm_100, and from then on.
     const STACK_TOP: [i32; 2] = [0x28, 0x37c];
-    let writes_it = |step| listing.writes(step).contains(&Reg::STACK_POINTER);
-    let first = listing.steps.iter().position(writes_it)?;
+    let first = listing.steps.iter().position(|step| step.writes().contains(Reg::STACK_POINTER))?;
     let loads = listing.instr(first).operands().any(|operand| {
         matches!(operand.value, Value::Constant(Constant { bank: Bank::Numbered(0), offset, .. })
             if STACK_TOP.contains(&offset))

@@ -40,19 +40,24 @@ impl Graph {
         let mut edges = Vec::with_capacity(2 * count);
         let mut exits: Vec<_> =
             (0..count).map(|block| connect(listing, starts, block, &mut edges)).collect();
-        if listing.steps.iter().any(|step| step.flow == Flow::IndirectCall) {
+        if listing.calls_pointers() {
             let entries = pointed_at(listing).filter_map(|f| starts.starting_at(f.start.index()));
             edges.extend(entries.filter(|&entry| entry < count).map(|entry| (pointers, entry)));
         }
         exits.push(Exit::Plain);
-        let issue = issue_edges(&mut exits, &edges);
+        let has_calls = exits.iter().any(|exit| matches!(exit, Exit::Call { .. }));
+        let issue = has_calls.then(|| issue_edges(&mut exits, &edges));
         let calls = exits.iter().enumerate().filter_map(|(block, exit)| match *exit {
             Exit::Call { callee, .. } => Some((callee, block)),
             _ => None,
         });
-        let sources: Vec<_> = edges.iter().map(|&(from, to)| (to, from)).chain(calls).collect();
-        let [successors, sources, issue] =
-            [&edges, &sources, &issue].map(|edges| Edges::new(exits.len(), edges));
+        let reversed = edges.iter().map(|&(from, to)| (to, from));
+        let sources = Edges::new(exits.len(), reversed.chain(calls));
+        let successors = Edges::new(exits.len(), edges.iter().copied());
+        let issue = match issue {
+            Some(issue) => Edges::new(exits.len(), issue.iter().copied()),
+            None => successors.clone(),
+        };
         Self { exits, successors, sources, issue }
     }
 
@@ -69,6 +74,7 @@ pub fn pointed_at<'a>(listing: &Listing<'a>) -> impl Iterator<Item = &'a Subrout
     })
 }
 
+#[inline]
 fn connect(
     listing: &Listing,
     starts: &Starts,
@@ -76,10 +82,10 @@ fn connect(
     edges: &mut Vec<(usize, usize)>,
 ) -> Exit {
     let last = starts.range(block).end - 1;
-    let step = &listing.steps[last];
+    let step = listing.steps.at(last);
     let block_at = |index| starts.starting_at(index).filter(|&block| block < starts.count());
     let destination = || block_at(listing.index_at(listing.destination(last)?)?);
-    let mut falls_through = step.flow == Flow::Next || listing.instr(last).may_fall_through();
+    let mut falls_through = step.may_fall_through;
     let call = |callee| Exit::Call { callee, is_certain: step.overwrites };
     let exit = match step.flow {
         Flow::Call if is_true_call(listing, last) => destination().map_or(Exit::Plain, call),
@@ -110,7 +116,7 @@ fn is_true_call(listing: &Listing, call: usize) -> bool {
         let functions = &listing.code.functions;
         functions.binary_search_by_key(&to, |function| function.start.bytes().into()).is_ok()
     };
-    call > 0 && listing.steps[call - 1].op == Op::Lepc
+    call > 0 && listing.steps.at(call - 1).op == Op::Lepc
         || listing.destination(call).is_some_and(starts_function)
 }
 
@@ -120,7 +126,7 @@ fn issue_edges(exits: &mut Vec<Exit>, within: &[(usize, usize)]) -> Vec<(usize, 
     let mut functions = Groups((0..nodes).collect());
     within.iter().for_each(|&(from, to)| functions.join(from, to));
     let mut junctions = vec![None; nodes];
-    let mut edges = Vec::with_capacity(within.len());
+    let mut edges = Vec::with_capacity(2 * within.len());
     for &(from, to) in within {
         if let Exit::Call { callee, is_certain } = exits[from] {
             let junction = *junctions[functions.find(callee)].get_or_insert_with(|| {
@@ -157,6 +163,7 @@ impl Groups {
     }
 }
 
+#[derive(Clone)]
 pub struct Edges {
     /// Where in `targets` each node's edges start.
     first: Vec<u32>,
@@ -164,15 +171,15 @@ pub struct Edges {
 }
 
 impl Edges {
-    fn new(nodes: usize, edges: &[(usize, usize)]) -> Self {
+    fn new(nodes: usize, edges: impl Iterator<Item = (usize, usize)> + Clone) -> Self {
         let mut first = vec![0; nodes + 1];
-        edges.iter().for_each(|&(from, _)| first[from] += 1);
+        edges.clone().for_each(|(from, _)| first[from] += 1);
         (1..=nodes).for_each(|node| first[node] += first[node - 1]);
-        let mut targets = vec![0; edges.len()];
-        for &(from, to) in edges {
+        let mut targets = vec![0; first[nodes] as usize];
+        edges.for_each(|(from, to)| {
             first[from] -= 1;
             targets[first[from] as usize] = to as u32;
-        }
+        });
         Self { first, targets }
     }
 
@@ -190,16 +197,20 @@ pub struct Worklist {
 }
 
 impl Worklist {
-    /// Starts with every node, in the order given.
-    pub fn of(nodes: impl Iterator<Item = usize>) -> Self {
-        let queue: VecDeque<_> = nodes.collect();
-        Self { is_queued: vec![true; queue.len()], queue }
+    /// Starts with `first`, in the order given.
+    pub fn of(graph: &Graph, first: impl Iterator<Item = usize>) -> Self {
+        let (mut queue, mut is_queued) =
+            (VecDeque::with_capacity(graph.nodes()), vec![false; graph.nodes()]);
+        queue.extend(first.inspect(|&node| is_queued[node] = true));
+        Self { queue, is_queued }
     }
 
+    #[inline]
     pub fn pop(&mut self) -> Option<usize> {
         self.queue.pop_front().inspect(|&node| self.is_queued[node] = false)
     }
 
+    #[inline]
     pub fn push(&mut self, node: usize) {
         if !std::mem::replace(&mut self.is_queued[node], true) {
             self.queue.push_back(node);

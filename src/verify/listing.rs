@@ -1,11 +1,11 @@
-//! One code section, decoded once into the compact form that every check reads.
+//! One code section, and the questions that several checks ask about its instructions.
 
 use std::ops::Range;
 
 use super::fault::{FaultKind, Finding};
 use crate::cubin::Code;
 use crate::isa::{
-    self, Control, Field, Flow, Guard, Instr, Offset, Op, Reg, RegList, Target, Unit, Value, Word,
+    self, Decoded, Flow, Guard, Instr, Offset, Op, Program, Reg, Target, Value, Word,
 };
 
 /// An instruction's place in `d = A * B + C`.
@@ -18,181 +18,113 @@ pub enum Shape {
     Other,
 }
 
+impl Shape {
+    #[inline(always)]
+    pub fn of(step: Decoded) -> Self {
+        Self::of_op(step.op)
+    }
+
+    #[inline(always)]
+    pub fn of_op(op: Op) -> Self {
+        // A `match` would be a jump that the processor cannot foresee.
+        const SHAPES: [Shape; 1 << u8::BITS] = {
+            use Op::*;
+            let families = [
+                [Fmul, Fadd, Ffma],
+                [Dmul, Dadd, Dfma],
+                [Hmul2, Hadd2, Hfma2],
+                [Ufmul, Ufadd, Uffma],
+                [Fmul2, Fadd2, Ffma2],
+            ];
+            let (mut shapes, mut rest) = ([Shape::Other; _], families.as_slice());
+            while let &[[multiply, add, fused], ref others @ ..] = rest {
+                shapes[multiply as usize] = Shape::Multiply;
+                shapes[add as usize] = Shape::Add;
+                shapes[fused as usize] = Shape::Fused;
+                rest = others;
+            }
+            shapes[Nop as usize] = Shape::Nop;
+            shapes
+        };
+        SHAPES[op as usize]
+    }
+}
+
 /// Equal in two instructions if the same relocations apply to both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RelocationTag(pub u32);
 
-#[derive(Clone, Copy)]
-pub struct Step {
-    /// In the original, code addresses are replaced by those that the rewritten code must hold.
-    pub word: Word,
-    pub tag: RelocationTag,
-    /// A bit for each register's index modulo 64, to rule out most dependences in one operation.
-    pub read_bits: u64,
-    pub write_bits: u64,
-    /// Where in [`Listing::regs`] its reads start. Its writes follow them.
-    regs: u32,
-    reads: u8,
-    writes: u8,
-    pub op: Op,
-    pub unit: Unit,
-    pub flow: Flow,
-    pub shape: Shape,
-    pub is_pure: bool,
-    pub overwrites: bool,
-    /// See [`Instr::runs_on`].
-    pub runs_on: bool,
-    /// Whether it ends a block or names a place in the code.
-    pub is_anchor: bool,
+/// Besides control flow, whatever changes which registers a warp may touch ends a block.
+#[inline]
+pub fn ends_block(step: Decoded) -> bool {
+    step.flow != Flow::Next || matches!(step.op, Op::Usetmaxreg | Op::Warpgroup)
 }
 
-impl Step {
-    /// Whether the two differ in their control bits at most.
-    #[inline]
-    pub fn same_word(&self, other: &Self) -> bool {
-        (self.word.0 ^ other.word.0) & !Control::MASK == 0
-    }
-
-    #[inline]
-    pub fn same_operation(&self, other: &Self) -> bool {
-        self.same_word(other) && self.tag == other.tag
-    }
-
-    /// Whether its first read is a guard.
-    #[inline]
-    pub fn is_guarded(&self) -> bool {
-        const PREDICATE: Field = Field { width: 3, ..Word::GUARD };
-        self.word.get(PREDICATE) != 7
-    }
-
-    /// Besides control flow, whatever changes which registers a warp may touch ends a block.
-    #[inline]
-    pub fn ends_block(&self) -> bool {
-        self.flow != Flow::Next || matches!(self.op, Op::Usetmaxreg | Op::Warpgroup)
-    }
+/// Whether its first read is a guard.
+#[inline(always)]
+pub fn is_guarded(step: Decoded) -> bool {
+    matches!(step.guard, Guard::If { .. })
 }
 
 pub struct Listing<'a> {
     pub code: &'a Code<'a>,
     pub target: &'static Target,
-    pub steps: Vec<Step>,
-    regs: Vec<Reg>,
+    /// In the original, code addresses are replaced by those that the rewritten code must hold.
+    pub steps: Program<'a>,
+    /// For each instruction, unless the section has no relocations.
+    pub tags: Vec<RelocationTag>,
 }
 
 impl<'a> Listing<'a> {
     /// Fails with the first word that the table lacks.
     pub fn decode(code: &'a Code<'a>, target: &'static Target) -> Result<Self, Offset> {
-        let count = code.words().len();
-        let mut listing = Self {
-            code,
-            target,
-            steps: Vec::with_capacity(count),
-            regs: Vec::with_capacity(4 * count),
-        };
-        for (index, word) in code.words().enumerate() {
-            listing.push(Instr::decode(word, target).ok_or(Offset::of(index))?);
-        }
-        Ok(listing)
+        Ok(Self { code, target, steps: Program::decode(code.bytes, target)?, tags: Vec::new() })
     }
 
-    /// As [`Self::decode`], but takes over the instructions that it shares with `model`, which is
-    /// most of them, for as long as they come in the same order.
-    pub fn decode_after(model: &Self, code: &'a Code<'a>) -> Result<Self, Offset> {
-        let steps = Vec::with_capacity(code.words().len());
-        let mut listing = Self { code, target: model.target, steps, regs: model.regs.clone() };
-        let mut twins = model.steps.iter().filter(|step| step.shape != Shape::Fused).peekable();
-        for (index, word) in code.words().enumerate() {
-            if let Some(twin) = twins.next_if(|twin| (twin.word.0 ^ word.0) & !Control::MASK == 0) {
-                listing.steps.push(*twin);
-                listing.steps[index].word = word;
-                continue;
-            }
-            let instr = Instr::decode(word, model.target).ok_or(Offset::of(index))?;
-            listing.push(instr);
-            // Only code addresses make a twin differ.
-            twins.next_if(|twin| twin.op == instr.op() && (twin.is_anchor || twin.op == Op::Mov));
-        }
-        Ok(listing)
-    }
-
-    /// Returns how many there are, and their bits.
     #[inline(always)]
-    fn push_regs(&mut self, list: &RegList) -> (u8, u64) {
-        let (mut count, mut bits) = (0u8, 0);
-        for span in list.spans() {
-            for reg in span.iter() {
-                self.regs.push(reg);
-                bits |= bit(reg);
-            }
-            count = count.saturating_add(span.count);
-        }
-        (count, bits)
+    pub fn tag(&self, index: usize) -> RelocationTag {
+        self.tags.get(index).copied().unwrap_or_default()
     }
 
+    pub fn is_relocated(&self, index: usize) -> bool {
+        self.tag(index) != RelocationTag::default()
+    }
+
+    /// Whether the two differ in their control bits at most, and have the same relocations.
+    #[inline(always)]
+    pub fn same_operation(&self, index: usize, other: &Self, other_index: usize) -> bool {
+        let [own, others] = [self.steps.words()[index], other.steps.words()[other_index]];
+        Word::from_bytes(own).is_like(Word::from_bytes(others))
+            && self.tag(index) == other.tag(other_index)
+    }
+
+    /// As [`Self::same_operation`], for two runs of instructions.
     #[inline]
-    fn push(&mut self, instr: Instr) {
-        let (effects, regs) = (instr.effects(), self.regs.len() as u32);
-        let (reads, read_bits) = self.push_regs(&effects.reads);
-        let (writes, write_bits) = self.push_regs(&effects.writes);
-        let shape = match instr.op() {
-            Op::Fmul | Op::Dmul | Op::Hmul2 | Op::Ufmul | Op::Fmul2 => Shape::Multiply,
-            Op::Fadd | Op::Dadd | Op::Hadd2 | Op::Ufadd | Op::Fadd2 => Shape::Add,
-            Op::Ffma | Op::Dfma | Op::Hfma2 | Op::Uffma | Op::Ffma2 => Shape::Fused,
-            Op::Nop => Shape::Nop,
-            _ => Shape::Other,
-        };
-        let mut step = Step {
-            word: instr.word(),
-            tag: RelocationTag::default(),
-            read_bits,
-            write_bits,
-            regs,
-            reads,
-            writes,
-            op: instr.op(),
-            unit: instr.unit(),
-            flow: instr.flow(),
-            shape,
-            is_pure: instr.is_pure(),
-            overwrites: instr.overwrites(),
-            runs_on: instr.runs_on(),
-            is_anchor: false,
-        };
-        step.is_anchor = step.ends_block() || step.op == Op::Lepc || instr.displacement().is_some();
-        self.steps.push(step);
+    pub fn same_operations(&self, own: Range<usize>, other: &Self, others: Range<usize>) -> bool {
+        let is_like = |(&a, &b)| Word::from_bytes(a).is_like(Word::from_bytes(b));
+        own.len() == others.len()
+            && self.steps.words()[own.clone()]
+                .iter()
+                .zip(&other.steps.words()[others.clone()])
+                .all(is_like)
+            && self.tags.get(own) == other.tags.get(others)
     }
 
-    /// The guard comes first.
-    #[inline]
-    pub fn reads(&self, step: &Step) -> &[Reg] {
-        &self.regs[step.regs as usize..][..step.reads.into()]
+    /// The instructions that end a block or name a place in the code.
+    pub fn anchors(&self) -> impl Iterator<Item = usize> + Clone {
+        let is_anchor =
+            |step: Decoded| ends_block(step) || step.op == Op::Lepc || step.has_displacement;
+        self.steps.landmarks().filter(move |&(_, step)| is_anchor(step)).map(|(index, _)| index)
     }
 
-    #[inline]
-    pub fn writes(&self, step: &Step) -> &[Reg] {
-        &self.regs[step.regs as usize + usize::from(step.reads)..][..step.writes.into()]
-    }
-
-    /// [`Guard::Always`] also for an instruction that never runs.
-    #[inline]
-    pub fn guard(&self, step: &Step) -> Guard {
-        const NEGATED: Field = Field::bit(Word::GUARD.low + Word::GUARD.width - 1);
-        match self.reads(step).first().filter(|_| step.is_guarded()) {
-            Some(&predicate) => Guard::If { predicate, negated: step.word.is_set(NEGATED) },
-            None => Guard::Always,
-        }
-    }
-
-    /// Every register that any instruction, or any of its model, reads or writes, with repeats.
-    pub fn all_regs(&self) -> &[Reg] {
-        &self.regs
+    pub fn calls_pointers(&self) -> bool {
+        self.steps.landmarks().any(|(_, step)| step.flow == Flow::IndirectCall)
     }
 
     /// The instruction as the file has it.
-    #[inline]
+    #[inline(always)]
     pub fn instr(&self, index: usize) -> Instr {
-        let word = Word(u128::from_le_bytes(self.code.bytes.as_chunks().0[index]));
-        Instr::decode(word, self.target).expect("it was decoded before")
+        self.steps.at(index).renumbered(Word::from_bytes(self.code.bytes.as_chunks().0[index]))
     }
 
     pub fn text(&self, index: usize) -> String {
@@ -207,6 +139,7 @@ impl<'a> Listing<'a> {
     }
 
     /// The byte offset that an instruction's displacement leads to, whether or not it is one.
+    #[inline]
     pub fn destination(&self, index: usize) -> Option<i64> {
         Some(self.instr(index).displacement()? + i64::from(Offset::of(index + 1).bytes()))
     }
@@ -220,9 +153,9 @@ impl<'a> Listing<'a> {
     /// The end of the code proper. Only padding follows, and the jumps that function pointers
     /// lead to if the section calls through any.
     pub fn body_end(&self) -> usize {
-        let calls_pointers = self.steps.iter().any(|step| step.flow == Flow::IndirectCall);
+        let calls_pointers = self.calls_pointers();
         let is_tail = |index: usize| {
-            self.steps[index].shape == Shape::Nop
+            self.steps.at(index).op == Op::Nop
                 || calls_pointers && self.jump(index).is_some_and(|to| to != index)
         };
         (0..self.steps.len()).rfind(|&index| !is_tail(index)).map_or(0, |last| last + 1)
@@ -230,24 +163,23 @@ impl<'a> Listing<'a> {
 
     /// Whether code that we cannot see may run next.
     #[inline]
-    pub fn leaves_section(&self, step: &Step) -> bool {
+    pub fn leaves_section(&self, step: Decoded) -> bool {
         step.flow == Flow::AbsoluteCall || step.flow == Flow::AbsoluteReturn && !self.code.is_kernel
     }
 
     /// Where an unconditional branch leads.
     pub fn jump(&self, index: usize) -> Option<usize> {
-        let is_jump =
-            self.steps[index].flow == Flow::Branch && !self.instr(index).may_fall_through();
+        let step = self.steps.at(index);
+        let is_jump = step.flow == Flow::Branch && !step.may_fall_through;
         self.index_at(self.destination(index).filter(|_| is_jump)?)
     }
 
     /// The source of an instruction that only copies one register to another.
     pub fn copied(&self, index: usize) -> Option<Reg> {
-        let (step, instr) = (&self.steps[index], self.instr(index));
-        let guards = usize::from(step.is_guarded());
-        let (&[source], [_]) = (&self.reads(step)[guards..], self.writes(step)) else {
-            return None;
-        };
+        let (step, instr) = (self.steps.at(index), self.instr(index));
+        let guards = usize::from(is_guarded(step));
+        let is_single = step.reads().len() == guards + 1 && step.writes().len() == 1;
+        let source = step.reads().get(guards).filter(|_| is_single)?;
         let is_plain = |at| {
             instr.operands().nth(at).is_some_and(|operand| {
                 matches!(operand.value, Value::Register(_, Some(_)))
@@ -265,8 +197,7 @@ impl<'a> Listing<'a> {
 
     /// The number that a `MOV` loads.
     pub fn loaded_number(&self, index: usize) -> Option<u32> {
-        let step = &self.steps[index];
-        if step.op != Op::Mov || step.tag != RelocationTag::default() {
+        if self.steps.at(index).op != Op::Mov || self.is_relocated(index) {
             return None;
         }
         match self.instr(index).operands().nth(1)?.value {
@@ -276,8 +207,9 @@ impl<'a> Listing<'a> {
     }
 
     /// The bytes, counted from the stack pointer, that a local load or store moves.
+    #[inline]
     pub fn stack_access(&self, index: usize) -> Option<StackAccess> {
-        if !matches!(self.steps[index].op, Op::Ldl | Op::Stl) {
+        if !matches!(self.steps.at(index).op, Op::Ldl | Op::Stl) {
             return None;
         }
         let instr = self.instr(index);
@@ -296,18 +228,6 @@ impl<'a> Listing<'a> {
         let bytes = offset..offset + 4 * i32::from(width);
         Some(StackAccess { bytes, first: first.filter(|_| is_whole) })
     }
-}
-
-/// The register in [`Step::read_bits`] and [`Step::write_bits`].
-#[inline]
-pub fn bit(reg: Reg) -> u64 {
-    1 << (reg.index() % 64)
-}
-
-/// Quicker than asking for its file: the general registers come first.
-#[inline]
-pub fn is_general(reg: Reg) -> bool {
-    reg.index() < 255
 }
 
 /// A `MOV` ends in a mask of the lanes of a quad that take part.

@@ -33,6 +33,34 @@ impl Summary {
     }
 }
 
+/// What the original's instructions do to the registers, without regard to their order of running.
+pub struct Usage {
+    /// For each node, from its start to its end.
+    own: Vec<Summary>,
+    pub written: RegSet,
+    pub named: RegSet,
+}
+
+impl Usage {
+    #[inline(never)]
+    pub fn of(pair: &Pair) -> Self {
+        let (mut written, mut named, everything) =
+            (RegSet::EMPTY, RegSet::EMPTY, RegSet::everything());
+        let summarise = |node| {
+            let mut summary = Summary { needs: RegSet::EMPTY, spares: everything };
+            for step in pair.old.steps.slice(pair.blocks.old.range(node)) {
+                summary.needs |= step.read_set() & summary.spares;
+                summary.spares -= step.overwritten_set();
+                written |= step.write_set();
+            }
+            named |= summary.needs;
+            summary
+        };
+        let own = (0..pair.graph.nodes()).map(summarise).collect();
+        Self { own, written, named: named | written }
+    }
+}
+
 pub struct Liveness<'a> {
     pair: &'a Pair<'a>,
     /// A call to another section.
@@ -46,7 +74,7 @@ pub struct Liveness<'a> {
 }
 
 impl<'a> Liveness<'a> {
-    pub fn of(pair: &'a Pair<'a>, convention: &Convention) -> Self {
+    pub fn of(pair: &'a Pair<'a>, usage: &Usage, convention: &Convention) -> Self {
         let nothing = Summary { needs: RegSet::EMPTY, spares: RegSet::everything() };
         let mut liveness = Self {
             pair,
@@ -55,7 +83,7 @@ impl<'a> Liveness<'a> {
             summaries: vec![Summary::default(); pair.graph.nodes()],
             after_return: vec![RegSet::EMPTY; pair.graph.nodes()],
         };
-        liveness.summarise();
+        liveness.summarise(&usage.own);
         if !pair.old.code.is_kernel {
             liveness.after_return[0] = convention.returned();
         }
@@ -68,10 +96,9 @@ impl<'a> Liveness<'a> {
         self.at_exit(block).live(self.after_return[block])
     }
 
-    fn summarise(&mut self) {
+    fn summarise(&mut self, own: &[Summary]) {
         let graph = &self.pair.graph;
-        let own: Vec<_> = (0..graph.nodes()).map(|node| self.own_summary(node)).collect();
-        let mut worklist = Worklist::of((0..graph.nodes()).rev());
+        let mut worklist = Worklist::of(graph, (0..graph.nodes()).rev());
         while let Some(node) = worklist.pop() {
             let summary = own[node].then(self.at_exit(node));
             if std::mem::replace(&mut self.summaries[node], summary) != summary {
@@ -80,25 +107,13 @@ impl<'a> Liveness<'a> {
         }
     }
 
-    fn own_summary(&self, node: usize) -> Summary {
-        let (listing, mut summary) = (&self.pair.old, self.nothing);
-        for step in listing.steps[self.pair.blocks.old.range(node)].iter().rev() {
-            if step.overwrites {
-                for &reg in listing.writes(step) {
-                    summary.needs.remove(reg);
-                    summary.spares.remove(reg);
-                }
-            }
-            summary.needs.extend(listing.reads(step).iter().copied());
-        }
-        summary
-    }
-
+    #[inline(always)]
     fn onward(&self, node: usize) -> Summary {
         let successors = self.pair.graph.successors.from(node);
         successors.fold(Summary::default(), |all, next| all.or(self.summaries[next]))
     }
 
+    #[inline(always)]
     fn at_exit(&self, node: usize) -> Summary {
         let onward = self.onward(node);
         match self.pair.graph.exits[node] {
@@ -112,7 +127,8 @@ impl<'a> Liveness<'a> {
 
     fn follow_calls(&mut self) {
         let graph = &self.pair.graph;
-        let mut worklist = Worklist::of(0..graph.nodes());
+        let is_source = |&node: &usize| node == 0 || matches!(graph.exits[node], Exit::Call { .. });
+        let mut worklist = Worklist::of(graph, (0..graph.nodes()).filter(is_source));
         while let Some(node) = worklist.pop() {
             let own = self.after_return[node];
             let call = match graph.exits[node] {

@@ -44,8 +44,8 @@ struct Pair<'a> {
 }
 
 /// What the rest of the file must agree with.
-struct Outcome {
-    moves: Moves,
+struct Outcome<'a> {
+    moves: Moves<'a>,
     needs: Needs,
 }
 
@@ -57,7 +57,7 @@ pub fn verify_cubins(original: &Cubin, rewritten: &Cubin) -> Result<Vec<Fault>> 
     }
     let largest_count = original.code().iter().map(|code| code.registers).max().unwrap_or(0);
     let files = Files { old: original, new: rewritten, target, largest_count };
-    let check = |(old, new): (&Code, &Code)| {
+    let check = |(old, new)| {
         let mut findings = Vec::new();
         let outcome = files.check_code(old, new, &mut findings);
         findings.sort_by_key(|finding| finding.offset);
@@ -81,7 +81,7 @@ struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    fn check_code(&self, old: &'a Code, new: &'a Code, findings: &mut Vec<Finding>) -> Outcome {
+    fn check_code(&self, old: &'a Code, new: &'a Code, findings: &mut Vec<Finding>) -> Outcome<'a> {
         if old.bytes == new.bytes {
             return Outcome { moves: Moves::None, needs: Needs::default() };
         }
@@ -114,7 +114,7 @@ impl<'a> Files<'a> {
                 format!("the original has an unknown instruction at {at}: {}", unknown(old, at));
             FaultKind::Unverifiable.at(Offset::default(), message)
         })?;
-        let mut new = Listing::decode_after(&old, new).map_err(|at| {
+        let mut new = Listing::decode(new, self.target).map_err(|at| {
             FaultKind::Encoding.at(at, format_args!("this is no instruction: {}", unknown(new, at)))
         })?;
         metadata::tag_relocated(self, &mut old, &mut new)?;

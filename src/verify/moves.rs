@@ -1,53 +1,74 @@
 //! Where the instructions of a section went, as far as the proof of its values has shown.
 
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
 use super::Pair;
 use super::blocks::Blocks;
-use super::listing::{Listing, Shape};
+use super::listing::Shape;
 use super::values::Origins;
-use crate::isa::Word;
+use crate::cubin::Code;
+use crate::isa::{Op, Target, Word};
 
-pub enum Moves {
+pub enum Moves<'a> {
     /// The section has the same bytes.
     None,
     /// The code has a fault, so nothing can be asked of its records.
     Unknown,
-    Known(Box<Map>),
+    Known(Box<Map<'a>>),
 }
 
-pub struct Map {
+pub struct Map<'a> {
+    old: &'a Code<'a>,
+    new: &'a Code<'a>,
+    target: &'static Target,
     blocks: Blocks,
     origins: Origins,
-    old: Landmarks,
-    new: Landmarks,
+    /// For the blocks that were asked about, in the original and now: [`counts_before`].
+    fixed: Mutex<FxHashMap<usize, [Vec<u32>; 2]>>,
 }
 
-struct Landmarks {
-    instructions: u64,
-    /// The instructions of both sections that no split touches or adds.
-    fixed: Vec<u32>,
-    nops: Vec<u32>,
+impl Map<'_> {
+    fn shape(&self, code: &Code, index: usize) -> Option<Shape> {
+        Op::peek(Word::from_bytes(*code.bytes.as_chunks().0.get(index)?), self.target)
+            .map(Shape::of_op)
+    }
+
+    /// Whether as many instructions that no split touches or adds come before both places.
+    fn is_as_far_into(&self, block: usize, old: usize, new: usize) -> bool {
+        let (was, now) = (self.blocks.old.range(block), self.blocks.new.range(block));
+        let is_other = |code, index| self.shape(code, index) == Some(Shape::Other);
+        let mut fixed = self.fixed.lock().unwrap_or_else(PoisonError::into_inner);
+        let [before_old, before_new] = fixed.entry(block).or_insert_with(|| {
+            [
+                counts_before(was.clone(), |at| is_other(self.old, at)),
+                counts_before(now.clone(), |at| {
+                    is_other(self.new, at) && self.origins.of(at).is_some()
+                }),
+            ]
+        });
+        new.checked_sub(now.start).and_then(|new| before_new.get(new))
+            == Some(&before_old[old - was.start])
+    }
 }
 
-impl Landmarks {
-    fn of(listing: &Listing, is_original: impl Fn(usize) -> bool) -> Self {
-        let with = |shape| (0..).zip(&listing.steps).filter(move |(_, step)| step.shape == shape);
-        let fixed = with(Shape::Other).map(|(at, _)| at).filter(|&at| is_original(at as usize));
-        let nops = with(Shape::Nop).map(|(at, _)| at).collect();
-        Self { instructions: listing.steps.len() as u64, fixed: fixed.collect(), nops }
-    }
-
-    fn fixed_before(&self, index: usize) -> usize {
-        self.fixed.partition_point(|&at| (at as usize) < index)
-    }
+/// For each instruction of a block, and for its end: how many before it count.
+fn counts_before(block: Range<usize>, counts: impl Fn(usize) -> bool) -> Vec<u32> {
+    let running = block.scan(0, |count, index| {
+        *count += u32::from(counts(index));
+        Some(*count)
+    });
+    [0].into_iter().chain(running).collect()
 }
 
 const BYTES: u64 = Word::BYTES as u64;
 
-impl Moves {
-    pub(super) fn of(pair: Pair, origins: Origins) -> Self {
-        let old = Landmarks::of(&pair.old, |_| true);
-        let new = Landmarks::of(&pair.new, |index| origins.of(index).is_some());
-        Self::Known(Box::new(Map { blocks: pair.blocks, origins, old, new }))
+impl<'a> Moves<'a> {
+    pub(super) fn of(Pair { old, new, blocks, .. }: Pair<'a>, origins: Origins) -> Self {
+        let (old, new, target) = (old.code, new.code, old.target);
+        Self::Known(Box::new(Map { old, new, target, blocks, origins, fixed: Mutex::default() }))
     }
 
     /// Whether a range that started or ended at `old` may now do so at `new`. Within a block the
@@ -55,18 +76,15 @@ impl Moves {
     pub fn is_boundary(&self, old: u64, new: u64) -> bool {
         self.judge(old, new, |map, old, new| {
             let Blocks { old: was, new: now, .. } = &map.blocks;
-            if old >= map.old.instructions {
-                return new.checked_sub(map.new.instructions) == Some(old - map.old.instructions);
+            let [old_count, new_count] = [map.old, map.new].map(|code| code.words().len() as u64);
+            if old >= old_count {
+                return new.checked_sub(new_count) == Some(old - old_count);
             }
-            let (old, new) = (old as usize, new.min(map.new.instructions + 1) as usize);
+            let (old, new) = (old as usize, new.min(new_count + 1) as usize);
             match map.blocks.moved(old) {
-                _ if old >= was.end() => (now.end()..=map.new.instructions as usize).contains(&new),
+                _ if old >= was.end() => (now.end()..=new_count as usize).contains(&new),
                 Some(moved) => moved == new,
-                None => {
-                    let block = now.range(was.holding(old));
-                    (block.start..=block.end).contains(&new)
-                        && map.old.fixed_before(old) == map.new.fixed_before(new)
-                }
+                None => map.is_as_far_into(was.holding(old), old, new),
             }
         })
     }
@@ -74,11 +92,9 @@ impl Moves {
     /// Whether the instruction at `new` is the one that was at `old`, or a half of it.
     pub fn is_instruction(&self, old: u64, new: u64) -> bool {
         self.judge(old, new, |map, was, now| {
-            let is_nop = |side: &Landmarks, at: u64| {
-                u32::try_from(at).is_ok_and(|at| side.nops.binary_search(&at).is_ok())
-            };
+            let is_nop = |code, at: u64| map.shape(code, at as usize) == Some(Shape::Nop);
             map.origins.of(now as usize) == Some(was as usize)
-                || is_nop(&map.old, was) && is_nop(&map.new, now) && self.is_boundary(old, new)
+                || is_nop(map.old, was) && is_nop(map.new, now) && self.is_boundary(old, new)
         })
     }
 

@@ -4,11 +4,11 @@
 use super::convention::{RESERVED_REGISTERS, stack_pointer_load};
 use super::fault::{Fault, FaultKind, Finding};
 use super::graph::Worklist;
-use super::listing::{Listing, is_general};
+use super::listing::Listing;
 use super::values::{Matched, Origins};
 use super::{Files, Outcome, Pair};
 use crate::cubin::Code;
-use crate::isa::{Offset, Op, Reg, Unit, Value};
+use crate::isa::{Offset, Op, Reg, RegSet, Unit, Value};
 
 /// What a section needs beyond what its original does.
 #[derive(Clone, Copy, Default)]
@@ -21,10 +21,10 @@ pub struct Needs {
 
 impl Needs {
     pub(super) fn of(pair: &Pair, matched: &Matched, findings: &mut Vec<Finding>) -> Self {
-        if pair.old.steps.iter().any(|step| step.op == Op::Usetmaxreg) {
+        if pair.old.steps.landmarks().any(|(_, step)| step.op == Op::Usetmaxreg) {
             findings.extend(beyond_current_limit(pair, &matched.origins));
         }
-        let (was, now) = (count_for(pair.old.all_regs()), count_for(pair.new.all_regs()));
+        let (was, now) = (count_for(matched.named_before), count_for(matched.named_anew));
         let mut needs = Self { registers: if now > was { now } else { 0 }, stack: 0 };
         if let Some(spill) = matched.spills.first {
             if !has_stack_at(&pair.new, spill) {
@@ -39,14 +39,13 @@ impl Needs {
     }
 }
 
-fn count_for(regs: &[Reg]) -> u16 {
-    let general = regs.iter().filter(|&&reg| is_general(reg)).map(|reg| reg.index() as u16);
-    general.max().map_or(0, |top| top + 1 + RESERVED_REGISTERS)
+fn count_for(regs: RegSet) -> u16 {
+    regs.general().descending().next().map_or(0, |top| top.number() + 1 + RESERVED_REGISTERS)
 }
 
 fn has_stack_at(listing: &Listing, spill: usize) -> bool {
     let mut writers =
-        listing.steps.iter().filter(|step| listing.writes(step).contains(&Reg::STACK_POINTER));
+        listing.steps.iter().filter(|step| step.writes().contains(Reg::STACK_POINTER));
     (!listing.code.is_kernel || stack_pointer_load(listing).is_some_and(|load| load < spill))
         && writers.all(|step| {
             matches!(step.unit, Unit::Alu | Unit::IntMultiply | Unit::Constant)
@@ -59,13 +58,13 @@ fn beyond_current_limit(pair: &Pair, origins: &Origins) -> Option<Finding> {
     let Pair { old, new, blocks, graph } = pair;
     let mut limits = vec![u16::MAX; graph.nodes()];
     limits[0] = old.code.registers.into();
-    let mut worklist = Worklist::of(0..graph.nodes());
+    let mut worklist = Worklist::of(graph, 0..graph.nodes());
     while let Some(node) = worklist.pop() {
         let last =
-            blocks.old.range(node).next_back().filter(|&at| old.steps[at].op == Op::Usetmaxreg);
+            blocks.old.range(node).next_back().filter(|&at| old.steps.at(at).op == Op::Usetmaxreg);
         let limit =
             match last.and_then(|at| Some((at, old.instr(at).operands().next_back()?.value))) {
-                Some((at, Value::Immediate(count))) if old.steps[at].overwrites => count as u16,
+                Some((at, Value::Immediate(count))) if old.steps.at(at).overwrites => count as u16,
                 Some((_, Value::Immediate(count))) => limits[node].min(count as u16),
                 _ => limits[node],
             };
@@ -78,13 +77,12 @@ fn beyond_current_limit(pair: &Pair, origins: &Origins) -> Option<Finding> {
     }
     (0..blocks.count()).find_map(|block| {
         // The original may know more, such as that its attempt to get registers succeeds.
-        let steps = &old.steps[blocks.old.range(block)];
-        let shown =
-            steps.iter().map(|step| count_for(old.reads(step)).max(count_for(old.writes(step))));
+        let steps = old.steps.slice(blocks.old.range(block));
+        let shown = steps.map(|step| count_for(step.read_set() | step.write_set()));
         let limit = shown.fold(limits[block], u16::max);
         let index = blocks.new.range(block).find(|&index| {
-            origins.of(index).is_none_or(|origin| old.steps[origin].op != new.steps[index].op)
-                && count_for(new.writes(&new.steps[index])) > limit
+            origins.of(index).is_none_or(|origin| old.steps.at(origin).op != new.steps.at(index).op)
+                && count_for(new.steps.at(index).write_set()) > limit
         })?;
         let what = format!("writes a register that the warp lacks: setmaxnreg leaves it {limit}");
         Some(new.blame(index, FaultKind::Registers, what))

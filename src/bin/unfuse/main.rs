@@ -11,6 +11,7 @@ mod manual;
 mod selection_args;
 mod split;
 mod stand_in;
+mod threads;
 mod ui;
 mod verify;
 
@@ -67,9 +68,7 @@ enum Command {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    if let Some(jobs) = cli.jobs {
-        rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global()?;
-    }
+    threads::start(cli.jobs)?;
     ctrlc::set_handler(|| {
         const INTERRUPTED: i32 = 130;
         unfuse::remove_unfinished_outputs(|| {

@@ -51,10 +51,11 @@ impl Tally {
         let changed = expected != run(original, &[]);
 
         for schedule in [Schedule::InPlace, Schedule::Interleaved] {
-            let options = Options { schedule, skip_unsupported: false, stamp: Stamp::new("") };
+            let options = Options { schedule, skip_unsupported: false };
             let rewritten = rewrite::rewrite(&cubin, &sites, &options)
                 .unwrap_or_else(|error| panic!("{name}: {error}"));
-            let Some(bytes) = rewritten.bytes else { continue };
+            let Some(changes) = rewritten.changes else { continue };
+            let bytes = changes.apply(&Stamp::new("")).unwrap();
             assert!(run(&bytes, &[]) == expected, "{name}, {schedule:?}: the results differ");
             let faults = verify::verify_cubins(&cubin, &Cubin::parse(&bytes).unwrap()).unwrap();
             assert!(faults.is_empty(), "{name}, {schedule:?}: {}", faults[0]);

@@ -1,7 +1,7 @@
 //! Fields that name registers, and fields with reserved values, in forms that are quick to read.
 
 use crate::isa::table::{Bits, Choice, Meaning, Width, register_bits};
-use crate::isa::{Generation, Reg, RegFile, Span, Word};
+use crate::isa::{Access, Generation, Reg, RegFile, Runs, Span, Word};
 
 /// From sm_100 on; before, the field's 6 bits allow 63.
 const UNIFORM_REGISTERS: u8 = 80;
@@ -37,6 +37,26 @@ impl Allowed {
     pub fn holds(&self, word: Word) -> bool {
         let [low, high] = self.parts.map(|(at, mask, up)| (byte_at(word, at) & mask) << up);
         self.values >> (low | high) & 1 != 0
+    }
+}
+
+/// The bytes in which nearly all instructions name their general registers.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    Destination,
+    A,
+    B,
+    C,
+}
+
+impl Lane {
+    pub const ALL: [Self; 4] = [Self::Destination, Self::A, Self::B, Self::C];
+    /// From here up a number is `RZ`, or starts a run that may be cut short by it.
+    pub const FIRST_FIXED: u8 = u8::MAX - Runs::WIDEST + 1;
+
+    #[inline(always)]
+    pub const fn byte(self) -> usize {
+        [2, 3, 4, 8][self as usize]
     }
 }
 
@@ -81,21 +101,37 @@ impl RegisterField {
     }
 
     /// `None` for the zero register and for an operand that is not used.
-    #[inline(always)]
+    #[inline]
     pub fn span(&self, word: Word) -> Option<Span> {
         let number = self.number(word);
-        let room = self.count.checked_sub(number).filter(|&room| room > 0)?;
-        let count = match self.width {
-            Width::Fixed(1) => 1,
-            _ => self.other_width(word).min(room),
-        };
-        (count > 0).then_some(Span { first: self.first.further(number), count })
+        let count = self.width.of(word).min(self.count.saturating_sub(number));
+        (count > 0).then(|| Span { first: self.first.further(number), count })
     }
 
-    /// Out of line, so that the loops over fields stay small.
-    #[inline(never)]
-    fn other_width(&self, word: Word) -> u8 {
-        self.width.of(word)
+    /// `None` unless it is a short run of general registers, in the usual place for its `access`.
+    pub fn lane(&self, access: Access) -> Option<Lane> {
+        let widest = match self.width {
+            Width::Fixed(width) => width,
+            Width::By(_, widths) => widths.iter().copied().fold(0, u8::max),
+            Width::If(..) => 1,
+            Width::Computed(_) => u8::MAX,
+        };
+        let lane = Lane::ALL.into_iter().find(|lane| 8 * lane.byte() == usize::from(self.at))?;
+        let usual = if let Lane::Destination = lane { Access::Write } else { Access::Read };
+        (self.first.is_general() && self.flip == 0 && widest <= Runs::WIDEST && access == usual)
+            .then_some(lane)
+    }
+
+    pub fn has_computed_width(&self) -> bool {
+        matches!(self.width, Width::Computed(_))
+    }
+
+    /// The bits that its width depends on, as far as they are known.
+    pub fn width_bits(&self) -> u128 {
+        match self.width {
+            Width::By(bits, _) | Width::If(bits, _) => bits.mask(),
+            Width::Fixed(_) | Width::Computed(_) => 0,
+        }
     }
 
     pub fn bits(&self) -> u128 {

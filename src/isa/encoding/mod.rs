@@ -2,21 +2,18 @@
 //! index, a mask and a few shifts.
 
 mod field;
+mod index;
 mod variant;
 
-use std::sync::OnceLock;
-
 use field::Allowed;
-pub use field::RegisterField;
+pub use field::{Lane, RegisterField};
 use variant::Variant;
 
-use super::table::{self, Bits, Choice, Kind, Pattern, Row, Slot, UniformPart, Width, bit, bits};
+use super::table::{Bits, Choice, Kind, Pattern, Row, Slot, UniformPart, Width, bit, bits};
 use super::{Access, Control, Field, Generation, RegFile, Role, Word};
 
 /// Bits that any instruction may carry: the scheduler's, the profiler's tags and the guard.
 const COMMON_BITS: u128 = Control::MASK | Field::bits(102, 103).mask() | Word::GUARD.mask();
-const OPCODES: usize = 1 << Word::OPCODE.width;
-const GENERATIONS: usize = Generation::Sm120 as usize + 1;
 pub const CONSTANT_BANK: Bits = bits(54, 58);
 /// Set where the source spelled out an address's descriptor. It only changes the text.
 pub const EXPLICIT_DESCRIPTOR: Bits = bit(101);
@@ -30,50 +27,26 @@ pub struct Encoding {
     pub reads: Vec<RegisterField>,
     pub writes: Vec<RegisterField>,
     pub roles: [Option<RegisterField>; Role::ALL.len()],
-    pub displacement: Option<(Bits, u8)>,
+    pub displacement: Option<Displacement>,
     /// The `PR` operand of P2R and R2P.
     pub predicates: Option<(RegFile, Access)>,
     /// The opcode, the row's own pattern, and zeros in every bit that the row does not explain.
     pub pattern: Pattern,
+    /// The bits that may vary within a [`Template`](super::Template).
+    pub varying: u128,
     partly_reserved: Vec<Allowed>,
     gapped: Vec<RegisterField>,
 }
 
-/// For each opcode, the rows that have it, and their encodings once a word has needed them.
-type Index = Vec<Candidates>;
-
-#[derive(Default)]
-struct Candidates {
-    variants: Vec<(Row, Variant)>,
-    encodings: OnceLock<Box<[Encoding]>>,
-}
-
-fn build_index(generation: Generation) -> Index {
-    let mut index: Index = (0..OPCODES).map(|_| Candidates::default()).collect();
-    for row in table::rows().filter(|row| row.era.contains(generation)) {
-        for variant in Variant::all_of(&row, generation) {
-            index[usize::from(variant.opcode(&row))].variants.push((row, variant));
-        }
-    }
-    index
+#[derive(Clone, Copy, Debug)]
+pub struct Displacement {
+    pub bits: Bits,
+    /// In bytes.
+    pub step: u8,
+    pub mask: u128,
 }
 
 impl Encoding {
-    #[inline(always)]
-    pub fn of(word: Word, generation: Generation) -> Option<&'static Self> {
-        let candidates = Self::with_opcode(word.get(Word::OPCODE) as usize, generation);
-        candidates.iter().find(|encoding| encoding.accepts(word))
-    }
-
-    #[inline]
-    pub fn with_opcode(opcode: usize, generation: Generation) -> &'static [Self] {
-        static INDEXES: [OnceLock<Index>; GENERATIONS] = [const { OnceLock::new() }; GENERATIONS];
-        let index = INDEXES[generation as usize].get_or_init(|| build_index(generation));
-        let Candidates { variants, encodings } = &index[opcode];
-        let encode = |&(row, variant)| Self::new(row, variant, generation);
-        encodings.get_or_init(|| variants.iter().map(encode).collect())
-    }
-
     #[inline]
     fn accepts(&self, word: Word) -> bool {
         self.pattern.matches(word)
@@ -100,6 +73,7 @@ impl Encoding {
             displacement: None,
             predicates: None,
             pattern: variant.pattern(&row).and(bits(0, 11), variant.opcode(&row).into()),
+            varying: 0,
             partly_reserved: Vec::new(),
             gapped: Vec::new(),
         };
@@ -113,7 +87,38 @@ impl Encoding {
         }
         encoding.slots = slots;
         encoding.pattern.mask |= !explained;
+        encoding.varying = encoding.varying_bits();
         encoding
+    }
+
+    /// The control bits, numbers and lanes, less any bit that has a second meaning.
+    fn varying_bits(&self) -> u128 {
+        let mut varying = Control::MASK;
+        let mut telling = self.pattern.mask | self.row.certain.map_or(0, |certain| certain.mask);
+        telling |= self.choices().fold(0, |bits, choice| bits | choice.mask());
+        // A rule, a computed width and P2R may each depend on any of the numbers.
+        let numbers_tell = self.row.rule.is_some()
+            || self.predicates.is_some()
+            || self.reads.iter().chain(&self.writes).any(RegisterField::has_computed_width);
+        for slot in &self.slots {
+            telling |= slot.marks();
+            varying |= match slot.kind {
+                Kind::Displacement(bits, _) => bits.mask(),
+                _ if numbers_tell => 0,
+                Kind::Immediate(bits, _) => bits.mask(),
+                Kind::Constant(layout) => layout.offset.mask(),
+                Kind::Address(layout) => layout.offset.map_or(0, Bits::mask),
+                _ => 0,
+            };
+        }
+        for (fields, access) in [(&self.reads, Access::Read), (&self.writes, Access::Write)] {
+            for field in fields {
+                telling |= field.width_bits();
+                *if field.lane(access).is_some() { &mut varying } else { &mut telling } |=
+                    field.bits();
+            }
+        }
+        varying & !telling
     }
 
     /// Returns the bits that the choice explains, as the other `add_` functions do.
@@ -185,7 +190,7 @@ impl Encoding {
                     | layout.offset.map_or(0, Bits::mask)
             }
             Kind::Displacement(bits, step) => {
-                self.displacement = Some((bits, step));
+                self.displacement = Some(Displacement { bits, step, mask: bits.mask() });
                 bits.mask()
             }
             Kind::Predicates(file) => {

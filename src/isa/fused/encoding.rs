@@ -61,7 +61,7 @@ pub struct Encoding {
     pub addend_in_slot_64: bool,
 }
 
-static FLOAT: Encoding = FLOAT_FIELDS;
+pub static FLOAT: Encoding = FLOAT_FIELDS;
 const FLOAT_FIELDS: Encoding = Encoding {
     generations: Sm70..=Sm120,
     precision: Precision::F32,

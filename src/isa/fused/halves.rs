@@ -23,7 +23,18 @@ const ZERO_REGISTER: u64 = 255;
 
 impl Fma {
     /// `None` if the word has bits set whose meaning is unknown.
+    #[inline]
     pub fn halves(self, product: Reg) -> Option<Halves> {
+        // With the encoding known, the compiler folds all its fields into a few masks.
+        if std::ptr::eq(self.encoding, &FLOAT) {
+            Self { encoding: &FLOAT, ..self }.encode_halves(product)
+        } else {
+            self.encode_halves(product)
+        }
+    }
+
+    #[inline(always)]
+    fn encode_halves(self, product: Reg) -> Option<Halves> {
         if self.word.0 & (!self.understood_bits() | self.absent_bits()) != 0 {
             return None;
         }
@@ -73,18 +84,21 @@ impl Fma {
     }
 
     /// An add that is written `product * 1 + C` has its 1 where a constant C would go.
+    #[inline(always)]
     pub(super) fn loads_addend(self) -> bool {
         self.slot_32_for == Half::Add && self.only_fused_form_has(HALF_RELU)
     }
 
     /// Whether a half must be written as an HFMA2 that only multiplies or only adds, because HMUL2
     /// or HADD2 lacks `modifier`, or lacks bfloat16.
+    #[inline(always)]
     fn only_fused_form_has(self, modifier: Field) -> bool {
         let lacks_bfloat = self.word.is_set(HALF_BFLOAT) && self.generation < Generation::Sm90;
         self.precision() == Precision::F16 && (self.word.is_set(modifier) || lacks_bfloat)
     }
 
     /// Gives `word` the half's own operand, B or C, and the form that goes with it.
+    #[inline(always)]
     fn with_operand(self, word: Word, half: Half) -> Word {
         if half == self.slot_32_for {
             let slot = self.word.0 & (SLOT_32.mask() | UNIFORM.mask());
@@ -94,10 +108,14 @@ impl Fma {
         if half == Half::Add && self.encoding.addend_in_slot_64 {
             return Word(word.0 | self.word.0 & self.slot_64_bits());
         }
-        let moves = self.encoding.modifiers.iter().chain(&[(REGISTER_32, REGISTER_64)]);
-        moves.fold(word, |word, &(to, from)| word.with(to, self.word.get(from)))
+        let word = word.with(REGISTER_32, self.word.get(REGISTER_64));
+        self.encoding
+            .modifiers
+            .iter()
+            .fold(word, |word, &(to, from)| word.with(to, self.word.get(from)))
     }
 
+    #[inline(always)]
     fn slot_64_bits(self) -> u128 {
         self.encoding
             .modifiers
@@ -106,6 +124,7 @@ impl Fma {
     }
 
     /// The half-precision fields that this target, or the `.MMA` form, does not have.
+    #[inline(always)]
     fn absent_bits(self) -> u128 {
         if self.precision() != Precision::F16 {
             return 0;
@@ -126,6 +145,7 @@ impl Fma {
         lacking.iter().filter(|(_, lacks)| *lacks).fold(0, |bits, (field, _)| bits | field.mask())
     }
 
+    #[inline(always)]
     fn understood_bits(self) -> u128 {
         let modifiers =
             self.encoding.modifiers.iter().fold(0, |bits, (field, _)| bits | field.mask());

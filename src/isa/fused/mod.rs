@@ -91,7 +91,7 @@ pub struct Fma {
 }
 
 impl Fma {
-    #[inline]
+    #[inline(always)]
     pub fn parse(word: Word, target: &Target) -> Option<Self> {
         let encoding = Encoding::of(word, target.generation)?;
         let (slot_32, slot_32_for) = match word.get(FORM) {
@@ -186,12 +186,15 @@ impl Fma {
 
     /// What one half reads, apart from the guard and the product. A scalar that is broadcast to
     /// a pair counts as the pair.
-    #[inline]
+    #[inline(always)]
     pub fn sources(self, half: Half) -> ArrayVec<Reg, 4> {
         let mut sources = ArrayVec::new();
         let mut add = |first: Option<Reg>, width: u8| {
-            sources.extend(first);
-            sources.extend(first.filter(|_| width == 2).and_then(|first| first.plus(1)));
+            let Some(first) = first else { return };
+            sources.push(first);
+            if width == 2 {
+                sources.extend(first.plus(1));
+            }
         };
         if half == Half::Multiply {
             add(self.register(SOURCE_A), self.width());

@@ -1,8 +1,10 @@
 //! Latencies between two known instructions, some of which are quicker than their unit. ptxas
 //! relies on that, so a check of its output must know it too.
 
+use std::sync::OnceLock;
+
 use super::{Latencies, Pipe, UNIFORM};
-use crate::isa::{Op, RegFile, Unit};
+use crate::isa::{Generation, Op, RegFile, Target, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Dependence {
@@ -122,11 +124,42 @@ impl Latencies {
         }
     }
 
-    /// No figure with an instruction of `unit` as the earlier one is larger, if all that it writes
-    /// are general registers.
-    pub fn reach(&self, unit: Unit) -> u8 {
-        let rows = [&self.read_after_write, &self.write_after_write]
-            .map(|table| table.get(Pipe::of(unit) as usize));
-        rows.into_iter().flatten().flatten().copied().fold(UNIFORM[0], u8::max)
+    /// By the unit of the earlier instruction.
+    pub fn bounds(target: &Target) -> &'static [Bounds; Unit::COUNT] {
+        static ALL: [OnceLock<[Bounds; Unit::COUNT]>; Generation::COUNT] =
+            [const { OnceLock::new() }; _];
+        let bounds = || Unit::ALL.map(|unit| Self::of(target).bounds_after(unit));
+        ALL[target.generation as usize].get_or_init(bounds)
     }
+
+    fn bounds_after(&self, earlier: Unit) -> Bounds {
+        let rows = [&self.read_after_write, &self.write_after_write]
+            .map(|table| table.get(Pipe::of(earlier) as usize));
+        let reach = rows.into_iter().flatten().flatten().copied().fold(UNIFORM[0], u8::max);
+        let general = Unit::ALL.map(|later| {
+            // The units that `between` may take the reader for.
+            let alias = match later {
+                Unit::WideMultiply => Unit::IntMultiply,
+                _ if Pipe::of(later) == Pipe::Memory => Unit::Transcendental,
+                _ => later,
+            };
+            let read = |reader| self.read_after_write(earlier, reader, RegFile::General);
+            let chain =
+                if (earlier, later) == (Unit::Fp16, Unit::Fp16) { self.half_chain } else { 0 };
+            [
+                read(later).max(read(alias)).max(chain),
+                self.write_after_write(earlier, later),
+                self.write_after_read(earlier, later),
+            ]
+        });
+        Bounds { reach, general }
+    }
+}
+
+/// What no figure of [`Latencies::between`] exceeds, for one unit of the earlier instruction.
+pub struct Bounds {
+    /// Of all, if it writes nothing but general registers.
+    pub reach: u8,
+    /// By the later unit, on a general register: read after write, write after write, and write after read.
+    pub general: [[u8; 3]; Unit::COUNT],
 }

@@ -107,7 +107,8 @@ pub struct Row {
     pub datapath: Datapath,
     /// What tells the row from others with its opcode.
     pub pattern: Pattern,
-    /// What must hold as well, where no pattern can say it.
+    /// What must hold as well, where no pattern can say it. Like a computed width, it may ask
+    /// of a register only whether it is `RZ`, as a [`Template`](crate::isa::Template) knows no more.
     pub rule: Option<fn(Word) -> bool>,
     /// Bits that are known to mean nothing. Any other bit that the row does not explain must be 0.
     pub ignored: u128,

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::nvdisasm::{self, Marks, Printed, is_always_drawn};
-use crate::isa::{
-    Arch, Flow, Generation, Guard, Instr, Op, RegFile, RegList, Target, Unit, Value, Word,
-};
+use crate::isa::effects::RegList;
+use crate::isa::{Arch, Flow, Generation, Guard, Instr, Op, RegFile, Target, Unit, Value, Word};
 
 /// Our marks as nvdisasm would draw them. It has no columns for convergence barriers.
 fn as_drawn(instr: &Instr) -> Marks {

@@ -7,7 +7,7 @@ use super::walk::{encodings, noise, samples};
 use super::{ARCHS, arch, arch_of, words_in};
 use crate::files;
 use crate::isa::table::Meaning;
-use crate::isa::{Field, Flow, Instr, Offset, Role, Target, Value, Word};
+use crate::isa::{Field, Flow, Instr, Offset, Program, Role, Target, Value, Word};
 
 fn target(name: &str) -> &'static Target {
     Target::of(arch(name)).unwrap()
@@ -91,7 +91,11 @@ fn effects_name_the_registers_that_nvdisasm_does_not_draw() {
 
 #[test]
 fn reuse_roles_follow_the_arithmetic_and_not_the_bits() {
-    let roles = |instr: Instr| format!("{:?}", Role::ALL.map(|role| instr.register_in(role)));
+    let roles = |instr: Instr| {
+        let bytes = instr.word().to_bytes();
+        let program = Program::decode(&bytes, Target::of(arch("sm_70")).unwrap()).unwrap();
+        format!("{:?}", Role::ALL.map(|role| program.at(0).register_in(role)))
+    };
     let fadd = decode("sm_70", 0x0000000809057221, "FADD R5, R9, R8");
     assert_eq!(roles(fadd), "[Some((R9, 1)), None, Some((R8, 1))]");
     let dfma = decode("sm_70", 0x00000106_3ff00000080a742b, "DFMA R10, -R8, R6, 1");

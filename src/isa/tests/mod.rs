@@ -7,6 +7,7 @@ mod meaning;
 mod nvdisasm;
 mod recorded;
 mod statements;
+mod templates;
 mod walk;
 
 use std::ops::Range;

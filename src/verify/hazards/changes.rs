@@ -1,6 +1,7 @@
 //! How near each rewritten instruction is to a change. A stretch of the original's instructions,
 //! in their order and with their control bits, has the original's timing and needs no search.
 
+use crate::isa::Word;
 use crate::verify::Pair;
 use crate::verify::values::Origins;
 
@@ -22,20 +23,29 @@ impl Changes {
             let first_of =
                 |next| blocks.new.range(next).next().map_or(0, |first| changes.cycles[first]);
             let mut cycles = graph.issue.from(block).map(first_of).min().unwrap_or(u8::MAX);
-            let (mut follower, mut is_untouched) = (Some(was.end), was.len() == now.len());
-            for index in now.rev() {
-                let (step, origin) = (&new.steps[index], origins.of(index));
+            let (old_words, new_words) = (old.steps.words(), &new.steps.words()[now.clone()]);
+            let stall = |&bytes| Word::from_bytes(bytes).control().stall;
+            let own = &mut changes.cycles[now.clone()];
+            if old_words[was.clone()] == *new_words {
+                for (own, bytes) in own.iter_mut().zip(new_words).rev() {
+                    cycles = cycles.saturating_add(stall(bytes));
+                    *own = cycles;
+                }
+                changes.is_untouched[block] = true;
+                continue;
+            }
+            let mut follower = Some(was.end);
+            for ((own, bytes), index) in own.iter_mut().zip(new_words).zip(now).rev() {
+                let origin = origins.of(index);
                 let is_kept = origin.is_some_and(|origin| {
-                    follower == Some(origin + 1) && old.steps[origin].word == step.word
+                    follower == Some(origin + 1) && old_words[origin] == *bytes
                 });
-                cycles = if is_kept { cycles.saturating_add(step.word.control().stall) } else { 0 };
-                (changes.cycles[index], follower) = (cycles, origin);
-                is_untouched &= is_kept;
+                cycles = if is_kept { cycles.saturating_add(stall(bytes)) } else { 0 };
+                (*own, follower) = (cycles, origin);
             }
             if follower != Some(was.start) {
-                changes.cycles[blocks.new.range(block).start] = 0;
+                own[0] = 0;
             }
-            changes.is_untouched[block] = is_untouched;
         }
         changes
     }
@@ -45,6 +55,7 @@ impl Changes {
         self.cycles[index]
     }
 
+    #[inline]
     pub fn spare(&self, block: usize) -> bool {
         self.is_untouched[block]
     }

@@ -1,34 +1,37 @@
 //! Control bits that are wrong whatever the registers.
 
 use super::{Cause, Changes, Hazard, Side};
-use crate::isa::{BarrierSet, Control, Offset, Reuse, Role, Unit};
+use crate::isa::{BarrierSet, Control, Decoded, Offset, Op, Reuse, Role, Unit};
 use crate::verify::Pair;
 use crate::verify::fault::{FaultKind, Finding};
-use crate::verify::listing::{Shape, Step};
+use crate::verify::listing::Shape;
 use crate::verify::values::Origins;
 
 pub fn find_illegal(side: Side, hazards: &mut Vec<Hazard>) {
-    let steps = &side.listing.steps;
-    let changed = (0..steps.len()).filter(|&at| side.cycles_to_change(at) == 0);
-    let illegal = changed.filter(|&at| !is_legal(&steps[at]));
-    hazards.extend(illegal.map(|at| Hazard::new(at, Cause::IllegalControl)));
+    let touched = (0..side.starts.count()).filter(|&block| !side.is_untouched(block));
+    let padding = side.starts.end()..side.listing.steps.len();
+    for range in touched.map(|block| side.starts.range(block)).chain([padding]) {
+        for (at, step) in range.clone().zip(side.listing.steps.slice(range)) {
+            if side.cycles_to_change(at) == 0 && !is_legal(step) {
+                hazards.push(Hazard::new(at, Cause::IllegalControl));
+            }
+        }
+    }
 }
 
-#[inline]
-fn is_legal(step: &Step) -> bool {
-    let control = step.word.control();
+#[inline(always)]
+fn is_legal(step: Decoded) -> bool {
+    let (control, is_fp32) = (step.control(), step.unit == Unit::Fp32);
     let has_known_flags =
         Role::ALL.into_iter().fold(control.reuse, |rest, role| rest.with(role, false))
             == Reuse::NONE;
     let fits = match control.yields {
-        true => control.reuse == Reuse::NONE && (control.stall > 0 || step.unit != Unit::Fp32),
+        true => (control.reuse == Reuse::NONE) & ((control.stall > 0) | !is_fp32),
         false => (1..=Control::MAX_STALL_WITHOUT_YIELD).contains(&control.stall),
     };
-    // A barrier numbered 6 reads as none, and so does not survive being written back.
-    let has_known_barriers = step.word.with_control(control) == step.word;
-    fits && has_known_flags
-        && has_known_barriers
-        && (step.unit != Unit::Fp32 || control.barriers().is_empty())
+    fits & has_known_flags
+        & step.word().has_known_barriers()
+        & (!is_fp32 | step.barriers().is_empty())
 }
 
 /// Waits and stalls also order memory and the warp's own state, which no register shows. So an
@@ -40,14 +43,18 @@ pub fn compare(pair: &Pair, origins: &Origins, changes: &Changes, findings: &mut
         let (was, now) = (blocks.old.range(block), blocks.new.range(block));
         let (mut old_open, mut new_open) = (Open::new(), Open::new());
         let mut passed = was.start;
-        for index in now.clone() {
-            let (step, control) = (&new.steps[index], new.steps[index].word.control());
-            new_open.wait(control);
-            let origin = origins.of(index).filter(|&origin| old.steps[origin].shape == step.shape);
-            let Some(origin) = origin else { continue };
-            let before = old.steps[origin].word.control();
+        for (index, step) in now.clone().zip(new.steps.slice(now.clone())) {
+            new_open.wait(step.control());
+            let Some(origin) = origins.of(index) else { continue };
+            let original = old.steps.at(origin);
+            if step.is_pure && original.barriers().is_empty()
+                || Shape::of(original) != Shape::of(step)
+            {
+                continue;
+            }
+            let (before, control) = (original.control(), step.control());
             if !step.is_pure {
-                old.steps[passed..origin].iter().for_each(|step| old_open.pass(step));
+                old.steps.slice(passed..origin).for_each(|step| old_open.pass(step));
                 old_open.wait(before);
                 passed = origin;
                 let synchronises = matches!(step.unit, Unit::Control | Unit::Misc);
@@ -62,10 +69,7 @@ pub fn compare(pair: &Pair, origins: &Origins, changes: &Changes, findings: &mut
                     findings.push(new.blame(index, FaultKind::Latency, what));
                 }
             }
-            let keeps = |was: Option<_>, now| was.is_none() || was == now;
-            if !keeps(before.write_barrier, control.write_barrier)
-                || !keeps(before.read_barrier, control.read_barrier)
-            {
+            if !keeps_barriers(original, step) {
                 findings.push(new.blame(
                     index,
                     FaultKind::Scoreboard,
@@ -73,16 +77,24 @@ pub fn compare(pair: &Pair, origins: &Origins, changes: &Changes, findings: &mut
                 ));
             }
             if !step.is_pure {
-                new_open.0 |= before.barriers();
+                new_open.0 |= original.barriers();
             }
         }
-        old.steps[passed..was.end].iter().for_each(|step| old_open.pass(step));
+        old.steps.slice(passed..was.end).for_each(|step| old_open.pass(step));
         if let Some(barrier) = old_open.closed().without(new_open.closed()).iter().next() {
             let message =
                 format!("the block that ends here no longer waits for barrier {}", barrier.index());
             findings.push(FaultKind::Scoreboard.at(Offset::of(now.end - 1), message));
         }
     }
+}
+
+#[inline]
+fn keeps_barriers(original: Decoded, step: Decoded) -> bool {
+    let keeps = |was: Option<_>, now| was.is_none() || was == now;
+    let (was, now) = (original.control(), step.control());
+    original.word() == step.word()
+        || keeps(was.write_barrier, now.write_barrier) && keeps(was.read_barrier, now.read_barrier)
 }
 
 /// The barriers that may count an instruction with an effect, as far as one block shows.
@@ -101,11 +113,11 @@ impl Open {
         self.0 = self.0.without(control.wait);
     }
 
-    fn pass(&mut self, step: &Step) {
-        let control = step.word.control();
-        self.wait(control);
-        if !step.is_pure && step.shape != Shape::Nop {
-            self.0 |= control.barriers();
+    #[inline(always)]
+    fn pass(&mut self, step: Decoded) {
+        self.wait(step.control());
+        if !step.is_pure && step.op != Op::Nop {
+            self.0 |= step.barriers();
         }
     }
 }

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use super::paths::Paths;
 use super::{Cause, Hazard, Side};
 use crate::isa::latency::{Dependence, Latencies, Part, Use};
-use crate::isa::{Bank, Constant, Op, Reg, RegFile, Unit, Value};
-use crate::verify::listing::{Listing, Step, is_general};
+use crate::isa::{Bank, Constant, Decoded, Op, Reg, RegFile, Regs, Sketch, Unit, Value};
+use crate::verify::listing::is_guarded;
 
 /// How far a path has come from the earlier instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,163 +17,165 @@ struct Distance {
 }
 
 pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
-    let latencies = Latencies::of(side.listing.target);
-    let mut reaches = [0; Unit::Misc as usize + 1];
-    let reach = |step: &Step, writes: &[Reg]| {
-        if step.unit.is_scoreboarded() || step.unit == Unit::Control {
-            return Latencies::BARRIER;
-        }
-        let reach = &mut reaches[step.unit as usize];
-        if *reach == 0 {
-            *reach = latencies.reach(step.unit);
-        }
-        let is_plain = writes.iter().all(|reg| is_general(*reg));
-        if is_plain { *reach } else { latencies.guard(step.unit).max(*reach) }
-    };
-    visit_pairs(side, reach, |hazard| {
+    visit_pairs(side, 0, |hazard| {
         if hazard.cycles.0 < hazard.cycles.1 {
             hazards.push(hazard);
         }
     });
 }
 
-/// Reports every dependent pair that issues fewer than `reach` of the first cycles apart.
+/// Reports at least the dependent pairs that have fewer than `spare` cycles to spare.
 #[inline]
-pub fn visit_pairs(
-    side: Side,
-    mut reach: impl FnMut(&Step, &[Reg]) -> u8,
-    mut report_hazard: impl FnMut(Hazard),
-) {
+pub fn visit_pairs(side: Side, spare: u8, mut report: impl FnMut(Hazard)) {
     let (listing, mut paths) = (side.listing, Paths::new());
     let latencies = Latencies::of(listing.target);
+    let bounds = Latencies::bounds(listing.target);
     for block in 0..side.starts.count() {
-        for first in side.starts.range(block) {
+        let range = side.starts.range(block);
+        let near_end =
+            range.clone().rev().take_while(|&at| side.cycles_to_change(at) < Latencies::LONGEST);
+        let start =
+            if side.is_untouched(block) { range.end - near_end.count() } else { range.start };
+        for (first, earlier) in (start..).zip(listing.steps.slice(start..range.end)) {
             let clear = side.cycles_to_change(first);
-            if clear >= Latencies::LONGEST {
-                continue;
-            }
-            let earlier = &listing.steps[first];
-            let (reach, cycles) = (reach(earlier, listing.writes(earlier)), stall(earlier));
+            let (bounds, writes) = (&bounds[earlier.unit as usize], earlier.write_sketch());
+            let reach = match earlier.unit {
+                unit if unit.is_scoreboarded() || unit == Unit::Control => Latencies::BARRIER,
+                _ if writes.is_general() => bounds.reach,
+                unit => latencies.guard(unit).max(bounds.reach),
+            };
+            let (reach, cycles) = ((reach + spare).min(Latencies::LONGEST), stall(earlier));
             if cycles.max(clear) >= reach {
                 continue;
             }
-            let sets = earlier.word.control().barriers();
-            paths.follow(side, (block, first), Distance { cycles, replaced: 0 }, |distance, at| {
-                let (later, cycles) = (&listing.steps[at], distance.cycles);
-                let mut report = |cause, needed| {
-                    report_hazard(Hazard {
-                        at,
-                        cause,
-                        earlier: Some(first),
-                        cycles: (cycles, needed),
-                    });
-                };
-                if cycles < Latencies::BARRIER && sets.intersects(later.word.control().wait) {
-                    report(Cause::EarlyWait, Latencies::BARRIER);
-                }
-                let shared = earlier.write_bits & (later.read_bits | later.write_bits)
-                    | earlier.read_bits & later.write_bits;
-                if shared != 0 {
-                    dependences(
-                        listing,
-                        earlier,
-                        at,
-                        &mut distance.replaced,
-                        |dependence, reg, [from, to]| {
-                            report(
-                                Cause::TooClose(dependence, reg),
-                                latencies.between(dependence, from, to, reg.file()),
-                            );
-                        },
-                    );
-                }
-                distance.cycles += stall(later);
-                if later.is_anchor && listing.leaves_section(later) {
-                    // Code elsewhere may start with a store, which needs its operands soonest.
-                    let needed =
-                        latencies.read_after_write(earlier.unit, Unit::Global, RegFile::General);
-                    let cycles = (distance.cycles, needed);
-                    for &reg in listing.writes(earlier).iter().filter(|&&reg| is_general(reg)) {
-                        report_hazard(Hazard {
-                            at,
-                            cause: Cause::LeavesTooSoon(reg),
-                            earlier: Some(first),
-                            cycles,
-                        });
+            let (sets, reads) = (earlier.barriers(), earlier.read_sketch());
+            let has_others = !(reads | writes).is_general();
+            paths.follow(
+                side,
+                (block, first),
+                Distance { cycles, replaced: 0 },
+                |distance, at, later| {
+                    let mut report =
+                        |cause, cycles| report(Hazard { at, cause, earlier: Some(first), cycles });
+                    let cycles = distance.cycles;
+                    if cycles < Latencies::BARRIER && sets.intersects(later.control().wait) {
+                        report(Cause::EarlyWait, (cycles, Latencies::BARRIER));
                     }
-                }
-                if distance.cycles < reach {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            });
+                    let [raw, waw, war] =
+                        bounds.general[later.unit as usize].map(|bound| cycles < bound + spare);
+                    let written = later.write_sketch();
+                    let is_near = |shared: Sketch, is_within: bool| {
+                        !shared.is_general() | !shared.is_empty() & is_within
+                    };
+                    if (raw | waw | war | has_others)
+                        && is_near(writes & later.read_sketch(), raw)
+                            | is_near(writes & written, waw)
+                            | is_near(reads & written, war)
+                    {
+                        dependences(
+                            earlier,
+                            later,
+                            distance.replaced,
+                            |dependence, reg, [from, to]| {
+                                let needed = latencies.between(dependence, from, to, reg.file());
+                                report(Cause::TooClose(dependence, reg), (cycles, needed));
+                            },
+                        );
+                    }
+                    if !(writes & written).is_empty() && later.overwrites {
+                        distance.replaced |= replaced_by(earlier, later);
+                    }
+                    distance.cycles += stall(later);
+                    if later.is_landmark && listing.leaves_section(later) {
+                        // Code elsewhere may start with a store, which needs its operands soonest.
+                        let needed = latencies.read_after_write(
+                            earlier.unit,
+                            Unit::Global,
+                            RegFile::General,
+                        );
+                        for reg in earlier.writes().iter().filter(|reg| reg.is_general()) {
+                            report(Cause::LeavesTooSoon(reg), (distance.cycles, needed));
+                        }
+                    }
+                    if distance.cycles < reach {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    }
+                },
+            );
         }
     }
 }
 
 /// A stall of 0 drains the pipelines.
 #[inline]
-fn stall(step: &Step) -> u8 {
-    match step.word.control().stall {
+fn stall(step: Decoded) -> u8 {
+    match step.control().stall {
         0 => Latencies::LONGEST,
         cycles => cycles,
     }
 }
 
+/// The writes that take a fixed time, each with its position. Where R2UR sets a barrier, it has none.
+#[inline(always)]
+fn timed_writes(step: Decoded) -> impl Iterator<Item = (usize, Reg)> {
+    let is_timed = step.op != Op::R2ur || step.control().write_barrier.is_none();
+    (0..if is_timed { u32::BITS as usize } else { 0 }).zip(step.writes().iter())
+}
+
+/// As [`Distance::replaced`].
 #[inline]
+fn replaced_by(earlier: Decoded, later: Decoded) -> u32 {
+    let bit = |(position, reg)| u32::from(later.writes().contains(reg)) << position;
+    timed_writes(earlier).map(bit).fold(0, |all, one: u32| all | one)
+}
+
+#[inline(never)]
 fn dependences(
-    listing: &Listing,
-    earlier: &Step,
-    at: usize,
-    replaced: &mut u32,
+    earlier: Decoded,
+    later: Decoded,
+    replaced: u32,
     mut report: impl FnMut(Dependence, Reg, [Use; 2]),
 ) {
-    let later = &listing.steps[at];
-    let (reads, writes) = (listing.reads(later), listing.writes(later));
+    let (reads, writes) = (later.reads(), later.writes());
     let [from, to] =
         [earlier, later].map(|step| Use { op: step.op, unit: step.unit, part: Part::Whole });
-    // Where R2UR sets a barrier, it takes no fixed time.
-    let is_timed = earlier.op != Op::R2ur || earlier.word.control().write_barrier.is_none();
-    let results = if is_timed { listing.writes(earlier) } else { &[] };
-    for (position, &reg) in results.iter().enumerate().take(u32::BITS as usize) {
-        if *replaced >> position & 1 != 0 {
-            continue;
-        }
-        if let Some(read) = reads.iter().position(|&read| read == reg) {
-            let from = Use { part: part(earlier, results, position), ..from };
+    for (position, reg) in
+        timed_writes(earlier).filter(|(position, _)| replaced >> position & 1 == 0)
+    {
+        if let Some(read) = reads.iter().position(|read| read == reg) {
+            let from = Use { part: part(earlier, earlier.writes(), position), ..from };
             let to = Use { part: part(later, reads, read), ..to };
-            let is_early = read == 0 && later.is_guarded()
-                || reg.file() == RegFile::Uniform && names_bank(listing, at);
+            let is_early = read == 0 && is_guarded(later)
+                || reg.file() == RegFile::Uniform && names_bank(later);
             report(
                 if is_early { Dependence::Guard } else { Dependence::ReadAfterWrite },
                 reg,
                 [from, to],
             );
         }
-        if writes.contains(&reg) {
+        if writes.contains(reg) {
             report(Dependence::WriteAfterWrite, reg, [from, to]);
-            *replaced |= u32::from(later.overwrites) << position;
         }
     }
-    if earlier.read_bits & later.write_bits != 0 {
-        for &reg in writes.iter().filter(|reg| listing.reads(earlier).contains(reg)) {
-            report(Dependence::WriteAfterRead, reg, [from, to]);
-        }
+    for reg in writes.iter().filter(|&reg| earlier.reads().contains(reg)) {
+        report(Dependence::WriteAfterRead, reg, [from, to]);
     }
 }
 
-/// Where `regs[position]` lies in the pair of a wide multiply: its result or its addend, which
-/// are the last general registers of their lists.
+/// Where the register at `position` lies in the pair of a wide multiply: its result or its addend,
+/// which are the last general registers of their lists.
 #[inline]
-fn part(step: &Step, regs: &[Reg], position: usize) -> Part {
+fn part(step: Decoded, regs: Regs, position: usize) -> Part {
     if step.unit != Unit::WideMultiply {
         return Part::Whole;
     }
-    let pair = regs.iter().rposition(|&reg| is_general(reg)).filter(|&high| {
-        high > 0 && regs[high].index() % 2 == 1 && regs[high - 1].index() + 1 == regs[high].index()
-    });
-    match pair {
+    let index = |at| regs.get(at).map_or(0, Reg::index);
+    let pair = regs.iter().rposition(Reg::is_general);
+    match pair
+        .filter(|&high| high > 0 && index(high) % 2 == 1 && index(high - 1) + 1 == index(high))
+    {
         Some(high) if position == high => Part::High,
         Some(high) if position + 1 == high => Part::Low,
         _ => Part::Whole,
@@ -181,9 +183,8 @@ fn part(step: &Step, regs: &[Reg], position: usize) -> Part {
 }
 
 /// Whether the instruction reads a constant from a bank that uniform registers describe.
-fn names_bank(listing: &Listing, index: usize) -> bool {
-    let mut operands = listing.instr(index).operands();
-    operands.any(|operand| {
+fn names_bank(step: Decoded) -> bool {
+    step.instr().operands().any(|operand| {
         matches!(operand.value, Value::Constant(Constant { bank: Bank::Bindless(_), .. }))
     })
 }

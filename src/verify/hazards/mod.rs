@@ -21,10 +21,10 @@ use super::Pair;
 use super::blocks::Starts;
 use super::fault::{FaultKind, Finding};
 use super::graph::Graph;
-use super::listing::{Listing, Shape, Step};
+use super::listing::Listing;
 use super::values::Origins;
 use crate::isa::latency::Dependence;
-use crate::isa::{Offset, Reg, Role, Word};
+use crate::isa::{Decoded, Offset, Op, Reg, Role, Word};
 
 /// One of the two sections.
 #[derive(Clone, Copy)]
@@ -36,11 +36,23 @@ pub struct Side<'a> {
     pub changes: Option<&'a Changes>,
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
     /// 0 throughout the original, all of which is searched.
     #[inline]
     fn cycles_to_change(&self, index: usize) -> u8 {
         self.changes.map_or(0, |changes| changes.cycles_from(index))
+    }
+
+    #[inline]
+    fn is_untouched(&self, block: usize) -> bool {
+        self.changes.is_some_and(|changes| changes.spare(block))
+    }
+
+    /// The block's instructions, each with its index.
+    #[inline(always)]
+    fn walk(&self, block: usize) -> impl Iterator<Item = (usize, Decoded<'a>)> + use<'a> {
+        let range = self.starts.range(block);
+        range.clone().zip(self.listing.steps.slice(range))
     }
 }
 
@@ -90,8 +102,8 @@ impl Hazard {
         listing: &Listing,
         origin: impl Fn(usize) -> Option<usize>,
     ) -> (Identity, Cause, Option<Identity>) {
-        let identity = |index: usize| match listing.steps[index] {
-            Step { shape: Shape::Nop, word, .. } => Identity::Nop(word),
+        let identity = |index: usize| match listing.steps.at(index) {
+            nop if nop.op == Op::Nop => Identity::Nop(nop.word()),
             _ => Identity::Original(origin(index)),
         };
         (identity(self.at), self.cause, self.earlier.map(identity))

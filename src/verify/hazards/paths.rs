@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use rustc_hash::FxHashSet;
 
 use super::Side;
+use crate::isa::Decoded;
 
 /// Scratch space for walks that carry a state `S` along each path.
 pub struct Paths<S> {
@@ -19,37 +20,29 @@ impl<S: Copy + Eq + Hash> Paths<S> {
     }
 
     /// Visits what can issue after instruction `from` of `block`, until `visit` ends each path.
-    #[inline]
+    #[inline(always)]
     pub fn follow(
         &mut self,
         side: Side,
         (block, from): (usize, usize),
         mut state: S,
-        mut visit: impl FnMut(&mut S, usize) -> ControlFlow<()>,
+        mut visit: impl FnMut(&mut S, usize, Decoded) -> ControlFlow<()>,
     ) {
-        let mut rest = from + 1..side.starts.range(block).end;
-        if rest.try_for_each(|index| visit(&mut state, index)).is_continue() {
-            self.follow_edges(side, block, state, &mut visit);
-        }
-    }
-
-    fn follow_edges(
-        &mut self,
-        side: Side,
-        block: usize,
-        state: S,
-        visit: &mut impl FnMut(&mut S, usize) -> ControlFlow<()>,
-    ) {
-        self.todo.push((block, state));
-        while let Some((block, state)) = self.todo.pop() {
-            for next in side.graph.issue.from(block) {
-                let mut state = state;
-                let path = side.starts.range(next).try_for_each(|index| visit(&mut state, index));
-                if path.is_continue() && self.seen.insert((next, state)) {
-                    self.todo.push((next, state));
-                }
+        let (mut block, mut rest) = (block, from + 1..side.starts.range(block).end);
+        let mut is_first = true;
+        loop {
+            let mut steps = rest.clone().zip(side.listing.steps.slice(rest));
+            if steps.try_for_each(|(index, step)| visit(&mut state, index, step)).is_continue()
+                && (is_first || self.seen.insert((block, state)))
+            {
+                self.todo.extend(side.graph.issue.from(block).map(|next| (next, state)));
             }
+            let Some(next) = self.todo.pop() else { break };
+            (block, state) = next;
+            (rest, is_first) = (side.starts.range(block), false);
         }
-        self.seen.clear();
+        if !self.seen.is_empty() {
+            self.seen.clear();
+        }
     }
 }

@@ -7,8 +7,7 @@ use std::ops::ControlFlow;
 
 use super::paths::Paths;
 use super::{Cause, Hazard, Side};
-use crate::isa::{Reg, Reuse, Role, Span};
-use crate::verify::listing::Listing;
+use crate::isa::{Decoded, Reg, Reuse, Role, Span};
 
 /// Instructions for which an entry that nothing evicts is followed.
 const LIFETIME: u8 = 64;
@@ -20,27 +19,25 @@ struct Entry {
 }
 
 pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
-    let (listing, mut paths) = (side.listing, Paths::new());
+    let mut paths = Paths::new();
     for block in 0..side.starts.count() {
-        for at in side.starts.range(block) {
-            let step = &listing.steps[at];
-            let flags = step.word.control().reuse;
+        for (at, step) in side.walk(block) {
+            let flags = step.control().reuse;
             if flags == Reuse::NONE {
                 continue;
             }
-            let instr = listing.instr(at);
             for role in Role::ALL.into_iter().filter(|&role| flags.contains(role)) {
-                let Some((reg, width)) = instr.register_in(role) else {
+                let Some((reg, width)) = step.register_in(role) else {
                     hazards.push(Hazard::new(at, Cause::ReuseOfNothing(role)));
                     continue;
                 };
                 for reg in (Span { first: reg, count: width }).iter() {
-                    if listing.writes(step).contains(&reg) {
+                    if step.writes().contains(reg) {
                         hazards.push(Hazard::new(at, Cause::ReuseOfResult(reg)));
                     }
                     let fresh = Entry { age: 0, is_stale: false };
-                    paths.follow(side, (block, at), fresh, |entry, next| {
-                        let hit = entry.pass(listing, next, role, reg);
+                    paths.follow(side, (block, at), fresh, |entry, next, later| {
+                        let hit = entry.pass(later, role, reg);
                         if hit == ControlFlow::Break(true) {
                             let hazard = Hazard::new(next, Cause::StaleReuse(reg));
                             hazards.push(Hazard { earlier: Some(at), ..hazard });
@@ -56,15 +53,15 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
 impl Entry {
     /// Breaks where the entry for `reg` ends, with whether the instruction gets a stale value.
     #[inline]
-    fn pass(&mut self, listing: &Listing, index: usize, role: Role, reg: Reg) -> ControlFlow<bool> {
-        if let Some((first, count)) = listing.instr(index).register_in(role) {
+    fn pass(&mut self, step: Decoded, role: Role, reg: Reg) -> ControlFlow<bool> {
+        if let Some((first, count)) = step.register_in(role) {
             let mut read = Span { first, count }.iter();
             if let Some(read) = read.find(|read| read.index() % 2 == reg.index() % 2) {
                 return ControlFlow::Break(self.is_stale && read == reg);
             }
         }
         self.age += 1;
-        self.is_stale |= listing.writes(&listing.steps[index]).contains(&reg);
+        self.is_stale |= step.writes().contains(reg);
         if self.age < LIFETIME { ControlFlow::Continue(()) } else { ControlFlow::Break(false) }
     }
 }

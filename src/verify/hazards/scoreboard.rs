@@ -3,44 +3,60 @@
 //! Such an instruction owns its registers until one of its barriers has been waited for. Each
 //! queue works in order, so the barriers of later instructions in the same queue will do as well.
 
-use super::flights::{Claim, Flight, Flights, Queue, ending};
+use super::flights::{Claim, Counts, Flight, Flights, Queue, Threads, ending};
 use super::{Cause, Hazard, Side};
 use crate::isa::{
-    Barrier, BarrierSet, Control, Guard, Modifier, Op, Reg, RegFile, RegSet, Unit, Value,
+    Barrier, BarrierSet, Decoded, Modifier, Op, Reg, RegFile, RegSet, Sketch, Unit, UnitSet, Value,
 };
-use crate::verify::graph::Worklist;
-use crate::verify::listing::{Listing, Step, bit, is_general};
+use crate::verify::graph::{Graph, Worklist};
+use crate::verify::listing::Listing;
 
 struct Scoreboard<'a> {
     listing: &'a Listing<'a>,
-    /// The largest count that a `DEPBAR` allows on each barrier.
-    counts: [u8; Barrier::COUNT],
+    /// Those whose instructions own their registers even without a barrier.
+    units: UnitSet,
+    counts: Counts,
+    convergence: RegSet,
     flights: Flights,
-    /// All that `flights` is to write, and all that it owns.
-    written: RegSet,
-    owned: RegSet,
-    /// The same as bits like those of a [`Step`].
-    written_bits: u64,
-    owned_bits: u64,
-    /// At least the predicates that guard any of it.
-    guard_bits: u64,
+    /// At least what `flights` is to write, and what it owns or is guarded by.
+    written: Sketch,
+    used: Sketch,
+    /// At least the barriers that end any of it.
+    ending: BarrierSet,
 }
 
 pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
-    let Side { listing, starts, graph, .. } = side;
-    let mut board = Scoreboard::new(listing);
+    let (graph, mut board) = (side.graph, Scoreboard::new(side.listing));
+    let carries_on = carrying_on(graph);
     let mut entries = vec![Flights::default(); graph.nodes()];
-    let mut worklist = Worklist::of(0..graph.nodes());
-    while let Some(node) = worklist.pop() {
-        board.flights.0.clone_from(&entries[node].0);
+    let mut worklist = Worklist::of(graph, (0..graph.nodes()).filter(|&node| !carries_on[node]));
+    while let Some(first) = worklist.pop() {
+        board.flights.0.clone_from(&entries[first].0);
         board.total();
-        starts.range(node).for_each(|index| board.issue(index, hazards));
-        for next in graph.issue.from(node) {
-            if entries[next].join(&board.flights) {
-                worklist.push(next);
+        for node in first.. {
+            side.walk(node).for_each(|(index, step)| board.issue(index, step, hazards));
+            for next in graph.issue.from(node).filter(|&next| !carries_on[next]) {
+                if entries[next].join(&board.flights) {
+                    worklist.push(next);
+                }
+            }
+            if carries_on.get(node + 1) != Some(&true) {
+                break;
             }
         }
     }
+}
+
+/// For each node, whether only the one before leads to it, so that it needs no state of its own.
+fn carrying_on(graph: &Graph) -> Vec<bool> {
+    let (mut follows, mut is_target) = (vec![false; graph.nodes()], vec![false; graph.nodes()]);
+    for node in 0..graph.nodes() {
+        for next in graph.issue.from(node) {
+            (if next == node + 1 { &mut follows } else { &mut is_target })[next] = true;
+        }
+    }
+    follows.iter_mut().zip(is_target).for_each(|(follows, is_target)| *follows &= !is_target);
+    follows
 }
 
 /// The barrier that a `DEPBAR` counts on with its count, and those that it waits out.
@@ -57,14 +73,6 @@ fn depbar(listing: &Listing, index: usize) -> (Option<(Barrier, u8)>, BarrierSet
     (barrier.map(|barrier| (barrier, count)), others)
 }
 
-#[inline]
-fn bit_of(guard: Guard) -> u64 {
-    match guard {
-        Guard::If { predicate, .. } => bit(predicate),
-        _ => 0,
-    }
-}
-
 /// Such a `BAR` goes the way of memory instructions, and the warp waits until it has arrived.
 fn blocks_at_once(listing: &Listing, index: usize) -> bool {
     let bar = listing.instr(index);
@@ -73,110 +81,111 @@ fn blocks_at_once(listing: &Listing, index: usize) -> bool {
 
 impl<'a> Scoreboard<'a> {
     fn new(listing: &'a Listing<'a>) -> Self {
-        let mut counts = [0; Barrier::COUNT];
-        let depbars =
-            (0..listing.steps.len()).filter(|&index| listing.steps[index].op == Op::Depbar);
-        for (barrier, count) in depbars.filter_map(|index| depbar(listing, index).0) {
-            counts[barrier.index()] = count.max(counts[barrier.index()]);
+        let mut counts = Counts::default();
+        let depbars = listing.steps.landmarks().filter(|(_, step)| step.op == Op::Depbar);
+        for (barrier, count) in depbars.filter_map(|(index, _)| depbar(listing, index).0) {
+            counts.allow(barrier, count);
         }
-        let (written, owned) = (RegSet::EMPTY, RegSet::EMPTY);
+        let is_late = |&unit: &Unit| {
+            unit.is_scoreboarded() || unit == Unit::Fp64 && listing.target.fp64_barrier
+        };
         Self {
             listing,
+            units: Unit::ALL.into_iter().filter(is_late).collect(),
             counts,
+            convergence: RegSet::whole(RegFile::Convergence),
             flights: Flights::default(),
-            written,
-            owned,
-            written_bits: 0,
-            owned_bits: 0,
-            guard_bits: 0,
+            written: Sketch::default(),
+            used: Sketch::default(),
+            ending: BarrierSet::EMPTY,
         }
     }
 
+    #[inline]
     fn total(&mut self) {
-        (self.written, self.owned) = (RegSet::EMPTY, RegSet::EMPTY);
-        (self.written_bits, self.owned_bits, self.guard_bits) = (0, 0, 0);
-        for Flight { claim, regs, bits } in &self.flights.0 {
-            self.owned |= *regs;
-            self.owned_bits |= bits;
-            self.guard_bits |= bit_of(claim.guard);
-            if claim.is_write {
-                self.written |= *regs;
-                self.written_bits |= bits;
-            }
+        let (mut written, mut used, mut ending) =
+            (Sketch::default(), Sketch::default(), BarrierSet::EMPTY);
+        for Flight { claim, regs } in &self.flights.0 {
+            used = used | regs.sketch() | claim.threads.sketch();
+            written = if claim.is_write { written | regs.sketch() } else { written };
+            ending |= claim.until;
         }
+        (self.written, self.used, self.ending) = (written, used, ending);
     }
 
+    /// All that `flights` is to write, and all that it owns.
     #[inline]
+    fn owned(&self) -> [RegSet; 2] {
+        self.flights.0.iter().fold(
+            [RegSet::EMPTY; 2],
+            |[written, owned], Flight { claim, regs }| {
+                [if claim.is_write { written | *regs } else { written }, owned | *regs]
+            },
+        )
+    }
+
+    #[inline(never)]
     fn end(&mut self, has_ended: impl Fn(&Claim) -> bool) {
-        let count = self.flights.0.len();
         self.flights.0.retain(|flight| !has_ended(&flight.claim));
-        if self.flights.0.len() != count {
-            self.total();
+        self.total();
+    }
+
+    #[inline(always)]
+    fn issue(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
+        let wait = step.control().wait;
+        if wait.intersects(self.ending) {
+            self.end(|claim| claim.until.intersects(wait));
+        }
+        let may_touch = !self.used.is_empty()
+            && !(step.read_sketch() & self.written | step.write_sketch() & self.used).is_empty();
+        if may_touch {
+            self.touch(index, step, hazards);
+        }
+        let launches = self.units.contains(step.unit) | step.runs_on | !step.barriers().is_empty();
+        if launches {
+            self.launch(step);
+        }
+        if (may_touch || launches) && !step.write_sketch().is_general() {
+            self.flights.forget_guards(step.write_set());
+        }
+        if step.is_landmark | (step.op == Op::Bar) {
+            self.synchronise(index, step, hazards);
         }
     }
 
-    #[inline]
-    fn issue(&mut self, index: usize, hazards: &mut Vec<Hazard>) {
-        let listing = self.listing;
-        let step = &listing.steps[index];
-        let control = step.word.control();
-        if !control.wait.is_empty() {
-            self.end(|claim| claim.until.intersects(control.wait));
+    #[inline(never)]
+    fn touch(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
+        let ([written, owned], threads) = (self.owned(), Threads::of(step));
+        if step.read_set().intersects(&written) {
+            // One matrix product may go on from the sums of another.
+            let reads =
+                step.reads().iter().filter(|&reg| !(step.runs_on && step.writes().contains(reg)));
+            let is_pending = |&reg: &Reg| {
+                let mut owners = self.flights.0.iter().filter(|flight| flight.regs.contains(reg));
+                owners
+                    .any(|flight| flight.claim.is_write && !flight.claim.threads.excludes(threads))
+            };
+            hazards.extend(
+                reads.filter(is_pending).map(|reg| Hazard::new(index, Cause::InFlightWrite(reg))),
+            );
         }
-        if step.read_bits & self.written_bits | step.write_bits & self.owned_bits != 0 {
-            self.touch(index, hazards);
-        }
-        if step.unit.is_scoreboarded()
-            || step.unit == Unit::Fp64 && listing.target.fp64_barrier
-            || step.runs_on
-            || !control.barriers().is_empty()
-        {
-            self.launch(step, control);
-        }
-        if step.write_bits & self.guard_bits != 0 {
-            self.flights.forget_guards(listing.writes(step));
-        }
-        if !step.is_pure {
-            self.synchronise(index, hazards);
-        }
-    }
-
-    fn touch(&mut self, index: usize, hazards: &mut Vec<Hazard>) {
-        let (listing, step) = (self.listing, &self.listing.steps[index]);
-        // One matrix product may go on from the sums of another.
-        let reads = listing
-            .reads(step)
-            .iter()
-            .filter(|reg| !(step.runs_on && listing.writes(step).contains(reg)));
-        let guard = listing.guard(step);
-        for &reg in reads.filter(|&&reg| self.written.contains(reg)) {
-            if self
-                .flights
-                .0
-                .iter()
-                .any(|f| f.claim.is_write && f.regs.contains(reg) && !f.claim.excludes(guard))
-            {
-                hazards.push(Hazard::new(index, Cause::InFlightWrite(reg)));
-            }
-        }
-        for &reg in listing.writes(step) {
-            if self.owned.contains(reg) {
-                hazards.extend(self.overwrite(step, reg).map(|cause| Hazard::new(index, cause)));
-            }
+        for reg in step.writes().iter().filter(|&reg| owned.contains(reg)) {
+            hazards.extend(self.overwrite(step, reg).map(|cause| Hazard::new(index, cause)));
         }
     }
 
     /// The ways other than a wait mask in which claims end.
     #[inline]
-    fn synchronise(&mut self, index: usize, hazards: &mut Vec<Hazard>) {
-        let (listing, step) = (self.listing, &self.listing.steps[index]);
+    fn synchronise(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
+        let listing = self.listing;
         match step.op {
             _ if listing.leaves_section(step) => {
-                let cause = |reg| match self.written.contains(reg) {
+                let [written, owned] = self.owned();
+                let cause = |reg| match written.contains(reg) {
                     true => Cause::InFlightWrite(reg),
                     false => Cause::InFlightRead(reg),
                 };
-                hazards.extend(self.owned.iter().map(|reg| Hazard::new(index, cause(reg))));
+                hazards.extend(owned.iter().map(|reg| Hazard::new(index, cause(reg))));
                 self.end(|_| step.overwrites);
             }
             Op::Depbar if step.overwrites => {
@@ -189,12 +198,12 @@ impl<'a> Scoreboard<'a> {
                 });
             }
             Op::Bar if step.overwrites && blocks_at_once(listing, index) => {
-                self.end(|claim| !claim.is_write && claim.queue == Queue::Unit(Unit::Global));
+                self.end(|claim| !claim.is_write && claim.queue == Queue::of_unit(Unit::Global));
             }
             Op::Warpgroup if step.overwrites => {
                 let left = listing.instr(index).operands().next_back().map(|count| count.value);
                 self.end(|claim| {
-                    claim.queue == Queue::Warpgroup && left == Some(Value::Immediate(0))
+                    claim.queue == Queue::WARPGROUP && left == Some(Value::Immediate(0))
                 });
             }
             _ => {}
@@ -202,10 +211,10 @@ impl<'a> Scoreboard<'a> {
     }
 
     /// A write cannot overtake the instructions of its own queue.
-    fn overwrite(&mut self, step: &Step, reg: Reg) -> Option<Cause> {
-        let guard = self.listing.guard(step);
+    fn overwrite(&mut self, step: Decoded, reg: Reg) -> Option<Cause> {
+        let threads = Threads::of(step);
         let owners = self.flights.0.iter().filter(|f| {
-            f.regs.contains(reg) && !f.claim.precedes(step) && !f.claim.excludes(guard)
+            f.regs.contains(reg) && !f.claim.precedes(step) && !f.claim.threads.excludes(threads)
         });
         let is_write = owners.map(|flight| flight.claim.is_write).max()?;
         // Either this is a fault, or ptxas knows the register to be free from here on.
@@ -216,38 +225,34 @@ impl<'a> Scoreboard<'a> {
         Some(if is_write { Cause::InFlightWrite(reg) } else { Cause::InFlightRead(reg) })
     }
 
-    fn launch(&mut self, step: &Step, control: Control) {
-        if !control.barriers().is_empty() {
-            self.flights.cover(step, control, &self.counts);
+    #[inline(never)]
+    fn launch(&mut self, step: Decoded) {
+        if !step.barriers().is_empty() {
+            self.flights.cover(step, &self.counts);
         }
         // Predicates and uniform registers are read at issue.
-        let reads: RegSet =
-            self.listing.reads(step).iter().copied().filter(|&reg| is_general(reg)).collect();
+        let (reads, writes) = (step.read_set().general(), step.write_set() - self.convergence);
         // A generic atomic tells at once whether its address is one that it can serve.
         let answers_early = step.op == Op::Atom
-            && control.write_barrier.is_none()
-            && !self.listing.writes(step).iter().any(|&reg| is_general(reg));
-        let guard = self.listing.guard(step);
-        self.guard_bits |= bit_of(guard);
-        let writes = self
-            .listing
-            .writes(step)
-            .iter()
-            .filter(|&&reg| is_general(reg) || reg.file() != RegFile::Convergence);
-        let writes: RegSet = writes.copied().collect();
-        for (is_write, regs, bits) in
-            [(false, reads, step.read_bits), (true, writes, step.write_bits)]
-        {
-            if bits != 0 {
-                let (queue, until) =
-                    (Queue::of(step, is_write), ending(control, is_write && !answers_early));
-                let claim = Claim { queue, is_write, guard, until, overtaken: [0; Barrier::COUNT] };
-                self.flights.add(Flight { claim, regs, bits });
-            }
+            && step.control().write_barrier.is_none()
+            && writes.general().is_empty();
+        let threads = Threads::of(step);
+        let claim = |is_write| Claim {
+            queue: Queue::of(step, is_write),
+            threads,
+            until: ending(step, is_write && !answers_early),
+            is_write,
+            overtaken: [0; Barrier::COUNT],
+        };
+        let (read, written) = (reads.sketch(), writes.sketch());
+        if !read.is_empty() {
+            self.flights.add(Flight { claim: claim(false), regs: reads });
         }
-        self.written |= writes;
-        self.owned |= reads | writes;
-        self.written_bits |= step.write_bits;
-        self.owned_bits |= step.read_bits | step.write_bits;
+        if !written.is_empty() {
+            self.flights.add(Flight { claim: claim(true), regs: writes });
+        }
+        self.written = self.written | written;
+        self.used = self.used | read | written | threads.sketch();
+        self.ending |= step.barriers();
     }
 }

@@ -35,7 +35,7 @@ fn assert_no_hazards(paths: &[PathBuf]) {
             let mut hazards = Vec::new();
             FINDERS.iter().for_each(|find| find(side, &mut hazards));
             // The table has one figure for all tensor instructions, that of the slowest.
-            let is_tensor = |index: usize| side.listing.steps[index].unit == Unit::Tensor;
+            let is_tensor = |index: usize| side.listing.steps.at(index).unit == Unit::Tensor;
             hazards.retain(|hazard| {
                 !hazard.earlier.is_some_and(|earlier| is_tensor(earlier) || is_tensor(hazard.at))
             });
@@ -139,20 +139,16 @@ fn ptxas_leaves_what_the_table_asks() {
         let mut closest = BTreeMap::new();
         for_each_section(&probes(arch), |side| {
             let mut first_uses = BTreeMap::new();
-            latency::visit_pairs(
-                side,
-                |_, _| Latencies::LONGEST,
-                |hazard| {
-                    if let Cause::TooClose(Dependence::ReadAfterWrite | Dependence::Guard, _) =
-                        hazard.cause
-                    {
-                        first_uses.entry(hazard.earlier.unwrap()).or_insert(hazard);
-                    }
-                },
-            );
+            latency::visit_pairs(side, Latencies::LONGEST, |hazard| {
+                if let Cause::TooClose(Dependence::ReadAfterWrite | Dependence::Guard, _) =
+                    hazard.cause
+                {
+                    first_uses.entry(hazard.earlier.unwrap()).or_insert(hazard);
+                }
+            });
             for (writer, hazard) in first_uses {
                 let [writer, reader] =
-                    [writer, hazard.at].map(|index| side.listing.steps[index].unit);
+                    [writer, hazard.at].map(|index| side.listing.steps.at(index).unit);
                 let is_guard = matches!(hazard.cause, Cause::TooClose(Dependence::Guard, _));
                 let (left, asked) = hazard.cycles;
                 let slack = i32::from(left) - i32::from(asked);

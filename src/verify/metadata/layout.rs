@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::Audit;
 use crate::cubin::{Cubin, Section, SectionKind};
-use crate::isa::Offset;
+use crate::isa::{Offset, Op};
 use crate::verify::Pair;
 use crate::verify::fault::{Fault, FaultKind, Finding};
-use crate::verify::listing::{Listing, Shape};
+use crate::verify::listing::Listing;
 
 /// Stands for the kernel in a fault of the file as a whole.
 const FILE: &str = "(file)";
@@ -59,8 +59,7 @@ fn is_remark(section: &Section) -> bool {
 /// Instruction prefetch may run past the last instruction.
 pub fn short_padding(pair: &Pair) -> Option<Finding> {
     let Pair { old, new, .. } = pair;
-    let padding =
-        |side: &Listing| side.steps.iter().rev().take_while(|s| s.shape == Shape::Nop).count();
+    let padding = |side: &Listing| side.steps.iter().rev().take_while(|s| s.op == Op::Nop).count();
     let is_whole = |side: &Listing| side.code.bytes.len().is_multiple_of(CODE_GRANULE);
     let needed = padding(old).min(old.target.end_padding.into());
     let message = if padding(new) < needed {
@@ -141,7 +140,7 @@ impl Audit<'_> {
 
     pub(super) fn other_bytes(&mut self) {
         let mut vouched = std::mem::take(&mut self.vouched);
-        vouched.sort_unstable_by_key(|(section, range)| (*section, range.start));
+        vouched.sort_by_key(|(section, range)| (*section, range.start));
         let mut vouched = vouched.into_iter().peekable();
         let ordinary = self
             .old

@@ -25,7 +25,7 @@ use crate::isa::Offset;
 struct Audit<'a> {
     old: &'a Cubin<'a>,
     new: &'a Cubin<'a>,
-    outcomes: &'a [Outcome],
+    outcomes: &'a [Outcome<'a>],
     /// Bytes, at the same position in both files, that a check has judged.
     vouched: Vec<(SectionId, Range<usize>)>,
     lines: lines::Places,
@@ -53,7 +53,7 @@ pub(super) fn check(files: &Files, outcomes: &[Outcome], faults: &mut Vec<Fault>
 }
 
 impl<'a> Audit<'a> {
-    fn moves(&self, code: CodeId) -> &'a Moves {
+    fn moves(&self, code: CodeId) -> &'a Moves<'a> {
         &self.outcomes[code.index()].moves
     }
 

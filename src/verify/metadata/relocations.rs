@@ -28,11 +28,15 @@ fn pairs(old: &Section, new: &Section) -> impl Iterator<Item = (Relocation, Relo
 /// shows them to have followed it.
 pub fn tag_relocated(files: &Files, old: &mut Listing, new: &mut Listing) -> Result<(), Finding> {
     let section = old.code.section;
+    if !files.old.section(section).relocations.is_empty() {
+        old.tags.resize(old.steps.len(), RelocationTag::default());
+        new.tags.resize(new.steps.len(), RelocationTag::default());
+    }
     for (number, (was, now)) in
         (1..).zip(pairs(files.old.section(section), files.new.section(section)))
     {
         let (from, to) = (was.instruction().index(), now.instruction().index());
-        let tags = (&mut old.steps[from].tag, &mut new.steps[to].tag);
+        let tags = (&mut old.tags[from], &mut new.tags[to]);
         if tags.0 != tags.1 || was.offset % Word::BYTES as u64 != now.offset % Word::BYTES as u64 {
             let what =
                 format!("does not have the relocations of the original's {}", Offset::of(from));

@@ -44,8 +44,9 @@ pub fn mismatch(pair: &Pair, mismatch: &Mismatch, addresses: &[usize]) -> Findin
             return FaultKind::Value.at(Offset::of(mismatch.block_end - 1), message);
         }
     };
-    let (step, original) = (&new.steps[index], original(expected));
-    let is_site = old.steps[expected].shape == Shape::Fused && step.shape == Shape::Add;
+    let (step, original) = (new.steps.at(index), original(expected));
+    let is_site =
+        Shape::of(old.steps.at(expected)) == Shape::Fused && Shape::of(step) == Shape::Add;
     let (kind, what) = if addresses.contains(&expected) && new.loaded_number(index).is_some() {
         (FaultKind::ReturnAddress, format!("is not the new value of the address in {original}"))
     } else if mismatch.is_relocation {

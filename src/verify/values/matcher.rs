@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
-use arrayvec::ArrayVec;
-
-use super::arithmetic::{Arithmetic, Memo};
+use super::arithmetic::Arithmetic;
 use super::explain::Mismatch;
+use super::recipe::Recipes;
 use super::registers::Registers;
 use super::spills::Slots;
 use super::{Matched, Number, Origins};
-use crate::isa::{Op, Reg, RegSet};
+use crate::isa::{Decoded, Op, Reg, RegSet};
 use crate::verify::Pair;
-use crate::verify::listing::{Listing, RelocationTag, Shape, Step};
+use crate::verify::listing::{Listing, Shape};
 
 /// An instruction of the original, once it has run.
 #[derive(Clone, Copy)]
@@ -39,11 +38,14 @@ const END: u32 = u32::MAX;
 const CHAINS: usize = Reg::COUNT + 2;
 const NO_CHAIN: Chain = Chain { next: END, last: END };
 
+/// The numbers that a multiply or an add reads.
+type Inputs = [Number; 8];
+
 /// A rewritten instruction that may turn out to be the first half of a site.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 struct Product {
     index: usize,
-    inputs: ArrayVec<Number, 8>,
+    inputs: Inputs,
     result: [Number; 2],
     /// What its destination keeps if the guard fails.
     beneath: [Number; 2],
@@ -51,7 +53,8 @@ struct Product {
 
 /// The multiply of a site, and the move of its addend to a register if there is one.
 struct Parts {
-    indices: [Option<usize>; 2],
+    multiply: usize,
+    mover: Option<usize>,
     /// What the site's destination keeps if the guard fails, where one of them has written it.
     beneath: Option<[Number; 2]>,
 }
@@ -70,7 +73,9 @@ pub(super) struct Matcher<'a> {
     chains: [Chain; CHAINS],
     /// By the register that holds it.
     products: Vec<Option<Product>>,
-    memo: Memo,
+    recipes: Recipes,
+    /// The registers of the instructions that the original lacks.
+    named: RegSet,
     slots: Slots,
     origins: Origins,
 }
@@ -85,37 +90,45 @@ impl<'a> Matcher<'a> {
             fresh: 0,
             block: 0..0,
             next_effect: 0,
-            records: Vec::new(),
-            inputs: Vec::new(),
+            records: Vec::with_capacity(256),
+            inputs: Vec::with_capacity(1024),
             chains: [NO_CHAIN; CHAINS],
             products: vec![None; Reg::COUNT],
-            memo: Memo::new(),
+            recipes: Recipes::borrow(),
+            named: RegSet::EMPTY,
             slots: Slots::default(),
             origins: Origins(vec![Origins::INSERTED; pair.new.steps.len()]),
         }
     }
 
-    pub fn finish(self) -> Matched {
-        Matched { origins: self.origins, spills: self.slots.into_spills() }
+    pub fn finish(self, named_before: RegSet) -> Matched {
+        Matched {
+            origins: self.origins,
+            spills: self.slots.into_spills(),
+            named_before,
+            named_anew: self.named,
+        }
     }
 
     /// Returns the registers that the two leave different.
+    #[inline]
     pub fn run(&mut self, was: Range<usize>, now: Range<usize>) -> Result<RegSet, Mismatch> {
-        let (old_steps, new_steps) = (&self.old.steps[was.clone()], &self.new.steps[now.clone()]);
-        if was.len() == now.len()
-            && old_steps.iter().zip(new_steps).all(|(a, b)| a.same_operation(b))
-        {
-            for ((new, old), step) in now.zip(was).zip(new_steps) {
-                if step.shape != Shape::Nop {
-                    self.origins.set(new, old);
-                }
-            }
-            return Ok(RegSet::EMPTY);
+        if !self.old.same_operations(was.clone(), self.new, now.clone()) {
+            return self.run_changed(was, now);
         }
+        let origins = self.origins.0[now.clone()].iter_mut();
+        for ((origin, old), step) in origins.zip(was).zip(self.new.steps.slice(now)) {
+            *origin = if step.op == Op::Nop { Origins::INSERTED } else { old as u32 };
+        }
+        Ok(RegSet::EMPTY)
+    }
+
+    #[inline(never)]
+    fn run_changed(&mut self, was: Range<usize>, now: Range<usize>) -> Result<RegSet, Mismatch> {
         self.run_original(was);
-        let matched = now.clone().try_for_each(|index| self.run_rewritten(index));
-        let missing = self.first_unmatched();
-        let different = self.reset();
+        let mut steps = now.clone().zip(self.new.steps.slice(now.clone()));
+        let matched = steps.try_for_each(|(index, step)| self.run_rewritten(index, step));
+        let (different, missing) = self.reset();
         let (new, old) = match (matched, missing) {
             (Ok(()), None) => return Ok(different),
             (Ok(()), Some(old)) => (None, Some(old)),
@@ -129,24 +142,24 @@ impl<'a> Matcher<'a> {
         self.fresh = Reg::COUNT as u32;
         self.records.clear();
         self.inputs.clear();
-        for (position, step) in (0..).zip(&old.steps[block.clone()]) {
+        for (position, step) in (0..).zip(old.steps.slice(block.clone())) {
             self.records.push(Record {
                 inputs: self.inputs.len() as u32,
                 result: self.fresh,
                 next: END,
             });
-            if step.shape == Shape::Nop {
+            if step.op == Op::Nop {
                 continue;
             }
-            self.inputs.extend(old.reads(step).iter().map(|&reg| self.was.get(reg)));
-            for &reg in old.writes(step) {
+            self.inputs.extend(step.reads().iter().map(|reg| self.was.get(reg)));
+            for reg in step.writes().iter() {
                 if !step.overwrites {
                     self.inputs.push(self.was.get(reg));
                 }
                 let number = self.fresh_number();
                 self.was.set(reg, number);
             }
-            let chain = &mut self.chains[chain_of(old, step)];
+            let chain = &mut self.chains[chain_of(step)];
             match self.records.get_mut(std::mem::replace(&mut chain.last, position) as usize) {
                 Some(last) => last.next = position,
                 None => chain.next = position,
@@ -157,146 +170,159 @@ impl<'a> Matcher<'a> {
         self.find_effect();
     }
 
-    #[inline]
+    #[inline(always)]
     fn fresh_number(&mut self) -> Number {
         self.fresh += 1;
         Number(self.fresh - 1)
     }
 
+    #[inline]
     fn find_effect(&mut self) {
-        let rest = &self.old.steps[self.next_effect..self.block.end];
-        self.next_effect += rest.iter().take_while(|s| s.is_pure || s.shape == Shape::Nop).count();
+        let rest = self.old.steps.slice(self.next_effect..self.block.end);
+        self.next_effect += rest.take_while(|step| step.is_pure || step.op == Op::Nop).count();
     }
 
-    fn run_rewritten(&mut self, index: usize) -> Result<(), Mismatch> {
-        let step = &self.new.steps[index];
-        if step.shape == Shape::Nop {
+    #[inline(always)]
+    fn run_rewritten(&mut self, index: usize, step: Decoded) -> Result<(), Mismatch> {
+        let shape = Shape::of(step);
+        if shape == Shape::Nop {
             return Ok(());
         }
-        let chain = chain_of(self.new, step);
+        let chain = chain_of(step);
         let Chain { next, last } = self.chains[chain];
-        let may_multiply = matches!(step.shape, Shape::Multiply | Shape::Fused);
-        let product = may_multiply.then(|| self.product(index));
-        if self.is_same(step, next) && (step.is_pure || self.original(next) == self.next_effect) {
+        let may_multiply = matches!(shape, Shape::Multiply | Shape::Fused);
+        let product = may_multiply.then(|| self.product(index, step));
+        if self.is_same(index, step, next)
+            && (step.is_pure || self.original(next) == self.next_effect)
+        {
             if matches!(step.op, Op::Ldl | Op::Stl) && !self.slots.allow(self.new, index) {
                 return Err(self.mismatch(index, next));
             }
-            self.take_result(index, next, None);
+            self.take_result(index, step, next, None);
             self.advance(chain);
-        } else if let Some(parts) = self.earlier_parts(index, next) {
-            let site = self.original(next);
-            parts.indices.into_iter().flatten().for_each(|part| self.origins.set(part, site));
-            self.take_result(index, next, parts.beneath);
-            self.advance(chain);
-            return Ok(());
-        } else if step.shape == Shape::Multiply && self.is_same(step, last) {
-            // The one before was a site's product, which happened to be this very instruction.
-            self.take_result(index, last, None);
-        } else if step.shape == Shape::Multiply
-            || may_multiply && Arithmetic::rounds_once(self.new, index)
-        {
-            for &reg in self.new.writes(step) {
-                let number = self.fresh_number();
-                self.now.set(reg, number);
+        } else {
+            self.named |= step.read_set() | step.write_set();
+            let may_add = matches!(shape, Shape::Add | Shape::Fused) && next != END;
+            if let Some(parts) = may_add.then(|| self.earlier_parts(index, step, next)).flatten() {
+                let site = self.original(next);
+                self.origins.set(parts.multiply, site);
+                parts.mover.into_iter().for_each(|mover| self.origins.set(mover, site));
+                self.take_result(index, step, next, parts.beneath);
+                self.advance(chain);
+                return Ok(());
+            } else if shape == Shape::Multiply && self.is_same(index, step, last) {
+                // The one before was a site's product, which happened to be this very instruction.
+                self.take_result(index, step, last, None);
+            } else if shape == Shape::Multiply || may_multiply && self.rounds_once(index) {
+                for reg in step.writes().iter() {
+                    let number = self.fresh_number();
+                    self.now.set(reg, number);
+                }
+            } else if !self.moves_value(index, step) {
+                return Err(self.mismatch(index, next));
             }
-        } else if !self.moves_value(index) {
-            return Err(self.mismatch(index, next));
         }
         if let (Some(product), Some(slot)) = (product, self.products.get_mut(chain)) {
-            *slot = Some(Product { result: self.now.pair(self.new.writes(step)), ..product });
+            *slot = Some(Product { result: self.now.pair(step.writes()), ..product });
         }
         Ok(())
     }
 
-    #[inline]
+    fn rounds_once(&mut self, index: usize) -> bool {
+        Arithmetic::of(&mut self.recipes, self.new, index, &[])
+            .as_ref()
+            .is_some_and(Arithmetic::rounds_once)
+    }
+
+    #[inline(always)]
     fn original(&self, position: u32) -> usize {
         self.block.start + position as usize
     }
 
-    #[inline]
-    fn inputs_of(&self, position: u32) -> &[Number] {
-        &self.inputs[self.records[position as usize].inputs as usize..]
-    }
-
     /// Whether `step` is the original's instruction at `position`, and reads the same values.
-    #[inline]
-    fn is_same(&self, step: &Step, position: u32) -> bool {
+    #[inline(always)]
+    fn is_same(&self, index: usize, step: Decoded, position: u32) -> bool {
         position != END
-            && self.old.steps[self.original(position)].same_operation(step)
+            && self.old.same_operation(self.original(position), self.new, index)
             && self.different_input(step, position).is_none()
     }
 
-    #[inline]
-    fn different_input(&self, step: &Step, position: u32) -> Option<Reg> {
-        let mut reads = self.new.reads(step).iter().zip(self.inputs_of(position));
-        reads.find(|&(&reg, &number)| self.now.get(reg) != number).map(|(&reg, _)| reg)
+    #[inline(always)]
+    fn different_input(&self, step: Decoded, position: u32) -> Option<Reg> {
+        let inputs = &self.inputs[self.records[position as usize].inputs as usize..];
+        let mut reads = step.reads().iter().zip(inputs);
+        reads.find(|&(reg, &number)| self.now.get(reg) != number).map(|(reg, _)| reg)
     }
 
-    #[inline]
-    fn product(&self, index: usize) -> Product {
-        let step = &self.new.steps[index];
-        let beneath = self.now.pair(self.new.writes(step));
+    #[inline(always)]
+    fn product(&self, index: usize, step: Decoded) -> Product {
+        let beneath = self.now.pair(step.writes());
         Product { index, inputs: self.read(step), result: beneath, beneath }
     }
 
-    #[inline]
-    fn read(&self, step: &Step) -> ArrayVec<Number, 8> {
-        self.new.reads(step).iter().take(8).map(|&reg| self.now.get(reg)).collect()
+    #[inline(always)]
+    fn read(&self, step: Decoded) -> Inputs {
+        let mut inputs = [Number::NONE; _];
+        inputs
+            .iter_mut()
+            .zip(step.reads().iter())
+            .for_each(|(input, reg)| *input = self.now.get(reg));
+        inputs
     }
 
     /// What the add at `index` completes the original's site at `position` from, if it does.
-    #[inline]
-    fn earlier_parts(&mut self, index: usize, position: u32) -> Option<Parts> {
-        let (old, new) = (self.old, self.new);
-        let step = &new.steps[index];
-        if position == END || !matches!(step.shape, Shape::Add | Shape::Fused) {
-            return None;
-        }
-        let site = self.original(position);
-        if old.steps[site].shape != Shape::Fused || old.writes(&old.steps[site]) != new.writes(step)
-        {
+    #[inline(never)]
+    fn earlier_parts(&mut self, index: usize, step: Decoded, position: u32) -> Option<Parts> {
+        let (old, new, site) = (self.old, self.new, self.original(position));
+        let original = old.steps.at(site);
+        if Shape::of(original) != Shape::Fused || original.write_set() != step.write_set() {
             return None;
         }
         let inputs = &self.inputs[self.records[position as usize].inputs as usize..];
-        let site = self.memo.get(old, site, inputs)?;
+        let site = Arithmetic::of(&mut self.recipes, old, site, inputs)?;
         let inputs = self.read(step);
-        let add = self.memo.get(new, index, &inputs)?;
-        let held = new.reads(step).iter().filter_map(|&reg| {
+        let add = Arithmetic::of(&mut self.recipes, new, index, &inputs)?;
+        let held = step.reads().iter().filter_map(|reg| {
             self.products[reg.index()].as_ref().filter(|held| held.result[0] == self.now.get(reg))
         });
-        let parts = held.clone().find_map(|product| {
-            let multiply = self.memo.get(new, product.index, &product.inputs)?;
+        let (multiply, mover) = held.clone().find_map(|product| {
+            let multiply = Arithmetic::of(&mut self.recipes, new, product.index, &product.inputs)?;
             let (addend, term) = site.after(&multiply, product.result, &add)?;
-            if addend == term {
-                return Some([Some(product), None]);
+            if addend.is(term) {
+                return Some((product, None));
             }
             let moved = held.clone().find(|moved| {
-                let mover = Arithmetic::of(new, moved.index, &moved.inputs);
+                let mover = Arithmetic::of(&mut self.recipes, new, moved.index, &moved.inputs);
                 mover.is_some_and(|mover| site.moves(&mover, moved.result, addend, term))
             })?;
-            Some([Some(product), Some(moved)])
+            Some((product, Some(moved)))
         })?;
         // Under the site's own guard, what they wrote is not there if the guard fails.
         let is_shadow = |part: &&Product| {
-            !new.steps[part.index].overwrites && part.result == self.now.pair(new.writes(step))
+            !new.steps.at(part.index).overwrites && part.result == self.now.pair(step.writes())
         };
-        let beneath = parts.iter().flatten().copied().find(is_shadow).map(|part| part.beneath);
-        let [multiply, mover] = parts;
-        Some(Parts { indices: [multiply.map(|it| it.index), mover.map(|it| it.index)], beneath })
+        let beneath =
+            Some(multiply).filter(is_shadow).or(mover.filter(is_shadow)).map(|part| part.beneath);
+        Some(Parts { multiply: multiply.index, mover: mover.map(|it| it.index), beneath })
     }
 
     /// Gives the instruction's writes the numbers of the original's. Where a write may not happen,
     /// that also takes the register to have held the same value before.
-    #[inline]
-    fn take_result(&mut self, index: usize, position: u32, beneath: Option<[Number; 2]>) {
-        let (step, original) = (&self.new.steps[index], self.original(position));
-        self.origins.set(index, original);
+    #[inline(always)]
+    fn take_result(
+        &mut self,
+        index: usize,
+        step: Decoded,
+        position: u32,
+        beneath: Option<[Number; 2]>,
+    ) {
+        self.origins.set(index, self.original(position));
+        let original = self.old.steps.at(self.original(position));
         let Record { inputs, result, .. } = self.records[position as usize];
-        let before = inputs as usize + self.old.reads(&self.old.steps[original]).len();
-        let is_certain = self.old.steps[original].overwrites;
-        for (part, &reg) in self.new.writes(step).iter().enumerate() {
-            let held = beneath.map_or(self.now.get(reg), |beneath| beneath[part]);
-            let number = match is_certain || self.inputs[before + part] == held {
+        let before = inputs as usize + original.reads().len();
+        for (part, reg) in step.writes().iter().enumerate() {
+            let held = || beneath.map_or(self.now.get(reg), |beneath| beneath[part]);
+            let number = match original.overwrites || self.inputs[before + part] == held() {
                 true => Number(result + part as u32),
                 false => self.fresh_number(),
             };
@@ -304,7 +330,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, chain: usize) {
         let position = self.chains[chain].next;
         self.chains[chain] = Chain { next: self.records[position as usize].next, last: position };
@@ -315,13 +341,12 @@ impl<'a> Matcher<'a> {
     }
 
     /// Runs an inserted copy, spill or refill.
-    fn moves_value(&mut self, index: usize) -> bool {
-        let step = &self.new.steps[index];
-        if step.tag != RelocationTag::default() {
+    fn moves_value(&mut self, index: usize, step: Decoded) -> bool {
+        if self.new.is_relocated(index) {
             return false;
         }
-        match self.new.copied(index).filter(|_| step.overwrites) {
-            Some(source) => self.now.set(self.new.writes(step)[0], self.now.get(source)),
+        match self.new.copied(index).filter(|_| step.overwrites).zip(step.writes().first()) {
+            Some((source, copy)) => self.now.set(copy, self.now.get(source)),
             None => return self.slots.run(self.new, index, &mut self.now),
         }
         true
@@ -329,55 +354,48 @@ impl<'a> Matcher<'a> {
 
     #[cold]
     fn mismatch(&self, index: usize, position: u32) -> Mismatch {
-        let step = &self.new.steps[index];
+        let step = self.new.steps.at(index);
         let effect =
             (!step.is_pure && self.next_effect < self.block.end).then_some(self.next_effect);
         let old = effect.or((position != END).then(|| self.original(position)));
         let position = old.map(|old| (old - self.block.start) as u32);
-        let is_same_word = old.is_some_and(|old| self.old.steps[old].same_word(step));
+        let is_same_word =
+            old.is_some_and(|old| self.old.steps.at(old).word().is_like(step.word()));
         let input = position.filter(|_| is_same_word).and_then(|at| self.different_input(step, at));
         let is_relocation = old.is_some_and(|old| {
-            let site = &self.old.steps[old];
-            let halves =
-                self.new.reads(step).iter().filter_map(|reg| self.products[reg.index()].as_ref());
-            let halves = halves.map(|product| self.new.steps[product.index].tag).chain([step.tag]);
-            match site.shape {
-                Shape::Fused if step.shape == Shape::Add => {
-                    halves.chain([site.tag]).any(|tag| tag != RelocationTag::default())
+            let products = step.reads().iter().filter_map(|reg| self.products[reg.index()]);
+            let mut halves = products.map(|product| product.index).chain([index]);
+            match Shape::of(self.old.steps.at(old)) {
+                Shape::Fused if Shape::of(step) == Shape::Add => {
+                    halves.any(|half| self.new.is_relocated(half)) || self.old.is_relocated(old)
                 }
-                _ => is_same_word && site.tag != step.tag,
+                _ => is_same_word && self.old.tag(old) != self.new.tag(index),
             }
         });
         Mismatch { new: Some(index), old, input, is_relocation, block_end: 0 }
     }
 
-    fn used_chains(&self) -> impl Iterator<Item = usize> + use<> {
-        self.was.written.iter().map(Reg::index).chain(Reg::COUNT..CHAINS)
-    }
-
-    fn first_unmatched(&self) -> Option<usize> {
-        let first = self.used_chains().map(|chain| self.chains[chain].next).min();
-        first.filter(|&position| position != END).map(|position| self.original(position))
-    }
-
-    /// Makes ready for the next block, and returns the registers that this one leaves different.
-    fn reset(&mut self) -> RegSet {
-        self.used_chains().for_each(|chain| self.chains[chain] = NO_CHAIN);
-        let mut different = RegSet::EMPTY;
-        for reg in (self.was.written | self.now.written).iter() {
-            if self.was.get(reg) != self.now.get(reg) {
+    /// Makes ready for the next block. Returns the registers that this one leaves different, and
+    /// the first instruction of the original that has no match.
+    fn reset(&mut self) -> (RegSet, Option<usize>) {
+        let (mut different, mut unmatched) = (RegSet::EMPTY, END);
+        let mut clear =
+            |chain: &mut Chain| unmatched = unmatched.min(std::mem::replace(chain, NO_CHAIN).next);
+        self.chains[Reg::COUNT..].iter_mut().for_each(&mut clear);
+        let written = std::mem::take(&mut self.was.written) | std::mem::take(&mut self.now.written);
+        for reg in written.descending() {
+            if self.was.reset(reg) != self.now.reset(reg) {
                 different.insert(reg);
             }
+            clear(&mut self.chains[reg.index()]);
             self.products[reg.index()] = None;
         }
-        self.was.reset();
-        self.now.reset();
         self.slots.clear();
-        different
+        (different, (unmatched != END).then(|| self.original(unmatched)))
     }
 }
 
-#[inline]
-fn chain_of(listing: &Listing, step: &Step) -> usize {
-    listing.writes(step).first().map_or(Reg::COUNT + usize::from(step.is_pure), |reg| reg.index())
+#[inline(always)]
+fn chain_of(step: Decoded) -> usize {
+    step.writes().first().map_or(Reg::COUNT + usize::from(step.is_pure), Reg::index)
 }

@@ -9,6 +9,7 @@
 mod arithmetic;
 mod explain;
 mod matcher;
+mod recipe;
 mod registers;
 mod spills;
 
@@ -17,8 +18,8 @@ use std::cell::LazyCell;
 use super::Pair;
 use super::convention::{Convention, stack_pointer_load};
 use super::fault::{FaultKind, Finding};
-use super::liveness::Liveness;
-use crate::isa::{Offset, Reg};
+use super::liveness::{Liveness, Usage};
+use crate::isa::{Offset, Reg, RegSet};
 use matcher::Matcher;
 pub use spills::Spills;
 
@@ -51,11 +52,16 @@ impl Origins {
 pub struct Matched {
     pub origins: Origins,
     pub spills: Spills,
+    /// The registers of the original's instructions, and of those that it lacks.
+    pub named_before: RegSet,
+    pub named_anew: RegSet,
 }
 
 /// `addresses` are the original's `MOV`s of code addresses.
 pub fn check(pair: &Pair, addresses: &[usize], largest_count: u8) -> Result<Matched, Vec<Finding>> {
-    let liveness = LazyCell::new(|| Liveness::of(pair, &Convention::of(&pair.old, largest_count)));
+    let usage = Usage::of(pair);
+    let convention = Convention::of(&pair.old, usage.written, largest_count);
+    let liveness = LazyCell::new(|| Liveness::of(pair, &usage, &convention));
     let has_stack =
         LazyCell::new(|| !pair.old.code.is_kernel || stack_pointer_load(&pair.old).is_some());
     let (mut matcher, mut findings) = (Matcher::new(pair), Vec::new());
@@ -67,12 +73,13 @@ pub fn check(pair: &Pair, addresses: &[usize], largest_count: u8) -> Result<Matc
             Ok(different) => {
                 // A debugger or a trap handler may need the stack pointer at any time.
                 let mut live = liveness.after(block);
-                live.extend(
-                    (different.contains(Reg::STACK_POINTER) && *has_stack)
-                        .then_some(Reg::STACK_POINTER),
-                );
-                findings
-                    .extend((different & live).iter().map(|reg| clobbered(pair, now.clone(), reg)));
+                if different.contains(Reg::STACK_POINTER) && *has_stack {
+                    live.insert(Reg::STACK_POINTER);
+                }
+                if different.intersects(&live) {
+                    let lost = (different & live).iter();
+                    findings.extend(lost.map(|reg| clobbered(pair, now.clone(), reg)));
+                }
             }
             Err(_) if block < explained => {}
             Err(mismatch) => {
@@ -86,12 +93,12 @@ pub fn check(pair: &Pair, addresses: &[usize], largest_count: u8) -> Result<Matc
             }
         }
     }
-    if findings.is_empty() { Ok(matcher.finish()) } else { Err(findings) }
+    if findings.is_empty() { Ok(matcher.finish(usage.named)) } else { Err(findings) }
 }
 
 fn clobbered(pair: &Pair, block: std::ops::Range<usize>, reg: Reg) -> Finding {
     let new = &pair.new;
-    match block.clone().rfind(|&index| new.writes(&new.steps[index]).contains(&reg)) {
+    match block.clone().rfind(|&index| new.steps.at(index).writes().contains(reg)) {
         Some(index) => {
             let what = format!("leaves another value than the original in {reg}, which is live");
             new.blame(index, FaultKind::Value, what)

@@ -1,7 +1,7 @@
 //! The number that each register holds while a block runs.
 
 use super::Number;
-use crate::isa::{Reg, RegSet};
+use crate::isa::{Reg, RegSet, Regs};
 
 pub(super) struct Registers {
     numbers: [Number; Reg::COUNT],
@@ -26,14 +26,14 @@ impl Registers {
 
     /// Of a destination, which is at most a pair.
     #[inline]
-    pub fn pair(&self, regs: &[Reg]) -> [Number; 2] {
-        [0, 1].map(|part| regs.get(part).map_or(Number::NONE, |&reg| self.get(reg)))
+    pub fn pair(&self, regs: Regs) -> [Number; 2] {
+        let part = |part| regs.get(part).map_or(Number::NONE, |reg| self.get(reg));
+        [part(0), part(1)]
     }
 
-    /// Gives every register its number on entry again.
-    pub fn reset(&mut self) {
-        for reg in std::mem::take(&mut self.written).iter() {
-            self.numbers[reg.index()] = Number(reg.index() as u32);
-        }
+    /// Gives the register its number on entry again, and returns the one that it had.
+    #[inline]
+    pub fn reset(&mut self, reg: Reg) -> Number {
+        std::mem::replace(&mut self.numbers[reg.index()], Number(reg.index() as u32))
     }
 }

@@ -33,7 +33,7 @@ impl Slots {
 
     /// Runs an inserted instruction, if it is a spill or the refill of one.
     pub fn run(&mut self, listing: &Listing, index: usize, registers: &mut Registers) -> bool {
-        let step = &listing.steps[index];
+        let step = listing.steps.at(index);
         let access = listing.stack_access(index).filter(|access| {
             let (start, end) = (access.bytes.start, access.bytes.end);
             step.overwrites && start >= -Self::DEEPEST && end <= 0 && start % (end - start) == 0
@@ -60,12 +60,13 @@ impl Slots {
 
     /// Runs a local access of the original, which has slots of its own there if it was rewritten
     /// before. `false` if it would load one of ours.
+    #[inline]
     pub fn allow(&mut self, listing: &Listing, index: usize) -> bool {
         let count = self.slots.len();
         if let Some(access) = (count > 0).then(|| listing.stack_access(index)).flatten() {
             self.slots.retain(|slot| !access.bytes.contains(&slot.offset));
         }
-        self.slots.len() == count || listing.steps[index].op == Op::Stl
+        self.slots.len() == count || listing.steps.at(index).op == Op::Stl
     }
 
     pub fn clear(&mut self) {

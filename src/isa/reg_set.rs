@@ -1,0 +1,297 @@
+//! Sets of registers.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
+
+use bitvec::prelude::{BitArray, Lsb0};
+
+use super::{Reg, RegFile};
+
+const WORDS: usize = Reg::COUNT / 64;
+const GENERAL_WORDS: usize = 4;
+
+/// Whole-set operations work on the words, since bitvec's own go bit by bit and are 70 times slower.
+#[derive(Clone, Copy, Default)]
+#[repr(align(16))]
+pub struct RegSet(BitArray<[u64; WORDS], Lsb0>);
+
+impl RegSet {
+    pub const EMPTY: Self = Self(BitArray::ZERO);
+
+    /// The registers of `file` whose numbers are in `numbers`.
+    pub fn range(file: RegFile, numbers: std::ops::Range<u16>) -> Self {
+        let (first, count) = file.span();
+        let index = |number: u16| usize::from(first + number.min(count));
+        let mut set = Self::EMPTY;
+        set.0[index(numbers.start.min(numbers.end))..index(numbers.end)].fill(true);
+        set
+    }
+
+    pub fn whole(file: RegFile) -> Self {
+        Self::range(file, 0..u16::MAX)
+    }
+
+    /// Only `reg`, or nothing if that is no general register. It has no branch.
+    #[inline(always)]
+    pub fn if_general(reg: Reg) -> Self {
+        Runs::of_width(reg.is_general().into()).set(reg.index() as u8)
+    }
+
+    /// A mask, for choices that a branch would not foresee.
+    #[inline(always)]
+    pub(super) fn all_if(condition: bool) -> Self {
+        static MASKS: [RegSet; 2] =
+            [RegSet::EMPTY, RegSet(BitArray { data: [u64::MAX; _], _ord: PhantomData })];
+        MASKS[usize::from(condition)]
+    }
+
+    pub fn everything() -> Self {
+        RegFile::ALL.into_iter().map(Self::whole).fold(Self::EMPTY, BitOr::bitor)
+    }
+
+    #[inline]
+    pub fn contains(&self, reg: Reg) -> bool {
+        self.0.data[reg.index() / 64] >> (reg.index() % 64) & 1 != 0
+    }
+
+    #[inline]
+    pub fn insert(&mut self, reg: Reg) {
+        self.0.data[reg.index() / 64] |= 1 << (reg.index() % 64);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, reg: Reg) {
+        self.0.data[reg.index() / 64] &= !(1 << (reg.index() % 64));
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        *self == Self::EMPTY
+    }
+
+    #[inline]
+    pub fn intersects(&self, other: &Self) -> bool {
+        !(*self & *other).is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.count_ones()
+    }
+
+    #[inline(always)]
+    pub fn descending(self) -> impl Iterator<Item = Reg> {
+        let (mut at, mut word) = (WORDS, 0u64);
+        std::iter::from_fn(move || {
+            while word == 0 {
+                at = at.checked_sub(1)?;
+                word = self.0.data[at % WORDS];
+            }
+            let bit = word.ilog2();
+            word ^= 1 << bit;
+            Some(Reg::at(at as u16 * 64 + bit as u16))
+        })
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Reg> + use<> {
+        let (mut words, mut at) = (self.0.data, 0);
+        std::iter::from_fn(move || {
+            while *words.get(at)? == 0 {
+                at += 1;
+            }
+            let bit = words[at].trailing_zeros();
+            words[at] &= words[at] - 1;
+            Some(Reg::at(at as u16 * 64 + bit as u16))
+        })
+    }
+
+    #[inline(always)]
+    pub fn general(self) -> Self {
+        let [a, b, c, d, ..] = self.0.data;
+        Self(BitArray::new([a, b, c, d, 0, 0]))
+    }
+
+    #[inline(always)]
+    pub fn sketch(&self) -> Sketch {
+        let [a, b, c, d, e, f] = self.0.data;
+        Sketch { general: a | b | c | d, others: e | f }
+    }
+
+    #[inline]
+    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
+        Self(BitArray::new(std::array::from_fn(|n| with(self.0.data[n], other.0.data[n]))))
+    }
+}
+
+impl PartialEq for RegSet {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.combine(*other, |a, b| a ^ b).0.data.into_iter().fold(0, BitOr::bitor) == 0
+    }
+}
+
+impl Eq for RegSet {}
+
+impl BitOr for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        self.combine(other, |a, b| a | b)
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        self.combine(other, |a, b| a & b)
+    }
+}
+
+impl Sub for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        self.combine(other, |a, b| a & !b)
+    }
+}
+
+impl BitOrAssign for RegSet {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl SubAssign for RegSet {
+    #[inline]
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+impl Extend<Reg> for RegSet {
+    #[inline]
+    fn extend<I: IntoIterator<Item = Reg>>(&mut self, regs: I) {
+        regs.into_iter().for_each(|reg| self.insert(reg));
+    }
+}
+
+impl FromIterator<Reg> for RegSet {
+    #[inline]
+    fn from_iter<I: IntoIterator<Item = Reg>>(regs: I) -> Self {
+        let mut set = Self::EMPTY;
+        set.extend(regs);
+        set
+    }
+}
+
+impl fmt::Debug for RegSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+/// A set folded into two words. Where two sketches share nothing, neither do their sets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sketch {
+    general: u64,
+    others: u64,
+}
+
+impl Sketch {
+    #[inline(always)]
+    pub fn of(reg: Reg) -> Self {
+        let bit = 1 << (reg.index() % 64);
+        if reg.is_general() {
+            Self { general: bit, others: 0 }
+        } else {
+            Self { general: 0, others: bit }
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.general | self.others == 0
+    }
+
+    #[inline(always)]
+    pub fn without_general(self) -> Self {
+        Self { general: 0, ..self }
+    }
+
+    /// Whether all of it is general registers.
+    #[inline(always)]
+    pub fn is_general(self) -> bool {
+        self.others == 0
+    }
+}
+
+impl BitOr for Sketch {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitor(self, other: Self) -> Self {
+        Self { general: self.general | other.general, others: self.others | other.others }
+    }
+}
+
+impl BitAnd for Sketch {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitand(self, other: Self) -> Self {
+        Self { general: self.general & other.general, others: self.others & other.others }
+    }
+}
+
+/// The words of a set that hold the general registers.
+#[derive(Clone, Copy)]
+#[repr(align(16))]
+struct GeneralWords([u64; GENERAL_WORDS]);
+
+/// For one width, the run of general registers that starts at each number. Looking one up is
+/// quicker than setting its bits, and has no branch.
+#[derive(Clone, Copy)]
+pub(super) struct Runs {
+    sets: &'static [GeneralWords; 256],
+    from_zero: u64,
+}
+
+impl Runs {
+    pub const WIDEST: u8 = 4;
+
+    #[inline(always)]
+    pub fn of_width(width: u8) -> Self {
+        static SETS: [[GeneralWords; 256]; Runs::WIDEST as usize + 1] = {
+            let mut sets = [[GeneralWords([0; _]); _]; _];
+            let mut width = 1;
+            while width < sets.len() {
+                sets[width] = sets[width - 1];
+                let mut last = width - 1;
+                while last < 256 {
+                    sets[width][last + 1 - width].0[last / 64] |= 1 << (last % 64);
+                    last += 1;
+                }
+                width += 1;
+            }
+            sets
+        };
+        Self { sets: &SETS[usize::from(width)], from_zero: (1 << width) - 1 }
+    }
+
+    #[inline(always)]
+    pub fn set(self, first: u8) -> RegSet {
+        let [a, b, c, d] = self.sets[usize::from(first)].0;
+        RegSet(BitArray::new([a, b, c, d, 0, 0]))
+    }
+
+    #[inline(always)]
+    pub fn sketch(self, first: u8) -> Sketch {
+        Sketch { general: self.from_zero.rotate_left(first.into()), others: 0 }
+    }
+}

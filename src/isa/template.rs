@@ -1,0 +1,290 @@
+//! What all words have in common that differ only in their general registers, their numbers and
+//! their control bits. A large file has a thousand or two such templates, so the passes that visit
+//! every instruction work each one out once, and keep no more than a pointer for an instruction.
+
+use std::cell::Cell;
+use std::ops::Deref;
+
+use super::encoding::{Encoding, Lane, RegisterField};
+use super::{
+    Access, BarrierSet, Control, Flow, Guard, Instr, Op, Reg, RegSet, Role, Runs, Sketch, Span,
+    Unit, Word, WordBytes,
+};
+
+/// The public fields mean what [`Instr`]'s methods of the same names do. What most passes ask for
+/// comes first, to share cache lines.
+#[repr(C)]
+pub struct Template {
+    pub op: Op,
+    pub unit: Unit,
+    pub flow: Flow,
+    pub is_pure: bool,
+    pub overwrites: bool,
+    pub runs_on: bool,
+    pub may_fall_through: bool,
+    pub has_displacement: bool,
+    /// Whether it bears on control flow, on code addresses, or on what the warp waits for or owns.
+    pub is_landmark: bool,
+    pub guard: Guard,
+    /// By [`Lane`], the registers that each number in it would stand for.
+    lanes: [Runs; Lane::ALL.len()],
+    /// The registers that are the same in all words of the template.
+    fixed_sketches: [Sketch; 2],
+    fixed_reads: RegSet,
+    fixed_writes: RegSet,
+    reads: Vec<Place>,
+    writes: Vec<Place>,
+    roles: [Option<(Place, u8)>; Role::ALL.len()],
+    encoding: &'static Encoding,
+    pub id: TemplateId,
+    fixed_sources: RegSet,
+}
+
+/// No two templates of one thread have the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TemplateId(u64);
+
+impl TemplateId {
+    fn next() -> Self {
+        thread_local!(static COUNT: Cell<u64> = const { Cell::new(0) });
+        Self(COUNT.replace(COUNT.get() + 1))
+    }
+}
+
+/// One register of an instruction: a byte of the word, plus a number.
+#[derive(Clone, Copy)]
+struct Place {
+    byte: u8,
+    ends_operand: bool,
+    plus: u16,
+}
+
+impl Place {
+    /// `reg` as it lies in `word`. One that no lane holds is counted from the opcode's first byte.
+    fn of(reg: Reg, word: Word, lane: Option<Lane>, ends_operand: bool) -> Self {
+        let byte = lane.map_or(0, |lane| lane.byte());
+        let plus = (reg.index() as u16).wrapping_sub(word.to_bytes()[byte].into());
+        Self { byte: byte as u8, ends_operand, plus }
+    }
+
+    #[inline(always)]
+    fn reg(self, bytes: &WordBytes) -> Reg {
+        let byte = bytes[usize::from(self.byte) % Word::BYTES];
+        Reg::at(self.plus.wrapping_add(byte.into()))
+    }
+}
+
+impl Template {
+    pub(super) fn of(instr: &Instr) -> Self {
+        let (word, encoding, op) = (instr.word(), instr.encoding, instr.op());
+        let mut widths = [0; Lane::ALL.len()];
+        let mut operands = |fields: &[RegisterField], access, places: &mut Vec<_>| {
+            let mut fixed = RegSet::EMPTY;
+            for (span, lane) in fields.iter().filter_map(|field| placed(field, word, access)) {
+                match lane {
+                    Some(lane) => widths[lane as usize] = span.count.max(widths[lane as usize]),
+                    None => fixed.extend(span.iter()),
+                }
+                let last = span.first.further(span.count - 1);
+                places.extend(span.iter().map(|reg| Place::of(reg, word, lane, reg == last)));
+            }
+            for reg in instr.masked_predicates(access) {
+                fixed.insert(reg);
+                places.push(Place::of(reg, word, None, true));
+            }
+            fixed
+        };
+        let predicate = encoding.guard.reg(word);
+        let [mut reads, mut writes] = [8, 4].map(Vec::with_capacity);
+        reads.extend(predicate.map(|reg| Place::of(reg, word, None, true)));
+        let fixed_sources = operands(&encoding.reads, Access::Read, &mut reads);
+        let fixed_writes = operands(&encoding.writes, Access::Write, &mut writes);
+        let fixed_reads = fixed_sources | predicate.into_iter().collect();
+        let role = |field: Option<RegisterField>| {
+            let (span, lane) = placed(&field?, word, Access::Read)?;
+            Some((Place::of(span.first, word, lane, true), span.count))
+        };
+        let has_displacement = encoding.displacement.is_some();
+        Self {
+            id: TemplateId::next(),
+            op,
+            unit: instr.unit(),
+            flow: instr.flow(),
+            guard: instr.guard(),
+            is_pure: instr.is_pure(),
+            overwrites: instr.overwrites(),
+            runs_on: instr.runs_on(),
+            may_fall_through: instr.may_fall_through(),
+            has_displacement,
+            is_landmark: has_displacement
+                || instr.flow() != Flow::Next
+                || matches!(op, Op::Lepc | Op::Usetmaxreg | Op::Warpgroup | Op::Depbar),
+            encoding,
+            fixed_sources,
+            fixed_reads,
+            fixed_writes,
+            fixed_sketches: [fixed_reads.sketch(), fixed_writes.sketch()],
+            lanes: widths.map(Runs::of_width),
+            reads,
+            writes,
+            roles: encoding.roles.map(role),
+        }
+    }
+}
+
+/// The registers of a field, and its lane if they vary within the template.
+fn placed(field: &RegisterField, word: Word, access: Access) -> Option<(Span, Option<Lane>)> {
+    let lane = field.lane(access).filter(|lane| word.to_bytes()[lane.byte()] < Lane::FIRST_FIXED);
+    Some((field.span(word)?, lane))
+}
+
+/// A word with its template.
+#[derive(Clone, Copy)]
+pub struct Decoded<'a> {
+    pub(super) bytes: &'a WordBytes,
+    pub(super) template: &'a Template,
+}
+
+impl Deref for Decoded<'_> {
+    type Target = Template;
+
+    #[inline(always)]
+    fn deref(&self) -> &Template {
+        self.template
+    }
+}
+
+impl<'a> Decoded<'a> {
+    #[inline(always)]
+    pub fn word(self) -> Word {
+        Word::from_bytes(*self.bytes)
+    }
+
+    #[inline(always)]
+    pub fn control(self) -> Control {
+        self.word().control()
+    }
+
+    #[inline(always)]
+    pub fn barriers(self) -> BarrierSet {
+        self.word().barriers()
+    }
+
+    /// For what only the table knows, such as operands and modifiers.
+    #[inline(always)]
+    pub fn instr(self) -> Instr {
+        self.renumbered(self.word())
+    }
+
+    /// A word that has the same template.
+    #[inline(always)]
+    pub fn renumbered(self, word: Word) -> Instr {
+        Instr::known(word, self.template.encoding)
+    }
+
+    /// As in [`Instr::effects`].
+    #[inline(always)]
+    pub fn reads(self) -> Regs<'a> {
+        Regs { bytes: self.bytes, places: &self.template.reads }
+    }
+
+    #[inline(always)]
+    pub fn writes(self) -> Regs<'a> {
+        Regs { bytes: self.bytes, places: &self.template.writes }
+    }
+
+    #[inline(always)]
+    pub fn read_set(self) -> RegSet {
+        self.template.fixed_reads | self.varying_reads()
+    }
+
+    /// [`Self::read_set`] without the guard.
+    #[inline(always)]
+    pub fn source_set(self) -> RegSet {
+        self.template.fixed_sources | self.varying_reads()
+    }
+
+    #[inline(always)]
+    pub fn write_set(self) -> RegSet {
+        self.template.fixed_writes | self.lane_set(Lane::Destination)
+    }
+
+    /// All that it writes if it [overwrites](Instr::overwrites), or else nothing.
+    #[inline(always)]
+    pub fn overwritten_set(self) -> RegSet {
+        self.write_set() & RegSet::all_if(self.overwrites)
+    }
+
+    #[inline(always)]
+    pub fn read_sketch(self) -> Sketch {
+        let [fixed, _] = self.template.fixed_sketches;
+        fixed | self.lane_sketch(Lane::A) | self.lane_sketch(Lane::B) | self.lane_sketch(Lane::C)
+    }
+
+    #[inline(always)]
+    pub fn write_sketch(self) -> Sketch {
+        let [_, fixed] = self.template.fixed_sketches;
+        fixed | self.lane_sketch(Lane::Destination)
+    }
+
+    /// The general register, and its width, that a reuse flag of `role` would keep.
+    #[inline(always)]
+    pub fn register_in(self, role: Role) -> Option<(Reg, u8)> {
+        self.template.roles[role as usize].map(|(place, width)| (place.reg(self.bytes), width))
+    }
+
+    #[inline(always)]
+    fn varying_reads(self) -> RegSet {
+        self.lane_set(Lane::A) | self.lane_set(Lane::B) | self.lane_set(Lane::C)
+    }
+
+    #[inline(always)]
+    fn lane_set(self, lane: Lane) -> RegSet {
+        self.template.lanes[lane as usize].set(self.bytes[lane.byte()])
+    }
+
+    #[inline(always)]
+    fn lane_sketch(self, lane: Lane) -> Sketch {
+        self.template.lanes[lane as usize].sketch(self.bytes[lane.byte()])
+    }
+}
+
+/// Registers in operand order, after the guard. One that two operands name appears twice.
+#[derive(Clone, Copy)]
+pub struct Regs<'a> {
+    bytes: &'a WordBytes,
+    places: &'a [Place],
+}
+
+impl<'a> Regs<'a> {
+    #[inline(always)]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + Clone + 'a {
+        self.places.iter().map(move |place| place.reg(self.bytes))
+    }
+
+    /// The highest register of each operand.
+    #[inline(always)]
+    pub fn operand_ends(self) -> impl Iterator<Item = Reg> + 'a {
+        self.places.iter().filter(|place| place.ends_operand).map(move |end| end.reg(self.bytes))
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.places.len()
+    }
+
+    #[inline(always)]
+    pub fn get(self, position: usize) -> Option<Reg> {
+        self.places.get(position).map(|place| place.reg(self.bytes))
+    }
+
+    #[inline(always)]
+    pub fn first(self) -> Option<Reg> {
+        self.get(0)
+    }
+
+    #[inline(always)]
+    pub fn contains(self, reg: Reg) -> bool {
+        self.iter().any(|own| own == reg)
+    }
+}

@@ -1,0 +1,81 @@
+//! The quick way to an instruction's registers must agree with the table, which is held against
+//! nvdisasm. A word takes the template of an earlier one, so near relatives are what can go wrong.
+
+use fastrand::Rng;
+
+use super::walk::{encodings, samples};
+use super::{ARCHS, arch};
+use crate::isa::{Decoded, Decoder, Field, Guard, Instr, Program, Reg, RegSet, Role, Target, Word};
+
+fn assert_agrees(quick: Decoded, instr: &Instr) {
+    let (effects, word) = (instr.effects(), instr.word());
+    let list = |regs: &mut dyn Iterator<Item = Reg>| regs.collect::<Vec<_>>();
+    assert!(std::ptr::eq(quick.instr().encoding, instr.encoding), "{word:x?}");
+    assert_eq!(list(&mut quick.reads().iter()), list(&mut effects.reads.iter()), "{instr:?}");
+    assert_eq!(list(&mut quick.writes().iter()), list(&mut effects.writes.iter()), "{instr:?}");
+
+    let (reads, writes) = (effects.reads.set(), effects.writes.set());
+    let overwritten = if instr.overwrites() { writes } else { RegSet::EMPTY };
+    let guards = usize::from(matches!(instr.guard(), Guard::If { .. }));
+    assert_eq!(
+        [quick.read_set(), quick.source_set(), quick.write_set(), quick.overwritten_set()],
+        [reads, effects.reads.iter().skip(guards).collect(), writes, overwritten],
+        "{instr:?}"
+    );
+    assert_eq!([quick.read_sketch(), quick.write_sketch()], [reads.sketch(), writes.sketch()]);
+    assert_eq!(
+        (quick.guard, quick.overwrites, quick.may_fall_through, quick.barriers()),
+        (instr.guard(), instr.overwrites(), instr.may_fall_through(), word.control().barriers()),
+        "{instr:?}"
+    );
+    let roles =
+        instr.encoding.roles.map(|field| field?.span(word).map(|span| (span.first, span.count)));
+    assert_eq!(Role::ALL.map(|role| quick.register_in(role)), roles, "{instr:?}");
+}
+
+/// The word with each bit flipped, and with the numbers at which runs of registers end in each byte.
+fn relatives(word: Word) -> impl Iterator<Item = Word> {
+    let flipped = (0..u128::BITS).map(move |bit| Word(word.0 ^ 1 << bit));
+    let renumbered = (2..=8).flat_map(move |byte| {
+        let field = Field::bits(8 * byte, 8 * byte + 7);
+        [0, 63, 251, 252, 254, 255].map(|number| word.with(field, number))
+    });
+    [word].into_iter().chain(flipped).chain(renumbered)
+}
+
+#[test]
+fn templates_say_what_the_table_does_of_every_encoding_and_its_relatives() {
+    let mut rng = Rng::with_seed(11);
+    for target in ARCHS.map(|name| Target::of(arch(name)).unwrap()) {
+        let instrs = encodings(target.generation)
+            .flat_map(|encoding| samples(encoding, target, &mut rng, 1));
+        let mut compared = 0;
+        Decoder::with(target, |decoder| {
+            for word in instrs.flat_map(|instr| relatives(instr.word())) {
+                match (decoder.decode(&word.to_bytes()), Instr::decode(word, target)) {
+                    (Some(quick), Some(instr)) => assert_agrees(quick, &instr),
+                    (None, None) => continue,
+                    _ => panic!("only one of the two knows {word:x?}"),
+                }
+                compared += 1;
+            }
+        });
+        assert!(compared > 20_000, "{compared} for sm_{}", target.number);
+    }
+}
+
+#[test]
+fn a_program_keeps_its_templates_when_the_decoder_starts_afresh() {
+    // LOP3.LUT R1, R2, R3, R4: each table, guard and predicate result is another template.
+    const LOP3: Word = Word(0x000f_e200_078e_c004_0000_0003_0201_7212);
+    let fields = [Field::bits(72, 79), Word::GUARD, Field::bits(81, 83)];
+    let variant = |number: u64| {
+        let values = [number & 0xff, number >> 8 & 0xf, number >> 12];
+        fields.into_iter().zip(values).fold(LOP3, |word, (field, value)| word.with(field, value))
+    };
+    let code: Vec<_> = (0..1 << 15).map(variant).flat_map(Word::to_bytes).collect();
+    let target = Target::of(arch("sm_70")).unwrap();
+    for quick in Program::decode(&code, target).unwrap().iter() {
+        assert_agrees(quick, &Instr::decode(quick.word(), target).unwrap());
+    }
+}
