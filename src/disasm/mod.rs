@@ -68,8 +68,7 @@ impl<'a> Lister<'a> {
                 writeln!(out, "  // {file}:{line}")?;
             }
             last_place = place;
-            let row =
-                self.row(offset, word, sequences[offset.index()], live.get(offset.index()))?;
+            let row = self.row(offset, word, sequences.at(offset), live.get(offset.index()))?;
             writeln!(out, "{}", row.trim_end())?;
         }
         writeln!(out)

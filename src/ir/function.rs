@@ -81,6 +81,18 @@ impl<'a> Function<'a> {
         &self.usages[block.index()]
     }
 
+    /// The blocks that hold any of `offsets`, which ascend, each with those that it holds.
+    pub fn blocks_with<'o>(
+        &self,
+        mut offsets: &'o [Offset],
+    ) -> impl Iterator<Item = (BlockId, &'o [Offset])> {
+        self.blocks().filter_map(move |block| {
+            let end = self.starts[block.index() + 1] as usize;
+            let count = offsets.iter().take_while(|offset| offset.index() < end).count();
+            offsets.split_off(..count).filter(|_| count > 0).map(|own| (block, own))
+        })
+    }
+
     /// The blocks that end in `flow`, which is not [`Flow::Next`], each with its last instruction.
     pub fn ending_in(&self, flow: Flow) -> impl Iterator<Item = (BlockId, usize)> {
         let ends = self.instrs.landmarks().filter(move |(_, instr)| instr.flow == flow);

@@ -90,6 +90,8 @@ impl<'a> Program<'a> {
     /// Changes an instruction's displacement or immediate, which its template does not depend on.
     #[inline]
     pub fn renumber(&mut self, index: usize, word: Word) {
-        self.words.to_mut()[index] = word.to_bytes();
+        if self.words[index] != word.to_bytes() {
+            self.words.to_mut()[index] = word.to_bytes();
+        }
     }
 }

@@ -40,7 +40,7 @@ impl RegSet {
 
     /// A mask, for choices that a branch would not foresee.
     #[inline(always)]
-    pub(super) fn all_if(condition: bool) -> Self {
+    pub fn all_if(condition: bool) -> Self {
         static MASKS: [RegSet; 2] =
             [RegSet::EMPTY, RegSet(BitArray { data: [u64::MAX; _], _ord: PhantomData })];
         MASKS[usize::from(condition)]

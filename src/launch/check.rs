@@ -37,8 +37,9 @@ impl Launch {
         let sizes: Vec<usize> = kernel.parameters.iter().map(|p| p.size as usize).collect();
         if sizes.len() != self.args.len() {
             return Err(Error::input(format!(
-                "it takes {} arguments (of {sizes:?} bytes), but {} were given",
+                "it takes {} {} (of {sizes:?} bytes), but got {}",
                 sizes.len(),
+                if sizes.len() == 1 { "argument" } else { "arguments" },
                 self.args.len()
             )));
         }

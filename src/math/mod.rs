@@ -34,6 +34,20 @@ thread_local! {
     static AUTOMATON: RefCell<Automaton<'static>> = RefCell::new(Automaton::new(Signatures::built_in()));
 }
 
+/// The sites that are part of a maths sequence, in order, each with its name.
+#[derive(Default)]
+pub struct Sequences(Vec<(Offset, &'static str)>);
+
+impl Sequences {
+    pub fn sites(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn at(&self, site: Offset) -> Option<&'static str> {
+        self.0.binary_search_by_key(&site, |&(offset, _)| offset).ok().map(|index| self.0[index].1)
+    }
+}
+
 pub struct Recogniser<'a> {
     cubin: &'a Cubin<'a>,
     target: &'static Target,
@@ -49,12 +63,8 @@ impl<'a> Recogniser<'a> {
         Self { cubin, target, telling, literal_banks: section::literal_banks(cubin) }
     }
 
-    /// The maths sequence that each of `sites` is part of, if any. `sites` must ascend.
-    pub fn sequences(
-        &self,
-        code: &Code,
-        sites: impl Iterator<Item = Offset>,
-    ) -> Vec<Option<&'static str>> {
+    /// `sites` must ascend.
+    pub fn sequences(&self, code: &Code, sites: impl Iterator<Item = Offset>) -> Sequences {
         let (section, signatures) = (self.section(code), Signatures::built_in());
         let graph = if section.may_hold(signatures, &self.telling) {
             trace::trace(&section)
@@ -69,11 +79,11 @@ impl<'a> Recogniser<'a> {
         let sequence = |site| {
             while inlined.next_if(|&(offset, _)| offset < site).is_some() {}
             match inlined.peek() {
-                Some(&(offset, name @ Some(_))) if offset == site => name,
-                _ => section.routine_at(site)?.sequence,
+                Some(&(offset, Some(name))) if offset == site => Some((site, name)),
+                _ => Some((site, section.routine_at(site)?.sequence?)),
             }
         };
-        sites.map(sequence).collect()
+        Sequences(sites.filter_map(sequence).collect())
     }
 
     fn section(&self, code: &'a Code) -> Section<'a> {

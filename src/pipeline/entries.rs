@@ -7,6 +7,7 @@ use crate::cubin::Cubin;
 use crate::error::Result;
 use crate::isa::{Arch, Target};
 use crate::select::Selector;
+use crate::verify::Fault;
 
 pub enum Opened<'a> {
     Cubin(&'a Cubin<'a>),
@@ -54,6 +55,13 @@ pub fn open<T>(
             let ptx = Ptx::parse(&text)?;
             visit(left_out(entry.arch().unwrap_or(ptx.arch())).unwrap_or(Opened::Ptx(&ptx)))
         }
+    }
+}
+
+/// Makes faults say which entry they are in, as one kernel may be built for several targets.
+pub fn locate(faults: &mut [Fault], entry: &Entry) {
+    if let Some(label) = entry.label() {
+        faults.iter_mut().for_each(|fault| fault.message += &format!(" (in {label})"));
     }
 }
 

@@ -51,7 +51,7 @@ fn cubin_sites(cubin: &Cubin, selector: &Selector) -> Result<Vec<Site>> {
             let places =
                 places.map(|place| SourceLine { file: place.file.into(), line: place.line });
             let site = kernel(chosen.offset, chosen.precision, text, places.collect());
-            Site { math: chosen.math.map(Into::into), ..site }
+            Site { math: choice.math.at(chosen.offset).map(Into::into), ..site }
         }));
     }
     Ok(sites)

@@ -1,7 +1,7 @@
 //! What a split does with PTX.
 
 use super::findings::Findings;
-use super::{PtxPolicy, SplitOptions, UncoveredKind};
+use super::{PtxPolicy, Report, SplitOptions, UncoveredKind};
 use crate::container::Edit;
 use crate::container::ptx::{Ptx, Split};
 use crate::error::{Error, Result};
@@ -29,10 +29,6 @@ pub fn edit(
         (PtxPolicy::Split, Split::Unchanged, _) => Edit::Keep,
         (PtxPolicy::Split, Split::Done { text, split, .. }, _) => {
             (report.ptx.rewritten, report.ptx.split) = (1, split);
-            if company == Company::Alone {
-                (report.split, report.kept) = (split, ptx.sites().count() - split);
-                report.fused.unselected = report.kept;
-            }
             Edit::Replace(text)
         }
         (PtxPolicy::Split, Split::Inexpressible, Company::Alone) => return Err(inexpressible()),
@@ -50,7 +46,24 @@ pub fn edit(
             Edit::Keep
         }
     };
+    if company == Company::Alone {
+        count_sites(ptx, selector, &mut findings.report);
+    }
     Ok((edit, findings))
+}
+
+/// Only those of a bare PTX file count as sites.
+fn count_sites(ptx: &Ptx, selector: &Selector, report: &mut Report) {
+    let mut of_chosen_precision = 0;
+    for site in ptx.sites() {
+        match selector.selection.takes(site.precision) {
+            true => of_chosen_precision += 1,
+            false => *report.fused.of_precision(site.precision) += 1,
+        }
+    }
+    report.split = report.ptx.split;
+    report.fused.unselected = of_chosen_precision - report.split;
+    report.kept = report.fused.sites();
 }
 
 /// Also lets the selector see the module's kernels.

@@ -85,7 +85,7 @@ fn split_container<'a>(
             _ if is_beside_rewritten_cubin => Company::BesideRewrittenCubin,
             _ => Company::Other,
         };
-        let edited = entries::open(entry, &selector, |opened| match opened {
+        let mut edited = entries::open(entry, &selector, |opened| match opened {
             Opened::Cubin(cubin) => edit_cubin(cubin, &selector, options, preview),
             Opened::Ptx(module) => ptx::edit(module, company, &selector, options),
             Opened::Uncovered(..) if entry.is_blank() => Ok((Edit::Keep, Findings::default())),
@@ -93,6 +93,9 @@ fn split_container<'a>(
                 Ok((Edit::Keep, Findings { uncovered: vec![(kind, arch)], ..Findings::default() }))
             }
         });
+        if let Err(Error::Unverified(faults)) = &mut edited {
+            entries::locate(faults, entry);
+        }
         meter.finish(entry);
         edited
     })?;
@@ -144,10 +147,10 @@ fn edit_cubin(
         if outcome.split == 0 {
             choice.skip();
         }
-        let Choice { sites, fused } = choice;
+        let Choice { sites, math, fused } = choice;
         report.split += sites.len();
         report.kept += fused.sites();
-        report.math_split += sites.iter().filter(|site| site.math.is_some()).count();
+        report.math_split += math.sites();
         report.fused += fused;
         if !sites.is_empty() || fused != StillFused::default() {
             let kernel = KernelReport {

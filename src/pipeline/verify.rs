@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::entries;
 use super::files::Input;
 use super::progress::{Meter, Progress};
 use crate::container::{Container, Content, Entry, Kind, ptx};
@@ -77,10 +78,9 @@ struct Outcome {
     faults: Vec<Fault>,
 }
 
-fn compare_entries(entries: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
-    let blame =
-        |side: usize| move |error: Error| entries[side].0.blame(error).within(entries[side].1);
-    let (entry, other) = (entries[0].0, entries[1].0);
+fn compare_entries(sides: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
+    let blame = |side: usize| move |error: Error| sides[side].0.blame(error).within(sides[side].1);
+    let (entry, other) = (sides[0].0, sides[1].0);
     let (old, new) = (entry.unpack().map_err(blame(0))?, other.unpack().map_err(blame(1))?);
     let differs = old != new;
     let mut faults = match entry.content() {
@@ -99,8 +99,6 @@ fn compare_entries(entries: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> 
             message: "differs from the original in more than split multiply-adds".into(),
         }],
     };
-    if let Some(label) = entry.label() {
-        faults.iter_mut().for_each(|fault| fault.message += &format!(" (in {label})"));
-    }
+    entries::locate(&mut faults, entry);
     Ok(Outcome { differs, faults })
 }

@@ -56,7 +56,7 @@ pub struct Job<'a> {
 impl Emitter<'_> {
     /// Spills rather than add registers that cost more than `affordable`.
     pub fn run(job: &Job, affordable: Cost) -> Result<Emitted, Obstacle> {
-        let &Job { code, function, ref liveness, ref ownership, mut sites, schedule } = job;
+        let &Job { code, function, ref liveness, ref ownership, sites, schedule } = job;
         let times = RegisterTimes::new(function, pair::half_units(function, sites));
         let mut emitter = Emitter {
             target: function.target,
@@ -74,16 +74,18 @@ impl Emitter<'_> {
         };
 
         let (mut steps, mut copied) = (Steps::new(), 0);
-        for block in function.blocks() {
+        for (block, sites) in function.blocks_with(sites) {
             let range = function.range(block);
-            let count = sites.iter().take_while(|site| site.index() < range.end).count();
-            if count > 0 {
-                let (here, may_float) = (&sites[..count], schedule == Schedule::Interleaved);
-                emitter.timeline.draft.copy(&function.instrs.words()[copied..range.start]);
-                steps.survey(function, block, liveness.after(block), here, may_float);
-                emitter.rewrite(block, &steps)?;
-                (sites, copied) = (&sites[count..], range.end);
-            }
+            emitter.timeline.draft.copy(&function.instrs.words()[copied..range.start]);
+            steps.survey(
+                function,
+                block,
+                liveness.after(block),
+                sites,
+                schedule == Schedule::Interleaved,
+            );
+            emitter.rewrite(block, &steps)?;
+            copied = range.end;
         }
         emitter.timeline.draft.copy(&function.instrs.words()[copied..]);
         Ok(Emitted {

@@ -20,7 +20,7 @@ pub struct Held {
     /// The add may not come before its site's turn, when its sources are known to be ready.
     pub turn: Cycle,
     pub product: Reg,
-    pub destination: Option<Reg>,
+    pub destination: Reg,
     /// The addend's two registers and the guard. The product stands in for those that it lacks.
     sources: [Reg; 3],
     /// A bit for each of the earlier adds that it must follow.
@@ -35,30 +35,33 @@ impl Held {
         [self.product, addend, second, guard]
     }
 
+    /// At least the general registers that it uses.
     #[inline(always)]
-    pub fn writes_any(&self, regs: &[Reg]) -> bool {
-        self.destination.is_some_and(|reg| regs.contains(&reg))
+    fn general(&self) -> [Reg; 3] {
+        [self.destination, self.product, self.sources[0]]
     }
 
     #[inline(always)]
+    pub fn writes_any(&self, regs: &[Reg]) -> bool {
+        regs.contains(&self.destination)
+    }
+
+    /// Of a general register.
+    #[inline(always)]
     fn touches(&self, reg: Reg) -> bool {
-        let [a, b, c] = self.sources;
-        (self.destination == Some(reg))
-            | (self.product == reg)
-            | (a == reg)
-            | (b == reg)
-            | (c == reg)
+        let [destination, product, addend] = self.general();
+        (destination == reg) | (product == reg) | (addend == reg)
     }
 
     #[inline(always)]
     fn must_precede(&self, later: &Self) -> bool {
-        self.destination.is_some_and(|reg| later.touches(reg))
-            || later.destination.is_some_and(|reg| self.touches(reg))
+        later.touches(self.destination) | self.touches(later.destination)
     }
 
     #[inline(always)]
     pub fn must_precede_use(&self, reads: &RegSet, writes: &RegSet) -> bool {
-        self.destination.is_some_and(|reg| reads.contains(reg) || writes.contains(reg))
+        reads.contains(self.destination)
+            || writes.contains(self.destination)
             || self.reads().into_iter().any(|reg| writes.contains(reg))
     }
 }
@@ -182,15 +185,12 @@ impl HeldProducts {
         sinking.iter().any(|held| held.touches(reg)) || risen.iter().any(|held| held.product == reg)
     }
 
-    /// The general registers that are busy.
+    /// At least the general registers that are busy.
     #[inline(always)]
     pub fn busy(&self) -> RegSet {
-        let mut busy = RegSet::EMPTY;
-        self.list.iter().for_each(|held| busy |= RegSet::if_general(held.product));
-        for held in self.sinking() {
-            busy |= RegSet::if_general(held.sources[0])
-                | RegSet::if_general(held.destination.unwrap_or(held.product));
-        }
+        let ((sinking, risen), mut busy) = (self.list.split_at(self.sinking), RegSet::EMPTY);
+        sinking.iter().for_each(|held| busy.extend(held.general()));
+        busy.extend(risen.iter().map(|held| held.product));
         busy
     }
 }

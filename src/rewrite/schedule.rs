@@ -265,7 +265,7 @@ impl Emitter<'_> {
             self.issue_fp32(step, site.fma.relocated_half() == Half::Multiply, multiply, ready);
         let reads = site.factors.iter().copied().chain(site.guard);
         self.times.record_half(reads, [product].into_iter(), Unit::Fp32, at);
-        if Some(product) != site.destination {
+        if product != site.destination {
             self.settled = self.settled.max(at + self.moving.overwriting_time);
         }
         self.moving.held.push(site, halves.add.with_control(Control::stalling(1)), product);
@@ -276,11 +276,10 @@ impl Emitter<'_> {
     #[inline(always)]
     fn add_ready(&self, held: &Held) -> Cycle {
         let read = |reg| self.times.read_after_halves(reg, Unit::Fp32);
-        let write = |reg| self.times.write_after_halves(reg, Unit::Fp32).max(held.turn);
         // No half writes a guard.
         let [product, addend, second, _] = held.reads();
         let ready = read(product).max(read(addend)).max(read(second));
-        ready.max(held.destination.map_or(held.turn, write))
+        ready.max(held.turn).max(self.times.write_after_halves(held.destination, Unit::Fp32))
     }
 
     fn issue_add(&mut self, steps: &Steps, which: usize, ready: Cycle) {
@@ -289,7 +288,7 @@ impl Emitter<'_> {
         let at = self.issue_fp32(step, held.is_relocated, held.add, ready);
         self.times.record_half(
             held.reads().into_iter(),
-            held.destination.into_iter(),
+            [held.destination].into_iter(),
             Unit::Fp32,
             at,
         );

@@ -41,7 +41,7 @@ pub struct Floating {
     pub factors: ArrayVec<Reg, 4>,
     pub addend: ArrayVec<Reg, 4>,
     pub guard: Option<Reg>,
-    pub destination: Option<Reg>,
+    pub destination: Reg,
     /// The destination, if the product may go there.
     pub own: Option<Reg>,
 }
@@ -113,7 +113,12 @@ impl<'a> Steps<'a> {
                 sites = &sites[1..];
                 let fma = fma_of(instr, function);
                 step.role = Part::Pair;
-                if may_float && role == Part::Passable && can_float(instr, fma) {
+                // An add without a result could not be told from others, once out of their order.
+                if may_float
+                    && role == Part::Passable
+                    && can_float(instr, fma)
+                    && let Some(destination) = fma.destination()
+                {
                     step.role = Part::Floating;
                     let (factors, guard) = (fma.sources(Half::Multiply), step.guard());
                     let written = |reg: &Reg| uses[reg.index()].after_last_write as usize;
@@ -127,7 +132,7 @@ impl<'a> Steps<'a> {
                         factors,
                         addend: fma.sources(Half::Add),
                         guard,
-                        destination: fma.destination(),
+                        destination,
                         own: fma.destination_for_product(),
                     });
                 }
@@ -166,10 +171,10 @@ impl<'a> Steps<'a> {
                 index if index > start + site.step => deadline.min(index),
                 _ => deadline,
             };
-            let result = site.destination.map(|reg| uses[reg.index()].next_read_or_write);
+            let result = uses[site.destination.index()].next_read_or_write;
             let sources =
                 site.addend.iter().chain(&site.guard).map(|reg| uses[reg.index()].next_write);
-            let deadline = sources.chain(result).fold(next_fence, sooner) - start;
+            let deadline = sources.chain([result]).fold(next_fence, sooner) - start;
             site.deadline = self.list.get(deadline).map_or(self.end, |step| step.issued);
             after = site.step + 1;
         }

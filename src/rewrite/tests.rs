@@ -180,6 +180,15 @@ fn a_reuse_flag_goes_when_the_site_that_ended_its_entry_has_moved() {
 }
 
 #[test]
+fn a_site_without_a_result_keeps_its_place_among_other_such_instructions() {
+    let quick = |word: Word| word.with_control(Control { yields: false, ..Control::stalling(2) });
+    let body = [ffma(RZ, 3, 4, 2), read(0), read(5), read(6)].map(quick);
+    let (instrs, _) = split(&program(&body), Schedule::Interleaved).unwrap();
+    let ops: Vec<_> = instrs[1..3].iter().map(Instr::op).collect();
+    assert_eq!(ops, [Op::Fmul, Op::Fadd]);
+}
+
+#[test]
 fn an_unknown_instruction_is_refused_by_kernel_and_offset() {
     let Err(Error::Refused(refusals)) =
         split(&program(&[ffma(3, 3, 4, 2), instr(0x1ff, 0, 0, 0, 0)]), Schedule::InPlace)

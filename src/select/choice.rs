@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use crate::isa::Offset;
 use crate::isa::fused::Precision;
+use crate::math::Sequences;
 
 #[derive(Default)]
 pub struct Choice {
     /// By offset.
     pub sites: Vec<Chosen>,
+    /// Of those sites. Not known before [`Selector::label`](super::Selector::label).
+    pub math: Sequences,
     pub fused: StillFused,
 }
 
@@ -18,14 +21,13 @@ pub struct Choice {
 pub struct Chosen {
     pub offset: Offset,
     pub precision: Precision,
-    /// Not known before [`Selector::label`](super::Selector::label).
-    pub math: Option<&'static str>,
 }
 
 impl Choice {
     /// Leaves the chosen sites fused after all.
     pub fn skip(&mut self) {
         self.fused.skipped += std::mem::take(&mut self.sites).len();
+        self.math = Sequences::default();
     }
 }
 
@@ -50,7 +52,7 @@ pub struct StillFused {
 }
 
 impl StillFused {
-    pub(super) fn of_precision(&mut self, precision: Precision) -> &mut usize {
+    pub(crate) fn of_precision(&mut self, precision: Precision) -> &mut usize {
         match precision {
             Precision::F32 => &mut self.f32,
             Precision::F64 => &mut self.f64,

@@ -104,8 +104,10 @@ impl<'a> Selector<'a> {
             sections.map(|(code, is_taken)| scope.choose(code, is_taken)).collect();
         if self.selection.keeps_math() {
             label_math(cubin, target, &mut choices);
-            for Choice { sites, fused } in &mut choices {
-                fused.math = sites.extract_if(.., |site| site.math.is_some()).count();
+            for Choice { sites, math, fused } in &mut choices {
+                let kept = std::mem::take(math);
+                sites.retain(|site| kept.at(site.offset).is_none());
+                fused.math = kept.sites();
             }
         }
 
@@ -127,7 +129,7 @@ impl<'a> Selector<'a> {
         Ok((History::SplitAlike, choices))
     }
 
-    /// Tells each chosen site the maths sequence that it is part of.
+    /// Finds the maths sequences among the chosen sites, unless those were left out already.
     pub fn label(&self, cubin: &Cubin, choices: &mut [Choice]) -> Result<()> {
         if !self.selection.keeps_math() {
             label_math(cubin, Target::of(cubin.arch())?, choices);
@@ -142,12 +144,9 @@ fn label_math(cubin: &Cubin, target: &'static Target, choices: &mut [Choice]) {
     }
     let maths = Recogniser::new(cubin, target);
     let sections = cubin.code().par_iter().zip(choices).with_max_len(1);
-    sections.filter(|(_, choice)| !choice.sites.is_empty()).for_each(
-        |(code, Choice { sites, .. })| {
-            let sequences = maths.sequences(code, sites.iter().map(|site| site.offset));
-            sites.iter_mut().zip(sequences).for_each(|(site, sequence)| site.math = sequence);
-        },
-    );
+    sections.filter(|(_, choice)| !choice.sites.is_empty()).for_each(|(code, choice)| {
+        choice.math = maths.sequences(code, choice.sites.iter().map(|site| site.offset));
+    });
 }
 
 struct Scope<'a> {
@@ -162,7 +161,7 @@ impl Scope<'_> {
     fn choose(&self, code: &Code, is_taken: bool) -> Choice {
         let selection = self.selector.selection;
         let takes_all = selection.takes_whole_kernels();
-        let Choice { mut sites, mut fused } = Choice::default();
+        let Choice { mut sites, math, mut fused } = Choice::default();
         for (index, word) in code.words().enumerate().filter(|&(_, word)| self.fused.passes(word)) {
             let offset = Offset::of(index);
             match fused::classify(word, self.target) {
@@ -173,13 +172,13 @@ impl Scope<'_> {
                     let is_named = takes_all || self.names(code, offset);
                     match is_named && is_taken {
                         _ if !selection.takes(precision) => *fused.of_precision(precision) += 1,
-                        true => sites.push(Chosen { offset, precision, math: None }),
+                        true => sites.push(Chosen { offset, precision }),
                         false => fused.unselected += 1,
                     }
                 }
             }
         }
-        Choice { sites, fused }
+        Choice { sites, math, fused }
     }
 
     /// Whether the lines and the IDs take the site. Asks them all, so that each learns if it occurs.

@@ -1,7 +1,7 @@
 //! Where the instructions of a section went, as far as the proof of its values has shown.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ use super::blocks::Blocks;
 use super::listing::Shape;
 use super::values::Origins;
 use crate::cubin::Code;
-use crate::isa::{Op, Target, Word};
+use crate::isa::{Generation, Op, OpFilter, Target, Word};
 
 pub enum Moves<'a> {
     /// The section has the same bytes.
@@ -23,23 +23,39 @@ pub enum Moves<'a> {
 pub struct Map<'a> {
     old: &'a Code<'a>,
     new: &'a Code<'a>,
-    target: &'static Target,
+    kinds: &'static Kinds,
     blocks: Blocks,
     origins: Origins,
     /// For the blocks that were asked about, in the original and now: [`counts_before`].
     fixed: Mutex<FxHashMap<usize, [Vec<u32>; 2]>>,
 }
 
-impl Map<'_> {
-    fn shape(&self, code: &Code, index: usize) -> Option<Shape> {
-        Op::peek(Word::from_bytes(*code.bytes.as_chunks().0.get(index)?), self.target)
-            .map(Shape::of_op)
-    }
+/// Tells instructions apart once their listings are gone.
+struct Kinds {
+    nops: OpFilter,
+    others: OpFilter,
+}
 
+impl Kinds {
+    fn of(target: &Target) -> &'static Self {
+        static ALL: [OnceLock<Box<Kinds>>; Generation::COUNT] = [const { OnceLock::new() }; _];
+        let with =
+            |shape| OpFilter::new(|word| Op::peek(word, target).map(Shape::of_op) == Some(shape));
+        ALL[target.generation as usize]
+            .get_or_init(|| Box::new(Self { nops: with(Shape::Nop), others: with(Shape::Other) }))
+    }
+}
+
+#[inline]
+fn has_at(code: &Code, index: usize, kind: &OpFilter) -> bool {
+    code.bytes.as_chunks().0.get(index).is_some_and(|&bytes| kind.passes(Word::from_bytes(bytes)))
+}
+
+impl Map<'_> {
     /// Whether as many instructions that no split touches or adds come before both places.
     fn is_as_far_into(&self, block: usize, old: usize, new: usize) -> bool {
         let (was, now) = (self.blocks.old.range(block), self.blocks.new.range(block));
-        let is_other = |code, index| self.shape(code, index) == Some(Shape::Other);
+        let is_other = |code, index| has_at(code, index, &self.kinds.others);
         let mut fixed = self.fixed.lock().unwrap_or_else(PoisonError::into_inner);
         let [before_old, before_new] = fixed.entry(block).or_insert_with(|| {
             [
@@ -67,8 +83,8 @@ const BYTES: u64 = Word::BYTES as u64;
 
 impl<'a> Moves<'a> {
     pub(super) fn of(Pair { old, new, blocks, .. }: Pair<'a>, origins: Origins) -> Self {
-        let (old, new, target) = (old.code, new.code, old.target);
-        Self::Known(Box::new(Map { old, new, target, blocks, origins, fixed: Mutex::default() }))
+        let (old, new, kinds) = (old.code, new.code, Kinds::of(old.target));
+        Self::Known(Box::new(Map { old, new, kinds, blocks, origins, fixed: Mutex::default() }))
     }
 
     /// Whether a range that started or ended at `old` may now do so at `new`. Within a block the
@@ -92,7 +108,7 @@ impl<'a> Moves<'a> {
     /// Whether the instruction at `new` is the one that was at `old`, or a half of it.
     pub fn is_instruction(&self, old: u64, new: u64) -> bool {
         self.judge(old, new, |map, was, now| {
-            let is_nop = |code, at: u64| map.shape(code, at as usize) == Some(Shape::Nop);
+            let is_nop = |code, at: u64| has_at(code, at as usize, &map.kinds.nops);
             map.origins.of(now as usize) == Some(was as usize)
                 || is_nop(map.old, was) && is_nop(map.new, now) && self.is_boundary(old, new)
         })

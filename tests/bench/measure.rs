@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+pub const MEGABYTE: f64 = 1e6;
+
 /// The shortest of `runs`, in seconds: noise only ever adds time.
 pub fn best_of<T>(runs: usize, mut job: impl FnMut() -> T) -> f64 {
     let time = |_| {
@@ -24,6 +26,23 @@ pub fn run(command: &mut Command) {
     let output = command.stdout(Stdio::null()).output();
     let output = output.unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// The largest resident size, mapped input included, from GNU time.
+pub fn peak_megabytes(command: &Command) -> f64 {
+    let report = scratch("peak");
+    let mut time = Command::new("time");
+    run(time
+        .args(["-f", "%M", "-o"])
+        .arg(&report)
+        .arg(command.get_program())
+        .args(command.get_args()));
+    1024.0 * std::fs::read_to_string(report).unwrap().trim().parse::<f64>().unwrap() / MEGABYTE
+}
+
+/// In megabytes, for a cubin of so many bytes.
+pub fn memory_limit(bytes: usize) -> f64 {
+    6.0 * bytes as f64 / MEGABYTE + 30.0
 }
 
 pub fn scratch(name: &str) -> PathBuf {

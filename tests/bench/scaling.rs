@@ -5,8 +5,13 @@ use std::process::Command;
 
 use unfuse::SplitOptions;
 
-use crate::measure::{best_of, heading, on_one_thread, row, run, scratch};
-use crate::{cycles, files};
+use crate::measure::{
+    best_of, heading, memory_limit, on_one_thread, peak_megabytes, row, run, scratch,
+};
+use crate::{cycles, files, tool};
+
+/// The last that was assembled.
+const CUBIN: &str = "shape.cubin";
 
 struct Shape {
     name: &'static str,
@@ -21,7 +26,7 @@ const SHAPES: [Shape; 4] = [
         count: 300,
         ptx: |count| (0..count).map(|n| kernel(n, 100, straight)).collect(),
     },
-    Shape { name: "sites in one block", count: 20_000, ptx: |count| kernel(0, count, straight) },
+    Shape { name: "sites in one block", count: 50_000, ptx: |count| kernel(0, count, straight) },
     Shape { name: "branches and calls", count: 1_000, ptx: |count| kernel(0, count, call) },
     Shape { name: "overlapping loops", count: 300, ptx: |count| kernel(0, count, loop_back) },
 ];
@@ -35,6 +40,8 @@ pub fn at_ten_times_the_size() {
         "ms",
         "at ten times the count, ms",
         "growth per instruction",
+        "peak MB at ten times",
+        "6 × size + 30",
     ]);
     for shape in SHAPES {
         let [(small, small_time), (large, large_time)] = [1, 10].map(|factor| {
@@ -47,7 +54,20 @@ pub fn at_ten_times_the_size() {
         let growth = (large_time / large as f64) / (small_time / small as f64);
         let [small_ms, large_ms] =
             [small_time, large_time].map(|time| format!("{:.1}", 1e3 * time));
-        row(&[&shape.name, &shape.count, &small, &small_ms, &large_ms, &format!("{growth:.2}")]);
+        let larger = scratch(CUBIN);
+        let [peak, limit] =
+            [peak_megabytes(&tool::split(&larger)), memory_limit(files::read(&larger).len())]
+                .map(|megabytes| format!("{megabytes:.0}"));
+        row(&[
+            &shape.name,
+            &shape.count,
+            &small,
+            &small_ms,
+            &large_ms,
+            &format!("{growth:.2}"),
+            &peak,
+            &limit,
+        ]);
     }
 }
 
@@ -86,7 +106,7 @@ fn kernel(number: usize, steps: usize, after: fn(usize) -> String) -> String {
 fn assemble(kernels: &str) -> Vec<u8> {
     const PRELUDE: &str = ".version 7.0\n.target sm_70\n.address_size 64
         .func (.reg .f32 r) square(.reg .f32 x) { fma.rn.f32 r, x, x, x; ret; }\n";
-    let (source, cubin) = (scratch("shape.ptx"), scratch("shape.cubin"));
+    let (source, cubin) = (scratch("shape.ptx"), scratch(CUBIN));
     std::fs::write(&source, [PRELUDE, kernels].concat()).unwrap();
     run(Command::new("ptxas").args(["-arch=sm_70", "-O0", "-o"]).args([&cubin, &source]));
     files::read(&cubin)

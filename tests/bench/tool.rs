@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::path::Path;
 use std::process::Command;
 
-use crate::measure::{best_of, heading, row, run, scratch};
+use crate::measure::{MEGABYTE, best_of, heading, memory_limit, peak_megabytes, row, run, scratch};
 use crate::{cycles, files};
 
 const CUBINS: usize = 3;
-const RUNS: usize = 9;
-const MEGABYTE: f64 = 1e6;
+/// The machine's speed drifts, so the peers take turns.
+const ROUNDS: usize = 5;
+const RUNS_A_ROUND: usize = 3;
 
 pub fn beside_nvdisasm() {
     println!(
@@ -22,6 +23,7 @@ pub fn beside_nvdisasm() {
         "instructions",
         "sites",
         "nvdisasm, s",
+        "cp, ms",
         "split, ms",
         "split",
         "--no-verify",
@@ -38,43 +40,43 @@ pub fn beside_nvdisasm() {
         let bytes = files::read(path);
         let instructions: usize = cycles::code_sections(&bytes).iter().map(|code| code.len()).sum();
         let size = bytes.len() as f64 / MEGABYTE;
-        let peer = best_of(1, || run(Command::new("nvdisasm").arg("-c").arg(path)));
-        let time = |flags: &[&str]| best_of(RUNS, || run(split(path).args(flags)));
+        let mut best = [f64::INFINITY; 6];
+        for _ in 0..ROUNDS {
+            let time = |command: &mut Command| best_of(RUNS_A_ROUND, || run(command));
+            let round = [
+                best_of(1, || run(Command::new("nvdisasm").arg("-c").arg(path))),
+                time(Command::new("cp").arg(path).arg(scratch("split.cubin"))),
+                time(&mut split(path)),
+                time(split(path).arg("--jobs=1")),
+                time(split(path).arg("--no-verify")),
+                time(split(path).args(["--no-verify", "--jobs=1"])),
+            ];
+            best.iter_mut().zip(round).for_each(|(best, time)| *best = best.min(time));
+        }
+        let [peer, copy, verified, verified_alone, unverified, unverified_alone] = best;
         let speedups = |all: f64, one: f64| format!("{:.0} ({:.0})", peer / all, peer / one);
-        let verified = time(&[]);
         row(&[
             &path.file_name().unwrap().display(),
             &format!("{size:.1}"),
             &instructions,
             sites,
             &format!("{peer:.1}"),
+            &format!("{:.0}", 1e3 * copy),
             &format!("{:.0}", 1e3 * verified),
-            &speedups(verified, time(&["--jobs=1"])),
-            &speedups(time(&["--no-verify"]), time(&["--no-verify", "--jobs=1"])),
-            &format!("{:.0}", peak_bytes(&split(path)) / MEGABYTE),
-            &format!("{:.0}", 6.0 * size + 30.0),
+            &speedups(verified, verified_alone),
+            &speedups(unverified, unverified_alone),
+            &format!("{:.0}", peak_megabytes(&split(path))),
+            &format!("{:.0}", memory_limit(bytes.len())),
         ]);
         assert_same_bytes_at_any_thread_count(path);
     }
     println!("\nThe output was the same with 1, 2, 3 and 16 threads.");
 }
 
-fn split(path: &Path) -> Command {
+pub fn split(path: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_unfuse"));
     command.arg("split").arg(path).arg("-o").arg(scratch("split.cubin"));
     command
-}
-
-/// The largest resident size, mapped input included, from GNU time.
-fn peak_bytes(command: &Command) -> f64 {
-    let report = scratch("peak");
-    let mut time = Command::new("time");
-    run(time
-        .args(["-f", "%M", "-o"])
-        .arg(&report)
-        .arg(command.get_program())
-        .args(command.get_args()));
-    1024.0 * std::fs::read_to_string(report).unwrap().trim().parse::<f64>().unwrap()
 }
 
 fn assert_same_bytes_at_any_thread_count(path: &Path) {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use unfuse::{Arch, DisasmOptions, Input};
+use unfuse::{Arch, DisasmOptions, Input, Selection};
 
-use crate::ui;
+use crate::{list, ui};
 
 /// Print the machine code, with its control bits and source lines
 #[derive(clap::Args)]
@@ -53,6 +53,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     listed.with_context(|| args.input.display().to_string())?;
     if is_empty {
         ui::note("no machine code was found");
+        let mut selection = Selection::default();
+        (selection.kernels, selection.archs) = (options.kernels, options.archs);
+        list::note_unread_code(&input, selection);
     }
     Ok(ExitCode::SUCCESS)
 }

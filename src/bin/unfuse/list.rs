@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use unfuse::{Input, Selection, Site};
+use unfuse::{Input, PtxPolicy, Selection, Site, SplitOptions, UncoveredKind};
 
 use crate::selection_args::SelectionArgs;
 use crate::ui::{self, FAINT, STRONG, WARNING};
@@ -18,7 +18,7 @@ Examples:
   unfuse list app --kernel 'solve*' --ops f32,f64 --keep math
   unfuse list kernel.cubin --line solver.cu:40-60 --json")]
 pub struct Args {
-    /// A cubin, fatbin, object, archive, shared library or executable
+    /// A cubin, fatbin, PTX file, object, archive, shared library or executable
     input: PathBuf,
     /// Print one JSON object
     #[arg(long)]
@@ -34,15 +34,19 @@ struct Json<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let selection = Selection::from(args.selection);
-    let sites = unfuse::list(&Input::open(&args.input)?, &selection)
-        .with_context(|| args.input.display().to_string())?;
+    let input = Input::open(&args.input)?;
+    let sites =
+        unfuse::list(&input, &selection).with_context(|| args.input.display().to_string())?;
     if args.json {
         ui::print_json(&Json { sites: &sites })?;
     } else {
         ui::print(|out| write_sites(out, &sites))?;
     }
     match sites.iter().filter(|site| site.math.is_some()).count() {
-        _ if sites.is_empty() => ui::note(format!("no site matches `{selection}`")),
+        _ if sites.is_empty() => {
+            ui::note(format!("no site matches `{selection}`"));
+            note_unread_code(&input, selection);
+        }
         0 => {}
         math => ui::note(format!(
             "{} in maths sequences that are only accurate when fused; `--keep math` leaves them out",
@@ -50,6 +54,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         )),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Says why nothing was found, where that is because no cubin could be read.
+pub fn note_unread_code(input: &Input, selection: Selection) {
+    // With no site to split and the PTX left alone, this only takes stock.
+    let mut options = SplitOptions::new(selection);
+    options.ptx = PtxPolicy::Keep;
+    let Ok(split) = unfuse::split(input, &options) else { return };
+    split.report.uncovered.iter().for_each(|code| ui::note(format_args!("not read: {code}")));
+    let is_unreadable = |kind| matches!(kind, UncoveredKind::UnsupportedArch | UncoveredKind::Ptx);
+    if split.report.kernels.is_empty()
+        && split.report.uncovered.iter().any(|code| is_unreadable(code.kind))
+    {
+        ui::note("nvcc makes machine code that can be read with `-arch=sm_70` or later");
+    }
 }
 
 fn write_sites(out: &mut dyn Write, sites: &[Site]) -> io::Result<()> {

@@ -31,10 +31,11 @@ Examples:
   unfuse help split                               more on one command
 
 Exit status:
-  0  done
-  1  `verify` found a fault, or `compare --max-ulp` was exceeded
-  2  wrong usage, unreadable or damaged input, or a kernel that faulted
-  3  valid input that cannot be handled safely";
+  0    done
+  1    `verify` found a fault, `compare --max-ulp` was exceeded, or `hardware-check` failed
+  2    wrong usage, unreadable or damaged input, or a kernel that faulted
+  3    valid input that cannot be handled safely
+  130  interrupted";
 
 /// Splits the fused multiply-adds in compiled NVIDIA GPU code, and proves each rewrite right
 #[derive(Parser)]

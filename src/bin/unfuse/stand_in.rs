@@ -25,7 +25,8 @@ Examples:
 const PTXAS_EXAMPLES: &str = "\
 Examples:
   unfuse ptxas --keep math -- -arch=sm_80 kernel.ptx -o kernel.cubin
-  ln -s \"$(command -v unfuse)\" ptxas && TRITON_PTXAS_PATH=$PWD/ptxas python model.py";
+  ln -s \"$(command -v unfuse)\" ptxas
+  TRITON_PTXAS_PATH=$PWD/ptxas TRITON_PTXAS_BLACKWELL_PATH=$PWD/ptxas python model.py";
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]

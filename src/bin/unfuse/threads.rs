@@ -6,9 +6,13 @@ use std::num::NonZeroUsize;
 /// How much a heap grows by at once. Only what is touched takes memory.
 const HEAP_STEP: usize = 16 << 20;
 
+/// Larger blocks go straight back to the system, so that one huge kernel's do not add up.
+const LARGEST_KEPT: usize = 6 << 20;
+
 pub fn start(jobs: Option<NonZeroUsize>) -> Result<(), rayon::ThreadPoolBuildError> {
-    keep_freed_memory();
+    keep_freed_blocks(HEAP_STEP);
     prefer_huge_pages();
+    keep_freed_blocks(LARGEST_KEPT);
     rayon::ThreadPoolBuilder::new()
         .num_threads(jobs.map_or(0, NonZeroUsize::get))
         .use_current_thread()
@@ -16,13 +20,17 @@ pub fn start(jobs: Option<NonZeroUsize>) -> Result<(), rayon::ThreadPoolBuildErr
         .build_global()
 }
 
-fn keep_freed_memory() {
+fn keep_freed_blocks(largest: usize) {
     #[cfg(target_env = "gnu")]
-    for parameter in [libc::M_TOP_PAD, libc::M_TRIM_THRESHOLD, libc::M_MMAP_THRESHOLD] {
+    for (parameter, bytes) in [
+        (libc::M_TOP_PAD, HEAP_STEP),
+        (libc::M_TRIM_THRESHOLD, HEAP_STEP),
+        (libc::M_MMAP_THRESHOLD, largest),
+    ] {
         // SAFETY: no other thread runs yet.
         #[expect(unsafe_code)]
         unsafe {
-            libc::mallopt(parameter, HEAP_STEP as libc::c_int)
+            libc::mallopt(parameter, bytes as libc::c_int)
         };
     }
 }

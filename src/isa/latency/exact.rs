@@ -136,6 +136,10 @@ impl Latencies {
         let rows = [&self.read_after_write, &self.write_after_write]
             .map(|table| table.get(Pipe::of(earlier) as usize));
         let reach = rows.into_iter().flatten().flatten().copied().fold(UNIFORM[0], u8::max);
+        let reach = match earlier.is_scoreboarded() || earlier == Unit::Control {
+            true => [Self::BARRIER; 2],
+            false => [reach, reach.max(self.guard(earlier))],
+        };
         let general = Unit::ALL.map(|later| {
             // The units that `between` may take the reader for.
             let alias = match later {
@@ -158,8 +162,8 @@ impl Latencies {
 
 /// What no figure of [`Latencies::between`] exceeds, for one unit of the earlier instruction.
 pub struct Bounds {
-    /// Of all, if it writes nothing but general registers.
-    pub reach: u8,
+    /// Of all: if it writes nothing but general registers, and if it does.
+    pub reach: [u8; 2],
     /// By the later unit, on a general register: read after write, write after write, and write after read.
     pub general: [[u8; 3]; Unit::COUNT],
 }

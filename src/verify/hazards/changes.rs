@@ -1,13 +1,38 @@
 //! How near each rewritten instruction is to a change. A stretch of the original's instructions,
-//! in their order and with their control bits, has the original's timing and needs no search.
+//! in their order and with their control bits, has the original's hazards and needs no search.
 
-use crate::isa::Word;
+use crate::isa::{Word, WordBytes};
 use crate::verify::Pair;
 use crate::verify::values::Origins;
 
+/// The least until a changed instruction can issue, up to 255.
+#[derive(Clone, Copy)]
+pub struct ToChange {
+    pub cycles: u8,
+    pub instructions: u8,
+}
+
+impl ToChange {
+    pub const HERE: Self = Self { cycles: 0, instructions: 0 };
+    const FAR: Self = Self { cycles: u8::MAX, instructions: u8::MAX };
+
+    fn nearer(self, other: Self) -> Self {
+        Self {
+            cycles: self.cycles.min(other.cycles),
+            instructions: self.instructions.min(other.instructions),
+        }
+    }
+
+    #[inline(always)]
+    fn before(self, kept: &WordBytes) -> Self {
+        let cycles = self.cycles.saturating_add(Word::from_bytes(*kept).control().stall);
+        Self { cycles, instructions: self.instructions.saturating_add(1) }
+    }
+}
+
 pub struct Changes {
-    /// For each instruction, the fewest cycles until a changed one can issue.
-    cycles: Vec<u8>,
+    /// For each instruction.
+    distances: Vec<ToChange>,
     /// For each block.
     is_untouched: Vec<bool>,
 }
@@ -15,23 +40,24 @@ pub struct Changes {
 impl Changes {
     pub(super) fn of(pair: &Pair, origins: &Origins) -> Self {
         let Pair { old, new, blocks, graph } = pair;
-        let mut changes =
-            Self { cycles: vec![0; new.steps.len()], is_untouched: vec![false; blocks.count()] };
+        let mut distances = vec![ToChange::HERE; new.steps.len()];
+        let mut is_untouched = vec![false; blocks.count()];
         // Backwards, so that most successors are known. The others still count as changed.
         for block in (0..blocks.count()).rev() {
             let (was, now) = (blocks.old.range(block), blocks.new.range(block));
-            let first_of =
-                |next| blocks.new.range(next).next().map_or(0, |first| changes.cycles[first]);
-            let mut cycles = graph.issue.from(block).map(first_of).min().unwrap_or(u8::MAX);
+            let first_of = |next| {
+                blocks.new.range(next).next().map_or(ToChange::HERE, |first| distances[first])
+            };
+            let mut distance =
+                graph.issue.from(block).map(first_of).fold(ToChange::FAR, ToChange::nearer);
             let (old_words, new_words) = (old.steps.words(), &new.steps.words()[now.clone()]);
-            let stall = |&bytes| Word::from_bytes(bytes).control().stall;
-            let own = &mut changes.cycles[now.clone()];
-            if old_words[was.clone()] == *new_words {
+            let own = &mut distances[now.clone()];
+            is_untouched[block] = old_words[was.clone()] == *new_words;
+            if is_untouched[block] {
                 for (own, bytes) in own.iter_mut().zip(new_words).rev() {
-                    cycles = cycles.saturating_add(stall(bytes));
-                    *own = cycles;
+                    distance = distance.before(bytes);
+                    *own = distance;
                 }
-                changes.is_untouched[block] = true;
                 continue;
             }
             let mut follower = Some(was.end);
@@ -40,19 +66,19 @@ impl Changes {
                 let is_kept = origin.is_some_and(|origin| {
                     follower == Some(origin + 1) && old_words[origin] == *bytes
                 });
-                cycles = if is_kept { cycles.saturating_add(stall(bytes)) } else { 0 };
-                (*own, follower) = (cycles, origin);
+                distance = if is_kept { distance.before(bytes) } else { ToChange::HERE };
+                (*own, follower) = (distance, origin);
             }
             if follower != Some(was.start) {
-                own[0] = 0;
+                own[0] = ToChange::HERE;
             }
         }
-        changes
+        Self { distances, is_untouched }
     }
 
-    #[inline]
-    pub fn cycles_from(&self, index: usize) -> u8 {
-        self.cycles[index]
+    #[inline(always)]
+    pub fn from(&self, index: usize) -> ToChange {
+        self.distances[index]
     }
 
     #[inline]

@@ -12,7 +12,7 @@ pub fn find_illegal(side: Side, hazards: &mut Vec<Hazard>) {
     let padding = side.starts.end()..side.listing.steps.len();
     for range in touched.map(|block| side.starts.range(block)).chain([padding]) {
         for (at, step) in range.clone().zip(side.listing.steps.slice(range)) {
-            if side.cycles_to_change(at) == 0 && !is_legal(step) {
+            if side.distance_to_change(at).instructions == 0 && !is_legal(step) {
                 hazards.push(Hazard::new(at, Cause::IllegalControl));
             }
         }

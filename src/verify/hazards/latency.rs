@@ -4,9 +4,11 @@ use std::ops::ControlFlow;
 
 use super::paths::Paths;
 use super::{Cause, Hazard, Side};
-use crate::isa::latency::{Dependence, Latencies, Part, Use};
-use crate::isa::{Bank, Constant, Decoded, Op, Reg, RegFile, Regs, Sketch, Unit, Value};
-use crate::verify::listing::is_guarded;
+use crate::isa::latency::{Bounds, Dependence, Latencies, Part, Use};
+use crate::isa::{
+    Bank, BarrierSet, Constant, Decoded, Flow, Op, Reg, RegFile, Regs, Sketch, Unit, Value,
+};
+use crate::verify::listing::{Listing, is_guarded};
 
 /// How far a path has come from the earlier instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,85 +29,159 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
 /// Reports at least the dependent pairs that have fewer than `spare` cycles to spare.
 #[inline]
 pub fn visit_pairs(side: Side, spare: u8, mut report: impl FnMut(Hazard)) {
-    let (listing, mut paths) = (side.listing, Paths::new());
-    let latencies = Latencies::of(listing.target);
-    let bounds = Latencies::bounds(listing.target);
+    /// Instructions that are outlined at once.
+    const RUN: usize = 512;
+    let (listing, mut paths, mut outlines) = (side.listing, Paths::new(), Vec::with_capacity(RUN));
+    let rules = Rules {
+        listing,
+        latencies: Latencies::of(listing.target),
+        bounds: Latencies::bounds(listing.target),
+        spare,
+    };
     for block in 0..side.starts.count() {
-        let range = side.starts.range(block);
-        let near_end =
-            range.clone().rev().take_while(|&at| side.cycles_to_change(at) < Latencies::LONGEST);
-        let start =
-            if side.is_untouched(block) { range.end - near_end.count() } else { range.start };
-        for (first, earlier) in (start..).zip(listing.steps.slice(start..range.end)) {
-            let clear = side.cycles_to_change(first);
-            let (bounds, writes) = (&bounds[earlier.unit as usize], earlier.write_sketch());
-            let reach = match earlier.unit {
-                unit if unit.is_scoreboarded() || unit == Unit::Control => Latencies::BARRIER,
-                _ if writes.is_general() => bounds.reach,
-                unit => latencies.guard(unit).max(bounds.reach),
-            };
-            let (reach, cycles) = ((reach + spare).min(Latencies::LONGEST), stall(earlier));
-            if cycles.max(clear) >= reach {
-                continue;
+        let range = side.near_changes(block, |distance| distance.cycles < Latencies::LONGEST);
+        for start in range.clone().step_by(RUN) {
+            let steps = listing.steps.slice(start..range.end.min(start + RUN));
+            outlines.clear();
+            outlines.extend(steps.map(|step| rules.outline(step)));
+            for (first, outline) in (start..).zip(&outlines) {
+                if side.distance_to_change(first).cycles >= outline.reach
+                    || rules.is_clear(outline, &outlines[first - start + 1..])
+                {
+                    continue;
+                }
+                let from = Distance { cycles: outline.stall, replaced: 0 };
+                paths.follow(side, (block, first), from, |distance, at, later| {
+                    rules.pass(
+                        (listing.steps.at(first), outline),
+                        later,
+                        distance,
+                        |cause, cycles| {
+                            report(Hazard { at, cause, earlier: Some(first), cycles });
+                        },
+                    )
+                });
             }
-            let (sets, reads) = (earlier.barriers(), earlier.read_sketch());
-            let has_others = !(reads | writes).is_general();
-            paths.follow(
-                side,
-                (block, first),
-                Distance { cycles, replaced: 0 },
-                |distance, at, later| {
-                    let mut report =
-                        |cause, cycles| report(Hazard { at, cause, earlier: Some(first), cycles });
-                    let cycles = distance.cycles;
-                    if cycles < Latencies::BARRIER && sets.intersects(later.control().wait) {
-                        report(Cause::EarlyWait, (cycles, Latencies::BARRIER));
-                    }
-                    let [raw, waw, war] =
-                        bounds.general[later.unit as usize].map(|bound| cycles < bound + spare);
-                    let written = later.write_sketch();
-                    let is_near = |shared: Sketch, is_within: bool| {
-                        !shared.is_general() | !shared.is_empty() & is_within
-                    };
-                    if (raw | waw | war | has_others)
-                        && is_near(writes & later.read_sketch(), raw)
-                            | is_near(writes & written, waw)
-                            | is_near(reads & written, war)
-                    {
-                        dependences(
-                            earlier,
-                            later,
-                            distance.replaced,
-                            |dependence, reg, [from, to]| {
-                                let needed = latencies.between(dependence, from, to, reg.file());
-                                report(Cause::TooClose(dependence, reg), (cycles, needed));
-                            },
-                        );
-                    }
-                    if !(writes & written).is_empty() && later.overwrites {
-                        distance.replaced |= replaced_by(earlier, later);
-                    }
-                    distance.cycles += stall(later);
-                    if later.is_landmark && listing.leaves_section(later) {
-                        // Code elsewhere may start with a store, which needs its operands soonest.
-                        let needed = latencies.read_after_write(
-                            earlier.unit,
-                            Unit::Global,
-                            RegFile::General,
-                        );
-                        for reg in earlier.writes().iter().filter(|reg| reg.is_general()) {
-                            report(Cause::LeavesTooSoon(reg), (distance.cycles, needed));
-                        }
-                    }
-                    if distance.cycles < reach {
-                        ControlFlow::Continue(())
-                    } else {
-                        ControlFlow::Break(())
-                    }
-                },
-            );
         }
     }
+}
+
+/// Enough of an instruction to show that most pairs are far enough apart.
+struct Outline {
+    reads: Sketch,
+    writes: Sketch,
+    unit: Unit,
+    stall: u8,
+    /// Nothing that issues this much later can be too soon after it.
+    reach: u8,
+    sets: BarrierSet,
+    waits: BarrierSet,
+    leaves_section: bool,
+}
+
+struct Rules<'a> {
+    listing: &'a Listing<'a>,
+    latencies: &'static Latencies,
+    bounds: &'static [Bounds; Unit::COUNT],
+    spare: u8,
+}
+
+impl Rules<'_> {
+    #[inline(always)]
+    fn outline(&self, step: Decoded) -> Outline {
+        let (bounds, writes) = (&self.bounds[step.unit as usize], step.write_sketch());
+        let reach = bounds.reach[usize::from(!writes.is_general())];
+        Outline {
+            reads: step.read_sketch(),
+            writes,
+            unit: step.unit,
+            stall: stall(step),
+            reach: (reach + self.spare).min(Latencies::LONGEST),
+            sets: step.barriers(),
+            waits: step.control().wait,
+            leaves_section: step.flow != Flow::Next && self.listing.leaves_section(step),
+        }
+    }
+
+    /// Whether `earlier` is out of reach within `rest`, with nothing to look into on the way.
+    #[inline(always)]
+    fn is_clear(&self, earlier: &Outline, rest: &[Outline]) -> bool {
+        let mut cycles = earlier.stall;
+        for later in rest {
+            if cycles >= earlier.reach {
+                return true;
+            }
+            if self.may_depend(earlier, later, cycles)
+                | waits_early(earlier, later, cycles)
+                | later.leaves_section
+            {
+                return false;
+            }
+            cycles += later.stall;
+        }
+        cycles >= earlier.reach
+    }
+
+    #[inline(always)]
+    fn may_depend(&self, earlier: &Outline, later: &Outline, cycles: u8) -> bool {
+        let shared = [
+            earlier.writes & later.reads,
+            earlier.writes & later.writes,
+            earlier.reads & later.writes,
+        ];
+        if (shared[0] | shared[1] | shared[2]).is_empty() {
+            return false;
+        }
+        let bounds = self.bounds[earlier.unit as usize].general[later.unit as usize];
+        let is_near = |kind: usize| {
+            !shared[kind].is_general()
+                | !shared[kind].is_empty() & (cycles < bounds[kind] + self.spare)
+        };
+        is_near(0) | is_near(1) | is_near(2)
+    }
+
+    /// Takes a path on past `later`, and reports the cycles that each dependence has and needs.
+    #[inline(always)]
+    fn pass(
+        &self,
+        (earlier, outline): (Decoded, &Outline),
+        later: Decoded,
+        distance: &mut Distance,
+        mut report: impl FnMut(Cause, (u8, u8)),
+    ) -> ControlFlow<()> {
+        let (next, cycles) = (self.outline(later), distance.cycles);
+        if waits_early(outline, &next, cycles) {
+            report(Cause::EarlyWait, (cycles, Latencies::BARRIER));
+        }
+        if self.may_depend(outline, &next, cycles) {
+            dependences(earlier, later, distance.replaced, |dependence, reg, [from, to]| {
+                let needed = self.latencies.between(dependence, from, to, reg.file());
+                report(Cause::TooClose(dependence, reg), (cycles, needed));
+            });
+        }
+        if !(outline.writes & next.writes).is_empty() && later.overwrites {
+            distance.replaced |= replaced_by(earlier, later);
+        }
+        distance.cycles += next.stall;
+        if next.leaves_section {
+            // Code elsewhere may start with a store, which needs its operands soonest.
+            let needed =
+                self.latencies.read_after_write(earlier.unit, Unit::Global, RegFile::General);
+            for reg in earlier.writes().iter().filter(|reg| reg.is_general()) {
+                report(Cause::LeavesTooSoon(reg), (distance.cycles, needed));
+            }
+        }
+        if distance.cycles < outline.reach {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    }
+}
+
+#[inline(always)]
+fn waits_early(earlier: &Outline, later: &Outline, cycles: u8) -> bool {
+    (cycles < Latencies::BARRIER) & earlier.sets.intersects(later.waits)
 }
 
 /// A stall of 0 drains the pipelines.

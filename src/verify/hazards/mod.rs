@@ -14,9 +14,11 @@ mod scoreboard;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::changes::Changes;
+use self::changes::{Changes, ToChange};
 use super::Pair;
 use super::blocks::Starts;
 use super::fault::{FaultKind, Finding};
@@ -37,10 +39,25 @@ pub struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    /// 0 throughout the original, all of which is searched.
-    #[inline]
-    fn cycles_to_change(&self, index: usize) -> u8 {
-        self.changes.map_or(0, |changes| changes.cycles_from(index))
+    /// No distance throughout the original, all of which is searched.
+    #[inline(always)]
+    fn distance_to_change(&self, index: usize) -> ToChange {
+        self.changes.map_or(ToChange::HERE, |changes| changes.from(index))
+    }
+
+    /// The block from its first instruction that `is_near` a change.
+    #[inline(always)]
+    fn near_changes(&self, block: usize, is_near: impl Fn(ToChange) -> bool) -> Range<usize> {
+        let mut range = self.starts.range(block);
+        if self.is_untouched(block) {
+            range.start = range.end
+                - range
+                    .clone()
+                    .rev()
+                    .take_while(|&at| is_near(self.distance_to_change(at)))
+                    .count();
+        }
+        range
     }
 
     #[inline]

@@ -6,7 +6,7 @@
 use std::ops::ControlFlow;
 
 use super::paths::Paths;
-use super::{Cause, Hazard, Side};
+use super::{Cause, Hazard, Side, ToChange};
 use crate::isa::{Decoded, Reg, Reuse, Role, Span};
 
 /// Instructions for which an entry that nothing evicts is followed.
@@ -21,9 +21,11 @@ struct Entry {
 pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
     let mut paths = Paths::new();
     for block in 0..side.starts.count() {
-        for (at, step) in side.walk(block) {
+        let is_near = |distance: ToChange| distance.instructions <= LIFETIME;
+        let range = side.near_changes(block, is_near);
+        for (at, step) in range.clone().zip(side.listing.steps.slice(range)) {
             let flags = step.control().reuse;
-            if flags == Reuse::NONE {
+            if flags == Reuse::NONE || !is_near(side.distance_to_change(at)) {
                 continue;
             }
             for role in Role::ALL.into_iter().filter(|&role| flags.contains(role)) {

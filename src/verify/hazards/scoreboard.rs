@@ -18,9 +18,11 @@ struct Scoreboard<'a> {
     counts: Counts,
     convergence: RegSet,
     flights: Flights,
-    /// At least what `flights` is to write, and what it owns or is guarded by.
-    written: Sketch,
-    used: Sketch,
+    /// All that `flights` is to write, and all that it owns.
+    written: RegSet,
+    owned: RegSet,
+    /// At least the predicates that guard any of it.
+    guards: Sketch,
     /// At least the barriers that end any of it.
     ending: BarrierSet,
 }
@@ -95,33 +97,24 @@ impl<'a> Scoreboard<'a> {
             counts,
             convergence: RegSet::whole(RegFile::Convergence),
             flights: Flights::default(),
-            written: Sketch::default(),
-            used: Sketch::default(),
+            written: RegSet::EMPTY,
+            owned: RegSet::EMPTY,
+            guards: Sketch::default(),
             ending: BarrierSet::EMPTY,
         }
     }
 
     #[inline]
     fn total(&mut self) {
-        let (mut written, mut used, mut ending) =
-            (Sketch::default(), Sketch::default(), BarrierSet::EMPTY);
+        let (mut written, mut owned) = (RegSet::EMPTY, RegSet::EMPTY);
+        (self.guards, self.ending) = Default::default();
         for Flight { claim, regs } in &self.flights.0 {
-            used = used | regs.sketch() | claim.threads.sketch();
-            written = if claim.is_write { written | regs.sketch() } else { written };
-            ending |= claim.until;
+            owned |= *regs;
+            written |= *regs & RegSet::all_if(claim.is_write);
+            self.guards = self.guards | claim.threads.sketch();
+            self.ending |= claim.until;
         }
-        (self.written, self.used, self.ending) = (written, used, ending);
-    }
-
-    /// All that `flights` is to write, and all that it owns.
-    #[inline]
-    fn owned(&self) -> [RegSet; 2] {
-        self.flights.0.iter().fold(
-            [RegSet::EMPTY; 2],
-            |[written, owned], Flight { claim, regs }| {
-                [if claim.is_write { written | *regs } else { written }, owned | *regs]
-            },
-        )
+        (self.written, self.owned) = (written, owned);
     }
 
     #[inline(never)]
@@ -136,16 +129,13 @@ impl<'a> Scoreboard<'a> {
         if wait.intersects(self.ending) {
             self.end(|claim| claim.until.intersects(wait));
         }
-        let may_touch = !self.used.is_empty()
-            && !(step.read_sketch() & self.written | step.write_sketch() & self.used).is_empty();
-        if may_touch {
+        if !(step.read_set() & self.written | step.write_set() & self.owned).is_empty() {
             self.touch(index, step, hazards);
         }
-        let launches = self.units.contains(step.unit) | step.runs_on | !step.barriers().is_empty();
-        if launches {
+        if self.units.contains(step.unit) | step.runs_on | !step.barriers().is_empty() {
             self.launch(step);
         }
-        if (may_touch || launches) && !step.write_sketch().is_general() {
+        if !(step.write_sketch() & self.guards).is_empty() {
             self.flights.forget_guards(step.write_set());
         }
         if step.is_landmark | (step.op == Op::Bar) {
@@ -155,8 +145,8 @@ impl<'a> Scoreboard<'a> {
 
     #[inline(never)]
     fn touch(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
-        let ([written, owned], threads) = (self.owned(), Threads::of(step));
-        if step.read_set().intersects(&written) {
+        let (owned, threads) = (self.owned, Threads::of(step));
+        if step.read_set().intersects(&self.written) {
             // One matrix product may go on from the sums of another.
             let reads =
                 step.reads().iter().filter(|&reg| !(step.runs_on && step.writes().contains(reg)));
@@ -180,12 +170,11 @@ impl<'a> Scoreboard<'a> {
         let listing = self.listing;
         match step.op {
             _ if listing.leaves_section(step) => {
-                let [written, owned] = self.owned();
-                let cause = |reg| match written.contains(reg) {
+                let cause = |reg| match self.written.contains(reg) {
                     true => Cause::InFlightWrite(reg),
                     false => Cause::InFlightRead(reg),
                 };
-                hazards.extend(owned.iter().map(|reg| Hazard::new(index, cause(reg))));
+                hazards.extend(self.owned.iter().map(|reg| Hazard::new(index, cause(reg))));
                 self.end(|_| step.overwrites);
             }
             Op::Depbar if step.overwrites => {
@@ -244,15 +233,15 @@ impl<'a> Scoreboard<'a> {
             is_write,
             overtaken: [0; Barrier::COUNT],
         };
-        let (read, written) = (reads.sketch(), writes.sketch());
-        if !read.is_empty() {
+        if !reads.is_empty() {
             self.flights.add(Flight { claim: claim(false), regs: reads });
         }
-        if !written.is_empty() {
+        if !writes.is_empty() {
             self.flights.add(Flight { claim: claim(true), regs: writes });
         }
-        self.written = self.written | written;
-        self.used = self.used | read | written | threads.sketch();
+        self.written |= writes;
+        self.owned |= reads | writes;
+        self.guards = self.guards | threads.sketch();
         self.ending |= step.barriers();
     }
 }

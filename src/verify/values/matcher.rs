@@ -113,14 +113,26 @@ impl<'a> Matcher<'a> {
     /// Returns the registers that the two leave different.
     #[inline]
     pub fn run(&mut self, was: Range<usize>, now: Range<usize>) -> Result<RegSet, Mismatch> {
-        if !self.old.same_operations(was.clone(), self.new, now.clone()) {
-            return self.run_changed(was, now);
+        if self.old.same_operations(was.clone(), self.new, now.clone()) {
+            self.take_over(was, now);
+            return Ok(RegSet::EMPTY);
         }
+        // While both do the same they hold the same. But any multiply may be a site's product too.
+        let is_alike = |&(old, new): &(usize, usize)| {
+            !matches!(Shape::of(self.new.steps.at(new)), Shape::Multiply | Shape::Fused)
+                && self.old.same_operation(old, self.new, new)
+        };
+        let alike = was.clone().zip(now.clone()).take_while(is_alike).count();
+        self.take_over(was.start..was.start + alike, now.start..now.start + alike);
+        self.run_changed(was.start + alike..was.end, now.start + alike..now.end)
+    }
+
+    #[inline(always)]
+    fn take_over(&mut self, was: Range<usize>, now: Range<usize>) {
         let origins = self.origins.0[now.clone()].iter_mut();
         for ((origin, old), step) in origins.zip(was).zip(self.new.steps.slice(now)) {
             *origin = if step.op == Op::Nop { Origins::INSERTED } else { old as u32 };
         }
-        Ok(RegSet::EMPTY)
     }
 
     #[inline(never)]
@@ -142,6 +154,8 @@ impl<'a> Matcher<'a> {
         self.fresh = Reg::COUNT as u32;
         self.records.clear();
         self.inputs.clear();
+        self.records.reserve(block.len());
+        self.inputs.reserve(3 * block.len());
         for (position, step) in (0..).zip(old.steps.slice(block.clone())) {
             self.records.push(Record {
                 inputs: self.inputs.len() as u32,

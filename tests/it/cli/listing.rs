@@ -64,3 +64,12 @@ fn disasm_wants_a_kernel_that_is_there() {
     );
     assert_says(&folder.fail("disasm in --kernel devide", 2), "the nearest: divide");
 }
+
+#[test]
+fn an_empty_listing_names_the_code_that_could_not_be_read() {
+    let folder = Folder::with("containers/uncovered.fatbin");
+    let run = folder.succeed("list in --ops f16");
+    assert_says(&run.stderr, "no site matches");
+    assert_says(&run.stderr, "(1 for sm_52)");
+    assert!(!folder.succeed("list in").stderr.contains("sm_52"));
+}

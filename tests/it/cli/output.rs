@@ -80,3 +80,28 @@ fn a_failed_write_loses_nothing() {
     assert!(folder.read("in") == original);
     assert_eq!(folder.names(), ["in"]);
 }
+
+#[test]
+fn code_that_fails_verification_reaches_no_output() {
+    // The `BRA` to itself that ends a kernel, and one into the padding after it.
+    const ENDLESS: [u8; 16] = 0x000f_c000_0383_ffff_ffff_fff0_0000_7947_u128.to_le_bytes();
+    const STRAY: [u8; 16] = 0x000f_c000_0380_0000_0000_0010_0000_7947_u128.to_le_bytes();
+    for (fixture, place) in [
+        ("sm_80/double_word.cubin", "k+0x"),
+        ("containers/stored.fatbin", "(in the sm_80 cubin in"),
+    ] {
+        let folder = Folder::with(fixture);
+        let mut bytes = folder.read("in");
+        for at in memchr::memmem::find_iter(&folder.read("in"), &ENDLESS) {
+            bytes[at..at + STRAY.len()].copy_from_slice(&STRAY);
+        }
+        fs::write(folder.path("in"), bytes).unwrap();
+        fs::write(folder.path("out"), "precious").unwrap();
+        let complaint = folder.fail("split in -o out", 3);
+        assert_says(&complaint, "failed verification");
+        assert_says(&complaint, place);
+        assert_eq!(folder.read("out"), b"precious");
+        assert_eq!(folder.names(), ["in", "out"]);
+        assert_eq!(folder.run("split in -o /dev/stdout").stdout, "");
+    }
+}

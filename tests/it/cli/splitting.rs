@@ -90,6 +90,27 @@ fn embedded_ptx_is_split_dropped_or_reported() {
 }
 
 #[test]
+fn what_stays_fused_in_a_ptx_file_is_counted_by_reason() {
+    const PTX: &str = ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry k() {
+        .reg .f32 x; .reg .f64 y;
+        fma.rn.f32 x, x, x, x;
+        fma.rn.f64 y, y, y, y;
+        ret;\n}\n";
+    let folder = Folder::with("containers/forms.ptx");
+    std::fs::write(folder.path("in"), PTX).unwrap();
+    for (line, split) in [("split in -o out", 1), ("split out -o again", 0)] {
+        let report = folder.json(line);
+        let counts = [
+            &report["split"],
+            &report["kept"],
+            &report["fused"]["f64"],
+            &report["fused"]["unselected"],
+        ];
+        assert_eq!(counts, [split, 1, 1, 0], "{line}");
+    }
+}
+
+#[test]
 fn code_that_is_not_covered_is_named() {
     let run = Folder::with("containers/uncovered.fatbin").succeed("split in -o out");
     assert_says(&run.stderr, "(1 for sm_52)");

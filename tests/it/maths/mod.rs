@@ -61,7 +61,7 @@ fn sites_are_labelled_with_their_function() {
 }
 
 #[test]
-fn slow_paths_and_fast_paths_are_kept_on_every_target() {
+fn both_paths_are_kept_on_every_target() {
     let mut options = SplitOptions::new(both_precisions());
     options.selection.keep.push(Keep::Math);
     for arch in [70, 75, 80, 86, 90, 100, 120] {

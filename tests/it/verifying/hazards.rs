@@ -143,6 +143,16 @@ fn the_control_bits_are_illegal() {
     }
 }
 
+#[test]
+fn the_control_bits_of_the_padding_are_illegal() {
+    let case = Case::plain("sm_80/horner");
+    let file = case.edited(|code| {
+        let last = code.last_mut().unwrap();
+        *last = last.stalling(12).with(STAY, 1);
+    });
+    case.names(Encoding, &file);
+}
+
 fn keeping(word: Word, roles: u64) -> Word {
     word.with(STAY, 1).with(REUSE, roles).with(STALL, word.get(STALL).min(11))
 }
