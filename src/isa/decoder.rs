@@ -6,7 +6,7 @@ use std::rc::Rc;
 use wide::u8x16;
 
 use super::encoding::{Encoding, Lane};
-use super::{Decoded, Generation, Instr, Target, Template, Word, WordBytes};
+use super::{Control, Decoded, Instr, Target, Template, Word, WordBytes};
 
 const SLOT_BITS: u32 = 15;
 const SLOTS: usize = 1 << SLOT_BITS;
@@ -14,17 +14,19 @@ const SLOTS: usize = 1 << SLOT_BITS;
 const MOST_TEMPLATES: usize = SLOTS / 4;
 
 thread_local! {
-    static DECODERS: RefCell<[Option<Decoder>; Generation::COUNT]> = RefCell::default();
+    static DECODER: RefCell<Option<Decoder>> = const { RefCell::new(None) };
 }
 
 /// A hash table with linear probing. The standard one takes twice as long, for every instruction.
 pub struct Decoder {
     target: &'static Target,
-    /// By opcode, once a word has had it: the bits that vary within a template.
+    /// The target's generation, in the place of the control bits, so that all share one table.
+    generation: u8x16,
+    /// By opcode, the bits that vary within a template: only the control bits until a word has had it.
     varying: Box<[WordBytes; Word::OPCODES]>,
     /// One more than an index into `known`, or 0.
     slots: Box<[u16; SLOTS]>,
-    /// Each with its key: a word without the bits that vary.
+    /// Each with its key: a word without the bits that vary, and its generation.
     known: Vec<(u8x16, Rc<Template>)>,
 }
 
@@ -32,8 +34,13 @@ impl Decoder {
     /// Lends the thread's decoder. `job` must not ask for it again.
     #[inline]
     pub fn with<T>(target: &'static Target, job: impl FnOnce(&mut Self) -> T) -> T {
-        DECODERS.with_borrow_mut(|decoders| {
-            job(decoders[target.generation as usize].get_or_insert_with(|| Self::new(target)))
+        DECODER.with_borrow_mut(|decoder| {
+            let decoder = decoder.get_or_insert_with(|| Self::new(target));
+            if decoder.target.generation != target.generation {
+                (decoder.target, decoder.generation) = (target, Self::tag(target));
+                decoder.varying.fill(Control::MASK.to_le_bytes());
+            }
+            job(decoder)
         })
     }
 
@@ -41,7 +48,19 @@ impl Decoder {
         fn table<T: Clone, const N: usize>(empty: T) -> Box<[T; N]> {
             vec![empty; N].try_into().unwrap_or_else(|_| unreachable!("the length is N"))
         }
-        Self { target, varying: table([0; _]), slots: table(0), known: Vec::with_capacity(1024) }
+        Self {
+            target,
+            generation: Self::tag(target),
+            varying: table(Control::MASK.to_le_bytes()),
+            slots: table(0),
+            known: Vec::with_capacity(1024),
+        }
+    }
+
+    fn tag(target: &Target) -> u8x16 {
+        u8x16::from_array(
+            ((target.generation as u128) << Control::MASK.trailing_zeros()).to_le_bytes(),
+        )
     }
 
     /// `None` unless the table explains every bit of the word.
@@ -70,7 +89,7 @@ impl Decoder {
         let varying = self.varying[Word::from_bytes(*bytes).get(Word::OPCODE) as usize];
         let word = u8x16::from_array(*bytes);
         let may_vary = word.min(u8x16::from_array(HIGHEST_VARYING)).simd_eq(word);
-        word ^ (word & u8x16::from_array(varying) & may_vary)
+        word ^ (word & u8x16::from_array(varying) & may_vary) | self.generation
     }
 
     /// The index of `key` in `known`, or else the empty slot where it belongs.
@@ -95,7 +114,7 @@ impl Decoder {
     #[inline(never)]
     fn learn(&mut self, bytes: &WordBytes) -> Option<&Rc<Template>> {
         let word = Word::from_bytes(*bytes);
-        let template = Template::of(&Instr::decode(word, self.target)?);
+        let instr = Instr::decode(word, self.target)?;
         let opcode = word.get(Word::OPCODE) as usize;
         let rivals = Encoding::with_opcode(opcode, self.target.generation).iter();
         self.varying[opcode] =
@@ -105,9 +124,11 @@ impl Decoder {
             self.known.clear();
         }
         let key = self.key_of(bytes);
-        let slot = self.look_up(key).expect_err("it was not found");
-        self.known.push((key, Rc::new(template)));
-        self.slots[slot] = self.known.len() as u16;
-        self.known.last().map(|(_, template)| template)
+        let index = self.look_up(key).unwrap_or_else(|slot| {
+            self.known.push((key, Rc::new(Template::of(&instr))));
+            self.slots[slot] = self.known.len() as u16;
+            self.known.len() - 1
+        });
+        Some(&self.known[index].1)
     }
 }

@@ -93,7 +93,7 @@ impl Encoding {
 
     /// The control bits, numbers and lanes, less any bit that has a second meaning.
     fn varying_bits(&self) -> u128 {
-        let mut varying = Control::MASK;
+        let mut varying = 0;
         let mut telling = self.pattern.mask | self.row.certain.map_or(0, |certain| certain.mask);
         telling |= self.choices().fold(0, |bits, choice| bits | choice.mask());
         // A rule, a computed width and P2R may each depend on any of the numbers.
@@ -118,7 +118,7 @@ impl Encoding {
                     field.bits();
             }
         }
-        varying & !telling
+        varying & !telling | Control::MASK
     }
 
     /// Returns the bits that the choice explains, as the other `add_` functions do.

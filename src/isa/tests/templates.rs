@@ -79,3 +79,11 @@ fn a_program_keeps_its_templates_when_the_decoder_starts_afresh() {
         assert_agrees(quick, &Instr::decode(quick.word(), target).unwrap());
     }
 }
+
+#[test]
+fn a_thread_may_change_between_generations() {
+    // `UMOV UR4, 0x10`, which Volta lacks.
+    let code = Word(0x000f_e200_0000_0000_0000_0010_0004_7882).to_bytes();
+    let knows = |name| Program::decode(&code, Target::of(arch(name)).unwrap()).is_ok();
+    assert_eq!(["sm_75", "sm_70", "sm_75", "sm_70"].map(knows), [true, false, true, false]);
+}
