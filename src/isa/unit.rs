@@ -68,6 +68,15 @@ impl Unit {
     }
 }
 
+// Tables are made from `ALL`, and indexed by a unit's number.
+const _: () = {
+    let mut index = 0;
+    while index < Unit::COUNT {
+        assert!(Unit::ALL[index] as usize == index);
+        index += 1;
+    }
+};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UnitSet(u32);
 
