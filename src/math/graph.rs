@@ -1,7 +1,7 @@
 //! The floating-point arithmetic of a section, as a dataflow graph.
 
 use super::values::{Forks, Sources, Value};
-use crate::isa::{Decoded, Field, Instr, Modifier, Offset, Op, Role};
+use crate::isa::{Decoded, Field, Instr, Modifier, Op, Role};
 
 /// Every addition, multiplication and FMA has these in the same place, where they are quick to read.
 const ROUNDING: Field = Field::bits(78, 79);
@@ -9,7 +9,7 @@ const SATURATE: Field = Field::bit(77);
 
 #[derive(Default)]
 pub struct Graph {
-    /// By offset. A node's sources come before it.
+    /// A node's sources come before it.
     pub nodes: Vec<Node>,
     pub forks: Forks,
 }
@@ -48,7 +48,11 @@ impl NodeId {
 }
 
 pub struct Node {
-    pub offset: Offset,
+    /// In bytes, from the start of the section or of the PTX.
+    pub at: usize,
+    /// Whether ptxas is free to contract it.
+    #[allow(dead_code)]
+    pub may_fuse: bool,
     pub operation: Operation,
     /// Without their signs, which the compiler moves about freely. Those that the operation lacks
     /// hold `Value::NOTHING`.
@@ -106,6 +110,30 @@ pub enum Kind {
     Exponential = 6,
     Logarithm = 7,
     OtherApproximation = 8,
+    /// In PTX alone.
+    Divide = 9,
+    /// Of halves, to 1.0 or 0.0.
+    Compare = 10,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Single = 0,
+    Double = 0x10,
+    Half = 0x80,
+    Bfloat = 0x90,
+}
+
+impl Format {
+    /// Of a pair, that of its first lane.
+    pub fn magnitude(self, bits: u64) -> Magnitude {
+        Magnitude::of(match self {
+            Self::Single => f32::from_bits(bits as u32).into(),
+            Self::Double => f64::from_bits(bits),
+            Self::Half => half::f16::from_bits(bits as u16).into(),
+            Self::Bfloat => half::bf16::from_bits(bits as u16).into(),
+        })
+    }
 }
 
 /// A [`Kind`] with its precision, directed rounding and saturation. Flushing to zero is left out,
@@ -118,6 +146,20 @@ impl Operation {
     const DOUBLE: u8 = 0x10;
     const DIRECTED: u8 = 0x20;
     const SATURATING: u8 = 0x40;
+
+    pub fn new(kind: Kind, format: Format, is_directed: bool, saturates: bool) -> Self {
+        let flags = u8::from(is_directed) * Self::DIRECTED + u8::from(saturates) * Self::SATURATING;
+        Self(kind as u8 | format as u8 | flags)
+    }
+
+    pub fn format(self) -> Format {
+        match self.0 & 0x90 {
+            0 => Format::Single,
+            0x10 => Format::Double,
+            0x80 => Format::Half,
+            _ => Format::Bfloat,
+        }
+    }
 
     #[inline(always)]
     pub fn of(instr: Decoded) -> Option<Self> {
@@ -164,7 +206,9 @@ impl Operation {
     pub fn roles(self) -> &'static [Role] {
         match () {
             () if self.is(Kind::Fma) => &Role::ALL,
-            () if self.is(Kind::Multiply) => &[Role::A, Role::B],
+            () if self.is(Kind::Multiply) || self.is(Kind::Divide) || self.is(Kind::Compare) => {
+                &[Role::A, Role::B]
+            }
             () if self.is(Kind::Add) => &[Role::A, Role::C],
             () => &[Role::B],
         }

@@ -10,6 +10,8 @@ mod graph;
 #[cfg(test)]
 mod learn;
 mod matcher;
+#[allow(dead_code)]
+mod ptx;
 mod registers;
 mod section;
 mod signature;
@@ -24,8 +26,10 @@ use crate::cubin::{Code, Cubin, SectionId};
 use crate::isa::{Offset, Op, OpFilter, Target};
 use automaton::Automaton;
 use graph::Graph;
+#[allow(unused_imports)]
+pub use ptx::{PtxSequences, ptx_sequences};
 use section::Section;
-use signature::Signatures;
+use signature::{Language, Signatures};
 
 /// The label for what the compiler left of a call with a constant argument.
 const OF_A_CONSTANT: &str = "function of a constant";
@@ -71,15 +75,11 @@ impl<'a> Recogniser<'a> {
         } else {
             Graph::default()
         };
-        let labels = AUTOMATON.with_borrow_mut(|automaton| matcher::label(&graph, automaton));
-        let names = labels.into_iter().zip(graph.constant_nodes()).map(|(label, is_constant)| {
-            label.map(|label| signatures.name(label)).or(is_constant.then_some(OF_A_CONSTANT))
-        });
-        let mut inlined = graph.nodes.iter().map(|node| node.offset).zip(names).peekable();
-        let sequence = |site| {
-            while inlined.next_if(|&(offset, _)| offset < site).is_some() {}
+        let mut inlined = recognise(&graph, Language::Sass).peekable();
+        let sequence = |site: Offset| {
+            while inlined.next_if(|&(at, _)| at < site.bytes() as usize).is_some() {}
             match inlined.peek() {
-                Some(&(offset, Some(name))) if offset == site => Some((site, name)),
+                Some(&(at, name)) if at == site.bytes() as usize => Some((site, name)),
                 _ => Some((site, section.routine_at(site)?.sequence?)),
             }
         };
@@ -89,4 +89,15 @@ impl<'a> Recogniser<'a> {
     fn section(&self, code: &'a Code) -> Section<'a> {
         Section::new(self.cubin, code, self.target, self.literal_banks[code.id.index()])
     }
+}
+
+/// Where the nodes are that belong to a sequence, with its name.
+fn recognise(graph: &Graph, _: Language) -> impl Iterator<Item = (usize, &'static str)> {
+    let labels = AUTOMATON.with_borrow_mut(|automaton| matcher::label(graph, automaton));
+    let names = labels.into_iter().zip(graph.constant_nodes()).map(|(label, is_constant)| {
+        label
+            .map(|label| Signatures::built_in().name(label))
+            .or(is_constant.then_some(OF_A_CONSTANT))
+    });
+    graph.nodes.iter().zip(names).filter_map(|(node, name)| Some((node.at, name?)))
 }

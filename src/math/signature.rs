@@ -64,6 +64,12 @@ impl Pattern {
 }
 
 #[derive(Clone, Copy)]
+pub enum Language {
+    Sass,
+    Ptx,
+}
+
+#[derive(Clone, Copy)]
 struct LinkId(u32);
 
 pub struct Signatures {

@@ -13,13 +13,17 @@ pub struct Routine {
 
 /// Routines that cover the section, in order.
 pub fn routines(code: &Code) -> Vec<Routine> {
-    let own = || sequence_of(code.name).or_else(|| function_named(code.name));
-    let mut starts = vec![(Offset(0), if code.is_kernel { None } else { own() })];
+    let mut starts = vec![(Offset(0), sequence_named(code.name, code.is_kernel))];
     let inner = code.functions.iter().filter(|function| function.start > Offset(0));
     starts.extend(inner.map(|function| (function.start, sequence_of(function.name))));
     let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([code.end()]);
     let routine = |(&(start, sequence), end)| Routine { range: start..end, sequence };
     starts.iter().zip(ends).map(routine).collect()
+}
+
+/// The sequence that all of a function belongs to.
+pub fn sequence_named(name: &str, is_kernel: bool) -> Option<&'static str> {
+    if is_kernel { None } else { sequence_of(name).or_else(|| function_named(name)) }
 }
 
 /// A word in the name of a library subroutine, and the sequence that it tells. The first one counts.

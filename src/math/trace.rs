@@ -104,7 +104,7 @@ impl Tracer<'_> {
     fn close_loop(&mut self, head: Offset) {
         for held in self.held_constants.iter().rev().take(MAX_LOOP_CONSTANTS) {
             let node = &mut self.nodes[held.node];
-            if node.offset < head {
+            if node.at < head.bytes() as usize {
                 break;
             }
             if held.written_at < head && self.registers.last_write(held.reg) >= head {
@@ -182,7 +182,7 @@ impl Tracer<'_> {
             self.held_constants.truncate(held_before);
             return value;
         }
-        self.nodes.push(Node { offset: self.at, operation, inputs });
+        self.nodes.push(Node { at: self.at.bytes() as usize, may_fuse: false, operation, inputs });
         Value::Result(NodeId(node as u32))
     }
 

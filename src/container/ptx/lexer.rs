@@ -3,7 +3,7 @@
 use memchr::{memchr, memmem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
+pub enum Class {
     /// A name, an opcode or a number.
     Word,
     /// A directive, modifier or type, with its dot. `fma.rn` is two tokens, as it is to ptxas.
@@ -14,7 +14,7 @@ pub(super) enum Class {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Token<'a> {
+pub struct Token<'a> {
     pub class: Class,
     pub text: &'a [u8],
     pub start: usize,
@@ -27,7 +27,7 @@ impl Token<'_> {
 }
 
 #[derive(Clone)]
-pub(super) struct Lexer<'a> {
+pub struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
 }

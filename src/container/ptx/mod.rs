@@ -4,7 +4,7 @@
 //! them. Plain `mul`, `add` and `sub` are pinned the same way. All other text stays as it is.
 
 mod arithmetic;
-mod lexer;
+pub mod lexer;
 mod parse;
 mod product;
 #[cfg(test)]

@@ -251,7 +251,7 @@ fn slow_derive_signatures() {
 
     let signatures = learner.signatures();
     let misses = examples.iter().flat_map(|example| {
-        missed(example, &signatures).map(|node| format!("{} at {}", example.origin, node.offset))
+        missed(example, &signatures).map(|node| format!("{} at {}", example.origin, node.at))
     });
     let misses: Vec<_> = misses.collect();
     assert!(misses.is_empty(), "not recognised:\n{}", misses.join("\n"));

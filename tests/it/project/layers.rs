@@ -17,7 +17,7 @@ const MAY_USE: [(&str, &[&str]); 17] = [
     ("rewrite", &["isa", "cubin", "ir"]),
     // The verifier would share the rewriter's mistakes if it shared its graph or its liveness.
     ("verify", &["isa", "cubin"]),
-    ("math", &["isa", "cubin", "ir"]),
+    ("math", &["isa", "cubin", "container", "ir"]),
     ("select", &["isa", "cubin", "math"]),
     ("disasm", &["isa", "cubin", "ir", "math", "select"]),
     ("pipeline", &["isa", "cubin", "container", "rewrite", "verify", "select", "disasm"]),

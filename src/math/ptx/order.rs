@@ -1,0 +1,54 @@
+//! The order in which a function's blocks are traced. In the text, a block may well come before
+//! the one that leads to it.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::body::{Function, Operand};
+
+/// Ranges of instructions. Each comes after all that lead to it, but for a loop's way back.
+pub fn blocks(function: &Function) -> Vec<Range<usize>> {
+    let instructions = &function.instructions;
+    let leaves = |index: usize| {
+        matches!(instructions[index].opcode, b"bra" | b"brx" | b"ret" | b"exit" | b"trap")
+    };
+    let after_branches = (0..instructions.len()).filter(|&index| leaves(index)).map(|i| i + 1);
+    let labelled = function.labels.iter().map(|&(_, index)| index);
+    let mut bounds: Vec<_> =
+        after_branches.chain(labelled).chain([0, instructions.len()]).collect();
+    bounds.sort_unstable();
+    bounds.dedup();
+    let count = bounds.len() - 1;
+
+    let block_at = |index| bounds.partition_point(|&start| start < index);
+    let targets: FxHashMap<_, _> =
+        function.labels.iter().map(|&(label, index)| (label, block_at(index))).collect();
+    let successors = |block: usize| {
+        let last = bounds[block + 1] - 1;
+        let target = match function.destinations(&instructions[last]) {
+            [Operand::Name(label)] if leaves(last) => targets.get(label).copied(),
+            _ => None,
+        };
+        let next = (instructions[last].is_guarded || !leaves(last)).then_some(block + 1);
+        [target, next].into_iter().flatten().filter(move |&successor| successor < count)
+    };
+
+    // Only the targets of an indirect branch need a root of their own.
+    let (mut order, mut is_seen, mut path) = (Vec::new(), vec![false; count], Vec::new());
+    for root in 0..count {
+        let before = order.len();
+        path.extend((!std::mem::replace(&mut is_seen[root], true)).then_some(root));
+        while let Some(&block) = path.last() {
+            match successors(block).find(|&successor| !is_seen[successor]) {
+                Some(successor) => {
+                    is_seen[successor] = true;
+                    path.push(successor);
+                }
+                None => order.extend(path.pop()),
+            }
+        }
+        order[before..].reverse();
+    }
+    order.into_iter().map(|block| bounds[block]..bounds[block + 1]).collect()
+}
