@@ -114,7 +114,7 @@ impl Emulator {
                 .zip(unsure)
                 .for_each(|(output, unsure)| output.approximate = unsure.ranges());
         }
-        Ok(Outcome { buffers, time })
+        Ok(Outcome { buffers, time, ..Outcome::default() })
     }
 }
 

@@ -91,5 +91,5 @@ fn read(path: &Path) -> Result<Launch> {
         toml::from_str(&text).map_err(Error::input)?;
     let args = Argument::parse_all_in(path.parent().unwrap_or(path), &args, seed)?;
     let kernel = kernel.unwrap_or_else(|| Launch::ONLY_KERNEL.to_owned());
-    Ok(Launch { kernel, grid, block, shared, args })
+    Ok(Launch { kernel, grid, block, shared, args, symbols: Vec::new() })
 }

@@ -12,6 +12,7 @@ mod number;
 mod save;
 mod value;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -25,7 +26,7 @@ pub use value::Value;
 
 pub use crate::emu::Emulator;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 pub use crate::gpu::Gpu;
 
 /// One call of a kernel, with all its inputs.
@@ -41,6 +42,30 @@ pub struct Launch {
     pub shared: u32,
     /// One for each of the kernel's parameters.
     pub args: Vec<Argument>,
+    /// What the host puts in `__constant__` and `__device__` variables before the launch.
+    pub symbols: Vec<Symbol>,
+}
+
+/// A variable's content. The bytes of the buffer or the value are copied to its start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Symbol {
+    /// A [`Backend`] needs the mangled name. `compare` and `bisect` also take the source's.
+    pub name: String,
+    pub content: Argument,
+}
+
+impl Symbol {
+    pub fn new(name: impl Into<String>, content: Argument) -> Self {
+        Self { name: name.into(), content }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match &self.content {
+            Argument::Buffer(buffer) => buffer.bytes(),
+            Argument::Value(value) => value,
+        }
+    }
 }
 
 impl Launch {
@@ -53,7 +78,8 @@ impl Launch {
         block: impl Into<Dimensions>,
         args: Vec<Argument>,
     ) -> Self {
-        Self { kernel: kernel.into(), grid: grid.into(), block: block.into(), shared: 0, args }
+        let (kernel, grid, block) = (kernel.into(), grid.into(), block.into());
+        Self { kernel, grid, block, shared: 0, args, symbols: Vec::new() }
     }
 
     /// The buffers, each with its parameter's position.
@@ -82,6 +108,14 @@ pub trait Backend {
     /// A kernel that faults or hangs is an [`Error::Input`](crate::Error::Input).
     fn run(&self, cubin: &[u8], launch: &Launch) -> Result<Outcome>;
 
+    /// As [`Self::run`], but a kernel that faults or hangs is a result.
+    fn attempt(&self, cubin: &[u8], launch: &Launch) -> Result<Result<Outcome, Abort>> {
+        match self.run(cubin, launch) {
+            Err(Error::Input(message)) => Ok(Err(Abort::new(AbortKind::Fault, message))),
+            other => other.map(Ok),
+        }
+    }
+
     /// Whether the same launch always gives the same bits. If not, the original is run twice.
     fn is_deterministic(&self) -> bool {
         true
@@ -91,12 +125,43 @@ pub trait Backend {
     fn supports(&self, arch: crate::Arch) -> bool;
 }
 
+/// A kernel that started and did not finish.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Abort {
+    pub kind: AbortKind,
+    /// Where and why it stopped.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AbortKind {
+    Fault,
+    Hang,
+}
+
+impl Abort {
+    pub fn new(kind: AbortKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+impl From<Abort> for Error {
+    fn from(abort: Abort) -> Self {
+        Self::Input(abort.message)
+    }
+}
+
 /// What a run left behind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {
     /// In the order of [`Launch::buffers`].
     pub buffers: Vec<Output>,
+    /// The cubin's `__device__` variables, by mangled name.
+    pub variables: BTreeMap<String, Vec<u8>>,
     /// How long the kernel itself ran.
     pub time: Duration,
 }

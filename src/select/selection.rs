@@ -7,14 +7,15 @@ use super::{Keep, LineRange, Site, SiteId};
 use crate::isa::fused::Precision;
 use crate::isa::{Arch, Offset};
 
-/// Which sites to split. The default is every FFMA.
+/// Which sites to split. The default is every site outside division, square root and the maths
+/// library.
 ///
 /// Different fields narrow one another, the items of one field widen it, and an empty field
 /// narrows nothing. It prints as the command's flags, in a form that equal selections share.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Selection {
-    /// If empty: single precision, or whatever precision the sites in `sites` have.
+    /// If empty, all of them.
     pub ops: Vec<Precision>,
     /// Globs, with `*` and `?`, for mangled or demangled names. A kernel brings along the device
     /// functions that it calls.
@@ -43,15 +44,13 @@ impl Selection {
 
     /// Whether sites of this precision can be selected.
     pub fn takes(&self, precision: Precision) -> bool {
-        if self.ops.is_empty() {
-            precision == Precision::F32 || !self.sites.is_empty() || self.exactly.is_some()
-        } else {
-            self.ops.contains(&precision)
-        }
+        self.ops.is_empty() || self.ops.contains(&precision)
     }
 
+    /// Whether the maths sequences stay fused. A site that is named is split wherever it is.
     pub fn keeps_math(&self) -> bool {
-        self.keep.contains(&Keep::Math)
+        let names_sites = !self.sites.is_empty() || self.exactly.is_some();
+        !names_sites && (self.keep.contains(&Keep::Math) || !self.keep.contains(&Keep::None))
     }
 
     /// Whether it names sites by their offsets, which a split changes.
@@ -62,7 +61,8 @@ impl Selection {
 
     /// Whether it takes every site of a chosen kernel and precision, as a split of PTX must.
     pub(crate) fn takes_whole_kernels(&self) -> bool {
-        self.lines.is_empty() && self.keep.is_empty() && !self.has_offsets()
+        let keeps_lines = self.keep.iter().any(|keep| matches!(keep, Keep::Line(_)));
+        self.lines.is_empty() && !keeps_lines && !self.has_offsets()
     }
 
     pub(crate) fn precisions(&self) -> Vec<Precision> {
@@ -71,6 +71,17 @@ impl Selection {
 
     /// The command's flags for this selection, a word an item, sorted and without repeats.
     pub fn to_flags(&self) -> Vec<String> {
+        let splits_math = !self.keeps_math() && self.sites.is_empty() && self.exactly.is_none();
+        self.flags_with(splits_math.then_some(Keep::None))
+    }
+
+    /// As a stamp records it. There the maths is split unless it says `--keep math`.
+    pub(crate) fn to_stamp(&self) -> String {
+        let keeps_math = self.keeps_math() || self.keep.contains(&Keep::Math);
+        self.flags_with(keeps_math.then_some(Keep::Math)).join(" ")
+    }
+
+    fn flags_with(&self, math: Option<Keep>) -> Vec<String> {
         fn sorted(values: impl IntoIterator<Item = impl ToString>) -> BTreeSet<String> {
             values.into_iter().map(|value| value.to_string()).collect()
         }
@@ -79,13 +90,14 @@ impl Selection {
         });
         let (exact_archs, exact_sites): (Vec<_>, Vec<_>) = exact.unzip();
         let ops: Vec<_> = self.precisions().iter().map(Precision::to_string).collect();
+        let places = self.keep.iter().filter(|keep| !matches!(keep, Keep::Math | Keep::None));
         let flags = [
             ("--ops", sorted([ops.join(",")])),
             ("--kernel", sorted(&self.kernels)),
             ("--arch", sorted(self.archs.iter().chain(&exact_archs))),
             ("--line", sorted(&self.lines)),
             ("--site", sorted(self.sites.iter().chain(&exact_sites))),
-            ("--keep", sorted(&self.keep)),
+            ("--keep", sorted(places.chain(&math))),
         ];
         let pairs = flags.into_iter().flat_map(|(flag, values)| {
             values.into_iter().map(move |value| [flag.to_owned(), value])

@@ -39,7 +39,7 @@ impl<'a> Selector<'a> {
         let (mut kept_lines, mut kept_sites) = (Vec::new(), Vec::new());
         for keep in &selection.keep {
             match keep {
-                Keep::Math => {}
+                Keep::Math | Keep::None => {}
                 Keep::Line(range) => kept_lines.push(range),
                 Keep::Site(id) => kept_sites.push(id),
             }
@@ -83,10 +83,10 @@ impl<'a> Selector<'a> {
 
     /// The selection as a cubin's stamp records it. Of an exact set, only its own sites.
     pub fn stamp(&self, cubin: &Cubin) -> String {
-        let Some(exactly) = &self.selection.exactly else { return self.selection.to_string() };
+        let Some(exactly) = &self.selection.exactly else { return self.selection.to_stamp() };
         let own = cubin.code().iter().filter_map(|code| exactly.get_key_value(code.name));
         let own = own.map(|(symbol, sites)| (symbol.clone(), sites.clone())).collect();
-        Selection { exactly: Some(own), ..Selection::default() }.to_string()
+        Selection { exactly: Some(own), ..Selection::default() }.to_stamp()
     }
 
     /// One choice for each code section. A cubin that was split alike has no sites to choose.

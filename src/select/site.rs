@@ -24,6 +24,10 @@ pub struct Site {
     /// `None` without line tables.
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The innermost of that line and its inlining calls that is outside the toolkit's and the
+    /// system's headers.
+    pub user_file: Option<String>,
+    pub user_line: Option<u32>,
     /// The calls through which that line was inlined, innermost first.
     pub inlined_at: Vec<SourceLine>,
     /// The maths sequence that the site is part of, such as `exp` or `division`.
@@ -38,6 +42,8 @@ impl Site {
     ) -> impl Fn(Offset, Precision, String, Vec<SourceLine>) -> Self {
         let demangled = demangle(kernel);
         move |offset, precision, text, lines| {
+            let user = lines.iter().find(|at| !at.file.contains("/include/"));
+            let (user_file, user_line) = user.map(|at| (at.file.clone(), at.line)).unzip();
             let mut lines = lines.into_iter();
             let (file, line) = lines.next().map(|own| (own.file, own.line)).unzip();
             let op = text.split(' ').find(|word| !word.starts_with('@'));
@@ -52,6 +58,8 @@ impl Site {
                 text,
                 file,
                 line,
+                user_file,
+                user_line,
                 inlined_at: lines.collect(),
                 math: None,
             }

@@ -98,8 +98,10 @@ impl FromStr for LineRange {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Keep {
-    /// Those inside division, reciprocal, square root and the CUDA maths library.
+    /// Those inside division, reciprocal, square root and the CUDA maths library. The default.
     Math,
+    /// Not those, unless [`Self::Math`] is given too.
+    None,
     Line(LineRange),
     Site(SiteId),
 }
@@ -108,6 +110,7 @@ impl fmt::Display for Keep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Math => f.write_str("math"),
+            Self::None => f.write_str("none"),
             Self::Line(range) => range.fmt(f),
             Self::Site(id) => id.fmt(f),
         }
@@ -120,10 +123,11 @@ impl FromStr for Keep {
     fn from_str(text: &str) -> Result<Self, Error> {
         match text {
             "math" | "maths" => Ok(Self::Math),
+            "none" => Ok(Self::None),
             _ if text.contains(':') => text.parse().map(Self::Line),
             _ if text.contains('+') => text.parse().map(Self::Site),
             _ => Err(Error::input(format!(
-                "`{text}` is nothing to keep; write `math`, FILE:N or SYMBOL+0xOFFSET"
+                "`{text}` is nothing to keep; write `math`, `none`, FILE:N or SYMBOL+0xOFFSET"
             ))),
         }
     }

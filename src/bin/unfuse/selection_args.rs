@@ -6,7 +6,7 @@ use unfuse::{Arch, Keep, LineRange, Precision, Selection, SiteId};
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Selection (different flags narrow, a repeated flag widens)")]
 pub struct SelectionArgs {
-    /// The precisions to split: FFMA, DFMA, HFMA2 [default: f32]
+    /// The precisions to split: FFMA, DFMA, HFMA2 [default: f32,f64,f16]
     #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true,
           value_parser = PossibleValuesParser::new(["f32", "f64", "f16"])
               .try_map(|name| name.to_lowercase().parse::<Precision>()))]
@@ -23,8 +23,9 @@ pub struct SelectionArgs {
     /// Only this site, as `unfuse list` names it
     #[arg(long, value_name = "ID")]
     pub site: Vec<SiteId>,
-    /// Leave fused: `math` (division, square root, the CUDA maths library), a line or a site
-    #[arg(long, value_name = "math|FILE:N[-M]|ID")]
+    /// Leave a line or a site fused, as well as division, square root and the CUDA maths library
+    /// (`math`, the default); `none` splits those too
+    #[arg(long, value_name = "math|none|FILE:N[-M]|ID")]
     pub keep: Vec<Keep>,
 }
 

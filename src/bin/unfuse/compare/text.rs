@@ -12,7 +12,7 @@ const BAR_WIDTH: usize = 40;
 
 pub fn write_summary(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     let Comparison { arch, launch, .. } = comparison;
-    let kernel = unfuse::demangle(&comparison.kernel);
+    let kernel = ui::plain(unfuse::demangle(&comparison.kernel));
     writeln!(out, "Kernel {kernel} ({arch}), grid {}, block {}.", launch.grid, launch.block)?;
     writeln!(
         out,
