@@ -46,5 +46,5 @@ pub use pipeline::{
     split_file, verify, verify_files, write_output,
 };
 pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle};
-pub use unfinished::remove_unfinished_outputs;
+pub use unfinished::{halt_jobs, remove_unfinished_outputs, uninterrupted};
 pub use verify::{Fault, FaultKind};

@@ -7,7 +7,7 @@ use super::Event;
 use super::arguments::{has_any, named_output};
 use super::outputs::Job;
 use super::plan::Plan;
-use super::program::Program;
+use super::program::{Program, run_to_end};
 use crate::error::{Error, Result};
 use crate::pipeline::SplitOptions;
 use crate::select::{Keep, Selection};
@@ -70,9 +70,8 @@ pub(super) fn run(
     let Plan { ref outputs, compiles_gpu_code, .. } = plan;
     let job = Job { program: nvcc, args: &args, outputs, compiles_gpu_code };
     match (job.run(options, on_event)?, run) {
-        (built, Some(mut run)) if built.success() => {
-            run.status().map_err(|error| Error::input(format!("cannot run the program: {error}")))
-        }
+        (built, Some(mut run)) if built.success() => run_to_end(&mut run)
+            .map_err(|error| Error::input(format!("cannot run the program: {error}"))),
         (status, _) => Ok(status),
     }
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
@@ -11,6 +10,7 @@ use super::program::Program;
 use crate::container::Kind;
 use crate::error::{Error, Result};
 use crate::pipeline::{Input, SplitOptions, split, write_output};
+use crate::unfinished::Unfinished;
 
 pub(super) struct Job<'a> {
     pub program: &'a Program,
@@ -30,15 +30,15 @@ impl Job<'_> {
             let message = "code that goes to a stream cannot be split; give -o a file";
             return Err(Error::Unsupported(message.to_owned()));
         }
-        let before: Vec<_> = self.outputs.iter().map(|output| last_change(output)).collect();
+        let files = self.outputs.iter().filter(|output| !is_stream(output));
+        let files: Vec<_> = files.map(|path| (path, Unfinished::foreign(path))).collect();
         let status = self.program.run(self.args)?;
 
-        // All are unlinked first, so that no failure or interrupt can leave a fused one behind.
+        // All are unlinked first, so that no failure can leave a fused one behind.
         let mut taken = Vec::new();
-        for (path, before) in self.outputs.iter().zip(before) {
+        for (path, unfinished) in &files {
             // A tool that fails on its second input has still written the first one's output.
-            let after = last_change(path);
-            if after.is_none() || !status.success() && after == before {
+            if !path.is_file() || !status.success() && !unfinished.was_written() {
                 continue;
             }
             let input = Input::open(path)?;
@@ -68,10 +68,4 @@ fn is_stream(path: &Path) -> bool {
         .iter()
         .any(|name| path.starts_with(name));
     path != Path::new("/dev/null") && (is_special || names_descriptor)
-}
-
-/// `None` for what is no regular file.
-fn last_change(path: &Path) -> Option<(i64, i64)> {
-    let file = path.metadata().ok().filter(|file| file.is_file() && !is_stream(path))?;
-    Some((file.ctime(), file.ctime_nsec()))
 }

@@ -5,9 +5,10 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
 use crate::error::{Error, Result};
+use crate::unfinished::uninterrupted;
 
 /// The programs that the callers above us took for the real tool. One of them may be a script or
 /// a link that leads back to unfuse, and must not be chosen again.
@@ -24,6 +25,11 @@ fn is_executable(path: &Path) -> bool {
 
 fn paths_in(variable: &str) -> Vec<PathBuf> {
     env::var_os(variable).map_or_else(Vec::new, |list| env::split_paths(&list).collect())
+}
+
+/// An interrupt finds the command either running or never to start.
+pub(super) fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
+    uninterrupted(|| command.spawn())?.wait()
 }
 
 impl Program {
@@ -61,12 +67,15 @@ impl Program {
     }
 
     pub fn run(&self, args: &[OsString]) -> Result<ExitStatus> {
-        self.command()?.args(args).status().map_err(|error| self.cannot_run(error))
+        run_to_end(self.command()?.args(args)).map_err(|error| self.cannot_run(error))
     }
 
     /// Runs it apart from our streams.
     pub fn ask(&self, flag: &str, args: &[OsString]) -> Result<Output> {
-        let output = self.command()?.arg(flag).args(args).stdin(Stdio::null()).output();
+        let mut command = self.command()?;
+        command.arg(flag).args(args);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = uninterrupted(|| command.spawn()).and_then(Child::wait_with_output);
         output.map_err(|error| self.cannot_run(error))
     }
 

@@ -1,10 +1,12 @@
 //! The `unfuse` command. Each subcommand has a file; this one only dispatches.
 
 mod bisect;
+mod children;
 mod compare;
 mod disasm;
 mod gpu_worker;
 mod hardware_check;
+mod interrupt;
 mod launch_args;
 mod list;
 mod manual;
@@ -25,16 +27,17 @@ use unfuse::toolchain::Tool;
 const EXAMPLES: &str = "\
 Examples:
   unfuse list kernel.cubin                        see the fused multiply-adds
-  unfuse split kernel.cubin -o split.cubin        split every FFMA
-  unfuse split app -o app.split --ops f32,f64 --keep math
-                                                  split a program, but not its maths library
+  unfuse split kernel.cubin -o split.cubin        split all but those of the maths library
+  unfuse split app -o app.split --ops f32 --keep none
+                                                  split every FFMA of a program, and nothing else
   unfuse help split                               more on one command
 
 Exit status:
   0    done
-  1    `verify` found a fault, `compare --max-ulp` was exceeded, or `hardware-check` failed
+  1    `verify` found a fault, `compare` exceeded --max-ulp, --atol or --rtol, or `hardware-check` failed
   2    wrong usage, unreadable or damaged input, or a kernel that faulted
   3    valid input that cannot be handled safely
+  4    `compare` or `bisect` was inconclusive
   130  interrupted";
 
 /// Splits the fused multiply-adds in compiled NVIDIA GPU code, and proves each rewrite right
@@ -70,13 +73,7 @@ enum Command {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     threads::start(cli.jobs)?;
-    ctrlc::set_handler(|| {
-        const INTERRUPTED: i32 = 130;
-        unfuse::remove_unfinished_outputs(|| {
-            bisect::restore_input();
-            std::process::exit(INTERRUPTED)
-        });
-    })?;
+    interrupt::watch(bisect::restore_input)?;
     match cli.command {
         Command::Split(args) => split::run(args),
         Command::List(args) => list::run(args),
@@ -94,7 +91,9 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    run(Cli::parse_from(stand_in::command_line())).unwrap_or_else(|error| {
+    let outcome = run(Cli::parse_from(stand_in::command_line()));
+    interrupt::give_way();
+    outcome.unwrap_or_else(|error| {
         if error.downcast_ref().is_some_and(|e: &std::io::Error| e.kind() == ErrorKind::BrokenPipe)
         {
             return ExitCode::SUCCESS;

@@ -25,9 +25,31 @@ pub fn print(result: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Resul
 
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     print(|out| {
-        serde_json::to_writer_pretty(&mut *out, value)?;
+        serde_json::to_writer_pretty(PlainJson(out), value)?;
         writeln!(out)
     })
+}
+
+/// JSON has to escape only the C0 controls. serde_json never writes half a character.
+struct PlainJson<'a>(&'a mut dyn Write);
+
+impl Write for PlainJson<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte <= b'~') {
+            return self.0.write(bytes);
+        }
+        for character in String::from_utf8_lossy(bytes).chars() {
+            match character > '~' && is_for_terminal(character) {
+                true => write!(self.0, "\\u{:04x}", u32::from(character))?,
+                false => write!(self.0, "{character}")?,
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 pub fn note(message: impl Display) {
@@ -39,6 +61,7 @@ pub fn error(message: impl Display) {
 }
 
 fn tell(style: Style, label: &str, message: impl Display) {
+    let message = message.to_string().split('\n').map(plain).collect::<Vec<_>>().join("\n");
     // With stderr gone there is nowhere left to complain.
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}");
 }
@@ -47,12 +70,19 @@ fn tell(style: Style, label: &str, message: impl Display) {
 pub fn plain(text: impl Display) -> String {
     let mut shown = String::new();
     for character in text.to_string().chars() {
-        match character.is_control() {
+        match is_for_terminal(character) {
             true => shown.extend(character.escape_default()),
             false => shown.push(character),
         }
     }
     shown
+}
+
+/// The C0 and C1 controls, DEL, and what reorders or breaks a line of text.
+fn is_for_terminal(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `1 site`, `5,876 sites`.
@@ -68,7 +98,8 @@ pub fn table(
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    let rows = rows.into_iter().map(|row| row.into_iter().map(plain));
+    table.load_style(presets::NOTHING).set_header(header.iter().map(plain)).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         if index >= first_number {
@@ -78,7 +109,8 @@ pub fn table(
     table.trim_fmt()
 }
 
-/// A bar on stderr that shows only on a terminal, and clears itself when dropped.
+/// A bar on stderr that shows only on a terminal, and clears itself when dropped. Its message is
+/// shown as it is, so a name in it must come from [`plain`].
 pub fn progress_bar(label: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {msg} (eta {eta})");
     ProgressBar::no_length()
