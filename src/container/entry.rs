@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::codec::{Codec, Packed};
+use super::fatbin;
 use crate::error::{Error, Result};
 use crate::isa::Arch;
 
@@ -91,6 +92,11 @@ impl<'a> Entry<'a> {
     /// The driver only turns to these to link them again, for a GPU that the result does not suit.
     pub fn is_link_leftover(&self) -> bool {
         self.is_link_leftover
+    }
+
+    /// Whether its fatbin offers it to the other chips of its family, as one with Mercury sections.
+    pub fn claims_mercury(&self) -> bool {
+        fatbin::claims_mercury(self.header)
     }
 
     /// Which entry of its file this is, unless it is the whole file.

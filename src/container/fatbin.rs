@@ -23,6 +23,8 @@ mod at {
     pub const HEADER_LEN: usize = 0x04;
     pub const PADDED_LEN: usize = 0x08;
     pub const COMPRESSED_LEN: usize = 0x10;
+    /// With the Mercury flag: where the header repeats the cubin's `.nv.compat`.
+    pub const COMPAT: usize = 0x14;
     pub const SM: usize = 0x1c;
     pub const FLAGS: usize = 0x28;
     pub const OBFUSCATION_KEY: usize = 0x30;
@@ -35,6 +37,7 @@ mod flag {
     pub const ZSTD: u64 = 0x8000;
     pub const ARCH_SPECIFIC: u64 = 0x10_0000;
     pub const ARCH_FAMILY: u64 = 0x20_0000;
+    pub const MERCURY: u64 = 0x100_0000;
 }
 
 const ENTRY_VERSION: [u8; 2] = [1, 1];
@@ -132,12 +135,22 @@ fn read_entry<'a>(bytes: &'a [u8], place: &Place) -> Option<(Entry<'a>, &'a [u8]
     Some((Entry { content, arch, place, is_link_leftover: false, header, payload }, rest))
 }
 
+fn flags(header: &[u8]) -> u64 {
+    field(header, at::FLAGS).map_or(0, u64::from_le_bytes)
+}
+
+pub(super) fn claims_mercury(header: &[u8]) -> bool {
+    flags(header) & flag::MERCURY != 0
+}
+
 /// An entry of a fatbin that is being written.
 #[derive(Clone)]
 pub(super) struct Slot<'a> {
     pub header: &'a [u8],
     /// The old header already describes the old payload, even one that we cannot read.
     pub is_repacked: bool,
+    /// The flag that offers a cubin to the other chips of its family must agree with the cubin.
+    pub has_mercury: bool,
     pub payload: Packed<'a>,
 }
 
@@ -157,8 +170,11 @@ impl Slot<'_> {
                 Codec::Lz4 => (flag::LZ4, bytes.len(), unpacked_len),
                 Codec::Zstd => (flag::ZSTD, bytes.len(), unpacked_len),
             };
-            let flags = field(self.header, at::FLAGS).map_or(0, u64::from_le_bytes);
-            set(at::FLAGS, &(flags & !(flag::LZ4 | flag::ZSTD) | flag).to_le_bytes());
+            let stale = flag::LZ4 | flag::ZSTD | if self.has_mercury { 0 } else { flag::MERCURY };
+            set(at::FLAGS, &(flags(self.header) & !stale | flag).to_le_bytes());
+            if claims_mercury(self.header) && !self.has_mercury {
+                set(at::COMPAT, &0_u32.to_le_bytes());
+            }
             set(at::COMPRESSED_LEN, &(compressed_len as u32).to_le_bytes());
             set(at::UNPACKED_LEN, &(unpacked_len as u64).to_le_bytes());
         }

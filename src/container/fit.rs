@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::codec::{Codec, Effort, Packed};
 use super::entry::{Content, Entry};
 use super::fatbin::{self, Slot};
+use crate::cubin;
 use crate::error::Result;
 
 /// How far the length of a fatbin may change.
@@ -59,7 +60,8 @@ impl<'a> Survivor<'a> {
             Codec::Zstd => Effort::ZstdTight,
             codec => codec.least_effort(),
         };
-        let slot = Slot { header: entry.header, is_repacked: false, payload };
+        let has_mercury = entry.claims_mercury();
+        let slot = Slot { header: entry.header, is_repacked: false, has_mercury, payload };
         Self { entry, slot, is_rewritten: false, tried }
     }
 
@@ -72,8 +74,9 @@ impl<'a> Survivor<'a> {
             Room::Any => entry.payload.codec.least_effort(),
             _ => entry.payload.codec.least_effort().max(Effort::Lz4Quick),
         };
+        let has_mercury = cubin::claims_mercury(&plain);
         let payload = Packed::new(plain.into(), tried)?;
-        let slot = Slot { header: entry.header, is_repacked: true, payload };
+        let slot = Slot { header: entry.header, is_repacked: true, has_mercury, payload };
         Ok(Self { entry, slot, is_rewritten: true, tried })
     }
 

@@ -13,6 +13,7 @@ pub struct Edits<'c> {
     pub(super) header_registers: Vec<(SectionId, u8)>,
     /// The name and contents of a string table to add.
     pub(super) new_strings: Option<(&'static str, Vec<u8>)>,
+    pub(super) keeps_mercury: bool,
     symbol_table: Option<SectionId>,
 }
 
@@ -33,6 +34,7 @@ impl<'c> Edits<'c> {
             patches: Vec::new(),
             header_registers: Vec::new(),
             new_strings: None,
+            keeps_mercury: true,
             symbol_table: symbol_table.map(|table| table.id),
         }
     }

@@ -131,9 +131,14 @@ impl Edits<'_> {
             out[start..][..width].copy_from_slice(&patch.value.to_le_bytes()[..width]);
         }
 
-        let mut file = *header.file;
+        let mut file =
+            if self.keeps_mercury { *header.file } else { cubin.file_header_without_mercury() };
+        let mut kept = cubin.sections.iter().map(|section| self.keeps(section));
+        sections.retain(|_| kept.next() == Some(true));
         if let Some((name, strings)) = name_position.zip(layout.0.iter().find(|p| p.is_added())) {
             sections.push(strings_header(name, strings));
+        }
+        if sections.len() != cubin.sections.len() {
             count_sections(&mut file, &mut sections);
         }
         let segments: Vec<_> = header.segments.iter().map(|s| segment_header(s, &layout)).collect();
@@ -149,6 +154,10 @@ impl Edits<'_> {
         Ok(out)
     }
 
+    fn keeps(&self, section: &Section) -> bool {
+        self.keeps_mercury || section.kind != SectionKind::Mercury
+    }
+
     fn bytes_of<'e>(&'e self, section: &'e Section) -> &'e [u8] {
         self.contents[section.id.index()].as_deref().unwrap_or(section.bytes)
     }
@@ -158,9 +167,13 @@ impl Edits<'_> {
         let (mercury, ordinary): (Vec<_>, Vec<_>) = (sections.iter())
             .filter(|section| !section.bytes.is_empty())
             .partition(|section| section.kind == SectionKind::Mercury);
-        let part = |section| Part {
-            alignment: alignment(section),
-            ..Part::new(section.file_offset() as usize, section.bytes.len(), self.bytes_of(section))
+        let part = |section| {
+            let (bytes, alignment) = match self.keeps(section) {
+                true => (self.bytes_of(section), alignment(section)),
+                false => (&[][..], 1),
+            };
+            let start = section.file_offset() as usize;
+            Part { alignment, ..Part::new(start, section.bytes.len(), bytes) }
         };
         // A Mercury section that shares an ordinary one's bytes goes on sharing them.
         let mut parts: Vec<_> = ordinary.into_iter().chain(mercury).map(part).collect();
@@ -169,9 +182,12 @@ impl Edits<'_> {
 
         let sections_end = parts.last().map_or(0, |last| last.old.end);
 
-        let mut table =
-            Part::unchanged(header.file.e_shoff.get(Le), pod::bytes_of_slice(header.sections));
-        table.room = self.new_strings.as_ref().map_or(0, |_| size_of::<SectionHeader64<Le>>());
+        let count = sections.iter().filter(|section| self.keeps(section)).count()
+            + usize::from(self.new_strings.is_some());
+        let table = Part {
+            room: count * size_of::<SectionHeader64<Le>>(),
+            ..Part::new(header.file.e_shoff.get(Le) as usize, size_of_val(header.sections), &[])
+        };
         parts.extend([Part::unchanged(0, pod::bytes_of(header.file)), table]);
         if !header.segments.is_empty() {
             parts.push(Part::unchanged(

@@ -36,7 +36,7 @@ pub struct Target {
     /// `NOP`s that ptxas leaves, at the least, after a section's last instruction.
     pub end_padding: u8,
     pub resident_warps: u8,
-    /// Whether cubins hold a second, Mercury, description of the code, which we cannot update.
+    /// Whether cubins hold a second, Mercury, description of the code, which a split removes.
     pub mercury: bool,
 }
 

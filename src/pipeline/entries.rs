@@ -40,15 +40,7 @@ pub fn open<T>(
         Content::Cubin => {
             let bytes = entry.unpack()?;
             let cubin = Cubin::parse(&bytes)?;
-            // Only the result of linking these can be rewritten, and the file holds that too.
-            let is_beyond_us = cubin.is_relocatable() && Target::of(cubin.arch())?.mercury;
-            visit(match left_out(entry.arch().unwrap_or(cubin.arch())) {
-                Some(left_out) => left_out,
-                None if is_beyond_us && entry.is_link_leftover() => {
-                    uncovered(UncoveredKind::LinkInput)
-                }
-                None => Opened::Cubin(&cubin),
-            })
+            visit(left_out(entry.arch().unwrap_or(cubin.arch())).unwrap_or(Opened::Cubin(&cubin)))
         }
         Content::Ptx => {
             let text = entry.unpack()?;

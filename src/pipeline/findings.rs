@@ -141,8 +141,9 @@ fn mercury_note(report: &Report) -> Option<String> {
         changed.filter(|&arch| Target::of(arch).is_ok_and(|t| t.mercury)).collect();
     (!archs.is_empty()).then(|| {
         format!(
-            "the result for {} is experimental: its Mercury sections still describe the fused \
-             code, and no GPU has yet shown that the driver ignores them",
+            "the result for {} is experimental: it has lost the Mercury sections from which the \
+             driver adapts code to the other chips of a family, so count on it only for the chip \
+             that it was built for, and no GPU has yet loaded one",
             listed(archs)
         )
     })

@@ -88,7 +88,13 @@ fn compare_entries(sides: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
         Content::Cubin if differs || kind == Kind::Cubin => {
             let (old, new) =
                 (Cubin::parse(&old).map_err(blame(0))?, Cubin::parse(&new).map_err(blame(1))?);
-            verify_cubins(&old, &new).map_err(blame(0))?
+            let mut faults = verify_cubins(&old, &new).map_err(blame(0))?;
+            if other.claims_mercury() && !new.has_mercury() {
+                let message = "has no Mercury sections, but its fatbin says that it has".into();
+                let (kernel, kind) = (Content::Cubin.to_string(), FaultKind::Layout);
+                faults.push(Fault { kernel, offset: Offset(0), kind, message });
+            }
+            faults
         }
         _ if !differs => Vec::new(),
         Content::Ptx if ptx::is_split_of(&old, &new).map_err(blame(1))? => Vec::new(),

@@ -9,7 +9,7 @@ mod relocations;
 mod resources;
 
 use super::offset_map::OffsetMap;
-use crate::cubin::{Code, CodeId, Cubin, Edits, Frame, LineProgram, LiveRange, SectionKind, Stamp};
+use crate::cubin::{Code, CodeId, Cubin, Edits, Frame, LineProgram, LiveRange, Stamp};
 use crate::error::{Error, Result};
 use crate::isa::Offset;
 
@@ -62,7 +62,7 @@ impl<'c> Fixups<'c> {
         let read = || {
             let (frames, live_ranges) = (cubin.frames()?, cubin.live_ranges()?);
             attributes::check_common(cubin)?;
-            check_linkable(cubin)?;
+            cubin.check_mercury_is_removable()?;
             let lines = cubin.line_programs()?;
             lines::check_coverage(cubin, &lines)?;
             Ok(DebugRecords { frames, live_ranges, lines })
@@ -104,20 +104,10 @@ impl<'c> Fixups<'c> {
         for new in new {
             edits.replace(cubin.code()[new.code.index()].section, new.bytes);
         }
+        edits.remove_mercury();
         edits.stamp(stamp);
         edits.write()
     }
-}
-
-/// `nvlink` rebuilds an object from its Mercury sections, which describe the old instructions by
-/// position. Given moved code it crashes, and it takes register counts from there too.
-fn check_linkable(cubin: &Cubin) -> Result<()> {
-    let has_mercury = || cubin.sections().iter().any(|s| s.kind == SectionKind::Mercury);
-    if cubin.is_relocatable() && has_mercury() {
-        let cause = "from sm_100 on, nvlink cannot link a rewritten -rdc object: split the result of device linking instead";
-        return Err(Error::Unsupported(cause.into()));
-    }
-    Ok(())
 }
 
 #[cfg(test)]

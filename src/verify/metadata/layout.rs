@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{LittleEndian as Le, U32, pod};
-use rustc_hash::FxHashMap;
 
 use super::Audit;
 use crate::cubin::{Cubin, Section, SectionKind};
@@ -18,15 +17,30 @@ const FILE: &str = "(file)";
 /// ptxas rounds the size of each code section up to this.
 const CODE_GRANULE: usize = 128;
 
-/// The other checks take both files to have the same sections and symbols. A stamp may be added.
+/// The original's sections that the rewritten file must have too, under the same numbers.
+pub fn lasting<'c, 'a>(old: &'c Cubin<'a>, new: &Cubin) -> &'c [Section<'a>] {
+    if new.has_mercury() { old.sections() } else { old.sections_before_mercury() }
+}
+
+/// The other checks take both files to have the same sections and symbols. A stamp may be added,
+/// and the Mercury sections must be gone once any code has changed.
 pub fn different_contents(old: &Cubin, new: &Cubin) -> Option<Fault> {
     let identity = |section: &Section| (section.kind, section.owner, section.relocations.len());
-    let mut sections = old.sections().iter().zip(new.sections());
+    let (lasting, others) = old.sections().split_at(lasting(old, new).len());
+    let mut sections = lasting.iter().zip(new.sections());
     let changed =
         sections.find(|(was, now)| was.name != now.name || identity(was) != identity(now));
-    let mut added = new.sections().iter().skip(old.sections().len());
+    let mut added = new.sections().iter().skip(lasting.len());
+    let needed = others.iter().find(|s| s.kind != SectionKind::Mercury && !is_remark(s));
+    let has_new_code =
+        || old.code().iter().zip(new.code()).any(|(was, now)| was.bytes != now.bytes);
     let (kind, message) = if old.arch() != new.arch() {
         (FaultKind::Layout, format!("is for {}, not {}", new.arch(), old.arch()))
+    } else if new.has_mercury() && has_new_code() {
+        (
+            FaultKind::Layout,
+            "has new code, but keeps the old code's Mercury sections or their flag".into(),
+        )
     } else if let Some((was, now)) = changed {
         match was.name == now.name && was.relocations.len() != now.relocations.len() {
             true => (
@@ -38,7 +52,7 @@ pub fn different_contents(old: &Cubin, new: &Cubin) -> Option<Fault> {
                 format!("has {} in place of the original's {}", now.name, was.name),
             ),
         }
-    } else if let Some(lost) = old.sections().get(new.sections().len()) {
+    } else if let Some(lost) = lasting.get(new.sections().len()).or(needed) {
         (FaultKind::Layout, format!("lacks {}", lost.name))
     } else if let Some(added) = added.find(|section| !is_remark(section)) {
         (FaultKind::Layout, format!("has gained {}", added.name))
@@ -83,7 +97,11 @@ impl Audit<'_> {
     }
 
     pub(super) fn headers(&mut self) {
-        let (old, new) = (self.old.file_header(), self.new.file_header());
+        let new = self.new.file_header();
+        let old = &match self.new.has_mercury() {
+            true => *self.old.file_header(),
+            false => self.old.file_header_without_mercury(),
+        };
         let FileHeader64 { e_shoff, e_shnum, .. } = *new;
         let e_phoff = if self.old.segments().is_empty() { old.e_phoff } else { new.e_phoff };
         let is_aligned =
@@ -94,7 +112,7 @@ impl Audit<'_> {
         {
             self.report_file("the ELF header has changed");
         }
-        for (old, new) in self.old.sections().iter().zip(self.new.sections()) {
+        for (old, new) in self.sections() {
             let SectionHeader64 { sh_name, sh_offset, sh_size, sh_info, .. } = *new.header;
             // With too many sections for the ELF header, the null section holds their number.
             let holds_count = old.id.index() == 0 && e_shnum.get(Le) == 0;
@@ -122,7 +140,7 @@ impl Audit<'_> {
 
     pub(super) fn segments(&mut self) {
         let (olds, news) = (self.old.segments(), self.new.segments());
-        let count = self.old.sections().len();
+        let count = lasting(self.old, self.new).len();
         let (was, now) = (Contents::of(self.old, count), Contents::of(self.new, count));
         for (index, (old, new)) in olds.iter().zip(news).enumerate() {
             let ProgramHeader64 { p_offset, p_filesz, mut p_memsz, .. } = *new;
@@ -142,13 +160,7 @@ impl Audit<'_> {
         let mut vouched = std::mem::take(&mut self.vouched);
         vouched.sort_by_key(|(section, range)| (*section, range.start));
         let mut vouched = vouched.into_iter().peekable();
-        let ordinary = self
-            .old
-            .sections()
-            .iter()
-            .filter(|s| s.kind != SectionKind::Mercury && !s.bytes.is_empty());
-        let ordinary: FxHashMap<_, _> = ordinary.map(|s| (file_offset(s), s.id)).collect();
-        for (old, new) in self.old.sections().iter().zip(self.new.sections()) {
+        for (old, new) in self.sections() {
             let (mut start, mut changed) = (0, None);
             let mut compare = |mut range: Range<usize>| {
                 if changed.is_none() && old.bytes.get(range.clone()) != new.bytes.get(range.clone())
@@ -160,11 +172,7 @@ impl Audit<'_> {
                 compare(start..range.start.max(start));
                 start = start.max(range.end);
             }
-            // A Mercury section may share the bytes of an ordinary one, which answers for them.
-            let twin = ordinary.get(&file_offset(old)).filter(|_| old.kind == SectionKind::Mercury);
-            let twin = twin.and_then(|twin| self.new.sections().get(twin.index()));
-            let is_twin = twin.is_some_and(|twin| std::ptr::eq(twin.bytes, new.bytes));
-            if old.code().is_some() || self.lines.covers(old.id) || is_twin {
+            if old.code().is_some() || self.lines.covers(old.id) {
                 continue;
             }
             compare(start..old.bytes.len().max(start));

@@ -18,7 +18,7 @@ pub(super) use relocations::tag_relocated;
 use super::fault::{Fault, FaultKind};
 use super::moves::Moves;
 use super::{Files, Outcome};
-use crate::cubin::{CodeId, Cubin, SectionId, bytes_at};
+use crate::cubin::{CodeId, Cubin, Section, SectionId, bytes_at};
 use crate::error::Result;
 use crate::isa::Offset;
 
@@ -53,6 +53,11 @@ pub(super) fn check(files: &Files, outcomes: &[Outcome], faults: &mut Vec<Fault>
 }
 
 impl<'a> Audit<'a> {
+    /// Each section of the original that must last, with what it has become.
+    fn sections(&self) -> impl Iterator<Item = (&'a Section<'a>, &'a Section<'a>)> + use<'a> {
+        layout::lasting(self.old, self.new).iter().zip(self.new.sections())
+    }
+
     fn moves(&self, code: CodeId) -> &'a Moves<'a> {
         &self.outcomes[code.index()].moves
     }

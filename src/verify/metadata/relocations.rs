@@ -78,7 +78,7 @@ impl Audit<'_> {
     }
 
     pub(super) fn relocations(&mut self) {
-        for (old, new) in self.old.sections().iter().zip(self.new.sections()) {
+        for (old, new) in self.sections() {
             for (was, now) in pairs(old, new) {
                 let is_tagged = old.code().is_some_and(|code| self.has_moved(code));
                 self.vouch(was.record.0, was.record.1, FIELD);

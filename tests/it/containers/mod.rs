@@ -3,4 +3,4 @@
 mod hosts;
 mod stand_in;
 mod toolkit;
-mod workshop;
+pub mod workshop;

@@ -56,10 +56,9 @@ fn the_blank_cubins_of_a_link_are_not_worth_a_word() {
 
 #[test]
 #[ignore = "needs the CUDA toolkit"]
-fn from_sm_100_on_relocatable_code_is_split_once_it_is_linked() {
+fn from_sm_100_on_relocatable_code_is_split_and_links() {
     let shop = sources();
-    shop.fails("unfuse nvcc -arch=sm_120 -dc k.cu", 3, "device link");
-    shop.run("unfuse nvcc -arch=sm_120 -rdc=true k.cu main.cpp");
+    shop.run("unfuse nvcc -arch=sm_120 -dc k.cu; nvcc -arch=sm_120 k.o main.cpp");
     let listing = text(&shop.run("cuobjdump -sass a.out").stdout);
     assert!(listing.contains(" FMUL ") && !listing.contains("FFMA"));
 }

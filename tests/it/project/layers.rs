@@ -12,7 +12,7 @@ const MAY_USE: [(&str, &[&str]); 17] = [
     ("unfinished", &[]),
     ("isa", &[]),
     ("cubin", &["isa"]),
-    ("container", &["isa"]),
+    ("container", &["isa", "cubin"]),
     ("ir", &["isa", "cubin"]),
     ("rewrite", &["isa", "cubin", "ir"]),
     // The verifier would share the rewriter's mistakes if it shared its graph or its liveness.

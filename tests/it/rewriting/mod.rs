@@ -1,5 +1,7 @@
 //! The kernels of `cubins/src/cases` give their recorded bits, fused and split.
 
+mod mercury;
+
 use serde::Deserialize;
 use unfuse::launch::{Argument, Backend, Buffer, Element, Emulator, Launch};
 use unfuse::{Keep, Precision, Selection, SplitOptions};

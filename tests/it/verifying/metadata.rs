@@ -175,6 +175,28 @@ fn the_layout_is_wrong() {
 }
 
 #[test]
+fn stale_mercury_sections_or_their_flag_remain() {
+    let flags = 0x30;
+    for name in ["sm_100/divide", "sm_120/switch_table"] {
+        let case = Case::plain(name);
+        for by in [-2, 2, -4] {
+            case.names_added(Layout, flags, by);
+        }
+        // A longer stall is a right change of the code, but for what else the file holds.
+        let mut stale = case.original.clone();
+        stale.edit_code(".text.", |code| code[0] = code[0].stalling(15));
+        case.names(Layout, &stale);
+        stale.add(flags, 2);
+        case.names(Layout, &stale);
+        let count = stale.sections().iter().position(|(name, _)| name.contains("merc")).unwrap();
+        stale.0[0x3c] = count as u8 + 1;
+        case.accepts(&stale);
+        stale.0[0x3c] -= 1;
+        assert_ne!(case.faults(&stale), Some(Vec::new()));
+    }
+}
+
+#[test]
 fn the_padding_is_cut() {
     let case = Case::plain("sm_80/horner");
     for by in [-16, -128] {

@@ -196,10 +196,14 @@ fn records_that_cannot_follow_are_named() {
 }
 
 #[test]
-fn an_object_with_mercury_sections_is_refused() {
+fn mercury_sections_before_an_ordinary_one_are_refused() {
     let mut bytes = files::fixture("sm_120/divide.cubin");
-    bytes[16] = object::elf::ET_REL.0 as u8;
+    let cubin = Cubin::parse(&bytes).unwrap();
+    let table = cubin.file_header().e_shoff.get(object::LittleEndian) as usize;
+    let last = table + 64 * (cubin.sections().len() - 1);
+    // The top byte of the low word of its flags.
+    bytes[last + 11] = 0;
     let cubin = Cubin::parse(&bytes).unwrap();
     let refusal = Fixups::of(&cubin).unwrap().check(&cubin.code()[0]).unwrap_err();
-    assert!(refusal.reason.contains("split the result of device linking"));
+    assert!(refusal.reason.contains("Mercury"), "{refusal:?}");
 }
