@@ -80,6 +80,8 @@ pub enum NoteKind {
     PtxDropped,
     NeedsNewerDriver,
     FatbinsMoved,
+    /// The output file lacks something that the input or the file it replaced had.
+    OutputFile,
 }
 
 impl NoteKind {

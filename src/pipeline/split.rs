@@ -50,17 +50,18 @@ pub fn split_file(
         staged.get_or_init(|| Staged::write(output, Some(&bytes), |out| out.write_all(new)));
     };
     // A bare cubin is the whole output, so it can go to the disk while it is being verified.
-    let early =
-        (container.kind() == Kind::Cubin && files::is_replaceable(output)).then_some(&stage as _);
-    let (file, report) =
+    let is_replaceable = files::is_replaceable(output, &bytes)?;
+    let early = (container.kind() == Kind::Cubin && is_replaceable).then_some(&stage as _);
+    let (file, mut report) =
         split_container(&container, options, &progress, early).map_err(in_input)?;
-    match file {
+    let notes = match file {
         Some(_) if let Some(staged) = staged.into_inner() => staged?.commit()?,
         Some(file) => files::write_with(output, Some(&bytes), |out| file.write_to(out))?,
         // Build systems go by the time of the last change.
-        None if input == output => {}
+        None if bytes.is_at(output) => Vec::new(),
         None => files::write_output(output, &bytes, &bytes)?,
-    }
+    };
+    report.notes.extend(notes);
     Ok(report)
 }
 

@@ -140,3 +140,34 @@ fn processes() -> Vec<Process> {
     };
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One test, because each call reaps the children of the whole process.
+    #[test]
+    fn a_limit_stops_all_that_the_command_started_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let shell = |script: &str, limit| {
+            run(Command::new("sh").args(["-c", script]).current_dir(&folder), limit).unwrap()
+        };
+        let is_alive = |name: &str| {
+            let pid = fs::read_to_string(folder.path().join(name)).unwrap();
+            living_descendants(&[]).contains(&Pid::from_raw(pid.trim().parse().unwrap()).unwrap())
+        };
+        let server = "sleep 600 & echo $! >server; exit 7";
+        assert_eq!(shell(server, Some(Duration::MAX)).unwrap().code(), Some(7));
+        let awaits_orphan =
+            "(true & echo $! >brief); while kill -0 $(cat brief) 2>/dev/null; do sleep 0.01; done";
+        assert!(shell(awaits_orphan, None).unwrap().success());
+
+        let hangs = "(trap '' TERM; setsid sleep 600 & echo $! >stubborn); sleep 600";
+        while !folder.path().join("stubborn").metadata().is_ok_and(|file| file.len() > 0) {
+            assert_eq!(shell(hangs, Some(Duration::from_millis(300))), None);
+        }
+        assert!(is_alive("server") && !is_alive("stubborn"));
+        stop_all();
+        assert!(!is_alive("server"));
+    }
+}

@@ -27,7 +27,7 @@ Examples:
 pub struct Args {
     /// A cubin, fatbin, PTX file, object, archive, shared library or executable
     input: PathBuf,
-    /// Where to write the result, whole or not at all; may be INPUT
+    /// Where to write the result, whole or not at all; may be INPUT, or - for stdout
     #[arg(short, long)]
     output: PathBuf,
     /// Print one JSON object
@@ -71,10 +71,18 @@ impl From<SplitFlags> for SplitOptions {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = SplitOptions::from(args.flags);
-    let report =
-        unfuse::split_file(&args.input, &args.output, &options, ui::file_progress("splitting"))?;
+    let output = if args.output.as_os_str() == "-" { "/dev/stdout".into() } else { args.output };
+    let takes_stdout = ui::takes_stdout(&output)?;
+    anyhow::ensure!(
+        !(takes_stdout && args.json),
+        "the output and --json cannot both go to stdout; give -o a file"
+    );
+    let report = unfuse::split_file(&args.input, output, &options, ui::file_progress("splitting"))?;
     if args.json {
         ui::print_json(&report)?;
+    } else if takes_stdout {
+        // The work is done, with or without a reader of stderr.
+        let _ = write_summary(&mut anstream::stderr(), &report, options.verify);
     } else {
         ui::print(|out| write_summary(out, &report, options.verify))?;
     }

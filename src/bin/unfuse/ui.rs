@@ -2,7 +2,11 @@
 //! where the stream is no terminal or `NO_COLOR` is set.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, Table, presets};
@@ -50,6 +54,26 @@ impl Write for PlainJson<'_> {
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
     }
+}
+
+/// Whether an output goes where [`print`] does, so that a summary must go to stderr. It fails for
+/// one that stderr goes into as well.
+pub fn takes_stdout(output: &Path) -> anyhow::Result<bool> {
+    // Nothing gets mixed up in /dev/null, and writing to a terminal is refused anyway.
+    let Some(file) = output.metadata().ok().filter(|file| !file.file_type().is_char_device())
+    else {
+        return Ok(output == "/dev/stdout");
+    };
+    let goes_there = |stream: BorrowedFd| -> io::Result<bool> {
+        let stream = File::from(stream.try_clone_to_owned()?).metadata()?;
+        Ok((stream.dev(), stream.ino()) == (file.dev(), file.ino()))
+    };
+    anyhow::ensure!(
+        !goes_there(io::stderr().as_fd())?,
+        "cannot write {}: stderr goes there too, and would mix messages into the code",
+        output.display()
+    );
+    Ok(goes_there(io::stdout().as_fd())?)
 }
 
 pub fn note(message: impl Display) {

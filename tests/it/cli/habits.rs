@@ -56,3 +56,25 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]), "{line}");
     }
 }
+
+#[test]
+fn control_characters_in_a_name_are_spelt_out() {
+    let folder = Folder::with("sm_70/double_word.cubin");
+    // As long as the recorded name, so that nothing in the file moves.
+    let (recorded, hostile) = ("double_word.cu", "\x1b[2J\r\x7f\u{9b}\u{202e}.cu");
+    let mut bytes = folder.read("in");
+    for at in memchr::memmem::find_iter(&folder.read("in"), recorded) {
+        bytes[at..at + recorded.len()].copy_from_slice(hostile.as_bytes());
+    }
+    std::fs::write(folder.path("in"), bytes).unwrap();
+    let absent_file = format!("list '{hostile}'");
+    for line in ["list in --json", "list in --line other.cu:1", &absent_file] {
+        let output = folder.command(line).env("CLICOLOR_FORCE", "1").output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_says(&printed, "202e");
+        for raw in ["\x1b[2J", "\r", "\x7f", "\u{9b}", "\u{202e}"] {
+            assert!(!printed.contains(raw), "{line}: {printed:?}");
+        }
+    }
+    assert!(folder.listed("in", "file")[0].as_str().unwrap().ends_with(hostile));
+}

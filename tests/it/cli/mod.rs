@@ -1,6 +1,7 @@
 //! The command, as scripts and people use it.
 
 mod habits;
+mod interrupts;
 mod listing;
 mod output;
 mod selection;
