@@ -1,6 +1,7 @@
 //! Stands in for nvcc and ptxas: runs the real tool, then splits the files that it wrote.
 
 mod arguments;
+mod cache;
 mod nvcc;
 mod outputs;
 mod plan;
@@ -11,6 +12,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitStatus;
 
+pub use cache::refuse_cache_in_front;
 use program::Program;
 
 use crate::error::Result;
@@ -49,15 +51,17 @@ impl Tool {
 
     /// Runs the tool on this process's streams, splits its outputs and returns its exit status.
     ///
-    /// The first of `args` may be the tool's path; otherwise it is looked for on `PATH`. One
-    /// selection serves a whole build, so a name in it that an output lacks is no error. An output
-    /// that cannot be split is removed, lest a build system take it as up to date.
+    /// `args` may start with `ccache` or `sccache`, and then with the tool's path; otherwise the
+    /// tool is looked for on `PATH`. One selection serves a whole build, so a name in it that an
+    /// output lacks is no error. An output that cannot be split is removed, lest a build system
+    /// take it as up to date.
     pub fn run(
         self,
         args: &[OsString],
         options: &SplitOptions,
         mut on_event: impl FnMut(Event),
     ) -> Result<ExitStatus> {
+        refuse_cache_in_front()?;
         let (program, args) = Program::find(self.name(), args)?;
         let mut options = options.clone();
         options.selection.allow_absent = true;

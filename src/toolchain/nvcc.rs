@@ -77,6 +77,6 @@ pub(super) fn run(
 }
 
 fn plan(nvcc: &Program, args: &[OsString]) -> Result<Option<Plan>> {
-    let listing = nvcc.ask("--dryrun", args)?;
+    let listing = nvcc.dry_run(args)?;
     Ok(Plan::parse(&[listing.stdout, listing.stderr].concat()).filter(|_| listing.status.success()))
 }

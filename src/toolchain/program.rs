@@ -3,10 +3,11 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
+use super::cache;
 use crate::error::{Error, Result};
 use crate::unfinished::uninterrupted;
 
@@ -16,6 +17,8 @@ const CALLED: &str = "UNFUSE_CALLED";
 
 pub(super) struct Program {
     path: PathBuf,
+    /// The compiler cache that is to run it.
+    cache: Option<PathBuf>,
     called: Vec<PathBuf>,
 }
 
@@ -32,10 +35,30 @@ pub(super) fn run_to_end(command: &mut Command) -> io::Result<ExitStatus> {
     uninterrupted(|| command.spawn())?.wait()
 }
 
+/// A bare name is looked for on `PATH`.
+fn candidates(given: &Path) -> impl Iterator<Item = PathBuf> {
+    let paths = match given.components().count() {
+        1 => paths_in("PATH").iter().map(|folder| folder.join(given)).collect(),
+        _ => vec![given.to_owned()],
+    };
+    paths.into_iter().filter(|path| is_executable(path))
+}
+
+fn is_this_program(path: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    env::current_exe().is_ok_and(|own| identity(&own) == identity(path))
+}
+
 impl Program {
     /// Also returns the arguments that are meant for the tool.
     pub fn find<'a>(name: &str, args: &'a [OsString]) -> Result<(Self, &'a [OsString])> {
-        let called = paths_in(CALLED);
+        let (cache, args) = match args.split_first() {
+            Some((first, rest)) if cache::is_cache(first) => {
+                let missing = || Error::input(format!("cannot find {}", first.display()));
+                (Some(candidates(first.as_ref()).next().ok_or_else(missing)?), rest)
+            }
+            _ => (None, args),
+        };
         let names_tool = |arg: &OsString| {
             let file = Path::new(arg).file_name().and_then(OsStr::to_str).unwrap_or_default();
             // `nvcc-12.9` is the tool, but `nvcc_test.cu` is a source.
@@ -46,19 +69,16 @@ impl Program {
             Some((first, rest)) if names_tool(first) => (Path::new(first), rest),
             _ => (Path::new(name), args),
         };
-        let candidates = match given.components().count() {
-            1 => paths_in("PATH").iter().map(|folder| folder.join(given)).collect(),
-            _ => vec![given.to_owned()],
-        };
-        let path =
-            candidates.into_iter().find(|path| is_executable(path) && !called.contains(path));
+        let given = if is_this_program(given) { Path::new(name) } else { given };
+        let called = paths_in(CALLED);
+        let path = candidates(given).find(|path| !called.contains(path) && !is_this_program(path));
         let path = path.ok_or_else(|| {
             Error::input(format!(
                 "cannot find {}; put the CUDA toolkit on PATH, or give the path of {name} first",
                 given.display()
             ))
         })?;
-        Ok((Self { path, called }, args))
+        Ok((Self { path, cache, called }, args))
     }
 
     /// Whether another unfuse has called us, and will split the outputs itself.
@@ -67,22 +87,26 @@ impl Program {
     }
 
     pub fn run(&self, args: &[OsString]) -> Result<ExitStatus> {
-        run_to_end(self.command()?.args(args)).map_err(|error| self.cannot_run(error))
+        let mut command = self.command(self.cache.as_deref().unwrap_or(&self.path))?;
+        command.args(self.cache.is_some().then_some(&self.path)).args(args);
+        run_to_end(&mut command).map_err(|error| self.cannot_run(error))
     }
 
-    /// Runs it apart from our streams.
-    pub fn ask(&self, flag: &str, args: &[OsString]) -> Result<Output> {
-        let mut command = self.command()?;
-        command.arg(flag).args(args);
+    /// Has nvcc list its steps, apart from our streams and from any cache.
+    pub fn dry_run(&self, args: &[OsString]) -> Result<Output> {
+        let mut command = self.command(&self.path)?;
+        cache::bypass_cache(command.arg("--dryrun"));
+        command.args(args);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = uninterrupted(|| command.spawn()).and_then(Child::wait_with_output);
         output.map_err(|error| self.cannot_run(error))
     }
 
-    fn command(&self) -> Result<Command> {
+    fn command(&self, program: &Path) -> Result<Command> {
         let called = env::join_paths(self.called.iter().chain([&self.path]));
-        let mut command = Command::new(&self.path);
+        let mut command = Command::new(program);
         command.env(CALLED, called.map_err(|error| self.cannot_run(io::Error::other(error)))?);
+        cache::forget_cache_in_front(&mut command);
         Ok(command)
     }
 

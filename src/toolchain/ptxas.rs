@@ -30,11 +30,16 @@ pub(super) fn run(
     Job { program: ptxas, args, outputs, compiles_gpu_code: true }.run(options, on_event)
 }
 
-/// Names all that changes the code.
+/// Names all that changes the code, defaults included, since those differ between releases.
 fn version(options: &SplitOptions) -> String {
-    let switches =
-        [(!options.schedule, " --no-schedule"), (options.skip_unsupported, " --skip-unsupported")];
+    let switches = [
+        (options.selection.keeps_math(), " --keep math"),
+        (!options.schedule, " --no-schedule"),
+        (options.skip_unsupported, " --skip-unsupported"),
+    ];
     let switches: String =
         switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| *flag).collect();
-    format!("unfuse {} {}{switches}", env!("CARGO_PKG_VERSION"), options.selection)
+    let quoted = |word: String| if word.contains([' ', '"']) { format!("{word:?}") } else { word };
+    let flags = Vec::from_iter(options.selection.to_flags().into_iter().map(quoted)).join(" ");
+    format!("unfuse {} {flags}{switches}", env!("CARGO_PKG_VERSION"))
 }

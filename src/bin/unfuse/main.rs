@@ -71,6 +71,14 @@ enum Command {
     Man(manual::ManArgs),
 }
 
+fn parse() -> anyhow::Result<Cli> {
+    Cli::try_parse_from(stand_in::command_line()).or_else(|error| {
+        // A cache that takes us for a compiler probes us with a compiler's flags.
+        unfuse::toolchain::refuse_cache_in_front()?;
+        error.exit()
+    })
+}
+
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     threads::start(cli.jobs)?;
     interrupt::watch(bisect::restore_input)?;
@@ -91,7 +99,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    let outcome = run(Cli::parse_from(stand_in::command_line()));
+    let outcome = parse().and_then(run);
     interrupt::give_way();
     outcome.unwrap_or_else(|error| {
         if error.downcast_ref().is_some_and(|e: &std::io::Error| e.kind() == ErrorKind::BrokenPipe)

@@ -19,14 +19,16 @@ const FLAGS_VARIABLE: &str = "UNFUSE_FLAGS";
 const NVCC_EXAMPLES: &str = "\
 Examples:
   unfuse nvcc -arch=sm_80 -c solver.cu
-  make NVCC='unfuse nvcc --ops f32,f64 --keep math --'
-  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--keep;math;--'";
+  make NVCC='unfuse nvcc --line solver.cu:15 -- -lineinfo'
+  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--'
+  cmake -B build -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--ops;f32;--;ccache'";
 
 const PTXAS_EXAMPLES: &str = "\
 Examples:
-  unfuse ptxas --keep math -- -arch=sm_80 kernel.ptx -o kernel.cubin
-  ln -s \"$(command -v unfuse)\" ptxas
-  TRITON_PTXAS_PATH=$PWD/ptxas TRITON_PTXAS_BLACKWELL_PATH=$PWD/ptxas python model.py";
+  unfuse ptxas --ops f32 -- -arch=sm_80 kernel.ptx -o kernel.cubin
+  ln -s \"$(command -v unfuse)\" ptxas && ./ptxas --version
+  env TRITON_PTXAS_PATH=$PWD/ptxas TRITON_PTXAS_BLACKWELL_PATH=$PWD/ptxas \\
+      TRITON_PTXAS-BLACKWELL_PATH=$PWD/ptxas python model.py";
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -37,7 +39,7 @@ pub struct Args {
 }
 
 pub fn usage(tool: Tool) -> String {
-    format!("unfuse {0} [SELECTION --] [PATH/TO/{0}] [ARGUMENTS]...", tool.name())
+    format!("unfuse {0} [SELECTION --] [ccache|sccache] [PATH/TO/{0}] [ARGUMENTS]...", tool.name())
 }
 
 pub fn help(tool: Tool) -> String {

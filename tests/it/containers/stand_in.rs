@@ -1,12 +1,15 @@
 //! `unfuse nvcc` and `unfuse ptxas` around a script that plays the tool.
 
+use unfuse::{Keep, SplitOptions};
+
 use super::workshop::{Workshop, ffma_count, text};
+use crate::files::{fixture_path, read};
 
 /// Copies `$RESULT` to `out`, talks on both streams and ends with `$STATUS`.
 const TOOL: &str = r#"#!/bin/sh
 case "$1" in
 --dryrun) echo '#$ ptxas "in.ptx" -o "out"' >&2; exit ;;
---version) echo 'release 12.9'; exit ;;
+--version|-V) echo 'release 12.9'; exit ;;
 esac
 cp "${RESULT:-$F/lz4.fatbin}" out; echo "said $*"; echo warned >&2; exit ${STATUS:-0}
 "#;
@@ -21,7 +24,7 @@ fn toolkit() -> Workshop {
 #[test]
 fn streams_and_arguments_pass_through_and_the_output_is_split() {
     let shop = toolkit();
-    for command in ["nvcc", "nvcc --", "nvcc bin/nvcc", "nvcc --ops f32 -- nvcc", "ptxas"] {
+    for command in ["nvcc", "nvcc --", "nvcc bin/nvcc", "nvcc --ops f32,f64 -- nvcc", "ptxas"] {
         let output = shop.run(&format!("unfuse {command} -o out -j 'a b'"));
         assert_eq!(text(&output.stdout), "said -o out -j a b\n");
         assert_eq!(text(&output.stderr), "warned\n");
@@ -54,7 +57,14 @@ fn a_selection_that_misses_this_file_is_no_error() {
 #[test]
 fn the_version_of_ptxas_changes_with_all_that_changes_the_code() {
     let shop = toolkit();
-    let flags = ["", "--ops f64", "--keep math", "--no-schedule"];
+    let flags = [
+        "",
+        "--ops f64",
+        "--keep none",
+        "--no-schedule",
+        "--kernel 'a --kernel b'",
+        "--kernel a --kernel b",
+    ];
     let mut versions =
         flags.map(|f| text(&shop.run(&format!("unfuse ptxas {f} -- --version")).stdout));
     let start = format!("release 12.9\nunfuse {}", env!("CARGO_PKG_VERSION"));
@@ -91,4 +101,51 @@ fn what_cannot_be_stood_in_for_says_why() {
     shop.fails("unfuse nvcc missing/nvcc -c a.cu", 2, "cannot find missing/nvcc");
     shop.fails("unfuse ptxas in.ptx -o /dev/stdout", 3, "stream");
     shop.fails("RESULT=tool unfuse nvcc -optix-ir a.cu", 0, "not covered: out");
+}
+
+#[test]
+fn a_selection_printed_as_flags_means_the_same_to_a_stand_in() {
+    let shop = toolkit();
+    let input = fixture_path("sm_70/divide.cubin");
+    let mut results = Vec::new();
+    for keep in [vec![], vec![Keep::None], vec![Keep::None, Keep::Math]] {
+        let mut options = SplitOptions::default();
+        options.selection.keep = keep;
+        let flags = options.selection.to_flags().join(" ");
+        let expected = unfuse::split(&read(&input), &options).unwrap().bytes;
+        for command in [
+            format!("unfuse nvcc {flags} --"),
+            format!("UNFUSE_FLAGS='{flags}' unfuse ptxas"),
+            format!("unfuse ptxas $(unfuse ptxas {flags} -- -V | sed -n 's/^unfuse [^ ]*//p') --"),
+        ] {
+            shop.run(&format!("export RESULT='{}'; {command} -o out", input.display()));
+            assert!(shop.read("out") == expected, "{command}");
+        }
+        results.push(expected);
+    }
+    assert!(results[0] != results[1] && results[0] == results[2]);
+}
+
+#[test]
+fn a_cache_may_stand_behind_but_not_in_front() {
+    let shop = toolkit();
+    shop.write("script", "#!/bin/sh\necho \"cached ${1##*/} $2\" >>log; exec \"$@\"\n");
+    shop.run("install script bin/ccache; unfuse nvcc -- ccache nvcc -c a.cu");
+    assert_eq!(
+        (text(&shop.read("log")).trim(), ffma_count(&shop.read("out"))),
+        ("cached nvcc -c", 0)
+    );
+
+    shop.run("rm out; mkdir front; cp /bin/sh front/ccache; cp /bin/sh front/sccache");
+    for front in [
+        "front/ccache",
+        "front/sccache",
+        "SCCACHE_START_SERVER=1 sh",
+        "exec 7>log; UNCACHED_ERR_FD=7 sh",
+    ] {
+        for command in ["nvcc -c a.cu", "nvcc --dryrun a.cu", "ptxas -o out", "-E a.c"] {
+            shop.fails(&format!("{front} -c 'unfuse {command}; exit $?'"), 3, "put it behind");
+        }
+    }
+    assert!(!shop.path("out").exists());
 }
