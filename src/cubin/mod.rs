@@ -15,6 +15,7 @@ mod relocation;
 mod section;
 mod stamp;
 mod symbol;
+mod variable;
 mod write;
 
 use std::sync::OnceLock;
@@ -32,6 +33,7 @@ pub use relocation::{Relocation, RelocationKind};
 pub use section::{Section, SectionId, SectionKind};
 pub use stamp::Stamp;
 pub use symbol::{Symbol, SymbolId, SymbolKind};
+pub use variable::Variable;
 
 use crate::error::{Error, Result};
 use crate::isa::Arch;

@@ -8,7 +8,7 @@ use super::step::{BarrierKind, Reduction};
 use super::stop::Stop;
 use super::warp::{Arrival, BARRIERS, Halt, Pause, Warp};
 use crate::isa::{Reg, RegFile, RegSet};
-use crate::launch::Dimensions;
+use crate::launch::{Coverage, Dimensions};
 
 /// Instructions in one turn of a warp.
 const TURN: u64 = 4096;
@@ -24,6 +24,7 @@ pub struct Failure {
 pub struct Processor<'a> {
     program: &'a Program<'a>,
     memory: Memory<'a>,
+    ran: Coverage,
     warps: Vec<Warp>,
     /// By warp, the three coordinates of its threads.
     threads: Vec<[Row; 3]>,
@@ -48,6 +49,7 @@ impl<'a> Processor<'a> {
         Self {
             program,
             memory: Memory::new(global, sizes, count, ahead_of_turn),
+            ran: Coverage::default(),
             warps: (0..count).map(|_| Warp::new()).collect(),
             threads: (0..count).map(of_warp).collect(),
             registers: registers.iter().collect(),
@@ -60,8 +62,8 @@ impl<'a> Processor<'a> {
         self.warps.iter().any(|warp| warp.registers.approximated)
     }
 
-    pub fn into_changes(self) -> Changes {
-        self.memory.global.into_changes()
+    pub fn finish(self) -> (Changes, Coverage) {
+        (self.memory.global.into_changes(), self.ran)
     }
 
     fn start(&mut self, block: u64) {
@@ -96,11 +98,12 @@ impl<'a> Processor<'a> {
                 let turn = left.min(TURN);
                 let mut fuel = turn;
                 self.memory.warp = warp;
-                let pause = self.warps[warp].run(self.program, &mut self.memory, &mut fuel);
+                let pause =
+                    self.warps[warp].run(self.program, &mut self.memory, &mut self.ran, &mut fuel);
                 left -= turn - fuel;
                 match pause.map_err(|halt| Failure { block, warp, halt })? {
                     Pause::Yielded if left == 0 => {
-                        return self.fail(block, warp, &out_of_budget(budget));
+                        return self.hang(block, warp, &out_of_budget(budget));
                     }
                     Pause::Yielded => continue,
                     Pause::Exited => {}
@@ -112,14 +115,14 @@ impl<'a> Processor<'a> {
                 let Some(warp) = self.held.iter().position(Option::is_some) else {
                     return Ok(budget - left);
                 };
-                return self.fail(block, warp, "deadlock: too few threads ever reach this barrier");
+                return self.hang(block, warp, "deadlock: too few threads ever reach this barrier");
             }
         }
     }
 
-    fn fail(&self, block: u64, warp: usize, reason: &str) -> Result<u64, Failure> {
+    fn hang(&self, block: u64, warp: usize, reason: &str) -> Result<u64, Failure> {
         let (pc, lane) = self.warps[warp].position().expect("the warp has not exited");
-        Err(Failure { block, warp, halt: Halt(pc, Stop::fault(lane, reason)) })
+        Err(Failure { block, warp, halt: Halt(pc, Stop::hang(lane, reason)) })
     }
 
     fn arrive(&mut self, warp: usize, arrival: Arrival) {

@@ -8,18 +8,20 @@ use super::block::{Failure, Processor};
 use super::memory::{Changes, Global, Written};
 use super::program::Program;
 use super::stop::Stop;
+use crate::launch::Coverage;
 
 /// The grid is cut into about this many runs of blocks for each thread.
 const RUNS_PER_THREAD: u64 = 16;
 /// Bounds the memory that copies of pages take, and the time between reports of progress.
 const LONGEST_RUN: u64 = 1024;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Summary {
     /// Whether an instruction ran that is only approximated.
     pub approximated: bool,
     /// The most instructions that a block ran.
     pub longest: u64,
+    pub ran: Coverage,
 }
 
 struct Run {
@@ -55,13 +57,12 @@ pub fn run(
                 width = 1;
                 break;
             }
-            let Summary { approximated, longest } = run.ending?;
+            let Summary { approximated, longest, ran } = run.ending?;
             global.apply(&run.changes);
             written.add(&run.changes);
-            all = Summary {
-                approximated: all.approximated | approximated,
-                longest: all.longest.max(longest),
-            };
+            all.approximated |= approximated;
+            all.longest = all.longest.max(longest);
+            all.ran.add(&ran);
             done = blocks.end;
         }
         progress(done);
@@ -79,6 +80,7 @@ fn run_blocks(
     let mut processor = Processor::new(program, global, ahead_of_turn);
     let longest =
         blocks.try_fold(0, |longest, block| Ok(processor.run(block, budget)?.max(longest)));
-    let ending = longest.map(|longest| Summary { approximated: processor.approximated(), longest });
-    Run { changes: processor.into_changes(), ending }
+    let approximated = processor.approximated();
+    let (changes, ran) = processor.finish();
+    Run { changes, ending: longest.map(|longest| Summary { approximated, longest, ran }) }
 }

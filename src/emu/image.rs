@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::memory::{Global, LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP, Sizes};
-use crate::cubin::{Code, Cubin, Relocation, RelocationKind, Section, SectionKind, SymbolId};
+use crate::cubin::{
+    Code, Cubin, Relocation, RelocationKind, Section, SectionKind, SymbolId, Variable,
+};
 use crate::error::{Error, Result};
 use crate::isa::{Generation, Instr, Offset, Reg, Target};
 use crate::launch::{Argument, Launch};
@@ -88,8 +90,7 @@ pub struct Image<'a> {
     /// By symbol: where in shared memory a variable that has not been linked yet was put.
     shared: Vec<Option<u64>>,
     parameters: Arc<[u8]>,
-    /// By word of bank 0 before the parameters: whether we know what the driver puts there.
-    known: Vec<bool>,
+    pub driver_words: DriverWords,
 }
 
 impl<'a> Image<'a> {
@@ -98,7 +99,7 @@ impl<'a> Image<'a> {
         cubin: &'a Cubin<'a>,
         kernel: &'a Code<'a>,
         launch: &'a Launch,
-    ) -> Result<(Self, Global)> {
+    ) -> Result<(Self, Global<'a>)> {
         let target = Target::of(cubin.arch())?;
 
         let layout = if target.generation >= Generation::Sm90 { HOPPER } else { VOLTA };
@@ -114,11 +115,12 @@ impl<'a> Image<'a> {
             banks: vec![None; cubin.sections().len()],
             shared: vec![None; cubin.symbols().len()],
             parameters: Arc::default(),
-            known: Vec::new(),
+            driver_words: DriverWords::default(),
         };
         let mut global = Global::default();
         image.size_own_memory(&layout)?;
         image.place_variables(&mut global)?;
+        image.set_symbols(&mut global)?;
         image.pass_parameters(&layout, &mut global)?;
         Ok((image, global))
     }
@@ -192,14 +194,39 @@ impl<'a> Image<'a> {
                 SectionKind::Global => format!("the __device__ variables ({})", section.name),
                 _ => format!("the __constant__ variables ({})", section.name),
             };
-            self.addresses[section.id.index()] = Some(global.allocate(name, section.size as usize));
+            let address = global.allocate(name, vec![0; section.size as usize]);
+            global.watch_reads(address);
+            self.addresses[section.id.index()] = Some(address);
         }
         for section in sections {
             let bytes = self.relocated(section)?;
             self.addresses[section.id.index()].inspect(|&address| global.fill(address, &bytes));
-            if section.kind != SectionKind::Global {
-                self.banks[section.id.index()] = Some(bytes.into());
-            }
+        }
+        Ok(())
+    }
+
+    /// Each variable that the kernel can see, with its generic address.
+    pub fn variables(&self) -> impl Iterator<Item = (Variable<'a>, u64)> {
+        self.cubin.variables().filter_map(|variable| {
+            let start = self.addresses[variable.section.id.index()]?;
+            Some((variable, start + variable.symbol.value))
+        })
+    }
+
+    /// The constant banks are final after this.
+    fn set_symbols(&mut self, global: &mut Global) -> Result<()> {
+        for symbol in &self.launch.symbols {
+            let (name, bytes) = (&symbol.name, symbol.bytes());
+            let found = self.variables().find(|(variable, _)| variable.symbol.name == name);
+            let (_, address) =
+                found.filter(|(variable, _)| bytes.len() <= variable.size()).ok_or_else(|| {
+                    Error::input(format!("no variable {name} has room for {} bytes", bytes.len()))
+                })?;
+            global.fill(address, bytes);
+        }
+        for section in self.cubin.sections().iter().filter(|s| s.kind != SectionKind::Global) {
+            let address = self.addresses[section.id.index()];
+            self.banks[section.id.index()] = address.map(|address| global.content(address).into());
         }
         Ok(())
     }
@@ -230,7 +257,7 @@ impl<'a> Image<'a> {
         Ok(bytes)
     }
 
-    fn pass_parameters(&mut self, layout: &DriverLayout, global: &mut Global) -> Result<()> {
+    fn pass_parameters(&mut self, layout: &DriverLayout, global: &mut Global<'a>) -> Result<()> {
         let (kernel, launch) = (self.kernel, self.launch);
 
         let base = within(kernel.parameter_base.into(), MOST_CONSTANT, "the parameters")?;
@@ -241,9 +268,7 @@ impl<'a> Image<'a> {
             let bytes = match argument {
                 Argument::Value(value) => value.to_vec(),
                 Argument::Buffer(buffer) => {
-                    let address =
-                        global.allocate(format!("argument {position}"), buffer.bytes().len());
-                    global.fill(address, buffer.bytes());
+                    let address = global.allocate(format!("argument {position}"), buffer.bytes());
                     self.buffers.push(address);
                     address.to_le_bytes().to_vec()
                 }
@@ -255,7 +280,7 @@ impl<'a> Image<'a> {
             bank[start..][..bytes.len()].copy_from_slice(&bytes);
         }
 
-        let own_address = global.allocate("the kernel's parameters".into(), bank.len());
+        let own_address = global.allocate("the kernel's parameters".into(), bank.clone());
         let user_bank = self.cubin.constant_banks(kernel).find(|(number, _)| *number == USER_BANK);
         let user_address = user_bank.and_then(|(_, section)| self.addresses[section.id.index()]);
         let skipped = if layout.points_past_driver_words { base as u64 } else { 0 };
@@ -271,14 +296,15 @@ impl<'a> Image<'a> {
             (layout.zeros[0], pair(0)),
             (layout.zeros[1], pair(0)),
         ];
-        self.known = vec![false; base / 4];
+        let mut known = vec![false; base / 4];
         for (start, words) in words {
             for ((known, place), word) in
-                self.known.iter_mut().zip(bank.as_chunks_mut().0).skip(start / 4).zip(words)
+                known.iter_mut().zip(bank.as_chunks_mut().0).skip(start / 4).zip(words)
             {
                 (*known, *place) = (true, word.to_le_bytes());
             }
         }
+        self.driver_words = DriverWords(known.into());
         global.fill(own_address, &bank);
         self.parameters = bank.into();
         Ok(())
@@ -331,14 +357,31 @@ impl<'a> Image<'a> {
         if number == 0 {
             return Some(&self.parameters);
         }
-        let mut banks =
-            self.cubin.constant_banks(code).chain(self.cubin.constant_banks(self.kernel));
-        self.banks[banks.find(|(own, _)| *own == number)?.1.id.index()].as_ref()
+        self.banks[self.bank_section(code, number)?.id.index()].as_ref()
     }
 
-    /// Whether that byte of bank 0 is the driver's own, with a meaning that we do not know.
-    pub fn is_opaque(&self, offset: usize) -> bool {
-        self.known.get(offset / 4) == Some(&false)
+    /// The generic address of a bank that the cubin holds.
+    pub fn bank_address(&self, code: &Code, number: u8) -> Option<u64> {
+        self.addresses[self.bank_section(code, number)?.id.index()]
+    }
+
+    fn bank_section(&self, code: &Code, number: u8) -> Option<&'a Section<'a>> {
+        let mut banks =
+            self.cubin.constant_banks(code).chain(self.cubin.constant_banks(self.kernel));
+        banks.find(|(own, _)| *own == number).map(|(_, section)| section)
+    }
+}
+
+/// By word of bank 0 before the parameters: whether we know what the driver puts there.
+#[derive(Clone, Default)]
+pub struct DriverWords(Arc<[bool]>);
+
+impl DriverWords {
+    /// Names the first word among those bytes whose meaning we do not know.
+    pub fn unknown(&self, offset: usize, size: usize) -> Option<String> {
+        let mut words = offset / 4..offset.saturating_add(size).div_ceil(4);
+        let word = words.find(|&word| self.0.get(word) == Some(&false))?;
+        Some(format!("what the driver keeps at c[0x0][{:#x}]", 4 * word))
     }
 }
 

@@ -13,6 +13,7 @@ mod step;
 mod stop;
 mod warp;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Instant;
 
@@ -28,7 +29,7 @@ use warp::Halt;
 use crate::cubin::Cubin;
 use crate::error::{Error, Result};
 use crate::isa::{self, Arch, Generation, Offset, Target};
-use crate::launch::{Backend, Launch, Outcome, Output};
+use crate::launch::{Abort, Backend, Launch, Outcome, Output, Trace};
 
 /// How much longer than the plain run a skewed one may take.
 const SKEWED_SLOWDOWN: u64 = 8;
@@ -68,7 +69,7 @@ impl Emulator {
         cubin: &[u8],
         launch: &Launch,
         rounded_twice: &[Vec<Offset>],
-    ) -> Result<Outcome> {
+    ) -> Result<Result<Outcome, Abort>> {
         let cubin = Cubin::parse(cubin)?;
         if !self.supports(cubin.arch()) {
             let arch = cubin.arch();
@@ -87,34 +88,45 @@ impl Emulator {
         };
 
         let start = Instant::now();
-        let summary = pass(&mut global, Skew::None, self.budget)
-            .map_err(|failure| explain(&image, failure))?;
+        let summary = match pass(&mut global, Skew::None, self.budget) {
+            Ok(summary) => summary,
+            Err(failure) => return explain(&image, failure).map(Err),
+        };
         let time = start.elapsed();
-        let mut buffers: Vec<Output> =
-            image.buffers.iter().map(|&at| global.content(at).to_vec().into()).collect();
-        drop(global);
+        let mut unsure = Vec::new();
         if summary.approximated {
-            let mut unsure: Vec<_> = launch
+            unsure = launch
                 .buffers()
                 .map(|(_, buffer)| Unsure::new(buffer.bytes().len(), buffer.element().size()))
                 .collect();
             for skew in [Skew::OneWay, Skew::OtherWay] {
-                let (_, mut global) = Image::load(&cubin, kernel, launch)?;
+                let (_, mut skewed) = Image::load(&cubin, kernel, launch)?;
                 // If it faults or fails to converge, all that the kernel changed is flagged.
-                if pass(&mut global, skew, summary.longest.saturating_mul(SKEWED_SLOWDOWN)).is_err()
+                if pass(&mut skewed, skew, summary.longest.saturating_mul(SKEWED_SLOWDOWN)).is_err()
                 {
-                    (_, global) = Image::load(&cubin, kernel, launch)?;
+                    (_, skewed) = Image::load(&cubin, kernel, launch)?;
                 }
-                for ((unsure, output), &at) in unsure.iter_mut().zip(&buffers).zip(&image.buffers) {
-                    unsure.note_differences(&output.bytes, global.content(at));
+                for (unsure, &at) in unsure.iter_mut().zip(&image.buffers) {
+                    unsure.note_differences(global.content(at), skewed.content(at));
                 }
             }
-            buffers
-                .iter_mut()
-                .zip(unsure)
-                .for_each(|(output, unsure)| output.approximate = unsure.ranges());
         }
-        Ok(Outcome { buffers, time, ..Outcome::default() })
+        let output = |(n, &at)| Output {
+            bytes: global.take(at),
+            approximate: unsure.get(n).map(Unsure::ranges).unwrap_or_default(),
+        };
+        let buffers = image.buffers.iter().enumerate().map(output).collect();
+        let (mut variables, mut loaded) = (BTreeMap::new(), BTreeSet::new());
+        for (variable, at) in image.variables() {
+            let name = || variable.symbol.name.to_owned();
+            if !variable.is_constant() {
+                variables.insert(name(), global.content(at)[..variable.size()].to_vec());
+            }
+            loaded.extend(global.was_read(at, variable.size()).then(name));
+        }
+        let is_near_limit = summary.longest > self.budget / Outcome::HEADROOM;
+        let trace = Some(Trace { ran: summary.ran, loaded });
+        Ok(Ok(Outcome { buffers, variables, time, is_near_limit, trace }))
     }
 }
 
@@ -124,6 +136,10 @@ impl Backend for Emulator {
     }
 
     fn run(&self, cubin: &[u8], launch: &Launch) -> Result<Outcome> {
+        Ok(self.attempt(cubin, launch)??)
+    }
+
+    fn attempt(&self, cubin: &[u8], launch: &Launch) -> Result<Result<Outcome, Abort>> {
         self.run_with(cubin, launch, &[])
     }
 
@@ -162,7 +178,7 @@ impl Unsure {
     }
 }
 
-fn explain(image: &Image, Failure { block, warp, halt: Halt(pc, stop) }: Failure) -> Error {
+fn explain(image: &Image, Failure { block, warp, halt: Halt(pc, stop) }: Failure) -> Result<Abort> {
     let Stop::Fault(fault) = stop else { unreachable!("a block that is out of turn is run again") };
     let (code, offset) = (&image.cubin.code()[pc.code], pc.offset());
     let triple = |number, shape| coordinates(number, shape).map(|at| at.to_string()).join(",");
@@ -182,7 +198,10 @@ fn explain(image: &Image, Failure { block, warp, halt: Halt(pc, stop) }: Failure
         "kernel {}, thread {thread} of block {block}, stopped at {}+{offset} `{instruction}`{source}: {}",
         image.kernel.name, code.name, fault.reason
     );
-    if fault.unsupported { Error::Unsupported(message) } else { Error::Input(message) }
+    match fault.kind {
+        Some(kind) => Ok(Abort::new(kind, message)),
+        None => Err(Error::Unsupported(message)),
+    }
 }
 
 #[cfg(test)]

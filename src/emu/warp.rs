@@ -9,6 +9,7 @@ use super::program::Program;
 use super::registers::{ALL, LANES, Mask, Registers, Row, Sink, Source, first, lanes, mask, row};
 use super::step::{Action, AfterSync, BarrierKind, Control, Gathering};
 use super::stop::Stop;
+use crate::launch::Coverage;
 
 pub const BARRIERS: usize = 16;
 /// Yields after which the lanes that wait to converge stop waiting, as they may hold a lock.
@@ -86,11 +87,12 @@ impl Warp {
         &mut self,
         program: &Program,
         memory: &mut Memory,
+        ran: &mut Coverage,
         fuel: &mut u64,
     ) -> Result<Pause, Halt> {
         loop {
             if let Some(path) = self.ready.pop() {
-                if self.follow(path, program, memory, fuel)? {
+                if self.follow(path, program, memory, ran, fuel)? {
                     return Ok(Pause::Yielded);
                 }
                 self.wake()?;
@@ -106,7 +108,7 @@ impl Warp {
                 _ if self.give_up_converging() => {}
                 _ => {
                     let reason = "deadlock: it waits for threads of its warp that wait elsewhere";
-                    return Err(Halt(before(path.pc), Stop::fault(first(path.lanes), reason)));
+                    return Err(Halt(before(path.pc), Stop::hang(first(path.lanes), reason)));
                 }
             }
         }
@@ -118,10 +120,12 @@ impl Warp {
         path: Path,
         program: &Program,
         memory: &mut Memory,
+        ran: &mut Coverage,
         fuel: &mut u64,
     ) -> Result<bool, Halt> {
         let Path { mut pc, lanes: active } = path;
         let steps = program.steps(pc.code);
+        let ran = ran.section(pc.code, steps.len());
         while *fuel > 0 {
             *fuel -= 1;
             let here = pc;
@@ -137,6 +141,7 @@ impl Warp {
             if enabled == 0 {
                 continue;
             }
+            ran[here.index] = true;
             match &step.action {
                 Action::Compute(work) => work(registers, enabled),
                 Action::Access(work) => {

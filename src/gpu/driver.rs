@@ -84,9 +84,9 @@ impl Driver {
             unsafe { cuda::memcpy_dtoh_sync(&mut bytes, address) }.map(|()| Output::from(bytes))
         });
         Ok(Outcome {
-            variables: Default::default(),
             buffers: buffers.collect::<Result<_, _>>().doing("copying a buffer from the GPU")?,
             time: Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default(),
+            ..Outcome::default()
         })
     }
 

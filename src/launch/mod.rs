@@ -10,6 +10,7 @@ mod fill;
 mod npy;
 mod number;
 mod save;
+mod trace;
 mod value;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ pub use element::Element;
 pub(crate) use element::Kind;
 pub(crate) use number::Number;
 pub(crate) use save::{CUBIN_FILE, LAUNCH_FILE};
+pub(crate) use trace::{Coverage, Trace};
 pub use value::Value;
 
 pub use crate::emu::Emulator;
@@ -164,6 +166,15 @@ pub struct Outcome {
     pub variables: BTreeMap<String, Vec<u8>>,
     /// How long the kernel itself ran.
     pub time: Duration,
+    /// Whether it came so near to being stopped that the same work, split, might be.
+    pub(crate) is_near_limit: bool,
+    /// Only the emulator can watch a run.
+    pub(crate) trace: Option<Trace>,
+}
+
+impl Outcome {
+    /// How many times longer than fused code split code may take.
+    pub(crate) const HEADROOM: u64 = 4;
 }
 
 /// One buffer after a run.

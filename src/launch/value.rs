@@ -14,6 +14,10 @@ pub struct Value {
 }
 
 impl Value {
+    pub(crate) fn element(&self) -> Option<Element> {
+        self.element
+    }
+
     pub(crate) fn scalar(element: Element, bits: u64) -> Self {
         Self { element: Some(element), bytes: bits.to_le_bytes()[..element.size()].to_vec() }
     }

@@ -1,14 +1,18 @@
 //! Loads and stores.
 
+use std::sync::Arc;
+
 use super::parts::{Lowered, Parts, all, unsupported};
-use crate::emu::memory::Space;
+use crate::cubin::bytes_at;
+use crate::emu::image::DriverWords;
+use crate::emu::memory::{Memory, Space};
 use crate::emu::registers::{
     Condition, LANES, Mask, Registers, Row, Sink, Source, first, has, lanes, mask, row,
 };
 use crate::emu::step::{Action, access, compute, vector_access};
 use crate::emu::stop::Stop;
 use crate::isa::Modifier::{self, *};
-use crate::isa::Value;
+use crate::isa::{Bank, Value};
 
 /// Caching and ordering, which cannot show where every access is at once seen by all.
 pub const HINTS: &[Modifier] = &[
@@ -157,29 +161,55 @@ pub fn store(parts: &mut Parts, space: Space) -> Lowered<Action> {
     Ok(by_size!(size, sized(space, address, sources)))
 }
 
+/// A constant bank as `LDC` sees it, whose offsets may only be known when it runs.
+struct IndexedBank {
+    bytes: Arc<[u8]>,
+    /// Only for bank 0.
+    driver_words: Option<DriverWords>,
+    /// Where the same bytes lie among generic addresses, whose reads are recorded.
+    address: Option<u64>,
+}
+
+impl IndexedBank {
+    #[inline(always)]
+    fn fetch<const N: usize>(
+        &self,
+        memory: &mut Memory,
+        at: usize,
+        lane: usize,
+    ) -> std::result::Result<[u8; N], Stop> {
+        let Some(bytes) = bytes_at::<N>(&self.bytes, at).filter(|_| at.is_multiple_of(N)) else {
+            let kind = if at.is_multiple_of(N) { "out of bounds" } else { "misaligned" };
+            let (at, size) = (at as i32, self.bytes.len());
+            let place = format!("byte {at} of a constant bank of {size} bytes");
+            return Err(Stop::fault(lane, format!("{kind}: it reads {N} bytes at {place}")));
+        };
+        if let Some(unknown) = self.driver_words.as_ref().and_then(|words| words.unknown(at, N)) {
+            return Err(Stop::unsupported(lane, &unknown));
+        }
+        if let Some(address) = self.address {
+            memory.global.read(address + at as u64, N);
+        }
+        Ok(bytes)
+    }
+}
+
 pub fn load_constant(parts: &mut Parts) -> Lowered<Action> {
     fn sized<const N: usize>(
         size: Size,
         results: [Sink; 4],
-        bank: std::sync::Arc<[u8]>,
+        bank: IndexedBank,
         index: Source,
         offset: i32,
     ) -> Action {
-        let fetch = move |index: u32, lane: usize| {
-            let at = index.wrapping_add_signed(offset) as usize;
-            crate::cubin::bytes_at::<N>(&bank, at).filter(|_| at.is_multiple_of(N)).ok_or_else(|| {
-                let kind = if at.is_multiple_of(N) { "out of bounds" } else { "misaligned" };
-                let (at, size) = (at as i32, bank.len());
-                Stop::fault(lane, format!("{kind}: it reads {N} bytes at byte {at} of a constant bank of {size} bytes"))
-            })
-        };
         vector_access(
             #[inline(always)]
-            move |registers, _, active| {
+            move |registers, memory, active| {
                 let (indices, leader) = (registers.read(index), first(active));
-                let mut loaded = [fetch(indices[leader], leader)?; LANES];
+                let at = |lane: usize| indices[lane].wrapping_add_signed(offset) as usize;
+                let mut loaded = [bank.fetch::<N>(memory, at(leader), leader)?; LANES];
                 for lane in lanes(active & mask(|lane| indices[lane] != indices[leader])) {
-                    loaded[lane] = fetch(indices[lane], lane)?;
+                    loaded[lane] = bank.fetch(memory, at(lane), lane)?;
                 }
                 write_loaded(registers, active, &results, size, &loaded);
                 Ok(())
@@ -190,8 +220,12 @@ pub fn load_constant(parts: &mut Parts) -> Lowered<Action> {
     let found = parts
         .find(|value| if let Value::Constant(constant) = value { Some(constant) } else { None });
     let Some(constant) = found else { return unsupported("this form of constant") };
-    let bank =
-        parts.bank(constant.bank, constant.index.is_none().then_some(constant.offset))?.clone();
+    let bytes = parts.bank(constant.bank)?.clone();
+    let (driver_words, address) = match constant.bank {
+        Bank::Numbered(number @ 1..) => (None, parts.image.bank_address(parts.code, number)),
+        _ => (Some(parts.image.driver_words.clone()), None),
+    };
+    let bank = IndexedBank { bytes, driver_words, address };
     let index = parts.register(constant.index, 0)?.into();
     Ok(by_size!(size, sized(size, results, bank, index, constant.offset)))
 }

@@ -215,7 +215,12 @@ impl<'a> Parts<'a> {
             Value::Register(_, first) => self.register(first, word)?.into(),
             Value::Constant(Constant { bank, index: None, offset }) => {
                 let offset = offset.wrapping_add(4 * word as i32);
-                let bytes = crate::cubin::bytes_at(self.bank(bank, Some(offset))?, offset as usize);
+                if bank == Bank::Numbered(0)
+                    && let Some(unknown) = self.image.driver_words.unknown(offset as usize, 4)
+                {
+                    return unsupported(unknown);
+                }
+                let bytes = crate::cubin::bytes_at(self.bank(bank)?, offset as usize);
                 let outside =
                     || Obstacle::Fault("out of bounds: it reads past its constant bank".into());
                 Source::immediate(u32::from_le_bytes(bytes.ok_or_else(outside)?))
@@ -225,14 +230,8 @@ impl<'a> Parts<'a> {
         Ok(source.flipping(if operand.inverted { ALL } else { 0 }))
     }
 
-    /// A constant bank that is about to be read at `offset`, if that is known.
-    pub fn bank(&self, bank: Bank, offset: Option<i32>) -> Lowered<&'a std::sync::Arc<[u8]>> {
+    pub fn bank(&self, bank: Bank) -> Lowered<&'a std::sync::Arc<[u8]>> {
         match bank {
-            Bank::Numbered(0)
-                if let Some(offset) = offset.filter(|&at| self.image.is_opaque(at as usize)) =>
-            {
-                unsupported(format!("what the driver keeps at c[0x0][{offset:#x}]"))
-            }
             Bank::Numbered(number) => match self.image.bank(self.code, number) {
                 Some(bytes) => Ok(bytes),
                 None => unsupported(format!("constant bank {number}, which is not in the cubin")),

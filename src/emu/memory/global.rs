@@ -3,6 +3,9 @@
 //! A [`View`] copies the pages that it writes and notes what it reads. Runs of blocks can then go
 //! on several threads, and be merged in order as long as none read what an earlier one wrote.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 const PAGE: usize = 2048;
@@ -11,59 +14,89 @@ const SPACING_BITS: u32 = 40;
 /// The slots below this are left to null pointers, the windows and code.
 const FIRST_SLOT: u64 = 16;
 
-struct Allocation {
+struct Allocation<'a> {
     name: String,
     first_page: usize,
-    size: usize,
+    /// Borrowed from the launch until the kernel writes to it.
+    bytes: Cow<'a, [u8]>,
+    /// By page, the bytes that were read, if that is of interest.
+    read: Option<FxHashMap<usize, ByteSet>>,
 }
 
 #[derive(Default)]
-pub struct Global {
-    allocations: Vec<Allocation>,
-    pages: Vec<[u8; PAGE]>,
+pub struct Global<'a> {
+    allocations: Vec<Allocation<'a>>,
+    pages: usize,
 }
 
-impl Global {
-    /// Adds `size` zeros, and gives their address.
-    pub fn allocate(&mut self, name: String, size: usize) -> u64 {
-        let first_page = self.pages.len();
-        self.pages.resize(first_page + size.div_ceil(PAGE), [0; PAGE]);
-        self.allocations.push(Allocation { name, first_page, size });
+fn slot(address: u64) -> usize {
+    (address >> SPACING_BITS).wrapping_sub(FIRST_SLOT) as usize
+}
+
+fn offset(address: u64) -> usize {
+    (address & ((1 << SPACING_BITS) - 1)) as usize
+}
+
+impl<'a> Global<'a> {
+    /// Gives the address.
+    pub fn allocate(&mut self, name: String, bytes: impl Into<Cow<'a, [u8]>>) -> u64 {
+        let (bytes, first_page) = (bytes.into(), self.pages);
+        self.pages += bytes.len().div_ceil(PAGE);
+        self.allocations.push(Allocation { name, first_page, bytes, read: None });
         (FIRST_SLOT + self.allocations.len() as u64 - 1) << SPACING_BITS
     }
 
     #[inline(always)]
-    fn allocation(&self, address: u64) -> Option<&Allocation> {
-        self.allocations.get((address >> SPACING_BITS).wrapping_sub(FIRST_SLOT) as usize)
+    fn allocation(&self, address: u64) -> Option<&Allocation<'a>> {
+        self.allocations.get(slot(address))
     }
 
-    /// Sets the start of what was allocated at `address`.
-    pub fn fill(&mut self, address: u64, content: &[u8]) {
-        if let Some(&Allocation { first_page, .. }) = self.allocation(address) {
-            self.pages[first_page..].as_flattened_mut()[..content.len()].copy_from_slice(content);
-        }
-    }
-
-    /// The whole of what was allocated at `address`.
+    /// The bytes from an allocated `address` on.
     pub fn content(&self, address: u64) -> &[u8] {
-        self.allocation(address)
-            .map_or(&[], |found| &self.pages[found.first_page..].as_flattened()[..found.size])
+        &self.allocations[slot(address)].bytes[offset(address)..]
     }
 
-    /// The page and the place in it.
+    pub fn fill(&mut self, address: u64, content: &[u8]) {
+        let bytes = self.allocations[slot(address)].bytes.to_mut();
+        bytes[offset(address)..][..content.len()].copy_from_slice(content);
+    }
+
+    /// Empties what was allocated at `address`.
+    pub fn take(&mut self, address: u64) -> Vec<u8> {
+        std::mem::take(&mut self.allocations[slot(address)].bytes).into_owned()
+    }
+
+    /// Makes [`Self::was_read`] work for what was allocated at `address`.
+    pub fn watch_reads(&mut self, address: u64) {
+        self.allocations[slot(address)].read = Some(FxHashMap::default());
+    }
+
+    pub fn was_read(&self, address: u64, size: usize) -> bool {
+        let (start, end) = (offset(address), offset(address) + size);
+        let Some(read) = &self.allocations[slot(address)].read else { return false };
+        (start / PAGE..end.div_ceil(PAGE)).any(|page| {
+            let Some(read) = read.get(&page) else { return false };
+            let (from, to) = (start.max(page * PAGE), end.min((page + 1) * PAGE));
+            let mut own = ByteSet::default();
+            own.insert(from % PAGE, to - from);
+            read.intersects(&own)
+        })
+    }
+
+    /// The allocation and the bytes in it, if they lie within one page of it.
     #[inline(always)]
-    fn locate(&self, address: u64, size: usize) -> Option<(usize, usize)> {
-        let allocation = self.allocation(address)?;
-        let offset = (address & ((1 << SPACING_BITS) - 1)) as usize;
-        (offset + size <= allocation.size && offset % PAGE + size <= PAGE)
-            .then_some((allocation.first_page + offset / PAGE, offset % PAGE))
+    fn locate(&self, address: u64, size: usize) -> Option<(&Allocation<'a>, Range<usize>)> {
+        let (allocation, start) = (self.allocation(address)?, offset(address));
+        (start + size <= allocation.bytes.len() && start % PAGE + size <= PAGE)
+            .then_some((allocation, start..start + size))
     }
 
     /// Where an address is, in the user's terms.
     pub fn describe(&self, address: u64) -> String {
         let base = address.wrapping_add(1 << (SPACING_BITS - 1)) >> SPACING_BITS << SPACING_BITS;
         match self.allocation(base) {
-            Some(Allocation { name, size, .. }) => {
+            Some(Allocation { name, bytes, .. }) => {
+                let size = bytes.len();
                 format!(
                     "byte {} of {name}, which has {size} bytes",
                     address.wrapping_sub(base) as i64
@@ -74,13 +107,17 @@ impl Global {
     }
 
     pub fn apply(&mut self, changes: &Changes) {
-        for (number, copy) in changes.copies() {
-            let page = self.pages[number].as_chunks_mut::<64>().0;
-            let lines = page.iter_mut().zip(copy.bytes.as_chunks::<64>().0).zip(copy.written.data);
-            for ((line, new), written) in lines {
+        for Touched { address, read, copy } in &changes.0 {
+            let (allocation, start) = (&mut self.allocations[slot(*address)], offset(*address));
+            if let Some(pages) = &mut allocation.read {
+                pages.entry(start / PAGE).or_default().add(read);
+            }
+            let Some(copy) = copy else { continue };
+            let page = allocation.bytes.to_mut()[start..].chunks_mut(64);
+            for ((line, new), written) in page.zip(copy.bytes.chunks(64)).zip(copy.written.data) {
                 match written {
                     0 => {}
-                    u64::MAX => *line = *new,
+                    u64::MAX => line.copy_from_slice(new),
                     _ => (0..64)
                         .filter(|at| written >> at & 1 != 0)
                         .for_each(|at| line[at] = new[at]),
@@ -107,6 +144,10 @@ impl ByteSet {
         }
     }
 
+    fn add(&mut self, other: &Self) {
+        self.data.iter_mut().zip(other.data).for_each(|(mine, theirs)| *mine |= theirs);
+    }
+
     fn intersects(&self, other: &Self) -> bool {
         self.data.iter().zip(other.data).any(|(mine, theirs)| mine & theirs != 0)
     }
@@ -117,8 +158,20 @@ struct PageCopy {
     written: ByteSet,
 }
 
+impl PageCopy {
+    /// Of the page at the start of `bytes`, which may end within it.
+    #[cold]
+    fn of(bytes: &[u8]) -> Box<Self> {
+        let mut copy = Box::new(Self { bytes: [0; PAGE], written: ByteSet::default() });
+        let length = bytes.len().min(PAGE);
+        copy.bytes[..length].copy_from_slice(&bytes[..length]);
+        copy
+    }
+}
+
 struct Touched {
-    number: usize,
+    /// Of the page's first byte.
+    address: u64,
     read: ByteSet,
     copy: Option<Box<PageCopy>>,
 }
@@ -127,33 +180,29 @@ struct Touched {
 #[derive(Default)]
 pub struct Changes(Vec<Touched>);
 
-impl Changes {
-    fn copies(&self) -> impl Iterator<Item = (usize, &PageCopy)> {
-        self.0.iter().filter_map(|page| Some((page.number, page.copy.as_deref()?)))
-    }
-}
-
 /// The bytes written since the views now being merged were taken.
 #[derive(Default)]
-pub struct Written(FxHashMap<usize, ByteSet>);
+pub struct Written(FxHashMap<u64, ByteSet>);
 
 impl Written {
     pub fn add(&mut self, changes: &Changes) {
-        for (number, copy) in changes.copies() {
-            let known = &mut self.0.entry(number).or_default().data;
-            known.iter_mut().zip(copy.written.data).for_each(|(known, new)| *known |= new);
+        for Touched { address, copy, .. } in &changes.0 {
+            if let Some(copy) = copy {
+                self.0.entry(*address).or_default().add(&copy.written);
+            }
         }
     }
 
     pub fn was_read_by(&self, changes: &Changes) -> bool {
-        let stale =
-            |page: &Touched| self.0.get(&page.number).is_some_and(|set| set.intersects(&page.read));
+        let stale = |page: &Touched| {
+            self.0.get(&page.address).is_some_and(|set| set.intersects(&page.read))
+        };
         changes.0.iter().any(stale)
     }
 }
 
 pub struct View<'a> {
-    pub base: &'a Global,
+    pub base: &'a Global<'a>,
     /// For each page, one more than its place in `touched`, or zero.
     places: Vec<u32>,
     touched: Vec<Touched>,
@@ -161,7 +210,7 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(base: &'a Global) -> Self {
-        Self { base, places: vec![0; base.pages.len()], touched: Vec::new() }
+        Self { base, places: vec![0; base.pages], touched: Vec::new() }
     }
 
     pub fn into_changes(self) -> Changes {
@@ -169,10 +218,11 @@ impl<'a> View<'a> {
     }
 
     #[inline(always)]
-    fn touch(&mut self, number: usize) -> &mut Touched {
-        let place = &mut self.places[number];
+    fn touch(&mut self, allocation: &Allocation, address: u64) -> &mut Touched {
+        let place = &mut self.places[allocation.first_page + offset(address) / PAGE];
         if *place == 0 {
-            self.touched.push(Touched { number, read: ByteSet::default(), copy: None });
+            let address = address - address % PAGE as u64;
+            self.touched.push(Touched { address, read: ByteSet::default(), copy: None });
             *place = self.touched.len() as u32;
         }
         &mut self.touched[*place as usize - 1]
@@ -181,19 +231,21 @@ impl<'a> View<'a> {
     /// `None` unless the bytes lie in one allocation and one page, as any aligned access does.
     #[inline(always)]
     pub fn read(&mut self, address: u64, size: usize) -> Option<&[u8]> {
-        let (number, at) = self.base.locate(address, size)?;
-        let original = &self.base.pages[number];
-        let page = self.touch(number);
+        let (allocation, range) = self.base.locate(address, size)?;
+        let (page, at) = (self.touch(allocation, address), range.start % PAGE);
         page.read.insert(at, size);
-        page.copy.as_ref().map_or(original, |copy| &copy.bytes).get(at..at + size)
+        match &page.copy {
+            Some(copy) => copy.bytes.get(at..at + size),
+            None => allocation.bytes.get(range),
+        }
     }
 
     #[inline(always)]
     pub fn write(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
-        let (number, at) = self.base.locate(address, size)?;
-        let original = &self.base.pages[number];
-        let copied = || Box::new(PageCopy { bytes: *original, written: ByteSet::default() });
-        let copy = self.touch(number).copy.get_or_insert_with(copied);
+        let (allocation, range) = self.base.locate(address, size)?;
+        let at = range.start % PAGE;
+        let copied = || PageCopy::of(&allocation.bytes[range.start - at..]);
+        let copy = self.touch(allocation, address).copy.get_or_insert_with(copied);
         copy.written.insert(at, size);
         copy.bytes.get_mut(at..at + size)
     }

@@ -41,7 +41,9 @@ impl Tally {
         let sites: Vec<Vec<Offset>> = cubin.code().iter().map(sites_in).collect();
         let emulator = Emulator::default().with_budget(BUDGET);
         let run = |cubin: &[u8], twice: &[Vec<Offset>]| -> Vec<Vec<u8>> {
-            let outcomes = launches.iter().map(|launch| emulator.run_with(cubin, launch, twice));
+            let outcomes = launches
+                .iter()
+                .map(|launch| Ok::<_, crate::Error>(emulator.run_with(cubin, launch, twice)??));
             let buffers = outcomes.flat_map(|outcome| {
                 outcome.unwrap_or_else(|error| panic!("{name}: {error}")).buffers
             });
