@@ -1,22 +1,38 @@
-//! Finds the sites whose splitting changes a result.
+//! Finds the lines or the sites whose splitting changes a result.
 
-use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::experiment::{Experiment, split_only};
-use super::search::{Search, Set};
-use super::{Comparison, Effect, Options, Run};
-use crate::error::{Error, Result};
-use crate::launch::{Backend, Launch};
-use crate::pipeline::list;
-use crate::select::Site;
+use super::experiment::Experiment;
+use super::oracle::{Finding, Oracle, Set};
+use super::search::Search;
+use super::{Comparison, Doubt, Effect, Options, Run, Verdict};
+use crate::error::Result;
+use crate::launch::{Abort, Backend, Launch};
+use crate::select::{Site, SourceLine};
 
-#[derive(Clone, Debug, Default, Serialize)]
+/// What a bisection tells apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Granularity {
+    /// The sites of one of the user's source lines go together. A site with no line goes alone.
+    #[default]
+    Line,
+    Site,
+}
+
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Bisection {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// The user's lines that hold a culprit, the gravest first.
+    pub lines: Vec<SourceLine>,
     /// The sites of all sets, in the order of the input.
     pub culprits: Vec<Site>,
-    /// In the order in which they were found.
+    /// The gravest first.
     pub sets: Vec<CulpritSet>,
     /// How many sites were searched.
     pub candidates: usize,
@@ -25,29 +41,38 @@ pub struct Bisection {
     /// Whether a run with only the culprits split changed the result. Errors can cancel, so with
     /// several sets it need not.
     pub culprits_change: bool,
-    /// Whether a run with all but the culprits split changed it, which only
-    /// [`Options::max_sets`] leaves possible.
+    /// Whether a run with all but the culprits split changed it: after [`Options::max_sets`], or
+    /// where the others only matter in many or large combinations.
     pub rest_changes: bool,
+    /// Whether the search stopped at [`Options::max_sets`].
+    pub reached_limit: bool,
     /// From [`bisect`]: the original against all candidates split.
     pub comparison: Option<Comparison>,
-    /// From [`bisect_with`]: whether the test passed on the original.
+    /// From [`bisect_with`](super::bisect_with): whether the test passed on the original.
     pub original_passes: Option<bool>,
     /// What the user should know, a sentence each.
     pub notes: Vec<String>,
 }
 
-/// Sites that change the result when just they are split, and no longer do without any one of them.
+/// Lines or sites that change the result when just they are split, and no longer do without any
+/// one of them.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CulpritSet {
     /// Indices into [`Bisection::culprits`].
     pub members: Vec<usize>,
-    /// From [`bisect`]: what splitting just these does.
+    /// How many lines or sites it takes together.
+    pub size: usize,
+    /// What splitting just these does. The user's test has one only where it hangs.
     pub effect: Option<Effect>,
+    /// Where a run stopped, if one did not finish.
+    pub abort: Option<Abort>,
+    /// The number of the run that confirmed it.
+    pub found_in_run: usize,
 }
 
-/// Finds the sites that move an element of a buffer by more than [`Options::max_ulp`]. The
-/// arguments are those of [`compare`](super::compare).
+/// Finds the lines or sites that move an element by more than the tolerance, or that decide
+/// whether the kernel finishes. The arguments are those of [`compare`](super::compare).
 pub fn bisect(
     input: &[u8],
     launch: &Launch,
@@ -57,102 +82,148 @@ pub fn bisect(
 ) -> Result<Bisection> {
     let experiment = Experiment::prepare(input, launch, backends, options, &progress)?;
     let (comparison, baseline) = Comparison::of(&experiment, options)?;
-    let sites = &experiment.sites;
-    let mut effects = FxHashMap::from_iter([((0..sites.len()).collect(), comparison.exceeded)]);
-    let test = |set: &[usize]| {
-        let outcome = experiment.run_split(&experiment.split(set.iter().map(|&n| &sites[n]))?)?;
-        let effect = baseline.effect(&experiment.launch, &outcome, options.max_ulp);
-        effects.insert(Set::from(set), effect);
-        Ok(effect.is_some())
-    };
-    let found = Found::search(sites.len(), comparison.exceeded.is_some(), options, test)?;
-    Ok(Bisection {
-        runs: experiment.runs.get(),
-        notes: comparison.notes.clone(),
-        comparison: Some(comparison),
-        ..found.describe(sites, |set| effects[set])
-    })
-}
-
-/// Finds the sites that turn a test from passing to failing, or from failing to passing.
-///
-/// `passes` is given `input` itself first, and then variants of it, each a whole file of the same
-/// kind. It must always give the same answer for the same bytes.
-pub fn bisect_with(
-    input: &[u8],
-    options: &Options,
-    mut passes: impl FnMut(&[u8], Run) -> Result<bool>,
-) -> Result<Bisection> {
-    let sites = list(input, &options.split.selection)?;
-    if sites.is_empty() {
-        let notes = vec!["there is nothing to split: the selection holds no site".to_owned()];
-        return Ok(Bisection { notes, ..Bisection::default() });
-    }
-    let all = split_only(input, &sites, &options.split)?;
-    let mut runs = 0;
-    let mut run = |bytes: &[u8], split| {
-        runs += 1;
-        passes(bytes, Run { number: runs, split })
-    };
-    let original_passes = run(input, 0)?;
-    let all_pass = run(&all.bytes, sites.len())?;
-    if !original_passes && !all_pass {
-        return Err(Error::input(
-            "the test fails both on the original and with all selected sites split, so there is \
-             nothing to search for; it must pass on one of them",
-        ));
-    }
-    let skipped = all.report.skipped.iter().map(|refusal| format!("skipped: {refusal}"));
-    let uncovered = all.report.uncovered.iter().map(|code| format!("not covered: {code}"));
-    let notes =
-        skipped.chain(uncovered).chain(all.report.notes.iter().map(ToString::to_string)).collect();
-    drop(all);
-
-    let found = Found::search(sites.len(), all_pass != original_passes, options, |set| {
-        let variant = split_only(input, set.iter().map(|&n| &sites[n]), &options.split)?;
-        Ok(run(&variant.bytes, set.len())? != original_passes)
-    })?;
-    let original_passes = Some(original_passes);
-    Ok(Bisection { runs, notes, original_passes, ..found.describe(&sites, |_| None) })
-}
-
-struct Found {
-    sets: Vec<Set>,
-    union: Set,
-    culprits_change: bool,
-    rest_changes: bool,
-}
-
-impl Found {
-    fn search(
-        candidates: usize,
-        all_change: bool,
-        options: &Options,
-        test: impl FnMut(&[usize]) -> Result<bool>,
-    ) -> Result<Self> {
-        let mut search = Search::new(candidates, all_change, test);
-        let sets = std::iter::from_fn(|| search.next_set().transpose());
-        let sets: Vec<_> =
-            sets.take(options.max_sets.unwrap_or(usize::MAX)).collect::<Result<_>>()?;
-        let mut union = sets.concat();
-        union.sort_unstable();
-        let culprits_change = search.changes(union.clone())?;
-        Ok(Self { sets, union, culprits_change, rest_changes: search.rest_changes()? })
-    }
-
-    fn describe(self, sites: &[Site], effect_of: impl Fn(&Set) -> Option<Effect>) -> Bisection {
-        let place = |site: &usize| self.union.partition_point(|other| other < site);
-        let describe = |set: &Set| CulpritSet {
-            members: set.iter().map(place).collect(),
-            effect: effect_of(set),
+    let mut bisection = Bisection::without_search(comparison.verdict.clone(), &experiment.sites);
+    if comparison.verdict == Verdict::Different {
+        let subject = Subject {
+            sites: &experiment.sites,
+            ran: comparison.ran.as_deref(),
+            is_deterministic: experiment.backend.is_deterministic(),
+            flukes: 0,
+            runs: &|| experiment.runs.get(),
         };
-        Bisection {
-            culprits: self.union.iter().map(|&n| sites[n].clone()).collect(),
-            sets: self.sets.iter().map(describe).collect(),
-            candidates: sites.len(),
-            culprits_change: self.culprits_change,
-            rest_changes: self.rest_changes,
-            ..Bisection::default()
+        let all = Finding { effect: comparison.exceeded, abort: comparison.abort.clone() };
+        bisection = subject.search(all, options, |sites| {
+            let ending = experiment.run_split(&experiment.split(sites)?)?;
+            comparison.finding(&baseline, ending.as_ref(), options)
+        })?;
+        if bisection.verdict == Verdict::Same {
+            bisection.verdict = Verdict::Inconclusive(Doubt::Unrepeatable);
         }
+    }
+    bisection.notes.splice(..0, comparison.notes.iter().cloned());
+    Ok(Bisection { runs: experiment.runs.get(), comparison: Some(comparison), ..bisection })
+}
+
+impl Bisection {
+    pub(super) fn without_search(verdict: Verdict, sites: &[Site]) -> Self {
+        Self {
+            verdict,
+            lines: Vec::new(),
+            culprits: Vec::new(),
+            sets: Vec::new(),
+            candidates: sites.len(),
+            runs: 0,
+            culprits_change: false,
+            rest_changes: false,
+            reached_limit: false,
+            comparison: None,
+            original_passes: None,
+            notes: Vec::new(),
+        }
+    }
+}
+
+/// What a search needs to know of the thing that it runs.
+pub(super) struct Subject<'a> {
+    pub sites: &'a [Site],
+    /// For each site, whether the original runs it, if that is known.
+    pub ran: Option<&'a [bool]>,
+    pub is_deterministic: bool,
+    /// How often it has contradicted itself already.
+    pub flukes: usize,
+    pub runs: &'a dyn Fn() -> usize,
+}
+
+impl Subject<'_> {
+    /// `all` is what splitting every site did. The verdict is `Same` if that was only chance.
+    pub fn search(
+        &self,
+        all: Finding,
+        options: &Options,
+        mut run: impl FnMut(Vec<&Site>) -> Result<Option<Finding>>,
+    ) -> Result<Bisection> {
+        let groups = self.groups(options.by);
+        let members = |set: &[usize]| {
+            let mut sites: Vec<_> = set.iter().flat_map(|&group| &groups[group]).copied().collect();
+            sites.sort_unstable();
+            sites
+        };
+        let sites = |set: &[usize]| members(set).into_iter().map(|site| &self.sites[site]);
+        let mut run = |set: &[usize]| run(sites(set).collect());
+        let mut oracle = Oracle::new(&mut run, self.is_deterministic);
+        oracle.flukes = self.flukes;
+
+        let has_run = |&site: &usize| self.ran.is_none_or(|ran| ran[site]);
+        let suspects = (0..groups.len()).filter(|&group| groups[group].iter().any(has_run));
+        let mut search = Search::new(&mut oracle, groups.len(), suspects.collect(), all);
+        let (mut found, most) = (Vec::new(), options.max_sets.unwrap_or(usize::MAX));
+        while found.len() < most
+            && let Some(set) = search.next_set()?
+        {
+            if let Some(listener) = &options.announce {
+                // Nobody has to listen.
+                let _ = listener.send(sites(&set).cloned().collect());
+            }
+            found.push((set, (self.runs)()));
+        }
+        let rest_changes = search.rest_changes()?;
+        if oracle.is_unreliable() {
+            let verdict = Verdict::Inconclusive(Doubt::Unrepeatable);
+            return Ok(Bisection::without_search(verdict, self.sites));
+        }
+
+        let mut union: Set = found.iter().flat_map(|(set, _)| set).copied().collect();
+        union.sort_unstable();
+        let culprits = members(&union);
+        let mut sets = Vec::new();
+        for (set, found_in_run) in found {
+            let Finding { effect, abort } = oracle.finding(&set)?.cloned().unwrap_or_default();
+            let place = |site| culprits.partition_point(|&other| other < site);
+            let members = members(&set).into_iter().map(place).collect();
+            sets.push(CulpritSet { members, size: set.len(), effect, abort, found_in_run });
+        }
+        let rank = |set: &CulpritSet| set.effect.map_or((1.0, 0), |e| (e.gravity(), e.elements));
+        sets.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).expect("no gravity is a NaN"));
+
+        let culprits: Vec<_> = sites(&union).cloned().collect();
+        let in_order = sets.iter().flat_map(|set| &set.members);
+        let mut lines: Vec<_> = in_order.filter_map(|&n| culprits[n].reported_line()).collect();
+        let mut seen = FxHashSet::default();
+        lines.retain(|line| seen.insert(line.clone()));
+        let is_different = rest_changes || !sets.is_empty();
+        let verdict = if is_different { Verdict::Different } else { Verdict::Same };
+        Ok(Bisection {
+            reached_limit: sets.len() == most,
+            lines,
+            culprits,
+            sets,
+            culprits_change: oracle.changes(&union)?,
+            rest_changes,
+            notes: Vec::from_iter((oracle.flukes > 0).then(|| {
+                "the same code gave another answer in another run; that convicted nothing"
+                    .to_owned()
+            })),
+            ..Bisection::without_search(verdict, self.sites)
+        })
+    }
+
+    /// The indices of the sites that are split together.
+    fn groups(&self, by: Granularity) -> Vec<Vec<usize>> {
+        let (mut groups, mut of_line) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
+        for (index, site) in self.sites.iter().enumerate() {
+            let line = site.reported_line().filter(|_| by == Granularity::Line);
+            // A division and a multiply-add on one line need different advice.
+            match line.map(|line| of_line.entry((line, site.math.is_some()))) {
+                Some(Entry::Occupied(group)) => {
+                    let group: usize = *group.get();
+                    groups[group].push(index);
+                }
+                first => {
+                    first.map(|entry| entry.or_insert(groups.len()));
+                    groups.push(vec![index]);
+                }
+            }
+        }
+        groups
     }
 }

@@ -7,11 +7,15 @@ use crate::launch::{Kind, Number};
 /// The distance between a number and a NaN or an infinity. It exceeds every tolerance.
 pub const UNBOUNDED: u64 = u64::MAX;
 
-/// What splitting did to an element, gravest first.
+/// What splitting did to a run or to an element, the graver kinds first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Change {
+    FaultWhenSplit,
+    FaultWhenFused,
+    HangWhenSplit,
+    HangWhenFused,
     NanWhenSplit,
     NanWhenFused,
     InfiniteWhenSplit,
@@ -46,7 +50,18 @@ impl Change {
         }
     }
 
-    /// Whether it is more than a matter of size, so that a report puts it first.
+    /// The larger, the more it matters: a run that stops, a NaN, an infinity, and then any other
+    /// change by its [scaled error](super::Pair::scaled_error).
+    pub fn gravity(self, scaled_error: f64) -> f64 {
+        match self {
+            _ if self < Self::NanWhenSplit => 1e6,
+            Self::NanWhenSplit | Self::NanWhenFused => 1e4,
+            Self::InfiniteWhenSplit | Self::InfiniteWhenFused => 1e2,
+            _ => scaled_error,
+        }
+    }
+
+    /// Whether it is more than a matter of size.
     pub fn is_grave(self) -> bool {
         self < Self::Value
     }
@@ -55,6 +70,10 @@ impl Change {
 impl std::fmt::Display for Change {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
+            Self::FaultWhenSplit => "faults only when split",
+            Self::FaultWhenFused => "faults only when fused",
+            Self::HangWhenSplit => "hangs only when split",
+            Self::HangWhenFused => "hangs only when fused",
             Self::NanWhenSplit => "NaN only when split",
             Self::NanWhenFused => "NaN only when fused",
             Self::InfiniteWhenSplit => "infinite only when split",

@@ -4,17 +4,24 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::array::{Array, Home};
 use super::baseline::Baseline;
 use super::experiment::Experiment;
-use super::{Accuracy, BufferDiff, Effect, Options, Run};
-use crate::error::Result;
+use super::noise::Noise;
+use super::oracle::Finding;
+use super::{Accuracy, BufferDiff, Change, Doubt, Effect, Options, Run, Verdict};
+use super::{evidence, variables};
+use crate::cubin::Cubin;
+use crate::error::{Error, Result};
 use crate::isa::Arch;
-use crate::launch::{Backend, Launch, Outcome};
+use crate::launch::{Abort, AbortKind, Backend, Element, Launch, Outcome};
 use crate::select::Site;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
+    #[serde(flatten)]
+    pub verdict: Verdict,
     /// The [`Backend::name`] of what ran it.
     pub device: String,
     /// The mangled name.
@@ -22,16 +29,23 @@ pub struct Comparison {
     pub arch: Arch,
     /// The sites that were split.
     pub sites: Vec<Site>,
-    /// The differences beyond [`Options::max_ulp`], if there are any.
+    /// For each of those, whether the original ran it. Only the emulator can tell.
+    pub ran: Option<Vec<bool>>,
+    /// The differences beyond the tolerance, if there are any.
     pub exceeded: Option<Effect>,
-    /// Every buffer, inputs too, in the order of the parameters.
+    /// Where a variant stopped, if one of them did not finish. `exceeded` says which.
+    pub abort: Option<Abort>,
+    /// Every buffer, inputs too, in the order of the parameters. None after an abort.
     pub buffers: Vec<BufferDiff>,
+    /// The `__device__` variables that either variant changed.
+    pub variables: Vec<BufferDiff>,
     pub fused_seconds: f64,
     pub split_seconds: f64,
     /// What the user should know, a sentence each.
     pub notes: Vec<String>,
     #[serde(skip)]
     pub launch: Launch,
+    /// Empty if it did not finish, as is `split`.
     #[serde(skip)]
     pub fused: Outcome,
     #[serde(skip)]
@@ -41,7 +55,8 @@ pub struct Comparison {
 /// Runs `launch` as it is and with the selected sites split.
 ///
 /// `input` is a cubin or any container of cubins. The first of `backends` that can run one of the
-/// kernel's architectures is used, with the newest such architecture.
+/// kernel's architectures is used, with the newest such architecture. A kernel that faults or
+/// hangs both ways is an error.
 pub fn compare(
     input: &[u8],
     launch: &Launch,
@@ -56,41 +71,43 @@ pub fn compare(
 impl Comparison {
     pub(super) fn of(experiment: &Experiment, options: &Options) -> Result<(Self, Baseline)> {
         let Experiment { launch, sites, .. } = experiment;
+        let cubin = Cubin::parse(&experiment.cubin)?;
         let mut notes = experiment.notes.clone();
         // A refusal should not have to wait for a long run.
         let variant = (!sites.is_empty()).then(|| experiment.split(sites)).transpose()?;
-        let baseline = experiment.run_original()?;
-        let fused = baseline.outcome.clone();
-        let split = match variant {
-            Some(variant) => {
-                notes.extend(variant.report.notes.iter().map(ToString::to_string));
-                experiment.run_split(&variant)?
-            }
-            None => {
-                notes.push(
-                    "there is nothing to split: the selection holds no site of this kernel".into(),
-                );
-                fused.clone()
-            }
+        notes.extend(variant.iter().flat_map(|v| &v.report.notes).map(ToString::to_string));
+
+        let fused = experiment.run_original()?;
+        let arrays = fused.as_ref().map_or(Vec::new(), |fused| Array::all(launch, &cubin, fused));
+        let mut noise: Vec<_> = arrays.iter().map(|_| Noise::default()).collect();
+        if let Ok(fused) = &fused
+            && !experiment.backend.is_deterministic()
+        {
+            let again = experiment.run_original()??;
+            noise = arrays.iter().map(|array| Noise::between(array, fused, &again)).collect();
+        }
+        let split = variant.map_or_else(|| Ok(fused.clone()), |v| experiment.run_split(&v))?;
+        let finding = match (&fused, &split) {
+            (Err(abort), Err(_)) => return Err(abort.clone().into()),
+            (fused, split) => by_abort(fused.as_ref(), split.as_ref())?,
         };
-        let buffers = launch.buffers().enumerate().map(|(n, (arg, input))| {
-            let (fused, split) = (&fused.buffers[n], &split.buffers[n]);
-            let mut diff = BufferDiff::new(arg, input, fused, split, &baseline.noise[n]);
-            let reference = options.references.iter().find(|(position, _)| *position == arg);
-            diff.reference = reference.map(|(_, known)| {
-                Accuracy::new(known, input.element(), &fused.bytes, &split.bytes)
-            });
-            diff
-        });
-        let buffers: Vec<_> = buffers.collect();
-        notes.extend(caveats(&buffers));
-        let comparison = Self {
+        let both_finished = finding.is_none();
+        let (fused, split) = (fused.unwrap_or_default(), split.ok());
+        let baseline = Baseline::new(arrays, noise, &fused, split.as_ref().unwrap_or(&fused));
+        let split = split.unwrap_or_default();
+        let Finding { effect, abort } = finding.unwrap_or_default();
+
+        let mut comparison = Self {
+            verdict: Verdict::Different,
             device: experiment.backend.name().to_owned(),
             kernel: launch.kernel.clone(),
             arch: experiment.arch,
             sites: sites.clone(),
-            exceeded: baseline.effect(launch, &split, options.max_ulp),
-            buffers,
+            ran: evidence::sites_ran(sites, &cubin, &fused),
+            exceeded: effect.or_else(|| baseline.effect(&fused, &split, options)),
+            abort,
+            buffers: Vec::new(),
+            variables: Vec::new(),
             fused_seconds: fused.time.as_secs_f64(),
             split_seconds: split.time.as_secs_f64(),
             notes,
@@ -98,34 +115,136 @@ impl Comparison {
             fused,
             split,
         };
+        if both_finished {
+            comparison.describe(&baseline, options);
+            comparison.verdict = comparison.judge(experiment, &cubin, &baseline)?;
+        }
+        match comparison.verdict {
+            Verdict::Same => {
+                let limits = evidence::limits(experiment, &cubin, comparison.ran.as_deref());
+                comparison.notes.extend(limits);
+            }
+            Verdict::Different => {
+                let unset = variables::unset(&cubin, launch, &comparison.fused)?;
+                let doubt = (!unset.is_empty()).then_some(Doubt::UnsetVariables(unset));
+                comparison.notes.extend(doubt.map(|doubt| format!("{doubt}, and got zeros")));
+            }
+            Verdict::Inconclusive(_) => {}
+        }
         Ok((comparison, baseline))
     }
 
+    fn describe(&mut self, baseline: &Baseline, options: &Options) {
+        let (fused, split) = (&self.fused, &self.split);
+        for measured in &baseline.arrays {
+            let array = &measured.array;
+            let mut diff = BufferDiff::new(measured, fused, split);
+            let reference = options.references.iter().find(|(arg, _)| *arg == array.position);
+            diff.reference = reference.map(|(_, known)| {
+                Accuracy::new(known, array.element(), array.after(fused), array.after(split))
+            });
+            self.notes.extend(caveats(&diff));
+            match array.home {
+                Home::Buffer(_) => self.buffers.push(diff),
+                Home::Variable(_) => self.variables.extend(diff.written.then_some(diff)),
+            }
+        }
+    }
+
+    fn judge(
+        &self,
+        experiment: &Experiment,
+        cubin: &Cubin,
+        baseline: &Baseline,
+    ) -> Result<Verdict> {
+        if self.sites.is_empty() {
+            return Ok(Verdict::Inconclusive(evidence::no_site_selected(&experiment.unselected)));
+        }
+        let arrays: Vec<_> = baseline.arrays.iter().map(|measured| &measured.array).collect();
+        let runs = [&self.fused, &self.split];
+        let differs = |effect: Effect| {
+            effect.gravest != Change::NanPayload || !evidence::is_nothing_finite(&arrays, runs)
+        };
+        if self.exceeded.is_some_and(differs) {
+            return Ok(Verdict::Different);
+        }
+        let doubt = evidence::doubt(experiment, cubin, &arrays, runs)?;
+        Ok(doubt.map_or(Verdict::Same, Verdict::Inconclusive))
+    }
+
+    /// How another variant's run differs from the original's.
+    pub(super) fn finding(
+        &self,
+        baseline: &Baseline,
+        other: Result<&Outcome, &Abort>,
+        options: &Options,
+    ) -> Result<Option<Finding>> {
+        let fused =
+            self.abort.as_ref().filter(|_| !self.fused_finished()).map_or(Ok(&self.fused), Err);
+        let (Ok(fused), Ok(other)) = (fused, other) else { return by_abort(fused, other) };
+        let effect = baseline.effect(fused, other, options);
+        Ok(effect.map(|effect| Finding { effect: Some(effect), abort: None }))
+    }
+
+    pub fn fused_finished(&self) -> bool {
+        !self.has_gravest([Change::FaultWhenFused, Change::HangWhenFused])
+    }
+
+    pub fn split_finished(&self) -> bool {
+        !self.has_gravest([Change::FaultWhenSplit, Change::HangWhenSplit])
+    }
+
+    fn has_gravest(&self, changes: [Change; 2]) -> bool {
+        self.exceeded.is_some_and(|effect| changes.contains(&effect.gravest))
+    }
+
     /// Writes `fused/argN.npy`, `split/argN.npy`, `inputs/argN.npy` and a `launch.toml` that
-    /// [`Launch::read`] replays: all of them, or none.
+    /// [`Launch::read`] replays: all of them, or none. A variant that did not finish has no files.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         self.launch.save(folder.as_ref(), &[("fused", &self.fused), ("split", &self.split)])
     }
 }
 
-fn caveats(buffers: &[BufferDiff]) -> Vec<String> {
-    let mut notes = Vec::new();
-    if !buffers.iter().any(|buffer| buffer.written) {
-        notes.push("the kernel changed no buffer; check its arguments, and that its inputs are not all zeros".into());
+/// The finding where just one of two runs finished.
+fn by_abort(
+    fused: Result<&Outcome, &Abort>,
+    split: Result<&Outcome, &Abort>,
+) -> Result<Option<Finding>> {
+    let ((Ok(outcome), Err(abort)) | (Err(abort), Ok(outcome))) = (fused, split) else {
+        return Ok(None);
+    };
+    if abort.kind == AbortKind::Hang && outcome.is_near_limit {
+        let doubt = "one variant only just finished, so the other may only be slow";
+        return Err(Error::from(abort.clone()).within(doubt));
     }
-    for &BufferDiff { arg, approximate, noise_ulp, within_noise, .. } in buffers {
-        if approximate > 0 {
-            notes.push(format!(
-                "part of argument {arg} passed through MUFU, which the emulator only approximates, \
-                 so a GPU may give other last bits in {approximate} of its elements"
-            ));
-        }
-        if noise_ulp > 0 || within_noise > 0 {
-            notes.push(format!(
-                "argument {arg} varies by up to {noise_ulp} ULP between two runs of the original, \
-                 as with atomics; the differences that this explains ({within_noise}) are not counted"
-            ));
-        }
+    let effect = Effect::of_abort(abort.kind, split.is_err());
+    Ok(Some(Finding { effect: Some(effect), abort: Some(abort.clone()) }))
+}
+
+fn caveats(diff: &BufferDiff) -> Vec<String> {
+    let &BufferDiff { approximate, noise_ulp, within_noise, .. } = diff;
+    let name =
+        diff.variable.as_ref().map_or(format!("argument {}", diff.arg), |v| format!("`{v}`"));
+    let mut notes = Vec::new();
+    if approximate > 0 {
+        notes.push(format!(
+            "part of {name} passed through MUFU, which the emulator only approximates, \
+             so a GPU may give other last bits in {approximate} of its elements"
+        ));
+    }
+    if noise_ulp > 0 || within_noise > 0 {
+        notes.push(format!(
+            "{name} varies by up to {noise_ulp} ULP between two runs of the original, \
+             as with atomics; the differences that this explains ({within_noise}) are not counted"
+        ));
+    }
+    if diff.variable.is_some()
+        && diff.differing > 0
+        && matches!(diff.element, Element::U32 | Element::U8)
+    {
+        notes.push(format!(
+            "{name} is compared as integers, unless it is set with values of its type"
+        ));
     }
     notes
 }

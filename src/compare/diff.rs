@@ -1,14 +1,15 @@
 //! How a buffer differs between the fused and the split run.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::baseline::{Noise, differences};
+use super::array::Home;
+use super::baseline::Measured;
 use super::change::{Change, UNBOUNDED, ulps};
 use super::reference::Accuracy;
-use crate::launch::{Buffer, Element, Number, Output};
+use crate::launch::{Element, Number, Outcome};
+use crate::select::demangle;
 
 /// How many of the worst elements are kept, by kind, so that many NaNs hide nothing else.
 const WORST_VALUES: usize = 10;
@@ -17,8 +18,11 @@ const WORST_OF_OTHER_KINDS: usize = 3;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BufferDiff {
-    /// The parameter's position, from 0.
+    /// The parameter's position, from 0. Variables are numbered on from the last.
     pub arg: usize,
+    /// The name in the source, if it is a `__device__` variable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
     #[serde(rename = "type")]
     pub element: Element,
     pub shape: Vec<usize>,
@@ -34,11 +38,17 @@ pub struct BufferDiff {
     pub max_abs_error: f64,
     /// Relative to the larger of the two values, so at most 2.
     pub max_rel_error: f64,
+    /// The size of the buffer's typical value.
+    pub scale: f64,
+    /// The differing elements that are far smaller than the last place of that.
+    pub near_zero: NearZero,
+    /// As `max_finite_ulp`, without those.
+    pub max_ulp_away_from_zero: u64,
     /// The differing elements by kind.
     pub changes: BTreeMap<Change, usize>,
     /// The differing elements by distance, ascending, without empty bins.
     pub histogram: Vec<Bin>,
-    /// The most distant few of each kind, the gravest kind first.
+    /// The worst few of each kind, the gravest first.
     pub worst: Vec<Pair>,
     /// Elements that passed through an instruction that the emulator only approximates.
     pub approximate: usize,
@@ -47,6 +57,14 @@ pub struct BufferDiff {
     /// Elements whose difference such noise explains.
     pub within_noise: usize,
     pub reference: Option<Accuracy>,
+}
+
+/// Differences whose ULP, sign or being zero make them look graver than they are.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct NearZero {
+    pub changes: BTreeMap<Change, usize>,
+    pub max_abs_error: f64,
 }
 
 /// How many elements are `min_ulp` to `max_ulp` apart.
@@ -66,6 +84,9 @@ pub struct Pair {
     pub index: usize,
     pub change: Change,
     pub ulp: u64,
+    /// The relative error, times the square root of the value's share of the buffer's scale where it
+    /// is smaller. It is 1 for integers, and 0 beside a NaN.
+    pub scaled_error: f64,
     pub fused: String,
     pub split: String,
     pub fused_bits: String,
@@ -74,27 +95,30 @@ pub struct Pair {
 }
 
 impl BufferDiff {
-    pub(super) fn new(
-        arg: usize,
-        input: &Buffer,
-        fused: &Output,
-        split: &Output,
-        noise: &Noise,
-    ) -> Self {
-        let (element, elements) = (input.element(), input.count());
+    pub(super) fn new(measured: &Measured, fused: &Outcome, split: &Outcome) -> Self {
+        let Measured { array, noise, scale } = measured;
+        let elements = array.before.count();
         let is_approximate =
-            |index| [fused, split].iter().any(|run| run.is_approximate(element, index));
+            |index| [fused, split].iter().any(|run| array.is_approximate(run, index));
         let mut diff = Self {
-            arg,
-            element,
-            shape: input.shape().to_vec(),
+            arg: array.position,
+            variable: if let Home::Variable(name) = &array.home {
+                Some(demangle(name))
+            } else {
+                None
+            },
+            element: array.element(),
+            shape: array.before.shape().to_vec(),
             elements,
-            written: fused.bytes != input.bytes() || split.bytes != input.bytes(),
+            written: array.is_written(fused) || array.is_written(split),
             differing: 0,
             max_ulp: 0,
             max_finite_ulp: 0,
             max_abs_error: 0.0,
             max_rel_error: 0.0,
+            scale: scale.0,
+            near_zero: NearZero::default(),
+            max_ulp_away_from_zero: 0,
             changes: BTreeMap::new(),
             histogram: Vec::new(),
             worst: Vec::new(),
@@ -103,7 +127,7 @@ impl BufferDiff {
             within_noise: 0,
             reference: None,
         };
-        for (index, a, b) in differences(element, &fused.bytes, &split.bytes) {
+        for (index, a, b) in array.differences(fused, split) {
             let ulp = ulps(a, b);
             if noise.explains(index, ulp) {
                 diff.within_noise += 1;
@@ -112,9 +136,24 @@ impl BufferDiff {
             let change = Change::between(a, b);
             diff.count(change, ulp);
             diff.measure(a, b, ulp);
-            diff.keep_if_among_worst(change, ulp, || Pair::new(index, a, b, is_approximate(index)));
+            if scale.is_near_zero(a, b) {
+                *diff.near_zero.changes.entry(change).or_default() += 1;
+                diff.near_zero.max_abs_error = diff.near_zero.max_abs_error.max(a.distance_to(b));
+            } else if ulp != UNBOUNDED {
+                diff.max_ulp_away_from_zero = diff.max_ulp_away_from_zero.max(ulp);
+            }
+            let error = scale.error(a, b);
+            diff.keep_if_among_worst(change, (error, ulp), || {
+                Pair::new(index, a, b, error, is_approximate(index))
+            });
         }
+        diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
         diff
+    }
+
+    /// That of its worst element. The larger, the more it matters.
+    pub fn gravity(&self) -> Option<f64> {
+        self.worst.first().map(Pair::gravity)
     }
 
     fn count(&mut self, change: Change, ulp: u64) {
@@ -127,12 +166,18 @@ impl BufferDiff {
         }
     }
 
-    fn keep_if_among_worst(&mut self, change: Change, ulp: u64, pair: impl FnOnce() -> Pair) {
+    fn keep_if_among_worst(
+        &mut self,
+        change: Change,
+        size: (f64, u64),
+        pair: impl FnOnce() -> Pair,
+    ) {
         let room = if change == Change::Value { WORST_VALUES } else { WORST_OF_OTHER_KINDS };
         let end = self.worst.partition_point(|other| other.change < change) + room;
-        let place = self
-            .worst
-            .partition_point(|other| (other.change, Reverse(other.ulp)) <= (change, Reverse(ulp)));
+        let place = self.worst.partition_point(|other| {
+            other.change < change
+                || other.change == change && (other.scaled_error, other.ulp) >= size
+        });
         if place < end {
             self.worst.insert(place, pair());
             if self.worst.get(end).is_some_and(|other| other.change == change) {
@@ -166,11 +211,22 @@ impl Bin {
 }
 
 impl Pair {
-    fn new(index: usize, fused: Number, split: Number, approximate: bool) -> Self {
+    fn gravity(&self) -> f64 {
+        self.change.gravity(self.scaled_error)
+    }
+
+    fn new(
+        index: usize,
+        fused: Number,
+        split: Number,
+        scaled_error: f64,
+        approximate: bool,
+    ) -> Self {
         Self {
             index,
             change: Change::between(fused, split),
             ulp: ulps(fused, split),
+            scaled_error,
             fused: fused.to_string(),
             split: split.to_string(),
             fused_bits: fused.hex(),
@@ -183,13 +239,39 @@ impl Pair {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::compare::array::Array;
+    use crate::compare::baseline::Baseline;
+    use crate::launch::{Buffer, Output};
 
     fn diff(fused: &[f32], split: &[f32], approximate: std::ops::Range<usize>) -> BufferDiff {
-        let bytes =
-            |values: &[f32]| values.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>();
-        let input = Buffer::new(Element::F32, vec![0; 4 * fused.len()]).unwrap();
-        let split = Output { bytes: bytes(split), approximate: vec![approximate] };
-        BufferDiff::new(1, &input, &bytes(fused).into(), &split, &Noise::default())
+        let before = Buffer::new(Element::F32, vec![0; 4 * fused.len()]).unwrap();
+        let [fused, split] =
+            [(fused, vec![]), (split, vec![approximate])].map(|(values, approximate)| {
+                let bytes = values.iter().flat_map(|x| x.to_le_bytes()).collect();
+                Outcome { buffers: vec![Output { bytes, approximate }], ..Outcome::default() }
+            });
+        let arrays = vec![Array { position: 1, home: Home::Buffer(0), before }];
+        let baseline = Baseline::new(arrays, vec![Default::default()], &fused, &split);
+        BufferDiff::new(&baseline.arrays[0], &fused, &split)
+    }
+
+    #[test]
+    fn a_tiny_difference_near_zero_ranks_below_a_last_bit() {
+        let fused = [1e-30, -1e-30, 1e-30, 3e-31, 2e-31, 4e-31, 5e-31, 6e-31, 2.0];
+        let split = [0.0, 1e-30, 3e-30, 3e-31, 2e-31, 4e-31, 5e-31, 6e-31, 2f32.next_up()];
+        let diff = diff(&fused, &split, 0..0);
+        assert_eq!((diff.worst[0].index, diff.max_ulp_away_from_zero), (8, 1));
+        assert_eq!(diff.near_zero.changes.values().sum::<usize>(), 3);
+    }
+
+    #[test]
+    fn small_values_matter_where_all_are_small() {
+        let diff = diff(&[1e-30, 2e-30], &[1e-30f32.next_up(), 0.0], 0..0);
+        assert_eq!(
+            (diff.worst[0].change, diff.worst[0].scaled_error),
+            (Change::ZeroWhenSplit, 1.0)
+        );
+        assert!(diff.near_zero.changes.is_empty());
     }
 
     #[test]

@@ -2,16 +2,20 @@
 
 use std::cell::Cell;
 
-use super::baseline::{Baseline, check_sizes};
+use rustc_hash::FxHashSet;
+
+use super::array::check_sizes;
 use super::locate::{Located, locate};
-use super::{Options, Run};
+use super::{Options, Run, Tripwire, evidence, variables};
 use crate::cubin::Cubin;
 use crate::error::{Error, Result};
 use crate::isa::Arch;
-use crate::isa::fused::Precision;
-use crate::launch::{Backend, Launch, Outcome};
+use crate::launch::{Abort, Backend, Launch, Outcome};
 use crate::pipeline::{Split, SplitOptions, list, split};
 use crate::select::{Selection, Site};
+
+/// Beside the inputs: the results of two runs, and what a running kernel has written.
+const COPIES_OF_BUFFERS: usize = 3;
 
 pub(super) fn split_only<'s>(
     input: &[u8],
@@ -29,6 +33,8 @@ pub(super) struct Experiment<'a> {
     pub backend: &'a dyn Backend,
     /// The selected sites of the kernel and of the functions that it calls.
     pub sites: Vec<Site>,
+    /// Its other sites.
+    pub unselected: Vec<Site>,
     pub notes: Vec<String>,
     pub runs: Cell<usize>,
     options: SplitOptions,
@@ -47,8 +53,9 @@ impl<'a> Experiment<'a> {
         let mut selection = options.split.selection.clone();
         let Located { cubin: bytes, arch, kernel, backend, mut notes } =
             locate(input, &launch.kernel, &selection.archs, backends)?;
-        let launch = Launch { kernel, ..launch.clone() };
+        let mut launch = Launch { kernel, ..launch.clone() };
         let cubin = Cubin::parse(&bytes)?;
+        notes.extend(variables::resolve(&mut launch.symbols, &cubin)?);
         let (own, others): (Vec<_>, Vec<_>) = cubin
             .code()
             .iter()
@@ -57,6 +64,7 @@ impl<'a> Experiment<'a> {
         let checked = own.iter().try_for_each(|code| launch.check(code));
         checked.map_err(|error| error.within(crate::demangle(&launch.kernel)))?;
         check_references(&launch, options)?;
+        check_memory(&launch)?;
 
         // As a glob, the name `f` also matches the kernel `ns::f`.
         let own_sites = |selection: &Selection| -> Result<Vec<Site>> {
@@ -67,46 +75,75 @@ impl<'a> Experiment<'a> {
         selection.kernels = vec![launch.kernel.clone()];
         selection.archs.clear();
         let sites = own_sites(&selection)?;
-        let mut everything = Selection::default();
-        (everything.kernels, everything.ops) = (selection.kernels.clone(), Precision::ALL.to_vec());
-        notes.extend(other_precisions(&own_sites(&everything)?, &selection));
+        let chosen: FxHashSet<_> = sites.iter().map(|site| (&site.kernel, site.offset)).collect();
+        let mut unselected = own_sites(&evidence::everything(&selection))?;
+        unselected.retain(|site| !chosen.contains(&(&site.kernel, site.offset)));
         if !cubin.stamps()?.is_empty() {
             notes.push("the input was split before, and \"fused\" means the input as it is".into());
         }
         // A kernel that was skipped would pass for one that splitting does not change.
         let options = SplitOptions { skip_unsupported: false, ..options.split.clone() };
         let runs = Cell::new(0);
-        Ok(Self { cubin: bytes, arch, launch, backend, sites, notes, runs, options, progress })
+        Ok(Self {
+            cubin: bytes,
+            arch,
+            launch,
+            backend,
+            sites,
+            unselected,
+            notes,
+            runs,
+            options,
+            progress,
+        })
     }
 
     pub fn split<'s>(&self, sites: impl IntoIterator<Item = &'s Site>) -> Result<Split> {
         split_only(&self.cubin, sites, &self.options)
     }
 
-    pub fn run_original(&self) -> Result<Baseline> {
-        let run = || self.run(&self.cubin, 0);
-        let first = run()?;
-        let again = (!self.backend.is_deterministic()).then(run).transpose()?;
-        Ok(Baseline::new(&self.launch, first, again.as_ref()))
+    pub fn run_original(&self) -> Result<Result<Outcome, Abort>> {
+        self.run(&self.cubin, 0, None)
     }
 
-    pub fn run_split(&self, variant: &Split) -> Result<Outcome> {
-        self.run(&variant.bytes, variant.report.split)
-            .map_err(|error| error.within("the original ran, but the split code did not"))
+    pub fn run_split(&self, variant: &Split) -> Result<Result<Outcome, Abort>> {
+        self.run(&variant.bytes, variant.report.split, None)
+            .map_err(|error| error.within("the split code did not run"))
     }
 
-    fn run(&self, cubin: &[u8], split: usize) -> Result<Outcome> {
+    /// Whether any selected site runs, for a back end that cannot watch.
+    pub fn trips_at_sites(&self) -> Result<bool> {
+        let tripwire = Tripwire::TrapAtSites;
+        Ok(self.run(&tripwire.set(&self.cubin, &self.sites)?, 0, Some(tripwire))?.is_err())
+    }
+
+    fn run(
+        &self,
+        cubin: &[u8],
+        split: usize,
+        tripwire: Option<Tripwire>,
+    ) -> Result<Result<Outcome, Abort>> {
         self.runs.update(|runs| runs + 1);
-        (self.progress)(Run { number: self.runs.get(), split });
-        check_sizes(&self.launch, self.backend.run(cubin, &self.launch)?)
+        (self.progress)(Run { number: self.runs.get(), split, tripwire });
+        match self.backend.attempt(cubin, &self.launch)? {
+            Ok(outcome) => check_sizes(&self.launch, outcome).map(Ok),
+            Err(abort) => Ok(Err(abort)),
+        }
     }
 }
 
-fn other_precisions(all: &[Site], selection: &Selection) -> impl Iterator<Item = String> {
-    Precision::ALL.into_iter().filter(|&op| !selection.takes(op)).filter_map(|op| {
-        let mut sites = all.iter().filter(|site| site.precision == op).peekable();
-        let mnemonic = &sites.peek().copied()?.op;
-        Some(format!("{} {mnemonic} stay fused; add {op} to `--ops` to split them", sites.count()))
+/// Asks for the memory once at the start, since running out of it later would abort the process.
+fn check_memory(launch: &Launch) -> Result<()> {
+    let buffers: usize = launch.buffers().map(|(_, buffer)| buffer.bytes().len()).sum();
+    let mut room = Vec::<u8>::new();
+    let reserved = room.try_reserve_exact(COPIES_OF_BUFFERS * buffers);
+    std::hint::black_box(&room);
+    reserved.map_err(|_| {
+        Error::input(format!(
+            "there is not enough memory: buffers of {} MiB may need {} MiB more; use smaller ones",
+            buffers >> 20,
+            (COPIES_OF_BUFFERS * buffers) >> 20
+        ))
     })
 }
 

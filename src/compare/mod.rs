@@ -1,50 +1,83 @@
 //! How much splitting changes a kernel's results, and which sites are responsible.
 //!
 //! ```
-//! use unfuse::compare::{self, Options};
+//! use unfuse::compare::{self, Options, Verdict};
 //! use unfuse::launch::{Argument, Emulator, Launch};
 //!
 //! let cubin = std::fs::read("cubins/sm_70/serial_dot.cubin")?;
 //! let args = Argument::parse_all(&["f32[200]=normal", "f32[32]", "i32:100"], 0)?;
 //! let launch = Launch::new("k", 1, 32, args);
 //! let comparison = compare::compare(&cubin, &launch, &[&Emulator::default()], &Options::default(), |_| {})?;
+//! assert_eq!(comparison.verdict, Verdict::Different);
 //! assert!(comparison.buffers[1].differing > 0);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod array;
 mod baseline;
 mod bisect;
 mod change;
 mod comparison;
 mod diff;
+mod effect;
+mod evidence;
 mod experiment;
 #[doc(hidden)]
 pub mod hardware;
 mod locate;
+mod noise;
+mod oracle;
+mod own_test;
 mod reference;
+mod scale;
 mod search;
+mod variables;
+mod verdict;
 
-pub use baseline::Effect;
-pub use bisect::{Bisection, CulpritSet, bisect, bisect_with};
+use std::sync::mpsc::Sender;
+
+pub use bisect::{Bisection, CulpritSet, Granularity, bisect};
 pub use change::{Change, UNBOUNDED};
 pub use comparison::{Comparison, compare};
-pub use diff::{Bin, BufferDiff, Pair};
+pub use diff::{Bin, BufferDiff, NearZero, Pair};
+pub use effect::Effect;
+pub use own_test::{TestResult, bisect_with};
 pub use reference::{Accuracy, Errors, Nearer};
+pub use verdict::{Doubt, UnsetVariable, Verdict};
 
-use crate::launch::Buffer;
+use crate::launch::{Buffer, Number};
 use crate::pipeline::SplitOptions;
+use crate::select::Site;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// Which sites to split, and how. Where there is a launch, it names the kernel.
     pub split: SplitOptions,
-    /// The largest difference in an element that counts as none.
+    /// Two values agree if they are at most this many units in the last place apart.
     pub max_ulp: u64,
+    /// They also agree if `|split - fused| <= atol + rtol * |fused|`, where either is given.
+    pub atol: Option<f64>,
+    pub rtol: Option<f64>,
     /// Known answers, each with its parameter's position.
     pub references: Vec<(usize, Buffer)>,
+    pub by: Granularity,
     /// Stops a bisection after this many sets of culprits.
     pub max_sets: Option<usize>,
+    /// Is sent each set of culprits as soon as it is confirmed.
+    pub announce: Option<Sender<Vec<Site>>>,
+}
+
+impl Options {
+    /// For two numbers that are `ulps` apart.
+    fn tolerates(&self, fused: Number, split: Number, ulps: u64) -> bool {
+        let is_close = || {
+            let bound = self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * fused.to_f64().abs();
+            fused.to_f64().is_nan() || fused.distance_to(split) <= bound
+        };
+        ulps != UNBOUNDED
+            && (ulps <= self.max_ulp || self.atol.or(self.rtol).is_some() && is_close())
+    }
 }
 
 /// A run that is about to start.
@@ -55,4 +88,8 @@ pub struct Run {
     pub number: usize,
     /// How many sites are split in it; 0 for the original.
     pub split: usize,
+    /// Set where the code is made to fail, to see whether that is noticed.
+    pub tripwire: Option<Tripwire>,
 }
+
+pub use crate::pipeline::Tripwire;

@@ -22,6 +22,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod text;
+mod trap;
 mod unit;
 mod word;
 

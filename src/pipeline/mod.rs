@@ -10,6 +10,7 @@ mod progress;
 mod ptx;
 mod report;
 mod split;
+mod tripwire;
 mod verify;
 
 pub use disassemble::{DisasmOptions, disassemble};
@@ -19,4 +20,5 @@ pub use options::{PtxPolicy, SplitOptions};
 pub use progress::Progress;
 pub use report::{KernelReport, Note, NoteKind, PtxReport, Report, Uncovered, UncoveredKind};
 pub use split::{Split, split, split_file};
+pub use tripwire::Tripwire;
 pub use verify::{Verification, verify, verify_files};

@@ -79,3 +79,12 @@ impl fmt::Display for SourceLine {
         write!(f, "{}:{}", self.file, self.line)
     }
 }
+
+impl Site {
+    /// The line that a report shows first: the user's own, or else the site's.
+    pub fn reported_line(&self) -> Option<SourceLine> {
+        let users = self.user_file.as_ref().zip(self.user_line);
+        let (file, line) = users.or(self.file.as_ref().zip(self.line))?;
+        Some(SourceLine { file: file.clone(), line })
+    }
+}

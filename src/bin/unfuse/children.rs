@@ -29,7 +29,6 @@ pub fn note_inherited() {
 
 /// Runs `command` to its end, or stops it at `limit` and gives `None`. Once an interrupt is under
 /// way it does not return. It reaps every child of ours, so no other thread may wait for one.
-#[allow(dead_code)]
 pub fn run(command: &mut Command, limit: Option<Duration>) -> io::Result<Option<ExitStatus>> {
     adopt_orphans();
     let earlier = children();

@@ -126,6 +126,7 @@ impl LaunchArgs {
 
 pub fn describe(run: Run) -> String {
     match run.split {
+        _ if run.tripwire.is_some() => format!("run {}, broken on purpose", run.number),
         0 => format!("run {}, the original", run.number),
         sites => format!("run {}, {} split", run.number, ui::count(sites, "site")),
     }

@@ -84,6 +84,12 @@ pub fn error(message: impl Display) {
     tell(BAD, "error", message);
 }
 
+/// A line on stderr that stays. A progress bar is drawn again below it.
+pub fn progress_line(message: impl Display) {
+    let erase = if io::IsTerminal::is_terminal(&io::stderr()) { "\r\x1b[2K" } else { "" };
+    let _ = writeln!(io::stderr(), "{erase}{}", plain(message));
+}
+
 fn tell(style: Style, label: &str, message: impl Display) {
     let message = message.to_string().split('\n').map(plain).collect::<Vec<_>>().join("\n");
     // With stderr gone there is nowhere left to complain.

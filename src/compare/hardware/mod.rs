@@ -8,13 +8,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use self::trials::Trial;
-use super::baseline::{check_sizes, differences};
+use super::array::{check_sizes, differences};
 use crate::error::{Error, Result};
 use crate::isa::Arch;
-use crate::isa::fused::Precision;
 use crate::launch::{Backend, CUBIN_FILE, Emulator, LAUNCH_FILE, Launch, Outcome};
 use crate::pipeline::{SplitOptions, split};
-use crate::select::{Keep, Selection};
 
 /// The folder of a recording that holds the GPU's results.
 const RECORDED: &str = "gpu";
@@ -42,11 +40,8 @@ impl Variant {
         if self == Self::Fused {
             return Ok(trial.cubin.clone());
         }
-        // Split, a maths sequence would pass the error of MUFU on to its result.
-        let mut selection = Selection::default();
-        (selection.ops, selection.keep) = (Precision::ALL.to_vec(), vec![Keep::Math]);
-        let options =
-            SplitOptions { schedule: self == Self::Scheduled, ..SplitOptions::new(selection) };
+        // The maths stays fused: split, it would pass the error of MUFU on to its result.
+        let options = SplitOptions { schedule: self == Self::Scheduled, ..SplitOptions::default() };
         Ok(split(&trial.cubin, &options)?.bytes)
     }
 }

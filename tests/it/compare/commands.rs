@@ -3,13 +3,13 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use unfuse::compare::{Options, bisect_with};
+use unfuse::compare::{Doubt, Granularity, Options, Run, Verdict, bisect_with};
 use unfuse::{Selection, list};
 
 use super::*;
 
 #[test]
-fn one_culprit_among_hundreds_of_real_sites_takes_at_most_15_runs() {
+fn one_culprit_among_hundreds_of_real_sites_takes_at_most_16_runs() {
     let cubin = fixture("sm_80/sgemm.cubin");
     let sites = list(&cubin, &Selection::default()).unwrap();
     assert!(sites.len() > 500);
@@ -23,9 +23,11 @@ fn one_culprit_among_hundreds_of_real_sites_takes_at_most_15_runs() {
             .iter()
             .any(|site| operands(site) == operands(culprit)))
     };
-    let bisection = bisect_with(&cubin, &Options::default(), is_fused).unwrap();
+    let mut options = Options::default();
+    options.by = Granularity::Site;
+    let bisection = bisect_with(&cubin, &options, is_fused).unwrap();
     assert_eq!(bisection.culprits, std::slice::from_ref(culprit));
-    assert!(bisection.runs <= 15 && bisection.culprits_change && !bisection.rest_changes);
+    assert!(bisection.runs <= 16 && bisection.culprits_change && !bisection.rest_changes);
 }
 
 fn operands(site: &unfuse::Site) -> String {
@@ -96,4 +98,65 @@ fn a_killed_bisection_leaves_the_original_beside_the_input() {
     assert_holds(&stderr(again), &["app.unfuse-original", "move it back"]);
     fs::rename(folder.path().join("app.unfuse-original"), folder.path().join("app")).unwrap();
     assert_only_the_original_is_left(&folder);
+}
+
+fn report(run: Assert) -> Value {
+    serde_json::from_str(&stdout(run)).unwrap()
+}
+
+/// A test that runs `out` in the emulator with this `n`, and passes unless that faults.
+fn runs_the_kernel(n: u32) -> String {
+    format!(
+        "\"$UNFUSE\" compare out --device cpu --grid 1 --block 32 --arg 'f32[96]=normal' \
+         --arg 'f32[32]' --arg i32:{n} --arg f32:0.5; [ $? != 2 ]"
+    )
+}
+
+#[test]
+fn no_culprit_needs_a_test_that_runs_the_sites() {
+    let folder = TempDir::new().unwrap();
+    let input = fixture_path("verdicts/guarded.cubin");
+    for (script, status, kind) in [
+        ("true".into(), 4, "not_loaded".into()),
+        (format!("\"$UNFUSE\" list '{}'", input.display()), 4, "not_loaded".into()),
+        (runs_the_kernel(0), 4, "no_site_ran".into()),
+        (runs_the_kernel(5), 0, Value::Null),
+    ] {
+        let mut command = unfuse("bisect", &input);
+        command.current_dir(&folder).env("UNFUSE", env!("CARGO_BIN_EXE_unfuse"));
+        let run = command.args(["-o", "out", "--json", "--", "sh", "-c", &script]).assert();
+        let report = report(run.code(status));
+        assert_eq!(report["verdict"], if status == 0 { "same" } else { "inconclusive" });
+        assert_eq!(report["reason_kind"], kind, "{script}");
+        assert!(fs::read(folder.path().join("out")).unwrap() == fs::read(&input).unwrap());
+    }
+}
+
+#[test]
+fn a_test_that_fails_once_by_chance_convicts_nobody() {
+    let cubin = fixture("sm_70/range_edges.cubin");
+    for culprit in [None, Some(10)] {
+        for fluke in 1..14 {
+            let test = |variant: &[u8], run: Run| {
+                let fused = list(variant, &Selection::default())?;
+                let passes = culprit.is_none() || fused.iter().any(|site| site.line == culprit);
+                Ok(passes && run.number != fluke && run.tripwire.is_none())
+            };
+            let bisection = bisect_with(&cubin, &Options::default(), test).unwrap();
+            assert_eq!(
+                Vec::from_iter(bisection.lines.iter().map(|at| at.line)),
+                Vec::from_iter(culprit)
+            );
+            let verdict = if culprit.is_some() { Verdict::Different } else { Verdict::Same };
+            assert_eq!(bisection.verdict, verdict, "run {fluke}");
+        }
+    }
+}
+
+#[test]
+fn a_test_that_breaks_for_good_is_inconclusive() {
+    let cubin = fixture("sm_70/range_edges.cubin");
+    let bisection = bisect_with(&cubin, &Options::default(), |_, run| Ok(run.number == 1)).unwrap();
+    assert_eq!(bisection.verdict, Verdict::Inconclusive(Doubt::Unrepeatable));
+    assert!(bisection.culprits.is_empty());
 }

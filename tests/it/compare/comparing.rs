@@ -11,7 +11,7 @@ fn every_case_gives_the_bits_of_the_host_model() {
     for case in CASES.map(Case::new) {
         for arch in ["sm_70", "sm_80", "sm_90"] {
             let mut command = case.command_on("compare", &case.cubin(arch), "cpu");
-            let report = json(command.args(["--keep=math", "--save", arch]));
+            let report = json(command.args(["--save", arch]));
             case.assert_saved_in(arch);
             let (input, output) = (&report["buffers"][0], &report["buffers"][1]);
             assert_eq!((&report["device"], &report["arch"]), (&json!("cpu"), &json!(arch)));
@@ -68,20 +68,13 @@ fn a_reference_names_the_nearer_variant() {
 }
 
 #[test]
-fn notes_name_split_maths_unselected_precisions_and_mufu() {
-    let maths = Case::new("sqrt_negative").command("compare").assert().success();
-    assert_holds(&stderr(maths), &["--keep math"]);
+fn a_note_names_what_passed_through_mufu() {
     let notes = |cubin: &str, launch: &str| {
         let mut command = unfuse("compare", fixture_path(cubin));
         stderr(
             command.args(["--device=cpu", "--grid=1"]).args(launch.split(' ')).assert().success(),
         )
     };
-    let doubles = notes(
-        "sm_70/veltkamp_call.cubin",
-        "--block=32 --arg=f64[8]=normal --arg=f64[16] --arg=i32:8",
-    );
-    assert_holds(&doubles, &["nothing to split", "DFMA stay fused"]);
     let bodies = "--block=256 --arg=i32:256 --arg=f32:0.1 --arg=f32[256,4]=normal --arg=f32[256,4]";
     assert_holds(&notes("sm_80/nbody.cubin", bodies), &["argument 3 passed through MUFU"]);
 }
@@ -110,4 +103,50 @@ fn a_kernel_that_faults_ends_in_a_message_and_no_files() {
     let run = command.current_dir(&folder).args(["--save=run", "--html=page.html"]).assert();
     assert_holds(&stderr(run.code(2)), &["thread", "serial_dot.cu:"]);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[test]
+fn absolute_and_relative_tolerances_add_and_any_tolerance_will_do() {
+    let case = Case::new("serial_dot");
+    let values =
+        |key| case.bits(key).into_iter().map(|bits| f64::from(f32::from_bits(bits as u32)));
+    let pairs: Vec<_> = values("fused").zip(values("split")).filter(|(a, b)| a != b).collect();
+    let most = |error: &dyn Fn(f64, f64) -> f64| {
+        pairs.iter().map(|&(a, b)| error((a - b).abs(), a.abs())).fold(0.0, f64::max)
+    };
+    let absolute = most(&|error, _| error);
+    let relative = most(&|error, size| error / size);
+    let rest = most(&|error, size| (error - absolute / 2.0) / size);
+    let (more, less) = (1.001, 0.999);
+    for (flags, status) in [
+        (format!("--atol={absolute}"), 0),
+        (format!("--atol={}", absolute * less), 1),
+        (format!("--rtol={}", relative * more), 0),
+        (format!("--rtol={}", relative * less), 1),
+        (format!("--atol={} --rtol={}", absolute / 2.0, rest * more), 0),
+        (format!("--atol={} --rtol={}", absolute / 2.0, rest * less), 1),
+        (format!("--max-ulp=0 --atol={absolute}"), 0),
+        ("--max-ulp=100000 --atol=0".into(), 0),
+        ("--atol=-1".into(), 2),
+        ("--rtol=nan".into(), 2),
+    ] {
+        case.command("compare").args(flags.split(' ')).assert().code(status);
+    }
+    Case::new("range_edges").command("compare").arg("--atol=1e300").assert().code(1);
+}
+
+#[test]
+fn a_page_replaces_only_a_page() {
+    let case = Case::new("range_edges");
+    let input = case.path("k.cubin");
+    fs::copy(case.cubin("sm_80"), &input).unwrap();
+    for name in ["k.cubin", "in.npy"] {
+        let before = fs::read(case.path(name)).unwrap();
+        let run = case.command_on("compare", &input, "cpu").args(["--html", name]).assert();
+        assert_holds(&stderr(run.code(2)), &["would overwrite", name]);
+        assert_eq!(fs::read(case.path(name)).unwrap(), before);
+    }
+    for _ in 0..2 {
+        case.command("compare").arg("--html=page.html").assert().success();
+    }
 }

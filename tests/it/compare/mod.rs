@@ -5,6 +5,7 @@ mod commands;
 mod comparing;
 mod gpu;
 mod launches;
+mod verdicts;
 
 use std::path::{Path, PathBuf};
 
@@ -112,7 +113,7 @@ impl Case {
     fn command_on(&self, subcommand: &str, input: &Path, device: &str) -> Command {
         let Self { facts, .. } = self;
         let mut command = unfuse(subcommand, input);
-        command.current_dir(self.folder.path()).args(["--device", device, "--ops", "f32,f64"]);
+        command.current_dir(self.folder.path()).args(["--device", device]);
         command.args(["--grid=1", "--block=32", "--arg=in.npy"]);
         command.arg(format!("--arg=f{}[{}]", 8 * self.size(), facts["out_len"]));
         command.arg(format!("--arg=i32:{}", facts["n"]));

@@ -2,21 +2,25 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail};
-use unfuse::compare::{self, Bisection, Options};
+use unfuse::compare::{self, Bisection, Options, Run, TestResult};
 use unfuse::{Error, Input, Selection};
 
 use crate::launch_args::describe;
-use crate::ui;
+use crate::{children, ui};
+
+/// A variant hangs if it takes this many times as long as the original, and the grace on top.
+const SLOWDOWN: u32 = 20;
+const GRACE: Duration = Duration::from_secs(10);
 
 /// While INPUT holds a variant, the original is a file beside it, so that not even a power cut
-/// loses it.
+/// loses it. It is moved there and back, and so keeps its owner and its other names.
 struct Backup {
     input: PathBuf,
     copy: PathBuf,
@@ -43,16 +47,70 @@ pub fn restore_input() {
     }
 }
 
-pub fn bisect(
-    path: &Path,
-    input: &Input,
-    output: &Path,
-    command: &[OsString],
-    options: &Options,
-) -> anyhow::Result<Bisection> {
-    // Not the map, since the command may write into the file.
-    let original = input.to_vec();
-    let real = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+pub struct Test<'a> {
+    pub output: &'a Path,
+    pub command: &'a [OsString],
+    /// For each run. Without one, it follows from the original's time.
+    pub time_limit: Option<Duration>,
+}
+
+impl Test<'_> {
+    /// `before` is called ahead of each run.
+    pub fn bisect(
+        mut self,
+        path: &Path,
+        input: &Input,
+        options: &Options,
+        before: impl Fn(Run),
+    ) -> anyhow::Result<Bisection> {
+        let output = self.output;
+        // Not the map, since the command may write into the file.
+        let original = input.to_vec();
+        let in_place = set_aside(path, output)?;
+        // The library takes an error for a failure where the code is broken on purpose.
+        let (mut trouble, mut has_written) = (None, false);
+        let bisection = compare::bisect_with(&original, options, |variant, run| {
+            before(run);
+            has_written = true;
+            let result = unfuse::write_output(output, variant, input).and_then(|_| self.run(run));
+            result.inspect_err(|error| trouble = Some(Error::Input(error.to_string())))
+        });
+        restore_input();
+        let bisection = trouble.map_or(bisection, Err);
+        // Also after an error, it must not be left broken.
+        let culprits = bisection.as_ref().map_or(&[][..], |found| &found.culprits);
+        let left =
+            (!in_place && has_written).then(|| leave(culprits, output, &original, input, options));
+        let mut bisection = bisection?;
+        bisection.notes.extend(left.transpose()?);
+        Ok(bisection)
+    }
+
+    fn run(&mut self, run: Run) -> unfuse::Result<TestResult> {
+        let (program, arguments) = (&self.command[0], &self.command[1..]);
+        let mut test = Command::new(program);
+        // Stdout is for the report.
+        test.args(arguments).stdin(Stdio::null()).stdout(io::stderr());
+        let (start, limit) = (Instant::now(), self.time_limit);
+        let status = children::run(&mut test, limit)
+            .map_err(|error| Error::Input(format!("cannot run {}: {error}", program.display())))?;
+        self.time_limit.get_or_insert(start.elapsed() * SLOWDOWN + GRACE);
+        let (result, verb) = match status {
+            Some(status) if status.success() => (TestResult::Passes, "passes".into()),
+            Some(_) => (TestResult::Fails, "fails".into()),
+            None => {
+                let waited = limit.unwrap_or_default();
+                (TestResult::Hangs, format!("hangs (stopped after {waited:.0?}; see `--timeout`)"))
+            }
+        };
+        ui::progress_line(format_args!("{}: {verb}", describe(run)));
+        Ok(result)
+    }
+}
+
+/// Moves the input out of the way if `output` is that file, and says whether it is.
+fn set_aside(input: &Path, output: &Path) -> anyhow::Result<bool> {
+    let real = fs::canonicalize(input).unwrap_or_else(|_| input.to_owned());
     let copy = real.with_added_extension("unfuse-original");
     if copy.exists() {
         bail!(
@@ -63,34 +121,24 @@ pub fn bisect(
     }
     let in_place = fs::canonicalize(output).is_ok_and(|output| output == real);
     if in_place {
-        unfuse::write_output(&copy, &original, input)?;
-        let saved = File::open(&copy).and_then(|file| file.sync_all());
-        saved.with_context(|| format!("cannot write {}", copy.display()))?;
-        *backup() = Some(Backup { input: real, copy });
+        let mut backup = backup();
+        fs::rename(&real, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+        *backup = Some(Backup { input: real, copy });
     }
-    let bisection = compare::bisect_with(&original, options, |variant, run| {
-        unfuse::write_output(output, variant, input)?;
-        let passes = passes(command)?;
-        let verdict = if passes { "passes" } else { "fails" };
-        let _ = writeln!(io::stderr(), "{}: {verdict}", describe(run));
-        Ok(passes)
-    });
-    restore_input();
-    let mut bisection = bisection?;
-    if !in_place {
-        let mut options = options.split.clone();
-        options.selection = Selection::exactly(&bisection.culprits);
-        unfuse::write_output(output, &unfuse::split(&original, &options)?.bytes, input)?;
-        let split = if bisection.culprits.is_empty() { "nothing" } else { "only the culprits" };
-        bisection.notes.push(format!("{} is left with {split} split", output.display()));
-    }
-    Ok(bisection)
+    Ok(in_place)
 }
 
-fn passes(command: &[OsString]) -> unfuse::Result<bool> {
-    let mut test = Command::new(&command[0]);
-    // Stdout is for the report.
-    let status = test.args(&command[1..]).stdin(Stdio::null()).stdout(io::stderr()).status();
-    let cannot_run = |error| Error::Input(format!("cannot run {}: {error}", command[0].display()));
-    status.map(|status| status.success()).map_err(cannot_run)
+/// Writes the input with only the culprits split, and gives a note that says so.
+fn leave(
+    culprits: &[unfuse::Site],
+    output: &Path,
+    original: &[u8],
+    input: &Input,
+    options: &Options,
+) -> unfuse::Result<String> {
+    let mut options = options.split.clone();
+    options.selection = Selection::exactly(culprits);
+    unfuse::write_output(output, &unfuse::split(original, &options)?.bytes, input)?;
+    let split = if culprits.is_empty() { "nothing" } else { "only the culprits" };
+    Ok(format!("{} is left with {split} split", output.display()))
 }

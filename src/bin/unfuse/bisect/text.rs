@@ -1,62 +1,76 @@
 //! A bisection in the terminal: the culprits by source line, the gravest first.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 
-use unfuse::compare::{Bisection, CulpritSet, Effect, UNBOUNDED};
-use unfuse::{Precision, Site};
+use unfuse::compare::{Bisection, Change, CulpritSet, Effect};
+use unfuse::{Precision, Site, SourceLine};
 
 use super::source::Sources;
-use crate::compare::{text, wording};
-use crate::ui::{self, FAINT, GOOD, STRONG};
+use crate::compare::doubt::{self, Tried};
+use crate::compare::{Tolerance, text, wording};
+use crate::ui::{self, BAD, FAINT, GOOD, STRONG};
 
 const SITES_SHOWN: usize = 4;
 const WORST_SHOWN: usize = 3;
+/// The others get a row each.
+const GROUPS_IN_FULL: usize = 10;
 
 /// The sets of culprits that lie on the same lines, as those of an unrolled loop do.
 #[derive(Default)]
 struct Group<'a> {
     lines: BTreeMap<Place<'a>, Vec<&'a Site>>,
+    /// The gravest first.
     sets: Vec<&'a CulpritSet>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Place<'a> {
     /// Without line tables, a kernel stands for a line.
-    file_or_kernel: &'a str,
-    line: Option<u32>,
+    line_or_kernel: Result<SourceLine, &'a str>,
     math: Option<&'a str>,
 }
 
 impl<'a> Place<'a> {
     fn of(site: &'a Site) -> Self {
-        let file_or_kernel = site.file.as_ref().unwrap_or(&site.demangled);
-        Self { file_or_kernel, line: site.line, math: site.math.as_deref() }
+        let line_or_kernel = site.reported_line().ok_or(&*site.demangled);
+        Self { line_or_kernel, math: site.math.as_deref() }
     }
+}
+
+/// `a.cu:4`, or the IDs of sites that have no line.
+pub fn places<'a>(sites: impl IntoIterator<Item = &'a Site>) -> String {
+    let place = |site: &Site| site.reported_line().map_or(site.id.to_string(), |at| at.to_string());
+    let places: BTreeSet<_> = sites.into_iter().map(place).collect();
+    ui::plain(Vec::from_iter(places).join(" with "))
 }
 
 pub fn write(
     out: &mut dyn Write,
     bisection: &Bisection,
-    max_ulp: u64,
+    tolerance: Tolerance,
     sources: &Sources,
 ) -> io::Result<()> {
     let change = match bisection.original_passes {
         Some(true) => "makes the command fail".to_owned(),
         Some(false) => "makes the command pass".to_owned(),
-        None if max_ulp == 0 => "changes the result".to_owned(),
-        None => format!("changes the result by more than {max_ulp} ULP"),
+        None => tolerance.exceeding(),
     };
     if let Some(comparison) = &bisection.comparison {
-        text::write_summary(out, comparison)?;
-        if let Some((_, worst)) =
-            wording::by_gravity(comparison).first().filter(|(_, b)| b.differing > 0)
-        {
-            write!(out, "\n{}:", wording::title(worst))?;
-            text::write_worst(out, worst, WORST_SHOWN)?;
+        text::write_heading(out, comparison)?;
+        if doubt::of(&bisection.verdict).is_none() {
+            text::write_findings(out, comparison)?;
+            if let Some(worst) = wording::by_gravity(comparison).first().filter(|b| b.differing > 0)
+            {
+                write!(out, "\n{}:", wording::title(worst))?;
+                text::write_worst(out, worst, WORST_SHOWN)?;
+            }
+            writeln!(out)?;
         }
-        writeln!(out)?;
+    }
+    if let Some(doubt) = doubt::of(&bisection.verdict) {
+        let tried = if bisection.comparison.is_some() { Tried::Launch } else { Tried::Command };
+        return doubt::write(out, doubt, tried);
     }
     let sites = ui::count(bisection.candidates, "site");
     if bisection.culprits.is_empty() {
@@ -65,127 +79,149 @@ pub fn write(
 
     let (culprits, runs) = (bisection.culprits.len(), ui::count(bisection.runs, "run"));
     writeln!(out, "{STRONG}Splitting {culprits} of {sites} {change}{STRONG:#} ({runs}):")?;
-    for group in groups(bisection) {
-        write_group(out, &group, sources)?;
+    let groups = groups(bisection);
+    let (gravest, others) = groups.split_at(groups.len().min(GROUPS_IN_FULL));
+    gravest.iter().try_for_each(|group| write_group(out, group, sources))?;
+    if !others.is_empty() {
+        writeln!(out, "\nAnd {} more:", wording::number(others.len()))?;
+    }
+    for group in others {
+        let effect = group.sets[0].effect.map(consequence).unwrap_or_default();
+        writeln!(out, "  {}  {effect}", places(group.lines.values().flatten().copied()))?;
     }
     let alone = if bisection.culprits_change {
         format!("splitting only these {change}")
     } else {
         "each matters alone, though together they cancel".to_owned()
     };
-    if bisection.rest_changes {
-        writeln!(out, "\nConfirmed: {alone}. There are more culprits beyond `--limit`.")
-    } else {
-        writeln!(out, "\nConfirmed: {alone}; splitting all but these does not.")
-    }
+    let rest = match (bisection.rest_changes, bisection.reached_limit) {
+        (false, _) => "; splitting all but these does not",
+        (true, true) => ". There are more culprits beyond `--limit`",
+        (true, false) => ". So do the others together, but by small errors that add up",
+    };
+    writeln!(out, "\nConfirmed: {alone}{rest}.")
 }
 
 fn groups(bisection: &Bisection) -> Vec<Group<'_>> {
-    let mut groups = BTreeMap::<_, Group>::new();
+    let (mut groups, mut known) = (Vec::<Group>::new(), HashMap::new());
     for set in &bisection.sets {
         let sites = || set.members.iter().map(|&member| &bisection.culprits[member]);
         let places: BTreeSet<_> = sites().map(Place::of).collect();
-        let group = groups.entry(places).or_default();
+        let index = *known.entry(places).or_insert(groups.len());
+        groups.resize_with(known.len(), Group::default);
+        let group = &mut groups[index];
         group.sets.push(set);
         sites().for_each(|site| group.lines.entry(Place::of(site)).or_default().push(site));
     }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| group.worst_effect().map(gravity));
     groups
-}
-
-fn gravity(effect: Effect) -> impl Ord {
-    (effect.gravest, Reverse(effect.max_ulp))
-}
-
-impl Group<'_> {
-    fn worst_effect(&self) -> Option<Effect> {
-        self.sets.iter().filter_map(|set| set.effect).min_by_key(|&effect| gravity(effect))
-    }
 }
 
 fn write_group(out: &mut dyn Write, group: &Group, sources: &Sources) -> io::Result<()> {
     writeln!(out)?;
     for (place, sites) in &group.lines {
-        write_line(out, *place, sites, sources)?;
+        write_line(out, place, sites, sources)?;
     }
-    let sizes = || group.sets.iter().map(|set| set.members.len());
-    match (sizes().filter(|&size| size > 1).sum(), group.sets.len()) {
+    let teams = group.sets.iter().filter(|set| set.size > 1);
+    match (teams.map(|set| set.members.len()).sum(), group.sets.len()) {
         (0, _) => {}
-        (count, 1) => writeln!(out, "  These {count} sites matter only together.")?,
+        (_, 1) => writeln!(out, "  These {} matter only together.", group.sets[0].size)?,
         (count, _) => {
             writeln!(out, "  {count} of these sites matter only together; `--json` has the sets.")?
         }
     }
-    let Some(effect) = group.worst_effect() else { return Ok(()) };
+    let CulpritSet { effect: Some(effect), abort, .. } = group.sets[0] else { return Ok(()) };
     let subject = if group.sets.len() == 1 { "Splitting just this" } else { "The worst of them" };
-    let size = match effect.max_ulp {
-        UNBOUNDED => String::new(),
-        ulp => format!(" by up to {} ULP", wording::ulps(ulp)),
-    };
-    let kind = if effect.gravest.is_grave() {
-        format!("; gravest: {}", effect.gravest)
-    } else {
-        String::new()
-    };
-    writeln!(out, "  {subject} changes {}{size}{kind}.", ui::count(effect.elements, "element"))
+    let style = if effect.elements == 0 { BAD } else { anstyle::Style::new() };
+    writeln!(out, "  {style}{subject} {}.{style:#}", consequence(*effect))?;
+    abort
+        .iter()
+        .try_for_each(|abort| writeln!(out, "  {FAINT}{}{FAINT:#}", ui::plain(&abort.message)))
+}
+
+fn consequence(effect: Effect) -> String {
+    let elements = ui::count(effect.elements, "element");
+    match effect.gravest {
+        Change::FaultWhenSplit => "makes it fault".into(),
+        Change::HangWhenSplit => "makes it hang".into(),
+        Change::FaultWhenFused => "ends the fault".into(),
+        Change::HangWhenFused => "ends the hang".into(),
+        gravest if effect.gravest_abs_error == 0.0 || gravest == Change::Integer => {
+            format!("changes {elements}; gravest: {gravest}")
+        }
+        gravest => {
+            let kind = match gravest {
+                Change::Value => format!("{} ULP", wording::ulps(effect.gravest_ulp)),
+                _ => gravest.to_string(),
+            };
+            format!("changes {elements}, the gravest by {:.1e} ({kind})", effect.gravest_abs_error)
+        }
+    }
 }
 
 fn write_line(
     out: &mut dyn Write,
-    place: Place,
+    place: &Place,
     sites: &[&Site],
     sources: &Sources,
 ) -> io::Result<()> {
-    let Place { file_or_kernel: file, line, math } = place;
-    let text = line.and_then(|line| sources.line(file, line));
-    match (line, &text) {
-        (Some(line), Some(text)) => writeln!(out, "{STRONG}{file}:{line}{STRONG:#}    {text}")?,
-        (Some(line), None) => {
-            writeln!(
-                out,
-                "{STRONG}{file}:{line}{STRONG:#}    {FAINT}(`--source DIR` shows the line){FAINT:#}"
-            )?;
+    let text = place.line_or_kernel.as_ref().ok().and_then(|at| sources.line(&at.file, at.line));
+    let (name, beside) = match (&place.line_or_kernel, &text) {
+        (Ok(at), Some(text)) => (ui::plain(at), ui::plain(text)),
+        (Ok(at), None) => {
+            (ui::plain(at), format!("{FAINT}(`--source DIR` shows the line){FAINT:#}"))
         }
-        (None, _) => {
-            writeln!(
-                out,
-                "{STRONG}{file}{STRONG:#}    {FAINT}(build with -lineinfo for the line){FAINT:#}"
-            )?;
+        (Err(kernel), _) => {
+            (ui::plain(kernel), format!("{FAINT}(build with -lineinfo for the line){FAINT:#}"))
         }
-    }
-    let callers: BTreeSet<_> = sites.iter().filter_map(|site| site.inlined_at.last()).collect();
+    };
+    writeln!(out, "{STRONG}{name}{STRONG:#}    {beside}")?;
+
+    let own = place.line_or_kernel.as_ref().ok();
+    let callers = sites.iter().filter_map(|site| site.inlined_at.last());
+    let callers: BTreeSet<_> = callers.filter(|&caller| Some(caller) != own).collect();
     for caller in callers.iter().take(SITES_SHOWN) {
         let text = sources.line(&caller.file, caller.line).unwrap_or_default();
-        writeln!(out, "  inlined at {caller}    {text}")?;
+        writeln!(out, "  inlined at {}    {}", ui::plain(caller), ui::plain(text))?;
     }
     for site in sites.iter().take(SITES_SHOWN) {
-        writeln!(out, "  {} ({})  {}", site.id, site.arch, site.text)?;
+        let header = header_line(site).map(|at| format!("  in {at}")).unwrap_or_default();
+        let (id, header) = (ui::plain(&site.id), ui::plain(header));
+        writeln!(out, "  {id} ({})  {}{FAINT}{header}{FAINT:#}", site.arch, site.text)?;
     }
     if sites.len() > SITES_SHOWN {
         writeln!(out, "  and {} more", wording::number(sites.len() - SITES_SHOWN))?;
     }
-    match math {
-        Some(name) => {
-            writeln!(out, "  Part of {name}, which is only accurate when fused: use `--keep math`.")
-        }
-        None => writeln!(out, "  {}", source_fix(sites[0].precision, text.as_deref())),
+    match place.math {
+        Some(name) => writeln!(out, "  Part of {name}, which is only accurate when fused."),
+        None => writeln!(out, "  {}", source_fix(sites[0], text.as_deref())),
     }
 }
 
-/// The intrinsics with `_rn` are never contracted.
-fn source_fix(precision: Precision, line: Option<&str>) -> String {
-    let (multiply, add, fused) = match precision {
-        Precision::F64 => ("__dmul_rn", "__dadd_rn", "fma"),
-        Precision::F16 => ("__hmul_rn", "__hadd_rn", "__hfma"),
-        _ => ("__fmul_rn", "__fadd_rn", "fmaf"),
+/// Where a site really stands, if that is not the user's own line.
+fn header_line(site: &Site) -> Option<String> {
+    let (file, line) = site.file.as_ref().zip(site.line)?;
+    let is_users = site.user_file.as_ref() == Some(file) && site.user_line == Some(line);
+    (!is_users).then(|| format!("{file}:{line}"))
+}
+
+/// The intrinsics with `_rn` are never contracted. Half and its pairs compile alike, so both are named.
+fn source_fix(site: &Site, line: Option<&str>) -> String {
+    let (split, fused) = match site.precision {
+        Precision::F64 => ("__dmul_rn(a, b) + c", "fma(a, b, c)"),
+        Precision::F16 => (
+            "__hmul_rn(a, b) + c, or for pairs __hmul2_rn(a, b) + c,",
+            "__hfma(a, b, c) or __hfma2(a, b, c)",
+        ),
+        _ => ("__fmul_rn(a, b) + c", "fmaf(a, b, c)"),
     };
     let calls = ["fma(", "fmaf(", "fma2(", "fma_r", "fmaf_r"];
     if line.is_some_and(|line| calls.iter().any(|call| line.contains(call))) {
-        format!("The source asks for fusing here; {add}({multiply}(a, b), c) would split it.")
-    } else {
+        format!("The source asks for fusing here; {split} would split it.")
+    } else if site.precision != Precision::F16 && header_line(site).is_some() {
         format!(
-            "In the source, {multiply}(a, b) + c splits it, and {fused}(a, b, c) keeps it fused."
+            "The arithmetic is a header's; written out, {split} splits it, and {fused} keeps it fused."
         )
+    } else {
+        format!("In the source, {split} splits it, and {fused} keeps it fused.")
     }
 }

@@ -1,26 +1,45 @@
 //! A comparison as one page, with no scripts and nothing to fetch. `maud` escapes all text.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
+use anyhow::ensure;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use unfuse::compare::{BufferDiff, Comparison, UNBOUNDED};
-use unfuse::launch::{Argument, Output};
+use unfuse::launch::{Argument, Outcome};
 
+use super::doubt::{self, Tried};
 use super::plot::{Bar, bar_chart};
 use super::wording;
 
 /// Into how many stretches, at most, a buffer is cut to show where it differs.
 const STRETCHES: usize = 128;
 
+/// Only a page may be replaced by one, which keeps every input of the run safe.
+pub fn check_replaceable(path: &Path) -> anyhow::Result<()> {
+    let mut start = Vec::new();
+    // `/dev/stdout` may stand for a file, which the shell has opened for this.
+    if path.is_file() && !path.starts_with("/dev") {
+        File::open(path)?.take(DOCTYPE.0.len() as u64).read_to_end(&mut start)?;
+    }
+    ensure!(
+        start.is_empty() || start.eq_ignore_ascii_case(DOCTYPE.0.as_bytes()),
+        "`--html` would overwrite {}, which is no HTML page; name another file",
+        path.display()
+    );
+    Ok(())
+}
+
 pub fn page(comparison: &Comparison, input: &Path) -> String {
-    let Comparison { arch, launch, buffers, notes, fused, split, .. } = comparison;
+    let Comparison { arch, launch, notes, .. } = comparison;
     let kernel = unfuse::demangle(&comparison.kernel);
-    let arguments = launch.args.iter().map(|argument| match argument {
+    let describe = |argument: &Argument| match argument {
         Argument::Buffer(buffer) => format!("{}{:?}", buffer.element(), buffer.shape()),
         Argument::Value(value) => value.to_string(),
         other => format!("{other:?}"),
-    });
+    };
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -33,11 +52,15 @@ pub fn page(comparison: &Comparison, input: &Path) -> String {
             body {
                 h1 { "Fused against split: " code { (kernel) } }
                 p.faint { (wording::what_was_split(comparison)) ". " (wording::times(comparison)) }
-                @for finding in wording::findings(comparison) { p.finding { (finding) } }
-                p.verdict { (wording::verdict(buffers)) }
-                @for note in notes { p.note { "Note: " (note) } }
-                @for (n, buffer) in wording::by_gravity(comparison) {
-                    (buffer_section(buffer, &fused.buffers[n], &split.buffers[n]))
+                @if let Some(doubt) = doubt::of(&comparison.verdict) {
+                    p.verdict { "Inconclusive: " (doubt) "." }
+                    p { (doubt::advice(doubt, Tried::Launch)) }
+                    @for note in notes { p.note { "Note: " (note) } }
+                } @else {
+                    @for finding in wording::findings(comparison) { p.finding { (finding) } }
+                    p.verdict { (wording::outcome(comparison)) }
+                    @for note in notes { p.note { "Note: " (note) } }
+                    @for buffer in wording::by_gravity(comparison) { (buffer_section(buffer, comparison)) }
                 }
                 @if !comparison.sites.is_empty() {
                     h2 { "What was split" }
@@ -49,7 +72,8 @@ pub fn page(comparison: &Comparison, input: &Path) -> String {
                     dt { "grid" } dd { (launch.grid) }
                     dt { "block" } dd { (launch.block) }
                     dt { "shared bytes" } dd { (launch.shared) }
-                    @for (n, argument) in arguments.enumerate() { dt { "arg " (n) } dd { (argument) } }
+                    @for (n, argument) in launch.args.iter().enumerate() { dt { "arg " (n) } dd { (describe(argument)) } }
+                    @for symbol in &launch.symbols { dt { (unfuse::demangle(&symbol.name)) } dd { (describe(&symbol.content)) } }
                 }
                 footer.faint { "unfuse " (env!("CARGO_PKG_VERSION")) }
             }
@@ -58,7 +82,21 @@ pub fn page(comparison: &Comparison, input: &Path) -> String {
     page.into_string()
 }
 
-fn buffer_section(buffer: &BufferDiff, fused: &Output, split: &Output) -> Markup {
+/// What a run left in the buffer or variable.
+fn content<'a>(buffer: &BufferDiff, comparison: &Comparison, run: &'a Outcome) -> &'a [u8] {
+    let found = match &buffer.variable {
+        Some(name) => {
+            run.variables.iter().find(|(own, _)| unfuse::demangle(own) == *name).map(|v| v.1)
+        }
+        None => (comparison.buffers.iter().zip(&run.buffers))
+            .find_map(|(other, output)| (other.arg == buffer.arg).then_some(&output.bytes)),
+    };
+    found.map_or(&[], Vec::as_slice)
+}
+
+fn buffer_section(buffer: &BufferDiff, comparison: &Comparison) -> Markup {
+    let [fused, split] =
+        [&comparison.fused, &comparison.split].map(|run| content(buffer, comparison, run));
     html! {
         h2 { (wording::title(buffer)) }
         p { (wording::state(buffer)) " " (wording::errors(buffer).unwrap_or_default()) }
@@ -87,9 +125,9 @@ fn histogram(buffer: &BufferDiff) -> Vec<Bar> {
     bars.collect()
 }
 
-fn positions(buffer: &BufferDiff, fused: &Output, split: &Output) -> Vec<Bar> {
+fn positions(buffer: &BufferDiff, fused: &[u8], split: &[u8]) -> Vec<Bar> {
     let (size, length) = (buffer.element.size(), buffer.elements.div_ceil(STRETCHES));
-    let stretches = fused.bytes.chunks(size * length).zip(split.bytes.chunks(size * length));
+    let stretches = fused.chunks(size * length).zip(split.chunks(size * length));
     let bars = stretches.enumerate().map(|(n, (fused, split))| Bar {
         label: wording::number(n * length),
         meaning: format!("elements {} to {}", n * length, n * length + fused.len() / size - 1),
@@ -102,10 +140,10 @@ fn positions(buffer: &BufferDiff, fused: &Output, split: &Output) -> Vec<Bar> {
 fn site_rows(comparison: &Comparison) -> impl Iterator<Item = Vec<String>> {
     let mut counts = BTreeMap::<_, usize>::new();
     for site in &comparison.sites {
-        *counts.entry((site.file.as_ref().zip(site.line), &site.math)).or_default() += 1;
+        *counts.entry((site.reported_line(), &site.math)).or_default() += 1;
     }
     counts.into_iter().map(|((place, math), count)| {
-        let place = place.map_or("unknown".to_owned(), |(file, line)| format!("{file}:{line}"));
+        let place = place.map_or("unknown".to_owned(), |line| line.to_string());
         vec![place, math.clone().unwrap_or_default(), wording::number(count)]
     })
 }

@@ -1,8 +1,10 @@
 //! `unfuse compare`.
 
+pub mod doubt;
 mod html;
 mod plot;
 pub mod text;
+mod tolerance;
 pub mod wording;
 
 use std::path::PathBuf;
@@ -13,6 +15,9 @@ use unfuse::compare::{self, Options};
 use unfuse::launch::Buffer;
 use unfuse::{Input, SplitOptions};
 
+pub use tolerance::Tolerance;
+
+use self::doubt::Tried;
 use crate::launch_args::{ARGUMENT_FORMS, LaunchArgs};
 use crate::selection_args::SelectionArgs;
 use crate::ui::{self, BAD, GOOD};
@@ -24,14 +29,13 @@ use crate::ui::{self, BAD, GOOD};
 Examples:
   unfuse compare dot.cubin --grid 1 --block 32 --arg 'f32[200]=normal' --arg 'f32[32]' --arg i32:100
   unfuse compare app --kernel saxpy --grid 4 --block 256 --arg i32:1024 --arg f32:2.5 \\
-      --arg x.npy --arg y.npy --keep math --save run --html report.html
-  unfuse compare app --launch run/launch.toml --reference 3=exact.npy --max-ulp 4"))]
+      --arg x.npy --arg y.npy --save run --html report.html
+  unfuse compare app --launch run/launch.toml --reference 3=exact.npy --max-ulp 4
+
+With a tolerance, it exits with 1 where values disagree. It exits with 4 where nothing could have differed."))]
 pub struct Args {
     /// A cubin, or a fatbin, object, archive, shared library or executable that holds one
     input: PathBuf,
-    /// Exit with 1 if an element differs by more than this many units in the last place
-    #[arg(long, value_name = "N")]
-    max_ulp: Option<u64>,
     /// The known answer for argument N (from 0), to tell which variant is nearer
     #[arg(long, value_name = "N=FILE.npy", value_parser = reference)]
     reference: Vec<(usize, PathBuf)>,
@@ -47,6 +51,8 @@ pub struct Args {
     /// Put each multiply directly before its add: slower code, but simpler
     #[arg(long)]
     no_schedule: bool,
+    #[command(flatten)]
+    tolerance: Tolerance,
     #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
@@ -65,7 +71,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut options = Options::default();
     options.split = SplitOptions::new(args.selection.into());
     options.split.schedule = !args.no_schedule;
-    options.max_ulp = args.max_ulp.unwrap_or(0);
+    args.tolerance.apply(&mut options);
+    args.html.as_deref().map_or(Ok(()), html::check_replaceable)?;
     for (arg, path) in args.reference {
         options.references.push((arg, Buffer::read_npy(path)?));
     }
@@ -74,18 +81,26 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     })?;
 
     // The report comes first, so that a full disk does not cost a long run's result.
+    let doubt = doubt::of(&comparison.verdict);
     if args.json {
         ui::print_json(&comparison)?;
+        doubt.inspect(|doubt| ui::note(doubt::advice(doubt, Tried::Launch)));
     } else {
         ui::print(|out| {
-            text::write_summary(out, &comparison)?;
+            text::write_heading(out, &comparison)?;
+            if let Some(doubt) = doubt {
+                doubt::write(out, doubt, Tried::Launch)?;
+                return text::write_references(out, &comparison);
+            }
+            text::write_findings(out, &comparison)?;
             text::write_buffers(out, &comparison)?;
-            match (args.max_ulp, comparison.exceeded) {
-                (None, _) => Ok(()),
-                (Some(limit), None) => writeln!(out, "\n{GOOD}Within --max-ulp {limit}.{GOOD:#}"),
-                (Some(limit), Some(effect)) => {
+            let tolerance = args.tolerance;
+            match comparison.exceeded {
+                _ if !tolerance.is_given() || comparison.abort.is_some() => Ok(()),
+                None => writeln!(out, "\n{GOOD}Within {tolerance}.{GOOD:#}"),
+                Some(effect) => {
                     let elements = ui::count(effect.elements, "element");
-                    writeln!(out, "\n{BAD}--max-ulp {limit} is exceeded by {elements}.{BAD:#}")
+                    writeln!(out, "\n{BAD}{tolerance} is exceeded by {elements}.{BAD:#}")
                 }
             }
         })?;
@@ -95,7 +110,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         comparison.save(folder)?;
     }
     if let Some(path) = args.html {
+        html::check_replaceable(&path)?;
         unfuse::write_output(path, html::page(&comparison, &args.input).as_bytes(), None)?;
     }
-    Ok(ExitCode::from(u8::from(args.max_ulp.is_some() && comparison.exceeded.is_some())))
+    Ok(ExitCode::from(match doubt {
+        Some(_) => doubt::EXIT_STATUS,
+        None => u8::from(args.tolerance.is_given() && comparison.exceeded.is_some()),
+    }))
 }

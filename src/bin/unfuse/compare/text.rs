@@ -10,7 +10,7 @@ use crate::ui::{self, BAD, FAINT, STRONG};
 const WORST_SHOWN: usize = 8;
 const BAR_WIDTH: usize = 40;
 
-pub fn write_summary(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+pub fn write_heading(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     let Comparison { arch, launch, .. } = comparison;
     let kernel = ui::plain(unfuse::demangle(&comparison.kernel));
     writeln!(out, "Kernel {kernel} ({arch}), grid {}, block {}.", launch.grid, launch.block)?;
@@ -19,15 +19,18 @@ pub fn write_summary(out: &mut dyn Write, comparison: &Comparison) -> io::Result
         "{}. {FAINT}{}{FAINT:#}\n",
         wording::what_was_split(comparison),
         wording::times(comparison)
-    )?;
+    )
+}
+
+pub fn write_findings(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     for finding in wording::findings(comparison) {
-        writeln!(out, "{BAD}{finding}{BAD:#}")?;
+        writeln!(out, "{BAD}{}{BAD:#}", ui::plain(finding))?;
     }
-    writeln!(out, "{STRONG}{}{STRONG:#}", wording::verdict(&comparison.buffers))
+    writeln!(out, "{STRONG}{}{STRONG:#}", wording::outcome(comparison))
 }
 
 pub fn write_buffers(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
-    for (_, buffer) in wording::by_gravity(comparison) {
+    for buffer in wording::by_gravity(comparison) {
         writeln!(
             out,
             "\n{STRONG}{}{STRONG:#}: {}",
@@ -41,13 +44,25 @@ pub fn write_buffers(out: &mut dyn Write, comparison: &Comparison) -> io::Result
             write_histogram(out, buffer)?;
             write_worst(out, buffer, WORST_SHOWN)?;
         }
-        if let Some(accuracy) = &buffer.reference {
-            writeln!(out, "\n  {STRONG}{}{STRONG:#}", wording::nearer(accuracy))?;
-            let rows = wording::reference_rows(accuracy);
-            write_indented(out, &ui::table(&wording::REFERENCE_HEADER, 1, rows))?;
-        }
+        write_reference(out, buffer)?;
     }
     Ok(())
+}
+
+/// The distance from a known answer is worth knowing whatever the verdict.
+pub fn write_references(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    for buffer in comparison.buffers.iter().filter(|buffer| buffer.reference.is_some()) {
+        write!(out, "\n{}:", wording::title(buffer))?;
+        write_reference(out, buffer)?;
+    }
+    Ok(())
+}
+
+fn write_reference(out: &mut dyn Write, buffer: &BufferDiff) -> io::Result<()> {
+    let Some(accuracy) = &buffer.reference else { return Ok(()) };
+    writeln!(out, "\n  {STRONG}{}{STRONG:#}", wording::nearer(accuracy))?;
+    let rows = wording::reference_rows(accuracy);
+    write_indented(out, &ui::table(&wording::REFERENCE_HEADER, 1, rows))
 }
 
 pub fn write_worst(out: &mut dyn Write, buffer: &BufferDiff, rows: usize) -> io::Result<()> {

@@ -45,6 +45,10 @@ pub fn is_emulated(comparison: &Comparison) -> bool {
 }
 
 pub fn times(comparison: &Comparison) -> String {
+    if comparison.abort.is_some() {
+        return if is_emulated(comparison) { "Emulated on the CPU." } else { "Ran on the GPU." }
+            .into();
+    }
     let [fused, split] = [comparison.fused_seconds, comparison.split_seconds];
     let both = format!(
         "{:.2?} fused, {:.2?} split",
@@ -58,58 +62,78 @@ pub fn times(comparison: &Comparison) -> String {
     }
 }
 
+pub fn outcome(comparison: &Comparison) -> String {
+    match (comparison.fused_finished(), comparison.split_finished()) {
+        (true, true) => differences(&by_gravity(comparison)),
+        (true, false) => "Only the fused code finishes.".into(),
+        (false, _) => "Only the split code finishes.".into(),
+    }
+}
+
 /// `12 of 64 elements differ, by up to 3 ULP.`
-pub fn verdict(buffers: &[BufferDiff]) -> String {
+fn differences(buffers: &[&BufferDiff]) -> String {
     let written = || buffers.iter().filter(|buffer| buffer.written);
     let elements = ui::count(written().map(|buffer| buffer.elements).sum(), "element");
     let differing: usize = written().map(|buffer| buffer.differing).sum();
     let verb = if differing == 1 { "differs" } else { "differ" };
-    let largest = written().map(|buffer| buffer.max_finite_ulp).max().unwrap_or(0);
+    let largest = written().map(|buffer| buffer.max_ulp_away_from_zero).max().unwrap_or(0);
     let is_bounded = written().all(|buffer| buffer.max_ulp != UNBOUNDED);
-    let size = match largest {
+    let mut sizes = match largest {
         0 => String::new(),
         _ if is_bounded => format!(", by up to {} ULP", ulps(largest)),
         _ => format!(", the finite ones by up to {} ULP", ulps(largest)),
     };
+    let near_zero: usize = written().flat_map(|buffer| buffer.near_zero.changes.values()).sum();
+    if near_zero > 0 {
+        let error = written().map(|buffer| buffer.near_zero.max_abs_error).fold(0.0, f64::max);
+        sizes += &format!("; {} near zero by at most {error:.1e}", number(near_zero));
+    }
     match differing {
         0 if written().any(|buffer| buffer.within_noise > 0) => {
             "No element differs by more than the original does from run to run.".to_owned()
         }
         0 => "No element differs: both give the same bits.".to_owned(),
-        _ => format!("{} of {elements} {verb}{size}.", number(differing)),
+        _ => format!("{} of {elements} {verb}{sizes}.", number(differing)),
     }
 }
 
-/// The changes that are more than a matter of size, gravest first.
+/// The changes that are more than a matter of size, gravest first. Those near zero are not.
 pub fn findings(comparison: &Comparison) -> Vec<String> {
+    if let Some((effect, abort)) = comparison.exceeded.zip(comparison.abort.as_ref()) {
+        return vec![format!("It {}: {}", effect.gravest, abort.message)];
+    }
     let mut found = BTreeMap::<Change, Vec<String>>::new();
-    for buffer in &comparison.buffers {
-        for (&change, &count) in buffer.changes.iter().filter(|(change, _)| change.is_grave()) {
-            let place = format!("{} of arg {}", ui::count(count, "element"), buffer.arg);
-            found.entry(change).or_default().push(place);
+    for buffer in by_gravity(comparison) {
+        for (&change, &all) in buffer.changes.iter().filter(|(change, _)| change.is_grave()) {
+            let count = all - buffer.near_zero.changes.get(&change).unwrap_or(&0);
+            if count > 0 {
+                let place = format!("{} of {}", ui::count(count, "element"), name(buffer));
+                found.entry(change).or_default().push(place);
+            }
         }
     }
     found.iter().map(|(change, places)| format!("{change}: {}", places.join(", "))).collect()
 }
 
-/// The buffers with their indices: the gravest change first, and those that were not written last.
-pub fn by_gravity(comparison: &Comparison) -> Vec<(usize, &BufferDiff)> {
-    let mut buffers: Vec<_> = comparison.buffers.iter().enumerate().collect();
-    buffers.sort_by_key(|(_, b)| (!b.written, b.differing == 0, b.changes.keys().next()));
+/// The buffers and variables: the gravest change first, and those that were not written last.
+pub fn by_gravity(comparison: &Comparison) -> Vec<&BufferDiff> {
+    let mut buffers: Vec<_> = comparison.buffers.iter().chain(&comparison.variables).collect();
+    let gravity = |buffer: &BufferDiff| buffer.gravity().unwrap_or(-1.0);
+    buffers.sort_by(|a, b| b.written.cmp(&a.written).then(gravity(b).total_cmp(&gravity(a))));
     buffers
+}
+
+fn name(buffer: &BufferDiff) -> String {
+    buffer.variable.as_ref().map_or(format!("arg {}", buffer.arg), ui::plain)
 }
 
 /// `arg 1, f32[64]`.
 pub fn title(buffer: &BufferDiff) -> String {
-    format!("arg {}, {}{:?}", buffer.arg, buffer.element, buffer.shape)
+    format!("{}, {}{:?}", name(buffer), buffer.element, buffer.shape)
 }
 
 pub fn state(buffer: &BufferDiff) -> String {
-    if buffer.written {
-        verdict(std::slice::from_ref(buffer))
-    } else {
-        "Neither variant changed it.".to_owned()
-    }
+    if buffer.written { differences(&[buffer]) } else { "Neither variant changed it.".to_owned() }
 }
 
 pub fn errors(buffer: &BufferDiff) -> Option<String> {
