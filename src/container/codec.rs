@@ -1,7 +1,7 @@
 //! The compression of fatbin entries.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Read};
 
 use lz4::block::CompressionMode;
 
@@ -84,7 +84,16 @@ impl Packed<'_> {
             Codec::Lz4 if claimed / MAX_LZ4_RATIO > self.bytes.len() => {
                 return Err(damaged(&format_args!("it cannot hold the {claimed} bytes it claims")));
             }
-            Codec::Lz4 => lz4::block::decompress(&self.bytes, Some(claimed as i32)),
+            Codec::Lz4 => {
+                let mut plain = Vec::new();
+                plain.try_reserve_exact(claimed).map_err(io::Error::from).and_then(|()| {
+                    plain.resize(claimed, 0);
+                    let size = Some(claimed as i32);
+                    let len = lz4::block::decompress_to_buffer(&self.bytes, size, &mut plain)?;
+                    plain.truncate(len);
+                    Ok(plain)
+                })
+            }
             // Streamed, so that memory follows what the frame holds and not what it claims.
             Codec::Zstd => zstd::Decoder::with_buffer(&*self.bytes).and_then(|decoder| {
                 let mut plain = Vec::new();
@@ -92,7 +101,13 @@ impl Packed<'_> {
                 Ok(plain)
             }),
         };
-        match plain.map_err(|error| damaged(&error))? {
+        let failed = |error: io::Error| match error.kind() {
+            io::ErrorKind::OutOfMemory => {
+                Error::input(format!("there is not enough memory to unpack {claimed} bytes"))
+            }
+            _ => damaged(&error),
+        };
+        match plain.map_err(failed)? {
             plain if plain.len() == claimed => Ok(plain.into()),
             _ => Err(damaged(&format_args!("it does not unpack to the {claimed} bytes it claims"))),
         }

@@ -143,6 +143,14 @@ pub(super) fn claims_mercury(header: &[u8]) -> bool {
     flags(header) & flag::MERCURY != 0
 }
 
+impl Entry<'_> {
+    /// Whether the options that its header keeps for ptxas say that this PTX is from `-rdc`.
+    pub fn is_compiled_separately(&self) -> bool {
+        let options = self.header.get(at::END..).unwrap_or_default();
+        memchr::memmem::find(options, b"--compile-only").is_some()
+    }
+}
+
 /// An entry of a fatbin that is being written.
 #[derive(Clone)]
 pub(super) struct Slot<'a> {

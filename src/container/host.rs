@@ -14,6 +14,7 @@ pub(super) const CONTEXT: Ctx = Ctx { container: Container::Big, le: Endian::Lit
 
 /// Where nvcc puts the fatbins that await a device link.
 pub(super) const UNLINKED_SECTION: &[u8] = b"__nv_relfatbin";
+const LINK_SYMBOL: &[u8] = b"__cudaRegisterLinkedBinary";
 const FATBIN_SECTIONS: [&[u8]; 2] = [b".nv_fatbin", UNLINKED_SECTION];
 
 /// No name that we look for is longer.
@@ -121,6 +122,25 @@ impl<'a> Host<'a> {
         let (Range { start, end }, size) = (section.range.clone(), elf64::sym::SIZEOF_SYM);
         let table = Symtab::parse(self.bytes, start, (end - start) / size, CONTEXT);
         Ok(rows(table.map_err(damaged)?.iter(), start, size))
+    }
+
+    /// The symbols by which `-rdc` objects register their code, each with whether it is defined.
+    /// It is the device link that defines them.
+    pub fn link_symbols(&self) -> Result<Vec<(&'a [u8], bool)>> {
+        let mut found = Vec::new();
+        for section in &self.sections {
+            let names = self.sections.get(section.header.sh_link as usize);
+            let names = names.map_or(&[][..], |names| &self.bytes[names.range.clone()]);
+            for Row { value: symbol, .. } in self.symbols(section)? {
+                let name = names.get(symbol.st_name..).unwrap_or_default();
+                if name.starts_with(LINK_SYMBOL)
+                    && let Ok(name) = CStr::from_bytes_until_nul(&name[..name.len().min(4096)])
+                {
+                    found.push((name.to_bytes(), symbol.st_shndx != 0));
+                }
+            }
+        }
+        Ok(found)
     }
 
     /// The rows of `section`, if it holds relocations with addends.

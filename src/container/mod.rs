@@ -19,6 +19,8 @@ mod repack;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use archive::Archive;
 use entry::Place;
 pub use entry::{Content, Entry};
@@ -29,6 +31,9 @@ pub use pieces::Pieces;
 pub use repack::Edit;
 
 use crate::error::{Error, Result};
+
+/// The most that all entries together may unpack to. PyTorch's come to 5.2 GiB.
+const MAX_TOTAL_GIB: u64 = 32;
 
 /// A file with GPU code in it. A bare cubin or PTX file is a container of one entry.
 pub struct Container<'a> {
@@ -56,6 +61,8 @@ impl<'a> Container<'a> {
                 })
                 .collect::<Result<_>>()?,
         };
+        check_total_size(&contents.entries)?;
+        contents.mark_linked_objects();
         contents.blind_spots.sort();
         contents.blind_spots.dedup();
         Ok(Self { bytes, kind, archive, parts, contents })
@@ -67,6 +74,25 @@ impl<'a> Container<'a> {
 
     pub fn entries(&self) -> &[Entry<'a>] {
         &self.contents.entries
+    }
+
+    /// Where one of this container's entries is among [`Self::entries`].
+    pub fn index_of(&self, entry: &Entry<'a>) -> usize {
+        self.entries().element_offset(entry).expect("the entry is one of this container's")
+    }
+
+    /// The indices of each fatbin's entries, of which the driver loads one. They ascend.
+    pub fn fatbins(&self) -> impl Iterator<Item = Range<usize>> {
+        self.parts.iter().flat_map(|part| &part.bundles).map(|bundle| bundle.entries.clone())
+    }
+
+    pub fn fatbin_of(&self, index: usize) -> Range<usize> {
+        self.fatbins().find(|entries| entries.contains(&index)).unwrap_or_default()
+    }
+
+    /// The member of an archive that holds an entry.
+    pub fn member_of(&self, index: usize) -> Option<&str> {
+        self.entries()[index].place.member.as_deref()
     }
 
     /// Signs of GPU code that is no entry, and so cannot be changed.
@@ -111,7 +137,18 @@ impl<'a> Container<'a> {
     }
 
     fn bundles(&self) -> Vec<&[Entry<'a>]> {
-        let bundles = self.parts.iter().flat_map(|part| &part.bundles);
-        bundles.map(|bundle| &self.entries()[bundle.entries.clone()]).collect()
+        self.fatbins().map(|entries| &self.entries()[entries]).collect()
     }
+}
+
+fn check_total_size(entries: &[Entry]) -> Result<()> {
+    let is_read = |entry: &&Entry| matches!(entry.content, Content::Cubin | Content::Ptx);
+    let total: u64 = entries.iter().filter(is_read).map(|entry| entry.size() as u64).sum();
+    if total > MAX_TOTAL_GIB << 30 {
+        return Err(Error::input(format!(
+            "the GPU code claims to unpack to {} GiB in all, and the limit is {MAX_TOTAL_GIB} GiB",
+            total.div_ceil(1 << 30)
+        )));
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use goblin::elf::header::ELFMAG;
 use memchr::memmem;
+use rustc_hash::FxHashSet;
 
 use super::codec::Codec;
 use super::entry::{Content, Entry, Place};
@@ -52,6 +53,9 @@ impl Bundle {
 pub(super) struct Contents<'a> {
     pub entries: Vec<Entry<'a>>,
     pub blind_spots: Vec<Note>,
+    /// The entries of `-rdc` objects, with the symbols that a device link must define for them.
+    unlinked: Vec<(Vec<usize>, Vec<&'a [u8]>)>,
+    linked: FxHashSet<&'a [u8]>,
 }
 
 impl<'a> Contents<'a> {
@@ -59,6 +63,15 @@ impl<'a> Contents<'a> {
         let first = self.entries.len();
         self.entries.extend(entries);
         Bundle { range, entries: first..self.entries.len(), room }
+    }
+
+    /// An archive or an `ld -r` object may hold the result of a device link beside its inputs.
+    pub fn mark_linked_objects(&mut self) {
+        for (entries, symbols) in &self.unlinked {
+            if !symbols.is_empty() && symbols.iter().all(|symbol| self.linked.contains(symbol)) {
+                entries.iter().for_each(|&index| self.entries[index].is_link_leftover = true);
+            }
+        }
     }
 
     fn look_for_loose_code(&mut self, data: &[u8]) {
@@ -138,12 +151,22 @@ impl<'a> Part<'a> {
         fatbins.sort_by_key(|fatbin| !is_at_home(fatbin));
         let at_home = fatbins.partition_point(is_at_home);
         let unlinked = host.fatbin_sections().find(|section| section.name == UNLINKED_SECTION);
-        let leftovers = unlinked.filter(|_| !host.is_object()).map_or(0..0, |s| s.range.clone());
-        for mut fatbin in fatbins {
-            for entry in &mut fatbin.entries {
-                entry.is_link_leftover = leftovers.contains(&fatbin.range.start);
+        let unlinked = unlinked.map_or(0..0, |section| section.range.clone());
+        let mut link_inputs = Vec::new();
+        for fatbin in fatbins {
+            let bundle = contents.bundle(fatbin, Some(Room::AsBefore));
+            if unlinked.contains(&bundle.range.start) {
+                link_inputs.extend(bundle.entries.clone());
             }
-            self.bundles.push(contents.bundle(fatbin, Some(Room::AsBefore)));
+            self.bundles.push(bundle);
+        }
+        if !host.is_object() {
+            link_inputs.iter().for_each(|&index| contents.entries[index].is_link_leftover = true);
+        } else if !self.bundles.is_empty() {
+            let symbols = host.link_symbols()?;
+            let defined = symbols.iter().filter(|(_, is_defined)| *is_defined);
+            contents.linked.extend(defined.map(|(name, _)| name));
+            contents.unlinked.push((link_inputs, symbols.iter().map(|&(name, _)| name).collect()));
         }
 
         let room_at_home = match self.layout {

@@ -5,7 +5,6 @@ use std::process::Command;
 use super::codec::Codec;
 use super::*;
 use crate::files::{fixture, fixture_path, read};
-use crate::isa::fused::Precision;
 
 const FIXTURES: [&str; 5] =
     ["stored.fatbin", "lz4.fatbin", "zstd.fatbin", "uncovered.fatbin", "x86_64.o"];
@@ -181,6 +180,15 @@ fn a_claimed_size_is_not_believed() {
 }
 
 #[test]
+fn the_total_size_is_limited_by_the_headers_alone() {
+    let mut one = file("zstd.fatbin");
+    one[16 + 0x38..][..8].copy_from_slice(&(1u64 << 30).to_le_bytes());
+    assert!(Container::parse(&one.repeat(32)).is_ok());
+    let error = Container::parse(&one.repeat(33)).err().unwrap().to_string();
+    assert!(error.contains("33 GiB in all, and the limit is 32 GiB"), "{error}");
+}
+
+#[test]
 fn a_cut_file_is_an_error() {
     for bytes in FIXTURES.map(file).into_iter().chain([boxed_in("zstd.fatbin")]) {
         // An archive of no members is eight bytes long.
@@ -217,10 +225,10 @@ fn damaged_ptx_is_an_error_or_splits_for_good() {
         let mut text = intact.clone();
         text[random.usize(..intact.len())] = random.choice(*b"{}();,@./*\"% \xff").unwrap();
         if let Ok(ptx) = ptx::Ptx::parse(&text)
-            && let ptx::Split::Done { text, .. } = ptx.split(&Precision::ALL, None)
+            && let Some(text) = ptx::tests::wholly_split(&ptx)
             && let Ok(split) = ptx::Ptx::parse(&text)
         {
-            assert_eq!(split.sites().count(), 0, "{}", String::from_utf8_lossy(&text));
+            assert_eq!(ptx::tests::sites(&split).count(), 0, "{}", String::from_utf8_lossy(&text));
         }
     }
 }

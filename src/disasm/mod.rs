@@ -10,7 +10,7 @@ use crate::ir::{Function, Liveness, Obstacle};
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Offset, RegSet, Target, Word, describe};
 use crate::math::Recogniser;
-use crate::select::demangle;
+use crate::select::{Headers, SourceLine, demangle};
 
 const TEXT_WIDTH: usize = 56;
 
@@ -44,7 +44,7 @@ impl<'a> Lister<'a> {
         writeln!(
             out,
             "// {} for {arch}: {registers} registers, {size} bytes",
-            demangle(code.name)
+            plain(demangle(code.name))
         )?;
         let mut live = Vec::new();
         if self.columns.live {
@@ -58,14 +58,20 @@ impl<'a> Lister<'a> {
         let offsets = (0..code.words().len()).map(Offset::of);
         let sequences = self.maths.sequences(code, offsets.clone());
         let mut functions = code.functions.iter().peekable();
-        let mut last_place = None;
+        let (mut last_place, mut headers) = (None, Headers::default());
         for (offset, word) in offsets.zip(code.words()) {
             while let Some(function) = functions.next_if(|function| function.start <= offset) {
-                writeln!(out, "{}:", function.name)?;
+                writeln!(out, "{}:", plain(function.name))?;
             }
-            let place = self.lines.locate(code.id, offset).next().map(|at| (at.file, at.line));
-            if let Some((file, line)) = place.filter(|_| place != last_place) {
-                writeln!(out, "  // {file}:{line}")?;
+            let places = || self.lines.locate(code.id, offset).map(|at| (at.file, at.line));
+            let place = places().next().map(|own| {
+                (places().find(|(file, _)| !headers.contains(file)).unwrap_or(own), own)
+            });
+            if let Some((users, own)) = place.filter(|_| place != last_place) {
+                let show = |(file, line)| plain(SourceLine::new(file, line));
+                let header =
+                    if users == own { String::new() } else { format!(" via {}", show(own)) };
+                writeln!(out, "  // {}{header}", show(users))?;
             }
             last_place = place;
             let row = self.row(offset, word, sequences.at(offset), live.get(offset.index()))?;
@@ -112,4 +118,10 @@ impl<'a> Lister<'a> {
         }
         Ok(sets)
     }
+}
+
+/// A name from the file, with what would break a line or steer a terminal spelled out.
+fn plain(name: impl fmt::Display) -> String {
+    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    name.to_string().chars().map(spell).collect()
 }

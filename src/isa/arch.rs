@@ -21,7 +21,6 @@ pub(crate) enum Variant {
     Family,
 }
 
-#[allow(dead_code)]
 impl Arch {
     pub(crate) const fn new(number: u16, variant: Variant) -> Self {
         Self { number, variant }

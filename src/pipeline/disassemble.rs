@@ -35,32 +35,41 @@ pub fn disassemble(
 ) -> Result<()> {
     let container = Container::parse(input)?;
     if container.kind() == Kind::Ptx {
-        return Err(Error::input("PTX holds no machine code; compile it with ptxas first"));
+        return Err(Error::input(
+            "PTX holds no machine code; compile it first, as with `ptxas -arch=sm_80`, or its own target if that is later",
+        ));
     }
     entries::require_supported_code(&container)?;
     let mut selection = Selection::default();
     (selection.kernels, selection.archs) = (options.kernels.clone(), options.archs.clone());
-    let selector = Selector::new(&selection);
+    let selector = Selector::new(&selection, &container)?;
     let columns = Columns { live: options.live, hex: options.hex };
-    for entry in container.entries() {
-        let flow = entries::open(entry, &selector, |opened| match opened {
-            Opened::Cubin(cubin) => list_cubin(cubin, &selector, columns, &mut take),
-            Opened::Ptx(_) | Opened::Uncovered(..) => Ok(ControlFlow::Continue(())),
+    for (index, entry) in container.entries().iter().enumerate() {
+        let flow = entries::open(index, &selector, |opened| match opened {
+            Opened::Cubin(_) if selector.is_repeat(index) => Ok(ControlFlow::Continue(())),
+            Opened::Cubin(cubin) => {
+                list_cubin(cubin, selector.takes_code(index, cubin), columns, &mut take)
+            }
+            Opened::Ptx(ptx) => {
+                selector.see_ptx(index, ptx);
+                Ok(ControlFlow::Continue(()))
+            }
+            Opened::Uncovered(..) => Ok(ControlFlow::Continue(())),
         });
         if flow.map_err(|error| entry.blame(error))?.is_break() {
             return Ok(());
         }
     }
-    entries::require_all_terms(&container, &selector)
+    entries::require_all_terms(&selector)
 }
 
 fn list_cubin(
     cubin: &Cubin,
-    selector: &Selector,
+    taken: Vec<bool>,
     columns: Columns,
     take: &mut impl FnMut(&str) -> ControlFlow<()>,
 ) -> Result<ControlFlow<()>> {
-    let taken = cubin.code().iter().zip(selector.takes_code(cubin));
+    let taken = cubin.code().iter().zip(taken);
     let taken: Vec<_> = taken.filter_map(|(code, is_taken)| is_taken.then_some(code)).collect();
     let lister = Lister::new(cubin, columns)?;
     Ok(taken.chunks(BATCH).try_for_each(|batch| {

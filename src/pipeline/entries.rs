@@ -2,9 +2,9 @@
 
 use super::UncoveredKind;
 use crate::container::ptx::Ptx;
-use crate::container::{Container, Content, Entry};
+use crate::container::{Container, Content, Entry, Kind};
 use crate::cubin::Cubin;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::isa::{Arch, Target};
 use crate::select::Selector;
 use crate::verify::Fault;
@@ -17,36 +17,29 @@ pub enum Opened<'a> {
 
 /// Unpacks and parses an entry for `visit`, unless its header shows that there is no need.
 pub fn open<T>(
-    entry: &Entry,
+    index: usize,
     selector: &Selector,
     visit: impl FnOnce(Opened) -> Result<T>,
 ) -> Result<T> {
-    let content = entry.content();
-    let left_out = |arch: Arch| {
-        let kind = match (content, selector.takes_arch(arch)) {
-            (Content::Cubin, false) => UncoveredKind::UnselectedArch,
-            (Content::Cubin, true) if Target::of(arch).is_err() => UncoveredKind::UnsupportedArch,
-            (_, false) => UncoveredKind::Ptx,
-            (_, true) => return None,
-        };
-        Some(Opened::Uncovered(kind, Some(arch)))
-    };
+    let entry = &selector.container.entries()[index];
     let uncovered = |kind| Opened::Uncovered(kind, entry.arch());
-    match content {
+    let is_taken = selector.takes_entry(index);
+    match entry.content() {
         Content::LtoIr if entry.is_link_leftover() => visit(uncovered(UncoveredKind::LinkInput)),
         Content::LtoIr => visit(uncovered(UncoveredKind::LtoIr)),
         Content::Unknown => visit(uncovered(UncoveredKind::Unknown)),
-        _ if let Some(left_out) = entry.arch().and_then(left_out) => visit(left_out),
-        Content::Cubin => {
-            let bytes = entry.unpack()?;
-            let cubin = Cubin::parse(&bytes)?;
-            visit(left_out(entry.arch().unwrap_or(cubin.arch())).unwrap_or(Opened::Cubin(&cubin)))
+        Content::Cubin if !is_taken => visit(uncovered(UncoveredKind::UnselectedArch)),
+        Content::Cubin if entry.arch().is_some_and(|arch| Target::of(arch).is_err()) => {
+            visit(uncovered(UncoveredKind::UnsupportedArch))
         }
-        Content::Ptx => {
-            let text = entry.unpack()?;
-            let ptx = Ptx::parse(&text)?;
-            visit(left_out(entry.arch().unwrap_or(ptx.arch())).unwrap_or(Opened::Ptx(&ptx)))
+        Content::Cubin => visit(Opened::Cubin(&Cubin::parse(&entry.unpack()?)?)),
+        Content::Ptx
+            if !is_taken
+                || selector.selection.is_exact() && selector.container.kind() != Kind::Ptx =>
+        {
+            visit(uncovered(UncoveredKind::Ptx))
         }
+        Content::Ptx => visit(Opened::Ptx(&Ptx::parse(&entry.unpack()?)?)),
     }
 }
 
@@ -59,22 +52,14 @@ pub fn locate(faults: &mut [Fault], entry: &Entry) {
 
 /// Fails if a term of the selection matched nothing. Only then is the input read a second time,
 /// to find the nearest names.
-pub fn require_all_terms(container: &Container, selector: &Selector) -> Result<()> {
+pub fn require_all_terms(selector: &Selector) -> Result<()> {
     let Some(mut absent) = selector.absent() else { return Ok(()) };
-    for entry in container.entries() {
-        open(entry, selector, |opened| {
+    for index in 0..selector.container.entries().len() {
+        open(index, selector, |opened| {
             match opened {
-                Opened::Cubin(cubin) => {
-                    absent.see_arch(cubin.arch());
-                    absent.see_cubin(cubin)?;
-                }
-                Opened::Ptx(ptx) => {
-                    absent.see_arch(ptx.arch());
-                    ptx.function_names().for_each(|name| absent.see_kernel(name));
-                }
-                Opened::Uncovered(_, arch) => {
-                    arch.into_iter().for_each(|arch| absent.see_arch(arch))
-                }
+                Opened::Cubin(cubin) => absent.see_cubin(cubin)?,
+                Opened::Ptx(ptx) => absent.see_ptx(ptx, &selector.function_names(index, ptx)),
+                Opened::Uncovered(..) => {}
             }
             Ok(())
         })?;
@@ -93,5 +78,9 @@ pub fn require_supported_code(container: &Container) -> Result<()> {
             _ => return Ok(()),
         }
     }
-    problems.pop().map_or(Ok(()), Err)
+    problems.pop().map_or(Ok(()), |problem| {
+        Err(Error::Unsupported(format!(
+            "{problem}; build it for a later GPU, as with `nvcc -arch=sm_80`"
+        )))
+    })
 }

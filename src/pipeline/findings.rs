@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Note, NoteKind, PtxPolicy, PtxReport, Report, SplitOptions, Uncovered, UncoveredKind};
+use super::{Note, NoteKind, Report, Uncovered, UncoveredKind};
 use crate::container::{self, Container};
 use crate::isa::{Arch, Target};
-use crate::select::listed;
+use crate::select::{Selection, Selector, listed};
 
 /// How many kernels a note names.
 const NAMED: usize = 5;
@@ -19,6 +19,10 @@ pub struct Findings {
     pub split_otherwise: usize,
     /// A sentence for each kernel whose new registers cost it something.
     pub occupancy: Vec<String>,
+    /// Sites of PTX that stay fused as part of a maths sequence.
+    pub ptx_math: usize,
+    /// Whether PTX has a division or the like that was to be split.
+    pub ptx_divides: bool,
 }
 
 impl Findings {
@@ -28,6 +32,7 @@ impl Findings {
         report.kept += more.kept;
         report.math_split += more.math_split;
         report.fused += more.fused;
+        report.cubins += more.cubins;
         report.kernels.extend(more.kernels);
         report.ptx.rewritten += more.ptx.rewritten;
         report.ptx.dropped += more.ptx.dropped;
@@ -37,25 +42,26 @@ impl Findings {
         self.split_alike += other.split_alike;
         self.split_otherwise += other.split_otherwise;
         self.occupancy.extend(other.occupancy);
+        self.ptx_math += other.ptx_math;
+        self.ptx_divides |= other.ptx_divides;
         self
     }
 
-    pub fn into_report(
-        self,
-        container: &Container,
-        repacking: &[container::Note],
-        options: &SplitOptions,
-    ) -> Report {
-        let mut notes = Vec::from_iter(self.idle_note(container, options));
-        if self.split_otherwise > 0 && options.selection.has_offsets() {
+    pub fn into_report(self, selector: &Selector, repacking: &[container::Note]) -> Report {
+        let Selector { selection, container, .. } = *selector;
+        let mut notes = Vec::from_iter(self.idle_note(container, selection));
+        if self.split_otherwise > 0 && selection.has_offsets() {
             let message = "the input was split before, which moved its code; site IDs were read as \
                            `unfuse list` gives them for this file, not for the original";
             notes.push((NoteKind::MovedOffsets, message.into()));
         }
-        notes.extend(math_note(self.report.math_split).map(|text| (NoteKind::MathSplit, text)));
+        if !selection.sites.is_empty() {
+            notes.extend(math_note(self.report.math_split).map(|text| (NoteKind::MathSplit, text)));
+        }
+        notes.extend(self.orin_note(selection).map(|text| (NoteKind::OtherCode, text)));
         notes.extend(mercury_note(&self.report).map(|text| (NoteKind::Experimental, text)));
         notes.extend(self.occupancy_notes().map(|text| (NoteKind::Occupancy, text)));
-        notes.extend(self.ptx_notes(options));
+        notes.extend(self.ptx_notes());
         notes.extend(repacking.iter().map(|note| match note {
             container::Note::NeedsNewerDriver => (NoteKind::NeedsNewerDriver, note.to_string()),
             _ => (NoteKind::FatbinsMoved, note.to_string()),
@@ -90,16 +96,16 @@ impl Findings {
     fn idle_note(
         &self,
         container: &Container,
-        options: &SplitOptions,
+        selection: &Selection,
     ) -> Option<(NoteKind, String)> {
-        let (report, selection) = (&self.report, &options.selection);
+        let report = &self.report;
         let is_unchanged = report.split + report.ptx.rewritten == 0;
         let message = match self.split_alike {
             0 if container.entries().is_empty() => {
                 format!("nothing to split: no GPU code was found in this {}", container.kind())
             }
             0 if is_unchanged && report.skipped.is_empty() => {
-                format!("nothing to split: no site matches `{selection}`")
+                format!("nothing to split: {}", self.why_no_site(selection))
             }
             0 => return None,
             _ if is_unchanged => format!("already split with `{selection}`, so nothing changed"),
@@ -111,6 +117,33 @@ impl Findings {
         ))
     }
 
+    fn why_no_site(&self, selection: &Selection) -> String {
+        let report = &self.report;
+        if report.fused.math + self.ptx_math > 0 {
+            "every site that is otherwise selected is inside division, square root or the CUDA \
+             maths library, which only `--keep none` splits"
+                .into()
+        } else if report.kept > 0 || *selection != Selection::default() {
+            format!("no site matches `{selection}`")
+        } else if self.uncovered.is_empty() {
+            "the code has no fused multiply-add that can be split".into()
+        } else {
+            "the code that was covered has no fused multiply-add that can be split".into()
+        }
+    }
+
+    /// The documented rule is that it loads no cubin but its own. nvlink 13.2 takes others too.
+    fn orin_note(&self, selection: &Selection) -> Option<String> {
+        let is_passed_over = |number| {
+            self.uncovered.contains(&(UncoveredKind::UnselectedArch, Some(Arch::sm(number))))
+        };
+        (selection.archs.contains(&Arch::sm(87)) && [80, 86].into_iter().any(is_passed_over)).then(|| {
+            "from CUDA 13.2 on, sm_87 may load cubins for sm_80 and sm_86 where it finds none of \
+             its own; add `--arch sm_86` to split those too"
+                .into()
+        })
+    }
+
     fn occupancy_notes(&self) -> impl Iterator<Item = String> {
         let more = self.occupancy.len().saturating_sub(NAMED);
         let more =
@@ -118,17 +151,13 @@ impl Findings {
         self.occupancy.iter().take(NAMED).cloned().chain(more)
     }
 
-    fn ptx_notes(&self, options: &SplitOptions) -> impl Iterator<Item = (NoteKind, String)> {
-        let PtxReport { rewritten, dropped, .. } = self.report.ptx;
-        let why = match options.ptx {
-            PtxPolicy::Split => ", as the selection cannot be expressed in PTX",
-            _ => "",
-        };
-        let rewritten = (rewritten > 0).then(|| {
-            format!("PTX modules rewritten: {rewritten}; where PTX is compiled, division and square root stay fused")
+    fn ptx_notes(&self) -> impl Iterator<Item = (NoteKind, String)> {
+        let dropped = self.report.ptx.dropped;
+        let rewritten = self.ptx_divides.then(|| {
+            "where the PTX is compiled, division and square root stay fused, as ptxas expands them itself".into()
         });
         let dropped = (dropped > 0).then(|| {
-            format!("PTX modules dropped{why}: {dropped}; a GPU that no cubin fits will fail to load the code")
+            format!("PTX modules dropped: {dropped}; a GPU that no cubin fits will fail to load the code")
         });
         let notes = [(NoteKind::PtxRewritten, rewritten), (NoteKind::PtxDropped, dropped)];
         notes.into_iter().filter_map(|(kind, message)| Some((kind, message?)))
@@ -153,8 +182,8 @@ fn math_note(sites: usize) -> Option<String> {
     let (noun, verb) = if sites == 1 { ("site", "is") } else { ("sites", "are") };
     (sites > 0).then(|| {
         format!(
-            "{sites} split {noun} {verb} inside division, square root or the CUDA maths library, \
-             which are only accurate when fused; `--keep math` leaves them fused"
+            "{sites} named {noun} {verb} inside division, square root or the CUDA maths library, \
+             which are only accurate when fused"
         )
     })
 }

@@ -3,28 +3,42 @@
 use rayon::prelude::*;
 
 use super::entries::{self, Opened};
-use super::ptx;
-use crate::container::ptx::{Ptx, Split};
 use crate::container::{Container, Kind};
 use crate::cubin::Cubin;
 use crate::error::Result;
-use crate::isa::{Offset, Target, describe};
-use crate::select::{Selection, Selector, Site, SourceLine};
+use crate::isa::{Target, describe};
+use crate::select::{Census, Selection, Selector, Site, SourceLine};
 
 /// The sites that [`split`](super::split) would split, in the order of the file.
 ///
-/// PTX that is embedded beside cubins is not listed. The offset of a site in a bare PTX file is
-/// its line there.
+/// PTX that is embedded in a fatbin is not listed. The offset of a site in a bare PTX file is its
+/// line there.
 pub fn list(input: &[u8], selection: &Selection) -> Result<Vec<Site>> {
     let container = Container::parse(input)?;
     entries::require_supported_code(&container)?;
-    let selector = Selector::new(selection);
-    let lists = container.entries().par_iter().with_max_len(1).map(|entry| {
-        let sites = entries::open(entry, &selector, |opened| match opened {
-            Opened::Cubin(cubin) => cubin_sites(cubin, &selector),
-            Opened::Ptx(module) if container.kind() == Kind::Ptx => ptx_sites(module, &selector),
-            Opened::Ptx(module) => {
-                module.function_names().for_each(|name| _ = selector.takes_kernel(name));
+    list_taken(&Selector::new(selection, &container)?)
+}
+
+/// The sites of one of [`Container::entries`], with the IDs that they have in the whole input.
+/// The selection's `archs` do not count, and a plain ID means that entry's site.
+#[allow(dead_code)]
+pub(crate) fn list_entry(input: &[u8], entry: usize, selection: &Selection) -> Result<Vec<Site>> {
+    list_taken(&Selector::of_entry(selection, &Container::parse(input)?, entry)?)
+}
+
+fn list_taken(selector: &Selector) -> Result<Vec<Site>> {
+    let container = selector.container;
+    let lists = container.entries().par_iter().enumerate().with_max_len(1).map(|(index, entry)| {
+        let sites = entries::open(index, selector, |opened| match opened {
+            Opened::Cubin(cubin) if selector.is_repeat(index) => {
+                selector.choose(index, cubin).map(|_| Vec::new())
+            }
+            Opened::Cubin(cubin) => cubin_sites(index, cubin, selector),
+            Opened::Ptx(ptx) if container.kind() == Kind::Ptx => {
+                Ok(selector.choose_in_ptx(index, ptx)?.describe(ptx))
+            }
+            Opened::Ptx(ptx) => {
+                selector.see_ptx(index, ptx);
                 Ok(Vec::new())
             }
             Opened::Uncovered(..) => Ok(Vec::new()),
@@ -32,42 +46,58 @@ pub fn list(input: &[u8], selection: &Selection) -> Result<Vec<Site>> {
         sites.map_err(|error| entry.blame(error))
     });
     let lists: Vec<_> = lists.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
-    entries::require_all_terms(&container, &selector)?;
-    Ok(lists.into_iter().flatten().collect())
+    entries::require_all_terms(selector)?;
+    let mut sites: Vec<_> = lists.into_iter().flatten().collect();
+    Census::qualify(selector, &mut sites);
+    Ok(sites)
 }
 
-fn cubin_sites(cubin: &Cubin, selector: &Selector) -> Result<Vec<Site>> {
+fn cubin_sites(entry: usize, cubin: &Cubin, selector: &Selector) -> Result<Vec<Site>> {
     let target = Target::of(cubin.arch())?;
-    let (_, mut choices) = selector.choose(cubin)?;
+    let (_, mut choices) = selector.choose(entry, cubin)?;
     selector.label(cubin, &mut choices)?;
     let lines = cubin.line_table()?;
+    let (origin, member) = (selector.origin_of(entry), selector.container.member_of(entry));
     let mut sites = Vec::new();
     for (code, choice) in cubin.code().iter().zip(choices).filter(|(_, c)| !c.sites.is_empty()) {
-        let (kernel, words) =
-            (Site::maker(code.name, cubin.arch()), code.words().collect::<Vec<_>>());
+        let mut make = Site::maker(code.name, cubin.arch(), member);
+        let words: Vec<_> = code.words().collect();
         sites.extend(choice.sites.iter().map(|chosen| {
             let text = describe(words[chosen.offset.index()], target, chosen.offset);
             let places = lines.locate(code.id, chosen.offset);
-            let places =
-                places.map(|place| SourceLine { file: place.file.into(), line: place.line });
-            let site = kernel(chosen.offset, chosen.precision, text, places.collect());
+            let places = places.map(|place| SourceLine::new(place.file, place.line));
+            let site = make(origin, chosen.offset, chosen.precision, text, places.collect());
             Site { math: choice.math.at(chosen.offset).map(Into::into), ..site }
         }));
     }
     Ok(sites)
 }
 
-fn ptx_sites(module: &Ptx, selector: &Selector) -> Result<Vec<Site>> {
-    if let Split::Inexpressible = ptx::attempt(module, selector) {
-        return Err(ptx::inexpressible());
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::fixture;
+    use crate::pipeline::{SplitOptions, split};
+
+    #[test]
+    fn an_entrys_sites_are_those_of_the_whole_and_serve_for_its_cubin_too() {
+        let (input, all) = (fixture("containers/twins.a"), Selection::default());
+        let container = Container::parse(&input).unwrap();
+        let sites = list_entry(&input, 2, &all).unwrap();
+        assert_eq!(sites, list(&input, &all).unwrap()[1..]);
+
+        let named = |id| {
+            let mut selection = all.clone();
+            selection.sites.push(id);
+            selection
+        };
+        let plain = crate::SiteId::plain(&sites[0].kernel, sites[0].offset);
+        assert_eq!(list_entry(&input, 2, &named(plain)).unwrap(), sites);
+        assert_eq!(list_entry(&input, 2, &named(sites[0].id.clone())).unwrap(), sites);
+        assert_eq!(list_entry(&input, 0, &named(sites[0].id.clone())).unwrap(), []);
+
+        let exactly = SplitOptions::new(Selection::exactly(&sites));
+        let cubin = container.entries()[2].unpack().unwrap();
+        assert_eq!(split(&cubin, &exactly).unwrap().report.split, 1);
     }
-    let sites = module.sites();
-    let chosen = sites
-        .filter(|s| selector.selection.takes(s.precision) && selector.takes_kernel(s.function));
-    let sites = chosen.map(|site| {
-        let places = site.source.map(|(file, line)| SourceLine { file: file.into(), line });
-        let kernel = Site::maker(site.function, module.arch());
-        kernel(Offset(site.line as u32), site.precision, site.text, places.into_iter().collect())
-    });
-    Ok(sites.collect())
 }

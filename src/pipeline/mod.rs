@@ -16,6 +16,8 @@ mod verify;
 pub use disassemble::{DisasmOptions, disassemble};
 pub use files::{Input, write_output};
 pub use list::list;
+#[allow(unused_imports)]
+pub(crate) use list::list_entry;
 pub use options::{PtxPolicy, SplitOptions};
 pub use progress::Progress;
 pub use report::{KernelReport, Note, NoteKind, PtxReport, Report, Uncovered, UncoveredKind};

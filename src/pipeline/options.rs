@@ -40,9 +40,9 @@ impl Default for SplitOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PtxPolicy {
-    /// Rewrite it, or as [`Self::Drop`] where the selection cannot be expressed in PTX.
+    /// Split it with the same selection. Where that cannot be done exactly, the split fails.
     Split,
-    /// Remove it where a rewritten cubin stands beside it.
+    /// Remove it where a rewritten cubin stands beside it, and elsewhere split it if possible.
     Drop,
     Keep,
 }

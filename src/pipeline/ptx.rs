@@ -1,88 +1,84 @@
 //! What a split does with PTX.
 
 use super::findings::Findings;
-use super::{PtxPolicy, Report, SplitOptions, UncoveredKind};
-use crate::container::Edit;
-use crate::container::ptx::{Ptx, Split};
+use super::{PtxPolicy, UncoveredKind};
+use crate::container::ptx::{Ptx, Role};
+use crate::container::{Edit, Kind};
 use crate::error::{Error, Result};
-use crate::select::Selector;
+use crate::select::{Selector, demangle};
 
-/// Where a PTX module lies.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Company {
-    /// It is the whole input.
-    Alone,
-    BesideRewrittenCubin,
-    Other,
+/// For a module that stays in the file.
+pub fn edit(
+    entry: usize,
+    ptx: &Ptx,
+    selector: &Selector,
+    policy: PtxPolicy,
+) -> Result<(Edit, Findings)> {
+    let is_bare = selector.container.kind() == Kind::Ptx;
+    match policy {
+        PtxPolicy::Split => split(entry, ptx, selector),
+        PtxPolicy::Drop if is_bare => {
+            Err(Error::input("the file is PTX, so `--ptx drop` would leave nothing"))
+        }
+        PtxPolicy::Drop => match split(entry, ptx, selector) {
+            Err(Error::Unsupported(_)) => keep(entry, ptx, selector),
+            done => done,
+        },
+        PtxPolicy::Keep => keep(entry, ptx, selector),
+    }
 }
 
-pub fn edit(
-    ptx: &Ptx,
-    company: Company,
-    selector: &Selector,
-    options: &SplitOptions,
-) -> Result<(Edit, Findings)> {
+fn keep(entry: usize, ptx: &Ptx, selector: &Selector) -> Result<(Edit, Findings)> {
     let mut findings = Findings::default();
+    selector.see_ptx(entry, ptx);
+    let mut operations = ptx.operations.iter();
+    if operations.any(|one| one.role() != Role::Pinned && selector.selection.takes(one.precision)) {
+        findings.uncovered.push((UncoveredKind::Ptx, Some(ptx.arch)));
+    }
+    if selector.container.kind() == Kind::Ptx {
+        let (choice, report) = (selector.choose_in_ptx(entry, ptx)?, &mut findings.report);
+        report.fused = choice.fused;
+        report.fused.unselected += choice.sites_in(ptx).count();
+        report.kept = report.fused.sites();
+    }
+    Ok((Edit::Keep, findings))
+}
+
+fn split(entry: usize, ptx: &Ptx, selector: &Selector) -> Result<(Edit, Findings)> {
+    let (mut findings, is_bare) = (Findings::default(), selector.container.kind() == Kind::Ptx);
+    if selector.has_spent_ids(ptx) {
+        selector.see_ptx(entry, ptx);
+        return Ok((Edit::Keep, findings));
+    }
+    let choice = selector.choose_in_ptx(entry, ptx)?;
+    let text = ptx.split(&choice.plan).map_err(|function| uncopyable(function, is_bare))?;
+    let mut chosen = choice.chosen.iter().map(|&index| ptx.operations[index].role());
+    findings.ptx_divides =
+        !selector.selection.keeps_math() && chosen.any(|role| role == Role::StaysFused);
+    findings.ptx_math = choice.fused.math;
     let report = &mut findings.report;
-    let outcome = attempt(ptx, selector);
-    let edit = match (options.ptx, outcome, company) {
-        (PtxPolicy::Split, Split::Unchanged, _) => Edit::Keep,
-        (PtxPolicy::Split, Split::Done { text, split, .. }, _) => {
-            (report.ptx.rewritten, report.ptx.split) = (1, split);
-            Edit::Replace(text)
-        }
-        (PtxPolicy::Split, Split::Inexpressible, Company::Alone) => return Err(inexpressible()),
-        (PtxPolicy::Drop, _, Company::Alone) => {
-            return Err(Error::input("the file is PTX, so `--ptx drop` would leave nothing"));
-        }
-        (PtxPolicy::Split | PtxPolicy::Drop, _, Company::BesideRewrittenCubin) => {
-            report.ptx.dropped = 1;
-            Edit::Drop
-        }
-        _ => {
-            if ptx.may_fuse(&selector.selection.precisions()) {
-                findings.uncovered.push((UncoveredKind::Ptx, Some(ptx.arch())));
-            }
-            Edit::Keep
+    report.ptx.rewritten = text.is_some().into();
+    report.ptx.split = choice.sites_in(ptx).count();
+    // Only those of a bare file count as sites.
+    if is_bare {
+        (report.split, report.fused) = (report.ptx.split, choice.fused);
+        report.kept = report.fused.sites();
+        report.math_split = choice.sites_in(ptx).filter_map(|site| choice.math_of(site)).count();
+    }
+    Ok((text.map_or(Edit::Keep, Edit::Replace), findings))
+}
+
+fn uncopyable(function: &str, is_bare: bool) -> Error {
+    let ways = match is_bare {
+        true => "compile it to a cubin with ptxas and split that",
+        false => {
+            "give `--arch` with a GPU that a cubin fits, `--ptx keep` to leave the PTX fused, or \
+             `--ptx drop` to remove it"
         }
     };
-    if company == Company::Alone {
-        count_sites(ptx, selector, &mut findings.report);
-    }
-    Ok((edit, findings))
-}
-
-/// Only those of a bare PTX file count as sites.
-fn count_sites(ptx: &Ptx, selector: &Selector, report: &mut Report) {
-    let mut of_chosen_precision = 0;
-    for site in ptx.sites() {
-        match selector.selection.takes(site.precision) {
-            true => of_chosen_precision += 1,
-            false => *report.fused.of_precision(site.precision) += 1,
-        }
-    }
-    report.split = report.ptx.split;
-    report.fused.unselected = of_chosen_precision - report.split;
-    report.kept = report.fused.sites();
-}
-
-/// Also lets the selector see the module's kernels.
-pub fn attempt(ptx: &Ptx, selector: &Selector) -> Split {
-    let selection = selector.selection;
-    let takes_kernel = |name: &str| selector.takes_kernel(name);
-    let named = ptx.function_names().filter(|name| takes_kernel(name)).count();
-    match () {
-        () if named == 0 => Split::Unchanged,
-        () if !selection.takes_whole_kernels() => Split::Inexpressible,
-        () if selection.kernels.is_empty() => ptx.split(&selection.precisions(), None),
-        () => ptx.split(&selection.precisions(), Some(&takes_kernel)),
-    }
-}
-
-pub fn inexpressible() -> Error {
-    Error::Unsupported(
-        "PTX can only be split by --ops, and by --kernel where the kernels share no function; \
-         compile it to a cubin with ptxas, and split that"
-            .into(),
-    )
+    Error::Unsupported(format!(
+        "PTX cannot have {} split for some kernels alone, as it has only one address for all of \
+         them; select by `--line` alone, or {ways}",
+        demangle(function)
+    ))
 }

@@ -19,6 +19,8 @@ pub struct Report {
     pub math_split: usize,
     /// Why each fused instruction that remains does.
     pub fused: StillFused,
+    /// Cubins with code that were looked into.
+    pub cubins: usize,
     /// Every kernel and device function with a fused instruction.
     pub kernels: Vec<KernelReport>,
     pub ptx: PtxReport,
@@ -72,23 +74,27 @@ pub enum NoteKind {
     AlreadySplit,
     /// Sites were named by ID in a file whose code an earlier split has moved.
     MovedOffsets,
+    /// Sites that were named by ID are in a maths sequence.
     MathSplit,
     Experimental,
     /// A kernel's new register count lowers its occupancy or its largest block.
     Occupancy,
+    /// PTX was rewritten, but its division and square root cannot be split.
     PtxRewritten,
     PtxDropped,
     NeedsNewerDriver,
     FatbinsMoved,
     /// The output file lacks something that the input or the file it replaced had.
     OutputFile,
+    /// A chosen GPU may load other code than was selected for it.
+    OtherCode,
 }
 
 impl NoteKind {
     /// Whether a build would get the note for most of its files, and learn nothing from it.
     pub fn is_routine(self) -> bool {
         use NoteKind::*;
-        !matches!(self, MovedOffsets | MathSplit | Occupancy | NeedsNewerDriver)
+        !matches!(self, MovedOffsets | MathSplit | Occupancy | NeedsNewerDriver | OtherCode)
     }
 }
 
@@ -131,7 +137,7 @@ impl UncoveredKind {
     pub(super) fn description(self) -> &'static str {
         match self {
             Self::UnsupportedArch => "cubins for targets outside sm_70 to sm_121",
-            Self::UnselectedArch => "cubins for targets that were not selected",
+            Self::UnselectedArch => "cubins that no selected GPU would load",
             Self::Ptx => "PTX left as it was, which runs fused where no cubin fits the GPU",
             Self::LtoIr => "LTO-IR, which is compiled later and runs fused",
             Self::LinkInput => {

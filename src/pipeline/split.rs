@@ -8,12 +8,11 @@ use super::entries::{self, Opened};
 use super::files::{self, Input, Staged};
 use super::findings::Findings;
 use super::progress::{Meter, Progress};
-use super::ptx::{self, Company};
-use super::{KernelReport, Report, SplitOptions};
-use crate::container::{Container, Edit, Kind, Pieces};
+use super::{KernelReport, PtxPolicy, Report, SplitOptions, ptx};
+use crate::container::{Container, Content, Edit, Kind, Pieces};
 use crate::cubin::{Cubin, Stamp};
-use crate::error::{Error, Result};
-use crate::isa::Target;
+use crate::error::{Error, Refusal, Result};
+use crate::isa::{Arch, Offset, Target, describe};
 use crate::rewrite::{self, Occupancy, Rewritten, Schedule};
 use crate::select::{Choice, History, Selector, StillFused};
 use crate::verify::verify_cubins;
@@ -78,17 +77,20 @@ fn split_container<'a>(
     if !options.skip_unsupported {
         entries::require_supported_code(container)?;
     }
-    let selector = Selector::new(&options.selection);
+    let selector = Selector::new(&options.selection, container)?;
     let meter = Meter::start(container.entries(), progress);
     let repacked = container.repack(|entry, is_beside_rewritten_cubin| {
-        let company = match container.kind() {
-            Kind::Ptx => Company::Alone,
-            _ if is_beside_rewritten_cubin => Company::BesideRewrittenCubin,
-            _ => Company::Other,
-        };
-        let mut edited = entries::open(entry, &selector, |opened| match opened {
-            Opened::Cubin(cubin) => edit_cubin(cubin, &selector, options, preview),
-            Opened::Ptx(module) => ptx::edit(module, company, &selector, options),
+        let index = container.index_of(entry);
+        let is_ptx = entry.content() == Content::Ptx;
+        if is_ptx && is_beside_rewritten_cubin && options.ptx == PtxPolicy::Drop {
+            let mut findings = Findings::default();
+            findings.report.ptx.dropped = 1;
+            meter.finish(entry);
+            return Ok((Edit::Drop, findings));
+        }
+        let mut edited = entries::open(index, &selector, |opened| match opened {
+            Opened::Cubin(cubin) => edit_cubin(index, cubin, &selector, options, preview),
+            Opened::Ptx(module) => ptx::edit(index, module, &selector, options.ptx),
             Opened::Uncovered(..) if entry.is_blank() => Ok((Edit::Keep, Findings::default())),
             Opened::Uncovered(kind, arch) => {
                 Ok((Edit::Keep, Findings { uncovered: vec![(kind, arch)], ..Findings::default() }))
@@ -100,26 +102,34 @@ fn split_container<'a>(
         meter.finish(entry);
         edited
     })?;
-    entries::require_all_terms(container, &selector)?;
+    entries::require_all_terms(&selector)?;
     let findings = repacked.results.into_iter().fold(Findings::default(), Findings::merge);
-    let report = findings.into_report(container, &repacked.notes, options);
+    let report = findings.into_report(&selector, &repacked.notes);
     Ok((repacked.changed.then_some(repacked.file), report))
 }
 
 fn edit_cubin(
+    entry: usize,
     cubin: &Cubin,
     selector: &Selector,
     options: &SplitOptions,
     preview: Preview,
 ) -> Result<(Edit, Findings)> {
-    let (history, mut choices) = selector.choose(cubin)?;
+    let (history, mut choices) = selector.choose(entry, cubin)?;
     let mut findings = Findings {
         split_alike: (history == History::SplitAlike).into(),
         split_otherwise: (history == History::SplitOtherwise).into(),
         ..Findings::default()
     };
     let offsets = |choice: &Choice| choice.sites.iter().map(|site| site.offset).collect();
-    let sites: Vec<_> = choices.iter().map(offsets).collect();
+    let mut sites: Vec<Vec<_>> = choices.iter().map(offsets).collect();
+    let mut stranded = Vec::new();
+    if let Some(gpu) = selector.stranded_gpu(entry) {
+        stranded = refuse_for(gpu, cubin, &mut sites)?;
+        if !stranded.is_empty() && !options.skip_unsupported {
+            return Err(Error::Refused(stranded));
+        }
+    }
     let how = rewrite::Options {
         schedule: if options.schedule { Schedule::Interleaved } else { Schedule::InPlace },
         skip_unsupported: options.skip_unsupported,
@@ -129,7 +139,7 @@ fn edit_cubin(
     let (finished, labelled) = std::thread::scope(|threads| {
         let finish = || {
             let Some(changes) = changes else { return Ok(()) };
-            let new = changes.apply(&Stamp::new(selector.stamp(cubin)))?;
+            let new = changes.apply(&Stamp::new(selector.stamp(entry, cubin)))?;
             let new: &Vec<u8> = bytes.get_or_init(|| new);
             if let Some(preview) = preview {
                 threads.spawn(move || preview(new));
@@ -140,10 +150,15 @@ fn edit_cubin(
         rayon::join(finish, || selector.label(cubin, &mut choices))
     });
     finished.and(labelled)?;
+    let edit = bytes.into_inner().map_or(Edit::Keep, Edit::Replace);
+    if selector.is_repeat(entry) {
+        return Ok((edit, Findings::default()));
+    }
 
     let target = Target::of(cubin.arch())?;
     let report = &mut findings.report;
-    report.skipped = skipped;
+    report.skipped = [skipped, stranded].concat();
+    report.cubins = usize::from(!cubin.code().is_empty());
     for ((code, outcome), mut choice) in cubin.code().iter().zip(outcomes).zip(choices) {
         if outcome.split == 0 {
             choice.skip();
@@ -169,7 +184,28 @@ fn edit_cubin(
             report.kernels.push(kernel);
         }
     }
-    Ok((bytes.into_inner().map_or(Edit::Keep, Edit::Replace), findings))
+    Ok((edit, findings))
+}
+
+/// Takes away the sites of each kernel, which `gpu` could not load once they were split.
+fn refuse_for(gpu: Arch, cubin: &Cubin, sites: &mut [Vec<Offset>]) -> Result<Vec<Refusal>> {
+    let (arch, target) = (cubin.arch(), Target::of(cubin.arch())?);
+    let refusals = cubin.code().iter().zip(sites).filter_map(|(code, sites)| {
+        let offset = *std::mem::take(sites).first()?;
+        Some(Refusal {
+            kernel: code.name.to_owned(),
+            arch,
+            offset,
+            instruction: describe(code.words().nth(offset.index())?, target, offset),
+            reason: format!(
+                "{gpu} may not load this code once it is split, and has no PTX to turn to"
+            ),
+            advice: format!(
+                "build it with `-arch={gpu}`, or split it for its own chip with `--arch {arch}`"
+            ),
+        })
+    });
+    Ok(refusals.collect())
 }
 
 fn require_no_faults(original: &Cubin, new: &[u8]) -> Result<()> {

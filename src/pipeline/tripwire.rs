@@ -24,10 +24,13 @@ impl Tripwire {
             return Ok(self.in_ptx(input, sites));
         }
         let selection = Selection::exactly(sites);
-        let selector = Selector::new(&selection);
+        let selector = Selector::new(&selection, &container)?;
         let repacked = container.repack(|entry, _| {
-            entries::open(entry, &selector, |opened| match opened {
-                Opened::Cubin(cubin) => Ok((self.in_cubin(cubin, &selector.choose(cubin)?.1)?, ())),
+            let index = container.index_of(entry);
+            entries::open(index, &selector, |opened| match opened {
+                Opened::Cubin(cubin) => {
+                    Ok((self.in_cubin(cubin, &selector.choose(index, cubin)?.1)?, ()))
+                }
                 _ => Ok((Edit::Keep, ())),
             })
         })?;

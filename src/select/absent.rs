@@ -4,21 +4,19 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::in_cubin::sites_of;
 use super::names::likeness;
+use super::site::readable;
 use super::{LineRange, Selector, SiteId, demangle, kernel_likeness};
-use crate::cubin::{Code, Cubin};
+use crate::container::ptx::{Ptx, Role};
+use crate::cubin::Cubin;
 use crate::error::{Error, Result};
-use crate::isa::fused::{self, Fused};
-use crate::isa::{Arch, Offset, Target, Word, describe};
+use crate::isa::{Target, describe};
 
 const SUGGESTIONS: usize = 5;
 
 /// A term that nothing matched, and the things of its kind that the input does have.
 pub enum Absent {
-    Arch {
-        wanted: Arch,
-        present: BTreeSet<Arch>,
-    },
     Kernel {
         wanted: String,
         present: BTreeSet<String>,
@@ -30,7 +28,7 @@ pub enum Absent {
     Site {
         wanted: SiteId,
         kernels: BTreeSet<String>,
-        offsets: BTreeSet<Offset>,
+        nearest: Vec<SiteId>,
         instruction: Option<String>,
     },
 }
@@ -41,36 +39,32 @@ impl Selector<'_> {
         if self.selection.allow_absent {
             return None;
         }
-        if let Some(&wanted) = self.archs.absent().next() {
-            return Some(Absent::Arch { wanted, present: BTreeSet::new() });
-        }
         if let Some(glob) = self.kernels.absent().next() {
             return Some(Absent::Kernel { wanted: glob.to_string(), present: BTreeSet::new() });
         }
-        if self.was_applied.load(Relaxed) {
+        if self.was_applied.load(Relaxed) || self.ids_were_applied {
             return None;
         }
         if let Some(&range) = self.lines.absent().chain(self.kept_lines.absent()).next() {
             return Some(Absent::Line { wanted: range.clone(), present: BTreeSet::new() });
         }
-        let wanted = self.sites.first_absent().or_else(|| self.kept_sites.first_absent())?;
-        Some(Absent::Site {
-            wanted,
-            kernels: BTreeSet::new(),
-            offsets: BTreeSet::new(),
-            instruction: None,
-        })
+        let (wanted, nearest) = self.absent_site.clone()?;
+        Some(Absent::Site { wanted, kernels: BTreeSet::new(), nearest, instruction: None })
     }
 }
 
 impl Absent {
-    pub fn see_arch(&mut self, arch: Arch) {
-        if let Self::Arch { present, .. } = self {
-            present.insert(arch);
+    /// `names` are those of its functions that `--kernel` can match.
+    pub fn see_ptx(&mut self, ptx: &Ptx, names: &[&str]) {
+        names.iter().for_each(|name| self.see_kernel(name));
+        if let Self::Line { present, .. } = self {
+            let sites = ptx.operations.iter().filter(|operation| operation.role() == Role::Site);
+            let places = sites.flat_map(|site| ptx.locate(site));
+            present.extend(places.map(|(file, line)| (readable(file).into(), line)));
         }
     }
 
-    pub fn see_kernel(&mut self, name: &str) {
+    fn see_kernel(&mut self, name: &str) {
         if let Self::Kernel { present: kernels, .. } | Self::Site { kernels, .. } = self {
             kernels.insert(name.to_owned());
         }
@@ -80,17 +74,20 @@ impl Absent {
         let target = Target::of(cubin.arch())?;
         cubin.code().iter().for_each(|code| self.see_kernel(code.name));
         match self {
-            Self::Arch { .. } | Self::Kernel { .. } => {}
+            Self::Kernel { .. } => {}
             Self::Line { present, .. } => {
                 let lines = cubin.line_table()?;
                 for code in cubin.code() {
-                    let places = sites(code, target).flat_map(|site| lines.locate(code.id, site));
-                    present.extend(places.map(|place| (place.file.to_owned(), place.line)));
+                    let places =
+                        sites_of(code, target).flat_map(|site| lines.locate(code.id, site.offset));
+                    present.extend(places.map(|place| (readable(place.file).into(), place.line)));
                 }
             }
-            Self::Site { wanted, offsets, instruction, .. } => {
+            Self::Site { wanted, .. }
+                if wanted.copy.is_some()
+                    || wanted.arch.is_some_and(|arch| arch != cubin.arch()) => {}
+            Self::Site { wanted, instruction, .. } => {
                 for code in cubin.code().iter().filter(|code| code.name == wanted.symbol) {
-                    offsets.extend(sites(code, target));
                     let word = code
                         .words()
                         .nth(wanted.offset.index())
@@ -104,26 +101,23 @@ impl Absent {
 
     pub fn into_error(self) -> Error {
         Error::Input(match self {
-            Self::Arch { wanted, present } => {
-                format!("there is no code for {wanted}; it has code for {}", listed(present))
-            }
             Self::Kernel { wanted, present } => {
                 let kernels = nearest(present, |name| -kernel_likeness(&wanted, name));
                 let kernels = listed(kernels.map(|name| demangle(&name)));
                 format!("no kernel matches `{wanted}`; the nearest: {kernels}")
             }
             Self::Line { wanted, present } => no_such_line(&wanted, present),
-            Self::Site { wanted, kernels, .. } if !kernels.contains(&wanted.symbol) => {
+            Self::Site { wanted, kernels, nearest: ids, .. }
+                if ids.is_empty() && !kernels.contains(&wanted.symbol) =>
+            {
                 let kernels =
                     listed(nearest(kernels, |name| -kernel_likeness(&wanted.symbol, name)));
                 format!(
                     "there is no site {wanted}, nor a kernel of that mangled name; the nearest: {kernels}"
                 )
             }
-            Self::Site { wanted, offsets, instruction, .. } => {
-                let offsets =
-                    nearest(offsets, |at| at.bytes().abs_diff(wanted.offset.bytes()).into());
-                let ids = listed(offsets.map(|offset| SiteId { offset, ..wanted.clone() }));
+            Self::Site { wanted, nearest, instruction, .. } => {
+                let ids = listed(nearest.iter().take(SUGGESTIONS));
                 let instead = instruction.map(|text| format!(", but `{text}`")).unwrap_or_default();
                 format!("there is no site at {wanted}{instead}; the nearest: {ids}")
             }
@@ -150,15 +144,6 @@ fn no_such_line(wanted: &LineRange, present: BTreeSet<(String, u32)>) -> String 
     let lines = nearest(lines, |&line| line.abs_diff(line.clamp(first, last)).into());
     let lines = listed(lines.map(|line| format!("{}:{line}", wanted.file)));
     format!("there is no site at {wanted}; the nearest: {lines}")
-}
-
-fn sites(code: &Code, target: &Target) -> impl Iterator<Item = Offset> {
-    let is_site = |word: Word| matches!(fused::classify(word, target), Some(Fused::Site(_)));
-    (0..)
-        .map(Offset::of)
-        .zip(code.words())
-        .filter(move |&(_, word)| is_site(word))
-        .map(|(at, _)| at)
 }
 
 fn nearest<T>(all: BTreeSet<T>, distance: impl Fn(&T) -> f64) -> impl Iterator<Item = T> {

@@ -1,7 +1,14 @@
 //! Which sites the user means.
 
 mod absent;
+mod carry;
+mod census;
 mod choice;
+mod fit;
+mod headers;
+mod in_cubin;
+mod in_ptx;
+mod named;
 mod names;
 mod selection;
 mod selector;
@@ -9,9 +16,13 @@ mod site;
 mod terms;
 
 pub use absent::listed;
+pub use census::Census;
 pub use choice::{Choice, StillFused};
+pub use headers::Headers;
+pub use in_cubin::History;
 pub use names::{Spellings, demangle, kernel_likeness};
 pub use selection::Selection;
-pub use selector::{History, Selector};
+pub use selector::Selector;
+pub(crate) use site::Origin;
 pub use site::{Site, SourceLine};
 pub use terms::{Keep, LineRange, SiteId};

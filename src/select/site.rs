@@ -1,8 +1,9 @@
 //! A site, described for people and scripts.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use super::{SiteId, demangle};
+use super::{Headers, SiteId, demangle};
 use crate::isa::fused::Precision;
 use crate::isa::{Arch, Offset};
 
@@ -32,23 +33,49 @@ pub struct Site {
     pub inlined_at: Vec<SourceLine>,
     /// The maths sequence that the site is part of, such as `exp` or `division`.
     pub math: Option<String>,
+    /// The member of an archive that holds it.
+    pub member: Option<String>,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
+}
+
+/// What tells a site from others of its file with the same symbol and offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    /// The file is one cubin.
+    OnlyCubin,
+    /// The index of its cubin among the entries of the file.
+    Entry(usize),
+    /// The file is PTX, and so many sites precede it on its line.
+    OnPtxLine(usize),
+}
+
+impl Origin {
+    pub fn entry(self) -> usize {
+        match self {
+            Self::Entry(index) => index,
+            Self::OnlyCubin | Self::OnPtxLine(_) => 0,
+        }
+    }
 }
 
 impl Site {
     /// Makes the sites of one kernel, each from its text and its source lines, innermost first.
+    /// Their IDs are still plain.
     pub(crate) fn maker(
         kernel: &str,
         arch: Arch,
-    ) -> impl Fn(Offset, Precision, String, Vec<SourceLine>) -> Self {
-        let demangled = demangle(kernel);
-        move |offset, precision, text, lines| {
-            let user = lines.iter().find(|at| !at.file.contains("/include/"));
+        member: Option<&str>,
+    ) -> impl FnMut(Origin, Offset, Precision, String, Vec<SourceLine>) -> Self {
+        let (demangled, mut headers) = (demangle(kernel), Headers::default());
+        move |origin, offset, precision, text, lines| {
+            let user = lines.iter().find(|at| !headers.contains(&at.file));
             let (user_file, user_line) = user.map(|at| (at.file.clone(), at.line)).unzip();
             let mut lines = lines.into_iter();
             let (file, line) = lines.next().map(|own| (own.file, own.line)).unzip();
-            let op = text.split(' ').find(|word| !word.starts_with('@'));
+            let op = text.split(' ').find(|word| word.starts_with(char::is_alphabetic));
             Self {
-                id: SiteId { symbol: kernel.to_owned(), offset },
+                id: SiteId::plain(kernel, offset),
                 kernel: kernel.to_owned(),
                 demangled: demangled.clone(),
                 arch,
@@ -62,6 +89,8 @@ impl Site {
                 user_line,
                 inlined_at: lines.collect(),
                 math: None,
+                member: member.map(Into::into),
+                origin,
             }
         }
     }
@@ -72,6 +101,31 @@ impl Site {
 pub struct SourceLine {
     pub file: String,
     pub line: u32,
+}
+
+impl SourceLine {
+    pub(crate) fn new(recorded_path: &str, line: u32) -> Self {
+        Self { file: readable(recorded_path).into_owned(), line }
+    }
+}
+
+/// nvcc records each byte of a path that is not ASCII as an escape, such as `\303`.
+pub(super) fn readable(path: &str) -> Cow<'_, str> {
+    if !path.contains('\\') {
+        return path.into();
+    }
+    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
+    while let [first, after @ ..] = rest {
+        let (byte, after) = match rest {
+            [b'\\', a @ b'2'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
+                ((a & 3) << 6 | (b & 7) << 3 | c & 7, after)
+            }
+            _ => (*first, after),
+        };
+        bytes.push(byte);
+        rest = after;
+    }
+    String::from_utf8(bytes).map_or(path.into(), Cow::Owned)
 }
 
 impl fmt::Display for SourceLine {

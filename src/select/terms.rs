@@ -4,20 +4,35 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use super::site::readable;
 use crate::error::Error;
-use crate::isa::Offset;
+use crate::isa::{Arch, Offset};
 
 /// `SYMBOL+0xOFFSET`: a code section's mangled name, and an offset in the original code.
+///
+/// Where that would name several sites of a file, `@sm_80` follows to give the target, and then
+/// `.2` to give the copy if need be.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct SiteId {
     pub symbol: String,
     pub offset: Offset,
+    pub arch: Option<Arch>,
+    /// From 1, among the file's cubins for `arch` that have the symbol.
+    pub copy: Option<u32>,
+}
+
+impl SiteId {
+    pub(crate) fn plain(symbol: &str, offset: Offset) -> Self {
+        Self { symbol: symbol.to_owned(), offset, arch: None, copy: None }
+    }
 }
 
 impl fmt::Display for SiteId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}+{}", self.symbol, self.offset)
+        write!(f, "{}+{}", self.symbol, self.offset)?;
+        self.arch.iter().try_for_each(|arch| write!(f, "@{arch}"))?;
+        self.copy.iter().try_for_each(|copy| write!(f, ".{copy}"))
     }
 }
 
@@ -26,10 +41,15 @@ impl FromStr for SiteId {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let parse = || {
-            let (symbol, offset) = text.trim().rsplit_once('+')?;
+            let (symbol, rest) = text.trim().rsplit_once('+')?;
+            let (offset, place) = split_off(rest, '@');
             let digits = offset.strip_prefix("0x").or_else(|| offset.strip_prefix("0X"))?;
-            let offset = Offset(u32::from_str_radix(digits, 16).ok()?);
-            (!symbol.is_empty()).then(|| Self { symbol: symbol.to_owned(), offset })
+            let mut id = Self::plain(symbol, Offset(u32::from_str_radix(digits, 16).ok()?));
+            if let Some((arch, copy)) = place.map(|place| split_off(place, '.')) {
+                id.arch = Some(arch.parse().ok()?);
+                id.copy = copy.map(str::parse).transpose().ok()?;
+            }
+            (!symbol.is_empty()).then_some(id)
         };
         parse().ok_or_else(|| {
             Error::input(format!(
@@ -37,6 +57,10 @@ impl FromStr for SiteId {
             ))
         })
     }
+}
+
+fn split_off(text: &str, mark: char) -> (&str, Option<&str>) {
+    text.split_once(mark).map_or((text, None), |(before, after)| (before, Some(after)))
 }
 
 impl serde::Serialize for SiteId {
@@ -58,7 +82,8 @@ impl LineRange {
         fn backwards(path: &str) -> impl Iterator<Item = &str> {
             path.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | "."))
         }
-        let mut path = backwards(path);
+        let path = readable(path);
+        let mut path = backwards(&path);
         backwards(&self.file).all(|part| path.next() == Some(part))
     }
 
@@ -145,18 +170,32 @@ mod tests {
         assert!(!range.contains("/home/me/src/a.cu", 6));
         assert!(!range.contains("/home/me/mysrc/a.cu", 4));
         assert!(!range.contains("a.cu", 4));
+        assert!("é.cu:3".parse::<LineRange>().unwrap().contains(r"/me/\303\251.cu", 3));
     }
 
     #[test]
     fn terms_print_as_they_are_written() {
-        for text in ["math", "a+b.cu:7", r"C:\a.cu:7-9", "_Z1kPf+0x1a0"] {
+        for text in
+            ["math", "a+b.cu:7", r"C:\a.cu:7-9", "_Z1kPf+0x1a0", "k+0x10@sm_90a", "k+0x10@sm_80.12"]
+        {
             assert_eq!(text.parse::<Keep>().unwrap().to_string(), text);
         }
     }
 
     #[test]
     fn malformed_terms_are_errors() {
-        for text in ["", "a.cu", "a.cu:", ":3", "a.cu:9-3", "k+16", "+0x10", "k+0x100000000"] {
+        for text in [
+            "",
+            "a.cu",
+            "a.cu:",
+            ":3",
+            "a.cu:9-3",
+            "k+16",
+            "+0x10",
+            "k+0x100000000",
+            "k+0x10@",
+            "k+0x10@sm_80.",
+        ] {
             assert!(text.parse::<Keep>().is_err(), "{text}");
         }
     }

@@ -24,8 +24,8 @@ pub struct Args {
     /// Only kernels whose mangled or demangled name matches (* and ? are wildcards)
     #[arg(long, value_name = "GLOB")]
     kernel: Vec<String>,
-    /// Only this architecture of a container, such as sm_70
-    #[arg(long, value_delimiter = ',')]
+    /// Only the code that this GPU would load, such as sm_89
+    #[arg(long, value_name = "GPU", value_delimiter = ',')]
     arch: Vec<Arch>,
     /// Show the registers that are live before each instruction
     #[arg(long)]
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ui::note("no machine code was found");
         let mut selection = Selection::default();
         (selection.kernels, selection.archs) = (options.kernels, options.archs);
-        list::note_unread_code(&input, selection);
+        list::note_unread_code(&list::take_stock(&input, &selection), &selection);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use unfuse::{Input, PtxPolicy, Selection, Site, SplitOptions, UncoveredKind};
+use unfuse::{Input, NoteKind, PtxPolicy, Report, Selection, Site, SplitOptions, UncoveredKind};
 
 use crate::selection_args::SelectionArgs;
+use crate::split::still_fused;
 use crate::ui::{self, FAINT, STRONG, WARNING};
 
 /// List the sites that `split` would split
@@ -15,7 +16,7 @@ use crate::ui::{self, FAINT, STRONG, WARNING};
 #[command(after_help = "\
 Examples:
   unfuse list kernel.cubin
-  unfuse list app --kernel 'solve*' --ops f32,f64 --keep math
+  unfuse list app --kernel 'solve*' --arch sm_89
   unfuse list kernel.cubin --line solver.cu:40-60 --json")]
 pub struct Args {
     /// A cubin, fatbin, PTX file, object, archive, shared library or executable
@@ -42,57 +43,71 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         ui::print(|out| write_sites(out, &sites))?;
     }
-    match sites.iter().filter(|site| site.math.is_some()).count() {
-        _ if sites.is_empty() => {
-            ui::note(format!("no site matches `{selection}`"));
-            note_unread_code(&input, selection);
-        }
-        0 => {}
-        math => ui::note(format!(
-            "{} in maths sequences that are only accurate when fused; `--keep math` leaves them out",
-            ui::count(math, "site")
-        )),
+    if sites.is_empty() {
+        explain_no_site(&input, selection);
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// Says why nothing was found, where that is because no cubin could be read.
-pub fn note_unread_code(input: &Input, selection: Selection) {
-    // With no site to split and the PTX left alone, this only takes stock.
-    let mut options = SplitOptions::new(selection);
+fn explain_no_site(input: &Input, selection: Selection) {
+    let stock = take_stock(input, &selection);
+    let earlier = stock.notes.iter().find(|note| note.kind == NoteKind::AlreadySplit);
+    match (earlier, still_fused(&stock.fused)) {
+        (Some(_), _) => ui::note(format_args!("already split with `{selection}`")),
+        (None, None) => ui::note(format_args!("no site matches `{selection}`")),
+        (None, Some(why)) => ui::note(format_args!("no site matches `{selection}`; fused: {why}")),
+    }
+    note_unread_code(&stock, &selection);
+}
+
+/// With no site to split and the PTX left alone, a split only takes stock.
+pub fn take_stock(input: &Input, selection: &Selection) -> Report {
+    let mut options = SplitOptions::new(selection.clone());
     options.ptx = PtxPolicy::Keep;
-    let Ok(split) = unfuse::split(input, &options) else { return };
-    split.report.uncovered.iter().for_each(|code| ui::note(format_args!("not read: {code}")));
-    let is_unreadable = |kind| matches!(kind, UncoveredKind::UnsupportedArch | UncoveredKind::Ptx);
-    if split.report.kernels.is_empty()
-        && split.report.uncovered.iter().any(|code| is_unreadable(code.kind))
-    {
-        ui::note("nvcc makes machine code that can be read with `-arch=sm_70` or later");
+    let mut report = unfuse::split(input, &options).map(|split| split.report).unwrap_or_default();
+    // The PTX of a bare file has been read.
+    if report.cubins == 0 && report.kept > 0 {
+        report.uncovered.clear();
+    }
+    report
+}
+
+/// Names the code that was not read and, if that is all of it, says how to get some that can be.
+pub fn note_unread_code(stock: &Report, selection: &Selection) {
+    stock.uncovered.iter().for_each(|code| ui::note(format_args!("not read: {code}")));
+    let holds = |kind| stock.cubins == 0 && stock.uncovered.iter().any(|code| code.kind == kind);
+    if holds(UncoveredKind::LtoIr) {
+        ui::note("with `-dlto` there is no machine code before the link; give the linked file");
+    } else if holds(UncoveredKind::Ptx) || holds(UncoveredKind::UnsupportedArch) {
+        // CUDA 13 has nothing before sm_75.
+        let gpu = selection.archs.iter().find(|gpu| gpu.number() >= 70);
+        let gpu = gpu.map_or("sm_80".to_owned(), ToString::to_string);
+        ui::note(format_args!(
+            "only machine code is shown, which nvcc makes when it compiles and links with your \
+             GPU's target, such as `-arch={gpu}`; `split` rewrites PTX as it is"
+        ));
     }
 }
 
 fn write_sites(out: &mut dyn Write, sites: &[Site]) -> io::Result<()> {
-    let same_kernel =
-        |a: &Site, b: &Site| a.offset <= b.offset && (a.arch, &a.kernel) == (b.arch, &b.kernel);
+    let same_kernel = |a: &Site, b: &Site| {
+        (a.arch, &a.kernel, &a.member) == (b.arch, &b.kernel, &b.member)
+            && (a.offset < b.offset || a.offset == b.offset && a.op.starts_with(char::is_lowercase))
+    };
     for group in sites.chunk_by(same_kernel) {
-        let (first, last) = (&group[0], &group[group.len() - 1]);
-        let count = ui::count(group.len(), "site");
-        writeln!(out, "{STRONG}{}{STRONG:#} ({}): {count}", first.demangled, first.arch)?;
-        let id_width = last.id.to_string().len();
-        let text_width = group.iter().map(|site| site.text.len()).max().unwrap_or(0);
-        for site in group {
+        let Site { demangled, arch, member, .. } = &group[0];
+        let (name, count) = (ui::plain(demangled), ui::count(group.len(), "site"));
+        let member = member.as_ref().map(|name| format!(", {}", ui::plain(name)));
+        writeln!(out, "{STRONG}{name}{STRONG:#} ({arch}{}): {count}", member.unwrap_or_default())?;
+        let rows: Vec<_> = group.iter().map(|s| [ui::plain(&s.id), ui::plain(&s.text)]).collect();
+        let widths = [0, 1].map(|n| rows.iter().map(|row| row[n].len()).max().unwrap_or(0));
+        for (site, [id, text]) in group.iter().zip(&rows) {
             // A width in a format string must be under 65,536, and a mangled name need not be.
-            let id = site.id.to_string();
-            let gap = " ".repeat(id_width.saturating_sub(id.len()));
-            let last_column = site.file.is_none() && site.math.is_none();
-            let text_width = if last_column { 0 } else { text_width };
-            write!(out, "  {id}{gap}  {:text_width$}", site.text)?;
-            if let (Some(file), Some(line)) = (&site.file, site.line) {
-                write!(out, "  {file}:{line}")?;
+            write!(out, "  {id}{}  {text}", " ".repeat(widths[0] - id.len()))?;
+            if site.file.is_some() || site.math.is_some() {
+                write!(out, "{}", " ".repeat(widths[1] - text.len()))?;
             }
-            if let Some(call) = site.inlined_at.last() {
-                write!(out, " {FAINT}inlined at {call}{FAINT:#}")?;
-            }
+            write_lines(out, site)?;
             if let Some(math) = &site.math {
                 write!(out, "  {WARNING}math: {math}{WARNING:#}")?;
             }
@@ -100,4 +115,21 @@ fn write_sites(out: &mut dyn Write, sites: &[Site]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The user's own line, the header's if the site is in one, and the outermost call.
+fn write_lines(out: &mut dyn Write, site: &Site) -> io::Result<()> {
+    let show = |file: &Option<String>, line: Option<u32>| {
+        Some(format!("{}:{}", ui::plain(file.as_ref()?), line?))
+    };
+    let Some(own) = show(&site.file, site.line) else { return Ok(()) };
+    let users = show(&site.user_file, site.user_line).unwrap_or_else(|| own.clone());
+    write!(out, "  {users}")?;
+    if users != own {
+        write!(out, " {FAINT}via {own}{FAINT:#}")?;
+    }
+    match site.inlined_at.last().map(ui::plain) {
+        Some(call) if call != users => write!(out, " {FAINT}inlined at {call}{FAINT:#}"),
+        _ => Ok(()),
+    }
 }

@@ -21,7 +21,7 @@ const NAME_WIDTH: usize = 48;
 #[command(after_help = "\
 Examples:
   unfuse split kernel.cubin -o split.cubin
-  unfuse split app -o app.split --ops f32,f64 --keep math
+  unfuse split app -o app.split --ops f64
   unfuse split kernel.cubin -o split.cubin --line solver.cu:15
   unfuse split libbig.so -o libbig.so --arch sm_80 --kernel '*gemv*'")]
 pub struct Args {
@@ -114,13 +114,18 @@ fn write_summary(out: &mut dyn Write, report: &Report, verified: bool) -> io::Re
     }
     let (sites, kernels) = (ui::count(report.split, "site"), ui::count(changed.len(), "kernel"));
     match report.split {
+        0 if report.ptx.rewritten > 0 => {}
         0 => writeln!(out, "Split no sites.")?,
         _ if changed.is_empty() => writeln!(out, "{GOOD}Split {sites}{GOOD:#} of PTX.")?,
         _ if verified => writeln!(out, "{GOOD}Split {sites}{GOOD:#} in {kernels}, verified.")?,
         _ => writeln!(out, "{GOOD}Split {sites}{GOOD:#} in {kernels}, not verified.")?,
     }
-    match reasons(&report.fused) {
-        reasons if !reasons.is_empty() => writeln!(out, "Still fused: {}.", reasons.join(", ")),
+    if report.ptx.rewritten > 0 && (report.split == 0 || !changed.is_empty()) {
+        let modules = ui::count(report.ptx.rewritten, "PTX module");
+        writeln!(out, "{GOOD}Rewrote {modules}{GOOD:#}, for any GPU that no cubin fits.")?;
+    }
+    match still_fused(&report.fused) {
+        Some(reasons) => writeln!(out, "Still fused: {reasons}."),
         _ if report.split == 0 => Ok(()),
         _ if report.uncovered.is_empty() => writeln!(out, "No fused multiply-add remains."),
         _ => writeln!(out, "No fused multiply-add remains in the code that was covered."),
@@ -134,7 +139,7 @@ fn row(kernels: &[&KernelReport]) -> Vec<String> {
     };
     let (name, arch, registers) = match kernels {
         [one] => (
-            shorten(&unfuse::demangle(&one.name)),
+            shorten(&ui::plain(unfuse::demangle(&one.name))),
             one.arch.to_string(),
             format!("{} -> {}", one.registers_before, one.registers_after),
         ),
@@ -159,17 +164,19 @@ fn shorten(name: &str) -> String {
     }
 }
 
-fn reasons(fused: &StillFused) -> Vec<String> {
+/// The counts by reason, unless all are zero.
+pub fn still_fused(fused: &StillFused) -> Option<String> {
     let reasons = [
         (fused.unselected, "not selected"),
         (fused.math, "in maths sequences"),
-        (fused.f32, "FFMA (--ops f32 splits them)"),
-        (fused.f64, "DFMA (--ops f64 splits them)"),
-        (fused.f16, "HFMA2 (--ops f16 splits them)"),
+        (fused.f32, "FFMA outside --ops"),
+        (fused.f64, "DFMA outside --ops"),
+        (fused.f16, "HFMA2 outside --ops"),
         (fused.skipped, "in skipped kernels"),
         (fused.unsplittable, "in forms that cannot be split"),
         (fused.tensor, "tensor-core instructions"),
     ];
     let present = reasons.into_iter().filter(|&(count, _)| count > 0);
-    present.map(|(count, why)| format!("{} {why}", HumanCount(count as u64))).collect()
+    let present = present.map(|(count, why)| format!("{} {why}", HumanCount(count as u64)));
+    Some(present.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }

@@ -44,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn write_verdict(out: &mut dyn Write, verification: &Verification) -> io::Result<()> {
     let Verification { faults, rewritten, unchanged, dropped, .. } = verification;
-    faults.iter().take(FAULTS_SHOWN).try_for_each(|fault| writeln!(out, "{fault}"))?;
+    faults.iter().take(FAULTS_SHOWN).try_for_each(|fault| writeln!(out, "{}", ui::plain(fault)))?;
     let found = ui::count(faults.len(), "fault");
     match faults.len() {
         0 if rewritten + unchanged + dropped <= 1 => writeln!(out, "{GOOD}No faults.{GOOD:#}"),

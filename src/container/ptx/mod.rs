@@ -1,68 +1,89 @@
 //! Splits the multiply-adds of PTX, which the driver compiles when no cubin suits the GPU.
 //!
-//! Each `fma` becomes a `mul` and an `add` that name their rounding, which forbids ptxas to fuse
-//! them. Plain `mul`, `add` and `sub` are pinned the same way. All other text stays as it is.
+//! An `fma` becomes a `mul` and an `add` that name their rounding, which forbids ptxas to fuse
+//! them. A plain `add` or `sub` is pinned the same way.
 
 mod arithmetic;
+mod check;
+mod copies;
+mod edit;
 pub mod lexer;
 mod parse;
 mod product;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
-use arithmetic::{Kind, Operation};
+use std::ops::Range;
+
+use arithmetic::Kind;
+pub use arithmetic::{Operation, Role};
+pub use check::is_split_of;
+pub use copies::{Plan, Variant};
 use lexer::Lexer;
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 use crate::isa::Arch;
-use crate::isa::fused::Precision;
+
+/// Compilers stay far below this, and it keeps the work for each instruction bounded.
+const DEEPEST_INLINING: usize = 1000;
 
 pub struct Ptx<'a> {
-    text: &'a [u8],
-    arch: Arch,
+    pub text: &'a [u8],
+    pub arch: Arch,
+    /// Whether it was built with `-G`.
+    pub is_debug: bool,
+    pub functions: Vec<Function<'a>>,
+    /// In the order of the text.
+    pub operations: Vec<Operation<'a>>,
+    by_name: FxHashMap<&'a [u8], usize>,
     files: FxHashMap<u32, &'a str>,
-    functions: Vec<Function<'a>>,
-    /// Functions whose addresses are in initialised data, such as a vtable.
-    in_tables: Vec<usize>,
+    places: Vec<Place>,
 }
 
 #[derive(Default)]
-struct Function<'a> {
-    name: &'a str,
-    has_body: bool,
-    /// A kernel, or a function that other modules may call.
-    is_entry_point: bool,
+pub struct Function<'a> {
+    /// Mangled.
+    pub name: &'a str,
+    pub is_kernel: bool,
+    /// Whether other modules may call it.
+    pub is_exported: bool,
+    /// Indices into [`Ptx::operations`].
+    pub operations: Range<usize>,
+    /// Those without a body.
+    declarations: Vec<Range<usize>>,
+    definition: Option<Definition>,
+    is_address_taken: bool,
     calls_pointers: bool,
-    /// The functions that it calls or takes the address of.
-    mentions: Vec<usize>,
-    operations: Vec<Located<'a>>,
+    /// Whether it declares a variable that outlives a launch.
+    has_own_data: bool,
+    mentions: Vec<Mention>,
 }
 
-struct Located<'a> {
-    operation: Operation<'a>,
-    /// The file's number and the line.
-    source: Option<(u32, u32)>,
+/// Positions in the text.
+#[derive(Clone)]
+struct Definition {
+    /// From its linkage, if it has one.
+    whole: Range<usize>,
+    /// Of `.func` or `.entry`.
+    keyword: usize,
+    name_end: usize,
+    brace: usize,
 }
 
-/// An `fma` or `mad` that [`Ptx::split`] can split.
-pub struct Site<'a> {
-    pub function: &'a str,
-    pub precision: Precision,
-    /// In the PTX, from 1.
-    pub line: usize,
-    pub text: String,
-    pub source: Option<(&'a str, u32)>,
+/// A device function's name in a body.
+struct Mention {
+    function: usize,
+    end: usize,
+    is_call: bool,
 }
 
-pub enum Split {
-    Unchanged,
-    Done {
-        text: Vec<u8>,
-        split: usize,
-    },
-    /// Chosen and other kernels share a function, which cannot be both split and fused.
-    Inexpressible,
+/// A `.loc`.
+struct Place {
+    file: u32,
+    line: u32,
+    /// An earlier place.
+    inlined_at: Option<usize>,
 }
 
 /// Every module opens with its version.
@@ -70,139 +91,91 @@ pub(super) fn is_ptx(bytes: &[u8]) -> bool {
     Lexer::new(bytes).next().is_some_and(|token| token.text == b".version")
 }
 
-/// Whether the two differ only in which of their multiply-adds are split.
-pub fn is_split_of(original: &[u8], rewritten: &[u8]) -> Result<bool> {
-    let wholly_split = |text: &[u8]| {
-        Ptx::parse(text).map(|ptx| match ptx.split(&Precision::ALL, None) {
-            Split::Done { text, .. } => text,
-            Split::Unchanged | Split::Inexpressible => text.to_vec(),
-        })
-    };
-    Ok(original == rewritten || wholly_split(original)? == wholly_split(rewritten)?)
-}
-
 impl<'a> Ptx<'a> {
     pub fn parse(text: &'a [u8]) -> Result<Self> {
         parse::parse(text)
     }
 
-    pub fn arch(&self) -> Arch {
-        self.arch
+    /// Those with a body, each with its index.
+    pub fn defined(&self) -> impl Iterator<Item = (usize, &Function<'a>)> {
+        self.functions.iter().enumerate().filter(|(_, function)| function.definition.is_some())
     }
 
-    /// Mangled, of kernels and device functions.
-    pub fn function_names(&self) -> impl Iterator<Item = &'a str> {
-        self.functions.iter().filter(|function| function.has_body).map(|function| function.name)
+    pub fn defined_as(&self, name: &str) -> Option<usize> {
+        let index = self.by_name.get(name.as_bytes()).copied();
+        index.filter(|&index| self.functions[index].definition.is_some())
     }
 
-    /// In the order of the text.
-    pub fn sites(&self) -> impl Iterator<Item = Site<'a>> {
-        let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', self.text).collect();
-        let mut sites = Vec::new();
-        for function in &self.functions {
-            for Located { operation, source } in &function.operations {
-                let Kind::Product(fma) = &operation.kind else { continue };
-                if fma.addend.is_none() {
-                    continue;
-                }
-                let text = String::from_utf8_lossy(&self.text[fma.statement.clone()]);
-                sites.push(Site {
-                    function: function.name,
-                    precision: operation.precision,
-                    line: 1 + line_ends.partition_point(|&end| end < fma.statement.start),
-                    text: text
-                        .trim_end_matches(';')
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                    source: source.and_then(|(file, line)| Some((*self.files.get(&file)?, line))),
-                });
-            }
-        }
-        sites.sort_by_key(|site| site.line);
-        sites.into_iter()
+    /// The operation's own file and line, then those of each call that it was inlined at.
+    pub fn locate(&self, operation: &Operation) -> impl Iterator<Item = (&'a str, u32)> {
+        let places = std::iter::successors(operation.place, |&at| self.places[at].inlined_at);
+        places.take(DEEPEST_INLINING).filter_map(|at| {
+            let Place { file, line, .. } = self.places[at];
+            Some((*self.files.get(&file)?, line))
+        })
     }
 
-    /// Whether ptxas might make fused code of these precisions from the module as it is.
-    pub fn may_fuse(&self, precisions: &[Precision]) -> bool {
-        self.functions.iter().any(|function| function.operations_in(precisions).next().is_some())
+    /// For each operation, its line in the text, from 1.
+    pub fn lines(&self) -> Vec<u32> {
+        let (mut line, mut counted) = (1_u32, 0);
+        let lines = self.operations.iter().map(|operation| {
+            let passed = &self.text[counted..operation.opcode.start];
+            line = line.saturating_add(memchr::memchr_iter(b'\n', passed).count() as u32);
+            counted = operation.opcode.start;
+            line
+        });
+        lines.collect()
     }
 
-    /// Splits everywhere, or in the functions that `is_chosen` names and all that they call.
-    pub fn split(
-        &self,
-        precisions: &[Precision],
-        is_chosen: Option<&dyn Fn(&str) -> bool>,
-    ) -> Split {
-        let (chosen, others) = match is_chosen {
-            Some(is_chosen) => self.divide(is_chosen),
-            None => (vec![true; self.functions.len()], vec![false; self.functions.len()]),
+    /// A site as one line of text.
+    pub fn describe(&self, operation: &Operation) -> String {
+        let span = match &operation.kind {
+            Kind::Fma(product) => product.statement.clone(),
+            _ => operation.opcode.clone(),
         };
-        let mut edits = Vec::new();
-        for (index, function) in self.functions.iter().enumerate().filter(|&(i, _)| chosen[i]) {
-            for operation in function.operations_in(precisions) {
-                let edit = match &operation.kind {
-                    Kind::Product(product) => (product.statement.clone(), Some(product)),
-                    &Kind::Contractible(at) => (at..at, None),
-                    Kind::StaysFused => continue,
-                };
-                if others[index] {
-                    return Split::Inexpressible;
-                }
-                edits.push(edit);
-            }
-        }
-        if edits.is_empty() {
-            return Split::Unchanged;
-        }
-
-        edits.sort_by_key(|(range, _)| range.start);
-        let (mut text, mut done) = (Vec::with_capacity(self.text.len()), 0);
-        for (range, product) in &edits {
-            text.extend(&self.text[done..range.start]);
-            match product {
-                Some(product) => product.write_split(&mut text),
-                None => text.extend(b".rn"),
-            }
-            done = range.end;
-        }
-        text.extend(&self.text[done..]);
-        let split =
-            edits.iter().filter(|(_, product)| product.is_some_and(|p| p.addend.is_some())).count();
-        Split::Done { text, split }
+        let text = String::from_utf8_lossy(&self.text[span]);
+        text.trim_end_matches(';').split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
-    /// For each function: whether chosen code may run it, and whether other code may.
-    fn divide(&self, is_chosen: &dyn Fn(&str) -> bool) -> (Vec<bool>, Vec<bool>) {
-        let named: Vec<bool> = self.functions.iter().map(|f| is_chosen(f.name)).collect();
+    /// `roots` and all that they may call, ascending. A call through a pointer counts as one to
+    /// every function whose address is taken.
+    pub fn reach(&self, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let all = || 0..self.functions.len();
-        let mut chosen = self.reach(all().filter(|&i| named[i]).collect(), |_| true);
-        // A pointer may come from anywhere, so all that cannot be ruled out counts as called.
-        if all().any(|i| chosen[i] && self.functions[i].calls_pointers) {
-            let mentioned = self.functions.iter().flat_map(|function| &function.mentions);
-            let roots =
-                mentioned.chain(&self.in_tables).copied().chain(all().filter(|&i| named[i]));
-            chosen = self.reach(roots.collect(), |_| true);
-        }
-        let entry_points = all().filter(|&i| self.functions[i].is_entry_point);
-        let others = entry_points.chain(self.in_tables.iter().copied()).collect();
-        (chosen, self.reach(others, |i| !named[i]))
-    }
-
-    fn reach(&self, mut pending: Vec<usize>, may_enter: impl Fn(usize) -> bool) -> Vec<bool> {
-        let mut reached = vec![false; self.functions.len()];
+        let mut pending = Vec::from_iter(roots);
+        let (mut reached, mut calls_pointers) = (vec![false; self.functions.len()], false);
         while let Some(index) = pending.pop() {
-            if may_enter(index) && !std::mem::replace(&mut reached[index], true) {
-                pending.extend(&self.functions[index].mentions);
+            if std::mem::replace(&mut reached[index], true) {
+                continue;
+            }
+            let function = &self.functions[index];
+            pending.extend(function.mentions.iter().map(|mention| mention.function));
+            if function.calls_pointers && !std::mem::replace(&mut calls_pointers, true) {
+                pending.extend(all().filter(|&index| self.functions[index].is_address_taken));
             }
         }
-        reached
+        all().filter(|&index| reached[index]).collect()
     }
-}
 
-impl Function<'_> {
-    fn operations_in(&self, precisions: &[Precision]) -> impl Iterator<Item = &Operation<'_>> {
-        let operations = self.operations.iter().map(|located| &located.operation);
-        operations.filter(|operation| precisions.contains(&operation.precision))
+    /// Whether a function is, instruction for instruction, one of another module.
+    pub fn has_same_code(&self, function: usize, other: &Ptx, theirs: usize) -> bool {
+        self.code_of(function).eq(other.code_of(theirs))
+    }
+
+    /// The tokens of a body, without its `.loc` lines.
+    fn code_of(&self, function: usize) -> impl Iterator<Item = &'a [u8]> {
+        let body = self.body_of(function);
+        let mut resumes_at = 0;
+        Lexer::new(body).filter_map(move |token| {
+            if token.text == b".loc" {
+                let rest = &body[token.start..];
+                resumes_at = token.start + memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+            }
+            (token.start >= resumes_at).then_some(token.text)
+        })
+    }
+
+    fn body_of(&self, function: usize) -> &'a [u8] {
+        let definition = self.functions[function].definition.as_ref();
+        definition.map_or(&[], |definition| &self.text[definition.brace..definition.whole.end])
     }
 }

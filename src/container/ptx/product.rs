@@ -6,7 +6,13 @@ use crate::isa::fused::Precision;
 
 /// The registers that a split brings in start with this, which tells its output from a site.
 const OURS: &[u8] = b"%unfuse_";
-const PRODUCT: &[u8] = b"%unfuse_product";
+pub(super) const PRODUCT: &[u8] = b"%unfuse_product";
+/// Starts the name of a rounded twin of a plain product.
+pub(super) const TWIN: &[u8] = b"%unfuse_of";
+
+pub(super) fn is_ours(register: &[u8]) -> bool {
+    register.starts_with(OURS)
+}
 
 pub(super) struct Format {
     name: &'static str,
@@ -66,17 +72,34 @@ pub(super) struct Product<'a> {
     pub addend: Option<&'a [u8]>,
 }
 
+/// The same multiplication with its rounding named, into a register of its own.
+pub(super) struct Twin {
+    pub name: Vec<u8>,
+    pub declaration: Vec<u8>,
+    pub statement: Vec<u8>,
+}
+
 impl Product<'_> {
-    pub fn is_already_split(&self) -> bool {
-        self.destination.starts_with(OURS) || self.factors[0].starts_with(OURS)
+    pub fn twin(&self) -> Twin {
+        let name = match self.destination {
+            [b'%', name @ ..] => [TWIN, b"$", name].concat(),
+            name => [TWIN, b"_", name].concat(),
+        };
+        let (Format { name: ty, bits, .. }, [a, b]) = (self.format, self.factors);
+        let opcode = [self.guard, b"mul", &self.modifiers.concat(), ty.as_bytes()].concat();
+        Twin {
+            declaration: [format!(".reg .b{bits} ").as_bytes(), &name, b"; "].concat(),
+            statement: [&opcode[..], b" ", &name, b", ", a, b", ", b, b"; "].concat(),
+            name,
+        }
     }
 
     pub fn has_split_form(&self) -> bool {
         self.modifiers.iter().all(|&m| is_rounding(m) || is_clamp(m) || m == b".ftz")
     }
 
-    /// Writes the halves on one line, in a scope of their own so that no name need be unique.
-    pub fn write_split(&self, out: &mut Vec<u8>) {
+    /// The halves on one line, in a scope of their own so that no name need be unique.
+    pub fn split(&self) -> Vec<u8> {
         let Format { name, bits, quirk, .. } = *self.format;
         let (d, [a, b]) = (self.destination, self.factors);
         let mut rounding = self.modifiers.clone();
@@ -87,7 +110,7 @@ impl Product<'_> {
         let sum = |opcode: &[u8]| {
             [self.guard, opcode, &self.modifiers.concat(), name.as_bytes()].concat()
         };
-        out.extend(b"{ ");
+        let mut out = b"{ ".to_vec();
         let mut write = |opcode: &[u8], operands: &[&[u8]]| {
             out.extend([opcode, b" ", &operands.join(&b", "[..]), b"; "].concat());
         };
@@ -125,5 +148,6 @@ impl Product<'_> {
             }
         }
         out.push(b'}');
+        out
     }
 }

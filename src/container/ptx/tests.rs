@@ -1,24 +1,51 @@
 use super::*;
 use crate::files::fixture;
+use crate::isa::fused::Precision;
 
 fn module(functions: &str) -> String {
     format!(".version 8.0\n.target sm_80\n{functions}")
 }
 
-fn split(text: &[u8], precisions: &[Precision], kernel: Option<&str>) -> Option<String> {
-    let is_chosen = |name: &str| Some(name) == kernel;
-    let is_chosen = kernel.is_some().then_some(&is_chosen as &dyn Fn(&str) -> bool);
-    match Ptx::parse(text).unwrap().split(precisions, is_chosen) {
-        Split::Done { text, .. } => Some(String::from_utf8(text).unwrap()),
-        Split::Unchanged => Some(String::from_utf8(text.to_vec()).unwrap()),
-        Split::Inexpressible => None,
-    }
+pub fn sites<'p>(ptx: &'p Ptx) -> impl Iterator<Item = &'p Operation<'p>> {
+    ptx.operations.iter().filter(|operation| operation.role() == Role::Site)
+}
+
+fn split_where(
+    ptx: &Ptx,
+    pins_products: bool,
+    is_chosen: impl Fn(usize) -> bool,
+) -> Option<Vec<u8>> {
+    let chosen = (0..ptx.operations.len()).filter(|&n| is_chosen(n)).collect();
+    let variants = vec![Variant { functions: (0..ptx.functions.len()).collect(), chosen }];
+    ptx.split(&Plan { variants, pins_products }).unwrap()
+}
+
+pub fn wholly_split(ptx: &Ptx) -> Option<Vec<u8>> {
+    split_where(ptx, true, |_| true)
+}
+
+fn text(bytes: Option<Vec<u8>>) -> String {
+    String::from_utf8(bytes.unwrap()).unwrap()
+}
+
+/// With all split for the kernel `a`, and nothing for `b`.
+fn split_for_a(module: &str) -> Result<String, &str> {
+    let ptx = Ptx::parse(module.as_bytes()).unwrap();
+    let variant = |name, chosen| Variant { functions: ptx.reach(ptx.defined_as(name)), chosen };
+    let variants = vec![variant("b", vec![]), variant("a", (0..ptx.operations.len()).collect())];
+    ptx.split(&Plan { variants, pins_products: true }).map(text)
+}
+
+fn verifies(original: &str, rewritten: &str) -> bool {
+    is_split_of(original.as_bytes(), rewritten.as_bytes()).unwrap()
 }
 
 /// What one kernel's body becomes, with our registers' names cut short.
 fn body_after_split(body: &str) -> String {
     let head = module(".entry k() {");
-    let text = split(format!("{head}{body}}}").as_bytes(), &Precision::ALL, None).unwrap();
+    let old = format!("{head}{body}}}");
+    let new = wholly_split(&Ptx::parse(old.as_bytes()).unwrap());
+    let text = new.map_or(old, |new| text(Some(new)));
     text[head.len()..text.len() - 1].replace("%unfuse_", "")
 }
 
@@ -65,7 +92,7 @@ fn nothing_before_a_kernel_hides_it() {
     for before in [r#".file 1 "a\"b.cu""#, r#".file 1 "C:\""#, "@@DWARF .section .debug_info, \"\""]
     {
         let text = module(&format!("{before}\n.entry k() {{ fma.rn.f32 d, a, b, c; }}"));
-        assert_eq!(Ptx::parse(text.as_bytes()).unwrap().sites().count(), 1, "{before}");
+        assert_eq!(sites(&Ptx::parse(text.as_bytes()).unwrap()).count(), 1, "{before}");
     }
 }
 
@@ -73,48 +100,104 @@ fn nothing_before_a_kernel_hides_it() {
 fn sites_have_their_lines_and_sources() {
     let text = fixture("containers/forms.ptx");
     let ptx = Ptx::parse(&text).unwrap();
-    let sites: Vec<_> = ptx.sites().collect();
-    assert_eq!(ptx.arch(), Arch::sm(100));
-    assert_eq!(sites.len(), 11);
-    assert_eq!((sites[0].line, sites[0].source), (30, Some(("forms.cu", 7))));
-    assert_eq!(sites[0].text, "fma.rn.f32 %f0, %f1, %f2, %f0");
-    assert_eq!((sites[4].precision, sites[9].function), (Precision::F64, "helper"));
+    let sites: Vec<_> = sites(&ptx).collect();
+    assert_eq!((ptx.arch, sites.len(), ptx.lines()[0]), (Arch::sm(100), 11, 30));
+    assert_eq!(ptx.locate(sites[0]).collect::<Vec<_>>(), [("forms.cu", 7)]);
+    assert_eq!(ptx.describe(sites[0]), "fma.rn.f32 %f0, %f1, %f2, %f0");
+    assert_eq!(sites[4].precision, Precision::F64);
 }
 
 #[test]
-fn splitting_is_idempotent_and_goes_by_precision() {
-    let text = fixture("containers/forms.ptx");
-    let floats = split(&text, &[Precision::F32], None).unwrap();
-    let left: Vec<_> =
-        Ptx::parse(floats.as_bytes()).unwrap().sites().map(|s| s.precision).collect();
-    assert_eq!(left, [Precision::F64, Precision::F16, Precision::F16, Precision::F16]);
-
-    let all = split(&text, &Precision::ALL, None).unwrap();
-    assert_eq!(split(floats.as_bytes(), &Precision::ALL, None).unwrap(), all);
-    assert!(!Ptx::parse(all.as_bytes()).unwrap().may_fuse(&Precision::ALL));
-    assert!(is_split_of(&text, floats.as_bytes()).unwrap());
-    assert!(!is_split_of(&text, floats.replace("add.rz", "add.rn").as_bytes()).unwrap());
+fn a_call_is_the_latest_place_of_its_name() {
+    let call = |line| {
+        format!(
+            ".loc 1 {line} 5\n.loc 1 4 5, function_name $a+8, inlined_at 1 {line} 5\n\
+             .loc 2 2 7, function_name $b, inlined_at 1 4 5\nfma.rn.f32 d, a, b, c;\n"
+        )
+    };
+    let text =
+        module(&format!(".entry k() {{ {}{} }} .file 1 \"a\" .file 2 \"b\"", call(12), call(13)));
+    let ptx = Ptx::parse(text.as_bytes()).unwrap();
+    let places: Vec<Vec<_>> = sites(&ptx).map(|site| ptx.locate(site).collect()).collect();
+    assert_eq!(places, [12, 13].map(|line| [("b", 2), ("a", 4), ("a", line)]));
 }
 
 #[test]
-fn a_kernel_is_split_with_the_functions_that_only_it_calls() {
-    let text = split(&fixture("containers/forms.ptx"), &Precision::ALL, Some("forms")).unwrap();
-    let left: Vec<_> = Ptx::parse(text.as_bytes()).unwrap().sites().map(|s| s.function).collect();
-    assert_eq!(left, ["alone"]);
-}
-
-#[test]
-fn a_function_that_other_code_may_call_cannot_be_split_for_one_kernel() {
-    let f = ".func f() { fma.rn.f32 d, a, b, c; }";
-    let through_pointer = ".entry a() { p: .callprototype _ (); call %rd, (), p; }";
-    for functions in [
-        format!("{f} .entry a() {{ call f; }} .entry b() {{ call f; }}"),
-        format!(".visible {f} .entry a() {{ call f; }}"),
-        format!("{f} .global .u64 table[1] = {{f}}; {through_pointer}"),
-        format!("{f} .entry b() {{ mov.u64 %rd, f; }} {through_pointer}"),
-    ] {
-        assert_eq!(split(module(&functions).as_bytes(), &Precision::ALL, Some("a")), None);
+fn any_part_may_be_split_first_and_none_undone() {
+    let original = text(Some(fixture("containers/forms.ptx")));
+    let ptx = Ptx::parse(original.as_bytes()).unwrap();
+    let all = text(wholly_split(&ptx));
+    assert_eq!(wholly_split(&Ptx::parse(all.as_bytes()).unwrap()), None);
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..50 {
+        let bits = random.u64(..) | 1;
+        let part = text(split_where(&ptx, random.bool(), |n| bits >> n & 1 == 1));
+        assert_eq!(text(wholly_split(&Ptx::parse(part.as_bytes()).unwrap())), all);
+        assert!(verifies(&original, &part) && verifies(&part, &all), "{part}");
+        assert!(!verifies(&part, &original), "{part}");
     }
+    assert!(!verifies(&original, &all.replace("add.rz", "add.rn")));
+    assert!(!verifies(&original, &all.replacen("mul.rn.f32 %unfuse", "mul.f32 %unfuse", 1)));
+}
+
+#[test]
+fn a_sum_that_shares_its_product_with_a_kept_one_gets_a_twin() {
+    let body = "@p mul.ftz.f32 %t, a, b; add.f32 x, %t, c; sub.f32 y, c, %t;";
+    let split = |original: &str| {
+        text(split_where(&Ptx::parse(original.as_bytes()).unwrap(), false, |n| n < 2))
+    };
+    let original = module(&format!(".entry k() {{{body}}}"));
+    let new = split(&original);
+    let expected = ".entry k() {.reg .b32 T; @p mul.rn.ftz.f32 T, a, b; @p mul.ftz.f32 %t, a, b; \
+                    add.rn.f32 x, T, c; sub.f32 y, c, %t;}";
+    assert_eq!(new.replace("%unfuse_of$t", "T"), module(expected));
+    assert!(verifies(&original, &new));
+    assert!(!verifies(&original, &new.replacen("a, b", "a, c", 1)));
+
+    // The twin would be stale.
+    let set_again = |text: &str| text.replace("add.", "mov.f32 %t, c; add.");
+    assert!(!split(&set_again(&original)).contains("unfuse"));
+    assert!(!verifies(&set_again(&original), &set_again(&new)));
+}
+
+#[test]
+fn a_function_that_kernels_share_is_copied_with_its_callers() {
+    let original = module(
+        ".func f(); .func g() { call f; call same; } .func same() { ret; }
+         .entry a() { call g; } .entry b() { call g; } .weak .func f() { add.f32 d, a, b; }",
+    );
+    let new = split_for_a(&original).unwrap();
+    let expected = ".func F() ; .func f(); .func G() { call F; call same; } \
+        .func g() { call f; call same; } .func same() { ret; } \
+        .entry a() { call G; } .entry b() { call g; } \
+        .func F() { add.rn.f32 d, a, b; } .weak .func f() { add.f32 d, a, b; }";
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let shortened = new.replace("f$unfuse5", "F").replace("g$unfuse6", "G");
+    assert_eq!(words(&shortened), words(&module(expected)));
+    assert!(verifies(&original, &new));
+    for (right, wrong) in [
+        ("add.rn.f32 d, a", "add.rn.f32 d, b"),
+        ("call g$unfuse6", "call f$unfuse5"),
+        ("call f$unfuse5; call same", "call f$unfuse5"),
+        (".func f$unfuse5() ;", ".func f$unfuse5(.reg .b32 x) ;"),
+    ] {
+        assert!(new.contains(right) && !verifies(&original, &new.replace(right, wrong)), "{wrong}");
+    }
+}
+
+#[test]
+fn a_function_with_an_address_or_data_is_not_copied() {
+    let f = |data| format!(".func f() {{ {data} fma.rn.f32 d, a, b, c; }}");
+    let kernels = |a: &str, b: &str| format!(".entry a() {{ {a} }} .entry b() {{ {b} }}");
+    let (table, pointer) = (".global .u64 t[1] = {f};", "p: .callprototype _ (); call %rd, (), p;");
+    for functions in [
+        f("") + table + &kernels(pointer, pointer),
+        f("") + &kernels(pointer, "mov.u64 %rd, f;"),
+        f(".global .u32 calls;") + &kernels("call f;", "call f;"),
+    ] {
+        assert_eq!(split_for_a(&module(&functions)), Err("f"), "{functions}");
+    }
+    assert!(split_for_a(&module(&(f("") + table + &kernels(pointer, "")))).is_ok());
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::cubin::{Cubin, Section};
 use crate::error::Result;
 
 pub(super) const SOURCE_LINES: &str = ".debug_line";
-const PTX_LINES: &str = ".nv_debug_line_sass";
+pub(super) const PTX_LINES: &str = ".nv_debug_line_sass";
 /// Sets [`Row::inlined_at`] and [`Row::function_name`].
 pub(super) const INLINED_CALL: DwLne = DwLne(0x90);
 const SET_FUNCTION_NAME: DwLne = DwLne(0x91);

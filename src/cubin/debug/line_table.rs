@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::line_program::SOURCE_LINES;
+use super::line_program::{PTX_LINES, SOURCE_LINES};
 use super::{LineProgram, Row};
 use crate::cubin::{CodeId, Cubin};
 use crate::error::Result;
@@ -34,7 +34,16 @@ struct Stretch {
 impl Cubin<'_> {
     /// An empty table for a cubin that was built without `-lineinfo` or `-G`.
     pub fn line_table(&self) -> Result<LineTable<'_>> {
-        let Some(section) = self.section_named(SOURCE_LINES) else {
+        self.table_in(SOURCE_LINES)
+    }
+
+    /// The same for lines of PTX.
+    pub fn ptx_line_table(&self) -> Result<LineTable<'_>> {
+        self.table_in(PTX_LINES)
+    }
+
+    fn table_in(&self, section: &str) -> Result<LineTable<'_>> {
+        let Some(section) = self.section_named(section) else {
             return Ok(LineTable::default());
         };
         let program = LineProgram::parse(self, section)?;
@@ -63,6 +72,14 @@ impl LineTable<'_> {
                 move |row| Some(Location { file: self.path(unit, row.file)?, line: row.line }),
             )
         })
+    }
+
+    /// In a table of PTX lines: the instruction's, and the section with the copy of that PTX, which
+    /// only a linked cubin names.
+    pub fn locate_in_ptx(&self, code: CodeId, offset: Offset) -> Option<Location<'_>> {
+        let (unit, rows, row) = self.row_at(code, offset)?;
+        let file = self.path(unit, rows[row].file).unwrap_or(".nv_debug_ptx_txt");
+        Some(Location { file, line: rows[row].line })
     }
 
     /// The unit, the rows of the sequence, and the index of the one that applies.

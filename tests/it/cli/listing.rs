@@ -20,12 +20,12 @@ fn a_site_has_the_keys_that_scripts_rely_on() {
 
 #[test]
 fn the_text_form_gives_ids_lines_and_maths() {
-    let run = Folder::with("sm_70/divide.cubin").succeed("list in");
+    let run = Folder::with("sm_70/divide.cubin").succeed("list in --keep none");
     let row = |id: &str| run.stdout.lines().find(|line| line.contains(id)).unwrap();
     assert_says(row("divide+0x100 "), "FFMA R5, -R3, R10, 1");
     assert_says(row("divide+0x100 "), "divide.cu:5  math: division");
     assert!(!row("divide+0xe0 ").contains("math"));
-    assert_says(&run.stderr, "--keep math");
+    assert_eq!(run.stderr, "");
 }
 
 #[test]
@@ -72,4 +72,47 @@ fn an_empty_listing_names_the_code_that_could_not_be_read() {
     assert_says(&run.stderr, "no site matches");
     assert_says(&run.stderr, "(1 for sm_52)");
     assert!(!folder.succeed("list in").stderr.contains("sm_52"));
+}
+
+#[test]
+fn the_users_own_line_comes_before_the_headers() {
+    let folder = Folder::with("containers/lines.fatbin");
+    let site = &folder.json("list in --ops f16")["sites"][0];
+    assert_eq!([&site["user_file"], &site["user_line"]], [&json!("lines.cu"), &json!(16)]);
+    assert_says(site["file"].as_str().unwrap(), "/include/cuda_fp16.hpp");
+    let shown = "lines.cu:16 via /usr/local/cuda/targets/x86_64-linux/include/cuda_fp16.hpp:";
+    assert_says(&folder.succeed("list in").stdout, shown);
+    assert_says(&folder.succeed("disasm in").stdout, shown);
+    assert_says(&folder.succeed("list in").stdout, "lines.cu:4 inlined at lines.cu:14");
+}
+
+#[test]
+fn an_empty_listing_says_why() {
+    let folder = Folder::with("containers/far_sine.fatbin");
+    let notes = folder.succeed("list in --line far_sine.cu:3").stderr;
+    assert_says(&notes, "in maths sequences");
+    assert!(!notes.contains("-arch"), "{notes}");
+    for command in ["list", "disasm"] {
+        assert_says(&folder.succeed(&format!("{command} in --arch 9.0")).stderr, "`-arch=sm_90`");
+    }
+    folder.succeed("split in -o out");
+    assert_says(&folder.succeed("list out").stderr, "already split");
+}
+
+#[test]
+fn control_characters_in_names_are_spelled_out() {
+    let folder = Folder::with("sm_70/divide_once.cubin");
+    let mut bytes = folder.read("in");
+    let names: Vec<_> = memchr::memmem::find_iter(&bytes, b"divide_once").collect();
+    names.iter().for_each(|&at| bytes[at..][..6].copy_from_slice(b"\x1bc\n\r\x07e"));
+    std::fs::write(folder.path("in"), &bytes).unwrap();
+    // The low byte of a site's opcode, which turns it into an FMUL.
+    let site = memchr::memmem::find_iter(&bytes, b"\x23\x72").find(|at| at % 16 == 0).unwrap();
+    bytes[site] = 0x20;
+    std::fs::write(folder.path("wrong"), bytes).unwrap();
+    for line in ["list in", "disasm in", "split in -o out", "verify in wrong"] {
+        let stdout = folder.run(line).stdout;
+        assert_says(&stdout, r"\u{1b}c\n\r\u{7}e_once");
+        assert!(!stdout.contains(['\x1b', '\r', '\x07']), "{line}");
+    }
 }

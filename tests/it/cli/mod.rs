@@ -1,9 +1,11 @@
 //! The command, as scripts and people use it.
 
 mod habits;
+mod ids;
 mod interrupts;
 mod listing;
 mod output;
+mod ptx;
 mod selection;
 mod splitting;
 

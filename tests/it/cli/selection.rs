@@ -1,5 +1,7 @@
 //! The flags that choose sites.
 
+use serde_json::json;
+
 use super::{Folder, assert_says};
 
 /// Its four sites are at 0xc0, 0xe0, 0xf0 and 0x100, on lines 12 to 15.
@@ -49,7 +51,7 @@ fn a_name_that_is_not_there_is_an_error_with_the_nearest() {
         ("--keep q+0xc0", "nor a kernel of that mangled name; the nearest: k"),
         ("--site k+192", "SYMBOL+0xOFFSET"),
         ("--keep everything", "write `math`"),
-        ("--ops f128", "f32, f64, f16"),
+        ("--ops f128", "f32, f64 and f16"),
     ] {
         assert_says(&folder.fail(&format!("list in {selection}"), 2), message);
         assert_says(&folder.fail(&format!("split in -o out {selection}"), 2), message);
@@ -81,4 +83,74 @@ fn a_device_function_brings_what_it_calls() {
     };
     assert!(takes_leaf("rdc_middle"));
     assert_eq!(folder.listed("in --kernel rdc_leaf", "demangled"), ["rdc_leaf(float, float)"; 2]);
+}
+
+#[test]
+fn precisions_are_read_as_people_type_them() {
+    let folder = Folder::with("containers/lines.fatbin");
+    let listed = |ops: &str| folder.listed(&format!("in --ops {ops}"), "id");
+    assert_eq!(listed("'f32, f64'"), listed("float"));
+    assert_eq!(listed("half,Double"), listed("bf16"));
+    assert_eq!([listed("f16").len(), listed("double").len()], [1, 0]);
+}
+
+#[test]
+fn an_id_names_its_site_in_the_maths_library_too() {
+    let folder = Folder::with("sm_70/divide.cubin");
+    for keep in ["", "--keep math"] {
+        let selection = format!("in --site divide+0x100 {keep}");
+        assert_eq!(folder.listed(&selection, "math"), ["division"]);
+        assert_eq!(folder.json(&format!("split {selection} -o out"))["split"], 1);
+    }
+}
+
+/// Its fatbins are for sm_86 and sm_89; for sm_86; and for sm_70 with PTX. The kernel in the Nth
+/// adds N.
+#[test]
+fn a_gpu_takes_from_each_fatbin_what_it_would_load() {
+    let folder = Folder::with("containers/gpus.fatbin");
+    for (gpus, archs, ptx) in [
+        ("sm_89", &["sm_89", "sm_86"][..], 1),
+        ("8.6", &["sm_86", "sm_86"], 1),
+        ("sm_75", &["sm_70"], 0),
+        ("sm75 --arch compute_89", &["sm_89", "sm_86", "sm_70"], 1),
+        ("sm_80", &[], 1),
+        ("sm_87", &[], 1),
+        ("sm_72", &[], 1),
+        ("12.0a", &[], 1),
+    ] {
+        assert_eq!(folder.listed(&format!("in --arch {gpus}"), "arch"), archs, "{gpus}");
+        let report = folder.json(&format!("split in -o out --arch {gpus}"));
+        assert_eq!(
+            json!([report["split"], report["ptx"]["split"]]),
+            json!([archs.len(), ptx]),
+            "{gpus}"
+        );
+        assert_eq!(folder.listed("out", "id").len(), 4 - archs.len());
+    }
+    assert_says(&folder.succeed("split in -o out --arch 8.7").stderr, "add `--arch sm_86`");
+    assert_says(&folder.fail("list in --arch sm_61", 2), "it has code for sm_70, sm_86, sm_89");
+}
+
+#[test]
+fn a_bare_cubin_serves_the_gpus_that_it_runs_on() {
+    let folder = Folder::with("sm_80/double_word.cubin");
+    assert_eq!(folder.listed("in --arch sm_89", "id").len(), 4);
+    for gpu in ["sm_75", "sm_87", "sm_90"] {
+        assert_says(&folder.fail(&format!("list in --arch {gpu}"), 2), "no code for");
+    }
+}
+
+#[test]
+fn a_gpu_that_cannot_load_the_split_cubin_gets_split_ptx_or_a_refusal() {
+    let folder = Folder::with("containers/family.fatbin");
+    for (gpu, ptx) in [("sm_100", 0), ("sm_103", 1)] {
+        let report = folder.json(&format!("split in -o out --arch {gpu}"));
+        assert_eq!([&report["split"], &report["ptx"]["split"]], [1, ptx], "{gpu}");
+    }
+    let folder = Folder::with("sm_100/range_edges.cubin");
+    assert_says(&folder.fail("split in -o out --arch sm_103", 3), "`-arch=sm_103`");
+    assert_eq!(folder.json("split in -o out --arch sm_103 --skip-unsupported")["split"], 0);
+    assert!(folder.read("in") == folder.read("out"));
+    Folder::with("sm_120/range_edges.cubin").succeed("split in -o out --arch sm_121");
 }

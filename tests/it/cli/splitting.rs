@@ -1,34 +1,34 @@
 //! What `split` and `verify` report.
 
 use super::{Folder, assert_says};
+use crate::files::fixture_path;
 
 #[test]
 fn the_report_accounts_for_every_fused_instruction() {
     let folder = Folder::with("sm_70/divide.cubin");
     let count = |arguments| folder.listed(arguments, "id").len();
-    let (floats, doubles) = (count("in"), count("in --ops f64"));
+    let (floats, doubles) = (count("in --ops f32 --keep none"), count("in --ops f64 --keep none"));
 
     // The source has six fmaf.
-    let report = folder.json("split in -o out --keep math");
+    let report = folder.json("split in -o out --ops f32");
     assert_eq!([&report["split"], &report["kept"]], [6, floats + doubles - 6]);
     assert_eq!([&report["fused"]["math"], &report["fused"]["f64"]], [floats - 6, doubles]);
-    assert_eq!(count("out"), floats - 6);
+    assert_eq!(count("out --ops f32 --keep none"), floats - 6);
     for key in ["name", "arch", "split", "kept", "registers_before", "registers_after", "spills"] {
         assert!(report["kernels"][0].get(key).is_some(), "{key}");
     }
 
-    let run = folder.succeed("split in -o out --ops f32,f64");
+    let run = folder.succeed("split in -o out --keep none");
     assert_says(&run.stdout, &format!("Split {} sites in 1 kernel, verified.", floats + doubles));
     assert_says(&run.stdout, "No fused multiply-add remains.");
-    assert_says(&run.stderr, &format!("{} split sites are inside division", floats + doubles - 6));
-    assert_says(&run.stderr, "--keep math");
+    assert_eq!(run.stderr, "");
 }
 
 #[test]
 fn the_same_selection_again_changes_nothing() {
     let folder = Folder::with("sm_70/double_word.cubin");
     for (first, again) in [
-        ("", "--ops f32"),
+        ("", "--ops f16,f32,f64 --keep math"),
         ("--site k+0xc0", "--site k+0x00c0"),
         ("--keep k+0x100", "--keep k+0x100"),
         (
@@ -66,6 +66,28 @@ fn nothing_to_split_is_a_copy_and_a_note() {
 }
 
 #[test]
+fn where_all_sites_are_maths_that_is_the_reason_given() {
+    let folder = Folder::with("containers/far_sine.fatbin");
+    let line = "split in -o out --line far_sine.cu:3";
+    assert_says(&folder.succeed(line).stderr, "only `--keep none` splits");
+    assert!(folder.read("in") == folder.read("out"));
+    assert!(folder.json(&format!("{line} --keep none"))["split"].as_u64() > Some(0));
+}
+
+/// The default that it was split with took every FFMA, and no DFMA.
+#[test]
+fn a_stamp_of_the_first_release_keeps_its_meaning() {
+    let folder = Folder::with("containers/stamped.fatbin");
+    assert_says(&folder.succeed("split in -o out --ops f32 --keep none").stderr, "already split");
+    assert!(folder.read("in") == folder.read("out"));
+    for other in ["", "--ops f32", "--keep none"] {
+        assert!(!folder.succeed(&format!("split in -o out {other}")).stderr.contains("already"));
+    }
+    std::fs::copy(fixture_path("containers/far_sine.fatbin"), folder.path("original")).unwrap();
+    folder.succeed("verify original in");
+}
+
+#[test]
 fn mercury_targets_are_called_experimental() {
     let note = |fixture| Folder::with(fixture).succeed("split in -o out").stderr;
     assert_says(&note("sm_120/range_edges.cubin"), "sm_120 is experimental");
@@ -76,7 +98,7 @@ fn mercury_targets_are_called_experimental() {
 fn embedded_ptx_is_split_dropped_or_reported() {
     let folder = Folder::with("containers/lz4.fatbin");
     for (flags, rewritten, dropped, uncovered) in
-        [("", 1, 0, 0), ("--ptx drop", 0, 1, 0), ("--keep math", 0, 1, 0), ("--ptx keep", 0, 0, 1)]
+        [("", 1, 0, 0), ("--ptx drop", 0, 1, 0), ("--keep none", 1, 0, 0), ("--ptx keep", 0, 0, 1)]
     {
         let report = folder.json(&format!("split in -o out {flags}"));
         assert_eq!(
@@ -98,7 +120,7 @@ fn what_stays_fused_in_a_ptx_file_is_counted_by_reason() {
         ret;\n}\n";
     let folder = Folder::with("containers/forms.ptx");
     std::fs::write(folder.path("in"), PTX).unwrap();
-    for (line, split) in [("split in -o out", 1), ("split out -o again", 0)] {
+    for (line, split) in [("split in -o out --ops f32", 1), ("split out -o again --ops f32", 0)] {
         let report = folder.json(line);
         let counts = [
             &report["split"],

@@ -49,7 +49,7 @@ fn an_output_that_cannot_be_split_is_removed() {
 #[test]
 fn a_selection_that_misses_this_file_is_no_error() {
     let shop = toolkit();
-    for selection in ["--kernel elsewhere", "--line other.cu:3", "--site f+0x10", "--arch sm_90"] {
+    for selection in ["--kernel elsewhere", "--line other.cu:3", "--site f+0x10", "--arch sm_61"] {
         shop.run(&format!(r#"unfuse nvcc {selection} -- -c a.cu; cmp out "$F/lz4.fatbin""#));
     }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use fastrand::Rng;
 use unfuse::launch::{Argument, Backend, Emulator, Launch};
-use unfuse::{DisasmOptions, Error, Keep, Precision, SplitOptions};
+use unfuse::{DisasmOptions, Error, Keep, SplitOptions};
 
 /// How the finding starts that our own output failed verification.
 const UNVERIFIED: &str = "unverified";
@@ -18,8 +18,7 @@ pub fn is_harmless(finding: &str) -> bool {
 /// An error is a fine answer to damage. This finds the answers that contradict one another.
 pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), String> {
     let mut options = SplitOptions::default();
-    options.selection.ops = vec![Precision::F32, Precision::F64, Precision::F16];
-    options.selection.keep.extend(rng.bool().then_some(Keep::Math));
+    options.selection.keep.extend(rng.bool().then_some(Keep::None));
     (options.schedule, options.skip_unsupported) = (rng.u8(..4) != 0, rng.u8(..4) == 0);
 
     let mut listing = DisasmOptions::default();
@@ -28,6 +27,9 @@ pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), Str
     _ = unfuse::verify(original, damaged);
     _ = unfuse::verify(damaged, original);
     emulate(damaged);
+    if rng.u8(..4) == 0 {
+        split_a_part(damaged, rng);
+    }
     let listed = unfuse::list(damaged, &options.selection);
 
     let split = match unfuse::split(damaged, &options) {
@@ -52,6 +54,25 @@ pub fn run_all(original: &[u8], damaged: &[u8], rng: &mut Rng) -> Result<(), Str
         Ok(again) if again.bytes == split.bytes => Ok(()),
         Ok(_) => Err("a second split changed the file".into()),
         Err(error) => Err(format!("a second split failed: {error}")),
+    }
+}
+
+/// Lines, kernels and IDs take other paths, above all into PTX.
+fn split_a_part(damaged: &[u8], rng: &mut Rng) {
+    let (mut options, way) = (SplitOptions::default(), rng.u8(..4));
+    let Some(site) = rng.choice(unfuse::list(damaged, &options.selection).unwrap_or_default())
+    else {
+        return;
+    };
+    let line = format!("{}:{}", site.file.unwrap_or_default(), site.line.unwrap_or(1));
+    match way {
+        0 => options.selection.sites.push(site.id),
+        1 => options.selection.keep.push(Keep::Site(site.id)),
+        2 => options.selection.kernels.push(site.kernel),
+        _ => options.selection.lines.extend(line.parse()),
+    }
+    if let Ok(split) = unfuse::split(damaged, &options) {
+        _ = unfuse::verify(damaged, &split.bytes);
     }
 }
 

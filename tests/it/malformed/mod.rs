@@ -144,6 +144,22 @@ fn a_cut_file_is_named_and_leaves_no_output() {
 }
 
 #[test]
+fn a_claim_of_too_much_code_is_refused_in_little_memory() {
+    const UNPACKED_LEN: usize = 16 + 0x38;
+    let mut fatbin = files::fixture("containers/zstd.fatbin");
+    fatbin[UNPACKED_LEN..][..8].copy_from_slice(&(1u64 << 30).to_le_bytes());
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("huge"), fatbin.repeat(100)).unwrap();
+    for job in ["list huge", "disasm huge", "split huge -o out", "verify huge huge"] {
+        let mut shell = assert_cmd::Command::new("sh");
+        let script = format!("ulimit -v 500000; exec \"$0\" -j 1 {job}");
+        shell.current_dir(&folder).args(["-c", &script, env!("CARGO_BIN_EXE_unfuse")]);
+        let message = shell.assert().code(2).get_output().stderr.clone();
+        assert!(String::from_utf8_lossy(&message).contains("the limit is 32 GiB"), "{job}");
+    }
+}
+
+#[test]
 fn a_damaged_launch_file_is_read_or_named() {
     let text = "version = 1\nkernel = \"k\"\ngrid = [2, 1]\nblock = \"32,1\"\nshared = 16\nseed = 3\n\
                 args = [\"f32[8]=normal\", \"u8[3]\", \"i32:-7\", \"f64:2.5\", \"hex:0000803f\"]\n";

@@ -18,7 +18,7 @@ const MAY_USE: [(&str, &[&str]); 17] = [
     // The verifier would share the rewriter's mistakes if it shared its graph or its liveness.
     ("verify", &["isa", "cubin"]),
     ("math", &["isa", "cubin", "container", "ir"]),
-    ("select", &["isa", "cubin", "math"]),
+    ("select", &["isa", "cubin", "container", "math"]),
     ("disasm", &["isa", "cubin", "ir", "math", "select"]),
     ("pipeline", &["isa", "cubin", "container", "rewrite", "verify", "select", "disasm"]),
     ("toolchain", &["isa", "container", "select", "pipeline"]),
