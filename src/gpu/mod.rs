@@ -74,7 +74,7 @@ impl Backend for Gpu {
     fn run(&self, cubin: &[u8], launch: &Launch) -> Result<Outcome> {
         let (_unfinished, folder) = new_folder()?;
         let folder = folder.path();
-        launch.save(folder, &[])?;
+        launch.write(folder).map_err(Error::input)?;
         fs::write(folder.join(CUBIN_FILE), cubin).map_err(Error::input)?;
         let time = ask(&self.unfuse, folder, self.time_limit)
             .map_err(|error| error.within(format_args!("{} on the GPU", launch.kernel)))?;

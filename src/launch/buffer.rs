@@ -5,6 +5,12 @@ use std::sync::Arc;
 use super::Element;
 use crate::error::{Error, Result};
 
+const MAX_BYTES: u64 = 4 << 30;
+/// Of all the buffers of a launch.
+const MAX_TOTAL_BYTES: u64 = 16 << 30;
+/// NumPy's own limit.
+pub(super) const MAX_DIMENSIONS: usize = 64;
+
 /// An array in row-major order, little-endian as the GPU sees it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Buffer {
@@ -15,8 +21,6 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub(super) const MAX_BYTES: u64 = 4 << 30;
-
     /// A one-dimensional array. Fails unless `bytes` is a whole number of elements.
     pub fn new(element: Element, bytes: Vec<u8>) -> Result<Self> {
         if !bytes.len().is_multiple_of(element.size()) {
@@ -33,14 +37,17 @@ impl Buffer {
 
     /// The size of such an array, if it is within the limit.
     pub(super) fn size_of(element: Element, shape: &[usize]) -> Result<usize> {
+        if shape.len() > MAX_DIMENSIONS {
+            return Err(Error::input(format!("a shape has at most {MAX_DIMENSIONS} dimensions")));
+        }
         // As in NumPy, an empty array's other dimensions must still be of a sane size.
         let size = shape.iter().try_fold(element.size(), |size, &n| size.checked_mul(n.max(1)));
-        match size.filter(|&size| size as u64 <= Self::MAX_BYTES) {
+        match size.filter(|&size| size as u64 <= MAX_BYTES) {
             Some(_) if shape.contains(&0) => Ok(0),
             Some(size) => Ok(size),
             None => Err(Error::input(format!(
                 "{element}{shape:?} is larger than the limit of {} GiB for a buffer",
-                Self::MAX_BYTES >> 30
+                MAX_BYTES >> 30
             ))),
         }
     }
@@ -60,4 +67,26 @@ impl Buffer {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
+
+    pub(super) fn into_bytes(self) -> Vec<u8> {
+        Arc::unwrap_or_clone(self.bytes)
+    }
+}
+
+pub(super) fn check_total(sizes: impl Iterator<Item = usize>) -> Result<()> {
+    let total = sizes.fold(0, |total: u64, size| total.saturating_add(size as u64));
+    if total > MAX_TOTAL_BYTES {
+        return Err(Error::input(format!(
+            "the buffers take {total} bytes together, and the limit for a launch is {} GiB",
+            MAX_TOTAL_BYTES >> 30
+        )));
+    }
+    Ok(())
+}
+
+/// Fails where `vec!` would abort. The pages take no memory until they are written.
+pub(crate) fn zeroed(size: usize) -> Result<Vec<u8>> {
+    bytemuck::try_zeroed_vec(size).map_err(|()| {
+        Error::input(format!("there is not enough memory for a buffer of {size} bytes"))
+    })
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::count::parse_sizes;
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -48,17 +49,18 @@ impl fmt::Display for Dimensions {
     }
 }
 
+/// Takes `256`, `16,16` and `16x16`, also in brackets or as `dim3(16, 16)`.
 impl FromStr for Dimensions {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let sizes: Result<Vec<u32>, _> = text.split(',').map(|size| size.trim().parse()).collect();
-        match sizes.as_deref() {
-            Ok(&[x]) => Ok(x.into()),
-            Ok(&[x, y]) => Ok([x, y, 1].into()),
-            Ok(&[x, y, z]) => Ok([x, y, z].into()),
+        let list = text.trim().trim_start_matches("dim3").trim_matches(['(', ')', '[', ']']);
+        match parse_sizes::<u32>(list)?.as_deref() {
+            Some(&[x]) => Ok(x.into()),
+            Some(&[x, y]) => Ok([x, y, 1].into()),
+            Some(&[x, y, z]) => Ok([x, y, z].into()),
             _ => Err(Error::input(format!(
-                "`{text}` is no size; write one to three whole numbers, like 256 or 16,16"
+                "`{text}` is no size; write one to three whole numbers below 2^32, like 256 or 16x16"
             ))),
         }
     }

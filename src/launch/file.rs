@@ -1,5 +1,6 @@
 //! Launch files: a launch as TOML, with its arguments written as for `--arg`.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -7,10 +8,14 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::Value as Toml;
 
-use super::{Argument, Dimensions, Launch};
+use super::argument::Inputs;
+use super::count::refuse_comma;
+use super::{Argument, Dimensions, Launch, comma_doubts, parse_count};
 use crate::error::{Error, Result};
 
-const VERSION: u32 = 1;
+const FIRST_VERSION: u32 = 1;
+/// Adds `symbols`. What else it gains can be further tables, and tables in place of an argument's text.
+const SYMBOLS_VERSION: u32 = 2;
 const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -22,12 +27,14 @@ struct LaunchFile {
     grid: Dimensions,
     #[serde(deserialize_with = "dimensions")]
     block: Dimensions,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "count")]
     shared: u32,
     #[serde(default, skip_serializing)]
     seed: u64,
     #[serde(default)]
     args: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    symbols: BTreeMap<String, String>,
 }
 
 /// Read before the rest, which a later version may lay out otherwise.
@@ -36,60 +43,112 @@ struct Versioned {
     version: Option<u32>,
 }
 
-/// Takes `256`, `[16, 16]` or `"16,16"`.
-fn dimensions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dimensions, D::Error> {
-    let text = match Toml::deserialize(deserializer)? {
-        Toml::String(text) => text,
-        Toml::Array(sizes) => sizes.iter().map(Toml::to_string).collect::<Vec<_>>().join(","),
+/// Numbers as a flag would have them.
+fn text_of(value: &Toml) -> String {
+    match value {
+        Toml::String(text) => text.clone(),
+        Toml::Array(sizes) => sizes.iter().map(text_of).collect::<Vec<_>>().join(", "),
+        // `1e6` is a float to TOML. So is `1.000`, which must not become 1.
+        Toml::Float(number) if *number >= 1e3 => number.to_string(),
         other => other.to_string(),
-    };
-    text.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// Takes `256`, `[16, 16]` or `"16x16"`.
+fn dimensions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dimensions, D::Error> {
+    text_of(&Toml::deserialize(deserializer)?).parse().map_err(serde::de::Error::custom)
+}
+
+fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    parse_count(&text_of(&Toml::deserialize(deserializer)?)).map_err(serde::de::Error::custom)
 }
 
 impl Launch {
     /// Reads a launch file. The paths in it are relative to the file's own folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read_with_notes(path).map(|(launch, _)| launch)
+    }
+
+    /// Also returns what the user should know of how the file was read, a sentence each.
+    pub fn read_with_notes(path: impl AsRef<Path>) -> Result<(Self, Vec<String>)> {
         let path = path.as_ref();
         read(path).map_err(|error| error.within(path.display()))
     }
 
-    /// The text of a launch file, given the path of the buffer at each position.
-    pub(super) fn to_toml(&self, path_of: impl Fn(usize) -> String) -> io::Result<String> {
-        let args = self.args.iter().enumerate().map(|(position, argument)| match argument {
-            Argument::Buffer(_) => path_of(position),
+    /// The text of a launch file of the oldest version that can hold it, given the path of the
+    /// buffer of each argument and of each symbol by its position.
+    pub(super) fn to_toml(
+        &self,
+        argument_path: impl Fn(usize) -> String,
+        symbol_path: impl Fn(usize) -> String,
+    ) -> io::Result<String> {
+        let text = |content: &Argument, path: String| match content {
+            Argument::Buffer(_) => path,
             Argument::Value(value) => value.to_string(),
-        });
+        };
+        let args = self.args.iter().enumerate().map(|(n, content)| text(content, argument_path(n)));
+        let symbols = self.symbols.iter().enumerate();
+        let symbols =
+            symbols.map(|(n, own)| (own.name.clone(), text(&own.content, symbol_path(n))));
         let file = LaunchFile {
-            version: VERSION,
+            version: if self.symbols.is_empty() { FIRST_VERSION } else { SYMBOLS_VERSION },
             kernel: Some(self.kernel.clone()),
             grid: self.grid,
             block: self.block,
             shared: self.shared,
             seed: 0,
             args: args.collect(),
+            symbols: symbols.collect(),
         };
+        if file.symbols.len() < self.symbols.len() {
+            return Err(io::Error::other("a symbol is given twice"));
+        }
         toml::to_string(&file).map_err(io::Error::other)
     }
 }
 
-fn read(path: &Path) -> Result<Launch> {
+fn read(path: &Path) -> Result<(Launch, Vec<String>)> {
     let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
     let text = text.map_err(Error::input)?;
     if text.len() as u64 > MAX_BYTES {
         return Err(Error::input("it is larger than the limit of 1 MiB for a launch file"));
     }
-    match toml::from_str::<Versioned>(&text).map_err(Error::input)?.version {
-        Some(VERSION) => {}
+    match toml::from_str::<Versioned>(&text).map_err(|error| bad_syntax(&text, &error))?.version {
+        Some(FIRST_VERSION | SYMBOLS_VERSION) => {}
         Some(other) => {
             return Err(Error::input(format!(
-                "it is a launch file of version {other}, and this unfuse reads version {VERSION}"
+                "it is a launch file of version {other}, and this unfuse reads versions \
+                 {FIRST_VERSION} and {SYMBOLS_VERSION}"
             )));
         }
-        None => return Err(Error::input(format!("it lacks the line `version = {VERSION}`"))),
+        None => return Err(Error::input(format!("it lacks the line `version = {FIRST_VERSION}`"))),
     }
-    let LaunchFile { kernel, grid, block, shared, seed, args, .. } =
+    let LaunchFile { version, kernel, grid, block, shared, seed, args, symbols } =
         toml::from_str(&text).map_err(Error::input)?;
-    let args = Argument::parse_all_in(path.parent().unwrap_or(path), &args, seed)?;
+    if version < SYMBOLS_VERSION && !symbols.is_empty() {
+        return Err(Error::input(format!("`symbols` needs `version = {SYMBOLS_VERSION}`")));
+    }
+    let folder = path.parent().unwrap_or(path);
+    let Inputs { args, symbols, mut notes } =
+        Inputs::parse(folder, &args, &Vec::from_iter(symbols), seed)?;
+    let sizes = text.lines().filter(|line| line.trim_start().starts_with("grid"));
+    notes.extend(sizes.flat_map(comma_doubts));
     let kernel = kernel.unwrap_or_else(|| Launch::ONLY_KERNEL.to_owned());
-    Ok(Launch { kernel, grid, block, shared, args, symbols: Vec::new() })
+    Ok((Launch { kernel, grid, block, shared, args, symbols }, notes))
+}
+
+/// TOML's own words for `grid = 1,024` or `[1,024]` do not name the comma as the cause.
+fn bad_syntax(text: &str, error: &toml::de::Error) -> Error {
+    let is_numeric = |c: char| c.is_ascii_digit() || matches!(c, ',' | ' ');
+    let around = error.span().and_then(|span| text.split_at_checked(span.start));
+    let comma = around.and_then(|(before, after)| {
+        let start = before.trim_end_matches(is_numeric).len();
+        let number = &text[start..text.len() - after.trim_start_matches(is_numeric).len()];
+        let is_grouped = number.split(',').skip(1).all(|group| group.trim().len() == 3);
+        refuse_comma(number).err().filter(|_| is_grouped)
+    });
+    match comma {
+        Some(cause) => Error::input(format!("{error}{cause}")),
+        None => Error::input(error),
+    }
 }

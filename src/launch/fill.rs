@@ -2,16 +2,38 @@
 //!
 //! Launch files name a seed, so the values must never change: they come from the ChaCha20 stream
 //! whose key is the seed and whose nonce is the argument's position, and from `libm`, which gives
-//! the same bits on every machine.
+//! the same bits on every machine. For a symbol, the SHA-256 of its name fills the rest of the key.
 
 use std::ops::Range;
 
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
+use sha2::{Digest, Sha256};
 
-use super::number::parse_integer;
+use super::buffer::zeroed;
+use super::count::{parse_integer, refuse_comma, refuse_padded_group};
 use super::{Element, Kind, Number};
 use crate::error::{Error, Result};
+
+/// Whose random values they are.
+#[derive(Clone, Copy)]
+pub(super) enum Stream<'a> {
+    Argument(usize),
+    Symbol(&'a str),
+}
+
+impl Stream<'_> {
+    fn start(self, seed: u64) -> ChaCha20Rng {
+        let (mut key, nonce) = match self {
+            Self::Argument(position) => ([0; 32], position as u64),
+            Self::Symbol(name) => (Sha256::digest(name).into(), 0),
+        };
+        key[..8].copy_from_slice(&seed.to_le_bytes());
+        let mut random = ChaCha20Rng::from_seed(key);
+        random.set_stream(nonce);
+        random
+    }
+}
 
 pub(super) enum Fill {
     Zeros,
@@ -30,9 +52,21 @@ impl Fill {
                  uniform, uniform(LOW,HIGH) or one value"
             ))
         };
-        let (name, pair) = match text.strip_suffix(')').and_then(|call| call.split_once('(')) {
-            Some((name, pair)) => (name, Some(pair.split_once(',').ok_or_else(unknown)?)),
-            None => (text, None),
+        let call = text.strip_suffix(')').and_then(|call| call.split_once('('));
+        let (name, list) = call.unwrap_or((text, ""));
+        refuse_padded_group(list)?;
+        let pair = match list.trim() {
+            "" => None,
+            list => Some(list.split_once(',').ok_or_else(unknown)?),
+        };
+        pair.map_or(Ok(()), |(_, second)| refuse_comma(second))?;
+        let name = name.trim().to_ascii_lowercase();
+        let name = match name.as_str() {
+            "randn" | "gauss" | "gaussian" => "normal",
+            "rand" | "random" => "uniform",
+            "zeros" | "zero" => "0",
+            "ones" => "1",
+            name => name,
         };
         let float = |text: &str| text.trim().parse().ok().filter(|x: &f64| x.is_finite());
         let floats = || pair.map_or(Some((0.0, 1.0)), |(a, b)| float(a).zip(float(b)));
@@ -57,20 +91,29 @@ impl Fill {
                 }
                 (low < high).then_some(Self::Integers(low..high)).ok_or_else(empty)
             }
-            _ => element.parse(text).map(Self::Constant).map_err(|_| unknown()),
+            _ if pair.is_some() => Err(unknown()),
+            _ => match element.parse(name) {
+                Err(_) if !name.contains(|c: char| c.is_ascii_digit()) => Err(unknown()),
+                number => number.map(Self::Constant),
+            },
         }
     }
 
-    pub fn generate(&self, element: Element, count: usize, seed: u64, position: usize) -> Vec<u8> {
-        let mut key = [0; 32];
-        key[..8].copy_from_slice(&seed.to_le_bytes());
-        let mut random = ChaCha20Rng::from_seed(key);
-        random.set_stream(position as u64);
-        let mut bytes = Vec::with_capacity(count * element.size());
-        for _ in 0..count {
-            self.draw(element, &mut random).append_to(&mut bytes);
+    pub fn generate(
+        &self,
+        element: Element,
+        count: usize,
+        seed: u64,
+        stream: Stream,
+    ) -> Result<Vec<u8>> {
+        let mut bytes = zeroed(count * element.size())?;
+        if !matches!(self, Self::Zeros) {
+            let mut random = stream.start(seed);
+            for place in bytes.chunks_exact_mut(element.size()) {
+                self.draw(element, &mut random).write_to(place);
+            }
         }
-        bytes
+        Ok(bytes)
     }
 
     fn draw(&self, element: Element, random: &mut ChaCha20Rng) -> Number {
@@ -87,6 +130,7 @@ impl Fill {
             Self::Uniform(Range { start, end }) => {
                 // With no more bits than the type holds, the default range never rounds up to 1.
                 let share = fraction(match element {
+                    Element::Bf16 => 8,
                     Element::F16 => 11,
                     Element::F32 => 24,
                     _ => 53,
@@ -106,14 +150,16 @@ mod tests {
     use super::*;
 
     fn values(element: Element, fill: &str, count: usize, seed: u64, position: usize) -> Vec<f64> {
-        let bytes = Fill::parse(element, fill).unwrap().generate(element, count, seed, position);
+        let fill = Fill::parse(element, fill).unwrap();
+        let bytes = fill.generate(element, count, seed, Stream::Argument(position)).unwrap();
         (0..count).map(|index| element.read(&bytes, index).to_f64()).collect()
     }
 
     #[test]
     fn the_stream_is_chacha20() {
         // RFC 8439, appendix A.1, test vector 1.
-        let bytes = Fill::Integers(Element::U64.range()).generate(Element::U64, 2, 0, 0);
+        let fill = Fill::Integers(Element::U64.range());
+        let bytes = fill.generate(Element::U64, 2, 0, Stream::Argument(0)).unwrap();
         assert_eq!(hex::encode(bytes), "76b8e0ada0f13d90405d6ae55386bd28");
     }
 
@@ -129,6 +175,10 @@ mod tests {
             [-0.31551170349121094, 2.8268113136291504, 2.8946478366851807]
         );
         assert_eq!(values(Element::I16, "uniform(-5,100)", 3, 7, 2), [12.0, 95.0, 97.0]);
+        assert_eq!(values(Element::Bf16, "normal", 3, 7, 2), [0.58984375, 1.34375, -2.28125]);
+        let fill = Fill::Integers(Element::U64.range());
+        let bytes = fill.generate(Element::U64, 1, 7, Stream::Symbol("softening")).unwrap();
+        assert_eq!(hex::encode(bytes), "183ed36a92533d77");
     }
 
     #[test]
@@ -139,8 +189,10 @@ mod tests {
             assert!((average(&|x| x) / mean - 1.0).abs() < 0.02, "{fill}");
             assert!((average(&|x| (x - mean).powi(2)) / variance - 1.0).abs() < 0.03, "{fill}");
         }
-        assert!(
-            values(Element::F16, "uniform", 20_000, 1, 0).iter().all(|x| (0.0..1.0).contains(x))
-        );
+        for element in [Element::F16, Element::Bf16] {
+            assert!(
+                values(element, "uniform", 20_000, 1, 0).iter().all(|x| (0.0..1.0).contains(x))
+            );
+        }
     }
 }

@@ -1,13 +1,17 @@
 //! What it takes to run a kernel once, and the trait of whatever runs it.
 
 mod argument;
+mod array_file;
 mod buffer;
 mod check;
+mod count;
 mod dimensions;
 mod element;
 mod file;
 mod fill;
+mod manifest;
 mod npy;
+mod npz;
 mod number;
 mod save;
 mod trace;
@@ -18,6 +22,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 pub use buffer::Buffer;
+pub use count::{comma_doubts, parse_count};
 pub use dimensions::Dimensions;
 pub use element::Element;
 pub(crate) use element::Kind;

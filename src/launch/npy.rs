@@ -3,70 +3,41 @@
 //! The header is read here because the `npyz` crate allocates the size that it claims, and overflows on its
 //! shape.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
-use std::path::Path;
 
-use super::{Buffer, Element};
+use super::buffer::{MAX_DIMENSIONS, zeroed};
+use super::{Buffer, Element, Kind};
 use crate::error::{Error, Result};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
-/// NumPy's own limit.
-const MAX_DIMENSIONS: usize = 64;
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+/// Far more than the header of any array that is not structured.
+const MAX_HEADER: u64 = 1 << 20;
 
-impl Buffer {
-    /// Reads an array that `numpy.save` wrote. Whatever order the file has, the buffer is row-major
-    /// and little-endian. Booleans become `u8`, and complex numbers pairs of floats.
-    pub fn read_npy(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let file = File::open(path).map_err(Error::input);
-        file.and_then(read).map_err(|error| error.within(path.display()))
-    }
+/// NumPy's code for a type. It has no bfloat16, which `ml_dtypes` saves as two bytes of no type.
+fn code_of(element: Element) -> String {
+    let letter = if element == Element::Bf16 { 'V' } else { element.kind().letter() };
+    format!("{letter}{}", element.size())
 }
 
-/// Writes `bytes` as an array of the type and shape of `like`.
-pub(super) fn write(path: &Path, like: &Buffer, bytes: &[u8]) -> io::Result<()> {
-    let size = like.element().size();
-    let order = if size == 1 { '|' } else { '<' };
-    let letter = like.element().kind().letter();
-    let shape = match like.shape() {
+pub(super) fn write(
+    mut file: impl Write,
+    element: Element,
+    shape: &[usize],
+    bytes: &[u8],
+) -> io::Result<()> {
+    let (order, code) = (if element.size() == 1 { '|' } else { '<' }, code_of(element));
+    let shape = match shape {
         [length] => format!("{length},"),
         lengths => lengths.iter().map(usize::to_string).collect::<Vec<_>>().join(", "),
     };
-    let header = format!(
-        "{{'descr': '{order}{letter}{size}', 'fortran_order': False, 'shape': ({shape}), }}"
-    );
+    let header =
+        format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({shape}), }}");
     // The data starts at a multiple of 64, after the version, the header's length and its newline.
     let start = MAGIC.len() + 4;
     let width = (start + header.len() + 1).next_multiple_of(64) - start - 1;
-    let mut file = File::create(path)?;
     file.write_all(&[MAGIC, &[1, 0], &(width as u16 + 1).to_le_bytes()].concat())?;
     file.write_all(format!("{header:width$}\n").as_bytes())?;
     file.write_all(bytes)
-}
-
-fn read(mut file: impl Read) -> Result<Buffer> {
-    let Header { element, complex, big_endian, column_major, mut shape } = Header::read(&mut file)?;
-    let dimensions = shape.len();
-    if complex {
-        shape.push(2);
-    }
-    let size = Buffer::size_of(element, &shape)?;
-    let mut bytes = read_up_to(&mut file, size as u64 + 1)?;
-    if bytes.len() < size {
-        let found = bytes.len();
-        return Err(Error::input(format!("it is cut short: {found} of {size} bytes of data")));
-    }
-    if bytes.len() > size {
-        return Err(Error::input("more data follows the array; save one array to a file"));
-    }
-    if big_endian {
-        bytes.chunks_exact_mut(element.size()).for_each(<[u8]>::reverse);
-    }
-    if column_major {
-        bytes = to_row_major(&bytes, &shape[..dimensions], element.size() << u8::from(complex));
-    }
-    Ok(Buffer::shaped(element, shape, bytes))
 }
 
 /// Takes memory only for the bytes that are really there.
@@ -76,29 +47,90 @@ fn read_up_to(file: &mut impl Read, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn to_row_major(bytes: &[u8], shape: &[usize], item: usize) -> Vec<u8> {
-    let mut rows = Vec::with_capacity(bytes.len());
-    for mut index in 0..bytes.len() / item {
-        let mut source = 0;
-        for &length in shape.iter().rev() {
-            source = source * length + index % length;
-            index /= length;
-        }
-        rows.extend_from_slice(&bytes[source * item..][..item]);
-    }
-    rows
-}
-
-struct Header {
-    element: Element,
+/// How the data of an array lies in a file. It is within the limit for a buffer.
+pub(super) struct Layout {
+    pub element: Element,
     complex: bool,
     big_endian: bool,
     column_major: bool,
-    shape: Vec<usize>,
+    lengths: Vec<usize>,
+    /// In bytes.
+    size: usize,
 }
 
-impl Header {
-    fn read(file: &mut impl Read) -> Result<Self> {
+impl Layout {
+    /// A file of `size` bytes with nothing but little-endian elements in it.
+    pub fn raw(element: Element, size: u64) -> Result<Self> {
+        let size = usize::try_from(size).map_err(Error::input)?;
+        if !size.is_multiple_of(element.size()) {
+            return Err(Error::input(format!("its {size} bytes are no whole number of {element}")));
+        }
+        let lengths = vec![size / element.size()];
+        Buffer::size_of(element, &lengths)?;
+        Ok(Self { element, complex: false, big_endian: false, column_major: false, lengths, size })
+    }
+
+    /// A complex number adds a last dimension of 2.
+    pub fn shape(&self) -> Vec<usize> {
+        self.lengths.iter().copied().chain(self.complex.then_some(2)).collect()
+    }
+
+    /// `found` is the number of bytes after the header.
+    pub fn check_length(&self, found: u64) -> Result<()> {
+        let size = self.size as u64;
+        if found < size {
+            return Err(Error::input(format!("it is cut short: {found} of {size} bytes of data")));
+        }
+        if found > size {
+            return Err(Error::input("more data follows the array; save one array to a file"));
+        }
+        Ok(())
+    }
+
+    /// The rest of the file as `to`, in row-major order and little-endian.
+    pub fn read_data(&self, mut file: impl Read, to: Element) -> Result<Vec<u8>> {
+        let unreadable = |error: io::Error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => Error::input("it is cut short within its data"),
+            _ => Error::input(error),
+        };
+        // bfloat16 also travels as the integers of its bits.
+        let is_bits =
+            to == Element::Bf16 && self.element.size() == 2 && self.element.kind() != Kind::Float;
+        let from = if is_bits { to } else { self.element };
+        let mut bytes = zeroed(Buffer::size_of(to, &self.shape())?)?;
+        if from == to && !self.big_endian && !self.column_major {
+            file.read_exact(&mut bytes).map_err(unreadable)?;
+        } else {
+            let item = &mut [0; 8][..from.size()];
+            for index in 0..self.size / from.size() {
+                file.read_exact(item).map_err(unreadable)?;
+                if self.big_endian {
+                    item.reverse();
+                }
+                let number = from.read(item, 0);
+                let number = if from == to { number } else { number.convert(to)? };
+                number.write_to(&mut bytes[self.place_of(index) * to.size()..][..to.size()]);
+            }
+        }
+        self.check_length((self.size + read_up_to(&mut file, 1)?.len()) as u64)?;
+        Ok(bytes)
+    }
+
+    /// The row-major position of the file's element `index`.
+    fn place_of(&self, index: usize) -> usize {
+        if !self.column_major {
+            return index;
+        }
+        let parts = if self.complex { 2 } else { 1 };
+        let (mut rest, mut place) = (index / parts, 0);
+        for &length in &self.lengths {
+            (rest, place) = (rest / length, place * length + rest % length);
+        }
+        place * parts + index % parts
+    }
+
+    /// Reads the header of an `.npy` file.
+    pub fn read(file: &mut impl Read) -> Result<Self> {
         let start = read_up_to(file, 8)?;
         let length_size = match start.strip_prefix(MAGIC) {
             Some([1, 0]) => 2,
@@ -106,16 +138,13 @@ impl Header {
             Some([major, minor]) => {
                 return Err(Error::input(format!(".npy version {major}.{minor} is unknown")));
             }
-            _ if start.starts_with(b"PK") => {
-                return Err(Error::input("it is an .npz archive; write one array with numpy.save"));
-            }
             _ => return Err(Error::input("it is no .npy file; write it with numpy.save")),
         };
         let length = read_up_to(file, length_size)?;
         let length = length.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));
-        let text = read_up_to(file, length)?;
+        let text = read_up_to(file, length.min(MAX_HEADER))?;
         if (text.len() as u64) < length {
-            return Err(Error::input("it is cut short within its header"));
+            return Err(Error::input("it is cut short or damaged within its header"));
         }
         Self::parse(&String::from_utf8_lossy(&text))
     }
@@ -145,16 +174,16 @@ impl Header {
         let lengths = value("shape", "(", &[')'])?.split_terminator(',');
         let shape: Option<Vec<_>> = lengths.map(|n| n.trim_end_matches('L').parse().ok()).collect();
         let shape = shape.filter(|shape| shape.len() <= MAX_DIMENSIONS);
-        let shape = shape.ok_or_else(|| damaged("shape"))?;
-        Ok(Self { element, complex, big_endian: descr.starts_with('>'), column_major, shape })
+        let lengths = shape.ok_or_else(|| damaged("shape"))?;
+        let big_endian = descr.starts_with('>');
+        let layout = Self { element, complex, big_endian, column_major, lengths, size: 0 };
+        Ok(Self { size: Buffer::size_of(element, &layout.shape())?, ..layout })
     }
 }
 
 /// The type for a NumPy code such as `f4`, and whether an item is a complex pair of it.
 fn element_of(code: &str) -> Result<(Element, bool)> {
-    let plain =
-        |element: &Element| code == format!("{}{}", element.kind().letter(), element.size());
-    if let Some(element) = Element::ALL.into_iter().find(plain) {
+    if let Some(element) = Element::ALL.into_iter().find(|&element| code == code_of(element)) {
         return Ok((element, false));
     }
     let content = match code {
@@ -177,6 +206,12 @@ mod tests {
     use super::*;
     use crate::files::fixture;
 
+    fn read(bytes: &[u8]) -> Result<Buffer> {
+        let mut file = tempfile::Builder::new().suffix(".npy").tempfile().unwrap();
+        file.write_all(bytes).unwrap();
+        Buffer::read_npy(file.path())
+    }
+
     /// NumPy 2 wrote these files. The numeric ones count up from 0 in row-major order.
     fn by_numpy(name: &str) -> Vec<u8> {
         fixture(&format!("launches/npy/{name}.npy"))
@@ -188,6 +223,7 @@ mod tests {
             ("plain", Element::F32, &[2, 3, 4][..]),
             ("fortran_big_endian_v2", Element::F32, &[2, 3, 4]),
             ("half_v3", Element::F16, &[2, 3, 4]),
+            ("bfloat16", Element::Bf16, &[2, 3, 4]),
             ("fortran_complex", Element::F64, &[3, 4, 2]),
             ("scalar", Element::I64, &[]),
             ("empty", Element::U16, &[0, 3]),
@@ -203,11 +239,10 @@ mod tests {
 
     #[test]
     fn what_is_written_is_what_numpy_writes() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        for name in ["plain", "scalar", "empty"] {
-            let buffer = read(&by_numpy(name)[..]).unwrap();
-            write(file.path(), &buffer, buffer.bytes()).unwrap();
-            assert_eq!(std::fs::read(file.path()).unwrap(), by_numpy(name), "{name}");
+        for name in ["plain", "scalar", "empty", "bfloat16"] {
+            let (buffer, mut written) = (read(&by_numpy(name)).unwrap(), Vec::new());
+            write(&mut written, buffer.element(), buffer.shape(), buffer.bytes()).unwrap();
+            assert_eq!(written, by_numpy(name), "{name}");
         }
     }
 

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use half::f16;
-use rustc_apfloat::ieee::{Double, Half};
+use rustc_apfloat::ieee::{BFloat, Double, Half};
 use rustc_apfloat::{Float, FloatConvert};
 
+use super::count::{parse_integer, refuse_comma};
 use super::element::{Element, Kind};
 use crate::error::{Error, Result};
 
@@ -27,11 +28,8 @@ impl Element {
     pub(crate) fn round(self, value: f64) -> Number {
         let bits = match self {
             // `half` rounds twice on some processors, which would make seeded data differ.
-            Self::F16 => {
-                let narrow: Half =
-                    Double::from_bits(value.to_bits().into()).convert(&mut false).value;
-                narrow.to_bits() as u64
-            }
+            Self::F16 => narrow::<Half>(value),
+            Self::Bf16 => narrow::<BFloat>(value),
             Self::F32 => (value as f32).to_bits().into(),
             _ => value.to_bits(),
         };
@@ -51,10 +49,12 @@ impl Element {
 
     pub(crate) fn parse(self, text: &str) -> Result<Number> {
         let text = text.trim();
+        refuse_comma(text)?;
         let invalid = || Error::input(format!("`{text}` is no {self}"));
         let out_of_range = || Error::input(format!("{text} is out of the range of {self}"));
         if self.kind() != Kind::Float {
-            let value = parse_integer(text).ok_or_else(invalid)?;
+            let truth = text.to_ascii_lowercase().parse::<bool>().ok().map(i128::from);
+            let value = parse_integer(text).or(truth).ok_or_else(invalid)?;
             return self
                 .range()
                 .contains(&value)
@@ -62,12 +62,18 @@ impl Element {
                 .ok_or_else(out_of_range);
         }
         // C's suffix, as in `2.5f`.
-        let digits = text.strip_suffix('f').filter(|rest| !rest.ends_with('n')).unwrap_or(text);
-        let value = match self {
-            Self::F32 => digits.parse::<f32>().map(f64::from),
-            _ => digits.parse(),
+        let digits = text.strip_suffix(['f', 'F']).filter(|rest| !rest.ends_with(['n', 'N']));
+        let digits = digits.unwrap_or(text);
+        let wide: f64 = digits.parse().map_err(|_| invalid())?;
+        // Straight from the digits, since a double on the way would round twice.
+        let bits = match self {
+            _ if !wide.is_normal() => Some(self.round(wide).bits),
+            Self::F16 => parse_narrow::<Half>(digits),
+            Self::Bf16 => parse_narrow::<BFloat>(digits),
+            Self::F32 => digits.parse::<f32>().ok().map(|value| value.to_bits().into()),
+            _ => Some(wide.to_bits()),
         };
-        let number = self.round(value.map_err(|_| invalid())?);
+        let number = Number { element: self, bits: bits.ok_or_else(invalid)? };
         let overflowed =
             number.to_f64().is_infinite() && text.contains(|c: char| c.is_ascii_digit());
         if overflowed { Err(out_of_range()) } else { Ok(number) }
@@ -78,12 +84,15 @@ impl Element {
     }
 }
 
-/// Decimal, or hexadecimal after `0x`.
-pub(super) fn parse_integer(text: &str) -> Option<i128> {
-    match text.trim().strip_prefix("0x") {
-        Some(digits) => i128::from_str_radix(digits, 16).ok(),
-        None => text.trim().parse().ok(),
-    }
+fn narrow<T: Float>(value: f64) -> u64
+where
+    Double: FloatConvert<T>,
+{
+    Double::from_bits(value.to_bits().into()).convert(&mut false).value.to_bits() as u64
+}
+
+fn parse_narrow<T: Float>(digits: &str) -> Option<u64> {
+    digits.parse::<T>().ok().map(|value| value.to_bits() as u64)
 }
 
 impl Number {
@@ -91,10 +100,26 @@ impl Number {
     pub fn to_f64(self) -> f64 {
         match self.element {
             Element::F16 => f16::from_bits(self.bits as u16).to_f64(),
+            Element::Bf16 => f32::from_bits((self.bits as u32) << 16).into(),
             Element::F32 => f32::from_bits(self.bits as u32).into(),
             Element::F64 => f64::from_bits(self.bits),
             _ => self.rank() as f64,
         }
+    }
+
+    /// The nearest value of a floating-point type, or the same value of an integer type.
+    pub(super) fn convert(self, to: Element) -> Result<Self> {
+        let value = self.to_f64();
+        let converted = if to.kind() == Kind::Float {
+            Some(to.round(value)).filter(|near| near.to_f64().is_finite() == value.is_finite())
+        } else {
+            let whole = match self.element.kind() {
+                Kind::Float => (value.fract() == 0.0).then_some(value as i128),
+                _ => Some(self.rank()),
+            };
+            whole.filter(|whole| to.range().contains(whole)).map(|whole| to.wrap(whole))
+        };
+        converted.ok_or_else(|| Error::input(format!("it holds {self}, which {to} cannot hold")))
     }
 
     /// Its place among the values of its type: neighbours differ by one, and both zeros are 0.
@@ -120,8 +145,9 @@ impl Number {
         format!("0x{:0digits$x}", self.bits, digits = 2 * self.element.size())
     }
 
-    pub fn append_to(self, bytes: &mut Vec<u8>) {
-        bytes.extend_from_slice(&self.bits.to_le_bytes()[..self.element.size()]);
+    /// `place` is one element long.
+    pub(super) fn write_to(self, place: &mut [u8]) {
+        place.copy_from_slice(&self.bits.to_le_bytes()[..self.element.size()]);
     }
 }
 
@@ -129,7 +155,7 @@ impl Number {
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.element {
-            Element::F16 | Element::F32 => write!(f, "{:?}", self.to_f64() as f32),
+            Element::F16 | Element::Bf16 | Element::F32 => write!(f, "{:?}", self.to_f64() as f32),
             Element::F64 => write!(f, "{:?}", self.to_f64()),
             _ => write!(f, "{}", self.rank()),
         }
@@ -145,6 +171,18 @@ mod tests {
         // Just above the middle of two floats, and exactly on it once rounded to a double.
         assert_eq!(F32.parse("1.00000005960464477539062500001").unwrap().bits, 0x3f80_0001);
         assert_eq!(F16.round(1.0 + 2f64.powi(-11) + 2f64.powi(-40)).bits, 0x3c01);
+        assert_eq!(F16.parse("1.00048828125000000000000000001").unwrap().bits, 0x3c01);
+        assert_eq!(Bf16.parse("1.00390625000000000000000000001").unwrap().bits, 0x3f81);
+        assert_eq!(Bf16.round(1.0 + 2f64.powi(-8) + 2f64.powi(-40)).bits, 0x3f81);
+    }
+
+    #[test]
+    fn a_tie_between_two_bf16_goes_to_the_even_one() {
+        for low in 0..0x7f7f_u32 {
+            let middle = f64::from(f32::from_bits(low << 16 | 0x8000));
+            let found = [middle.next_down(), middle, middle.next_up()].map(|x| Bf16.round(x).bits);
+            assert_eq!(found, [low, low + low % 2, low + 1].map(u64::from));
+        }
     }
 
     #[test]
@@ -154,6 +192,10 @@ mod tests {
             (F32, "-inf", 0xff80_0000),
             (F64, "-0", 1 << 63),
             (F16, "65504", 0x7bff),
+            (F16, "+.5E1", 0x4500),
+            (Bf16, "-1.5", 0xbfc0),
+            (Bf16, "1e-40", 1),
+            (Bf16, "INF", 0x7f80),
             (I8, "-128", 0x80),
             (U64, "0xffffffffffffffff", u64::MAX),
         ] {

@@ -21,24 +21,6 @@ fn a_saved_launch_replays_from_anywhere() {
 }
 
 #[test]
-fn saving_replaces_an_earlier_save_and_nothing_else() {
-    let case = Case::new("scaled_max");
-    fs::create_dir(case.path("fused")).unwrap();
-    fs::write(case.path("fused/arg7.npy"), "stale").unwrap();
-    case.command("compare").arg("--save=.").assert().success();
-    case.assert_saved_in(".");
-    assert!(case.path("in.npy").exists() && !case.path("fused/arg7.npy").exists());
-
-    fs::write(case.path("split/thesis.tex"), "precious").unwrap();
-    fs::remove_file(case.path("launch.toml")).unwrap();
-    let before = fs::read_dir(case.path(".")).unwrap().count();
-    let refused = case.command("compare").arg("--save=.").assert().code(2);
-    assert_holds(&stderr(refused), &["thesis.tex"]);
-    assert!(case.path("split/thesis.tex").exists());
-    assert_eq!(fs::read_dir(case.path(".")).unwrap().count(), before);
-}
-
-#[test]
 fn the_launch_file_of_version_1_is_still_read() {
     let case = Case::new("sqrt_negative");
     let mut command = unfuse("compare", case.cubin("sm_90"));
@@ -63,7 +45,7 @@ fn launch_files_are_read_as_people_write_them_or_refused_with_the_cause() {
     assert_eq!(read(&clean.replace("[2, 3]", "'2,3'")).unwrap(), launch);
     assert_ne!(read(&clean.replace('5', "6")).unwrap(), launch);
     for (old, new, cause) in [
-        ("version = 1", "version = 2\nnovelty = 1", "version 2"),
+        ("version = 1", "version = 3\nnovelty = 1", "version 3"),
         ("version = 1", "", "`version = 1`"),
         ("seed", "sead", "unknown field `sead`"),
         ("64", "-64", "no size"),

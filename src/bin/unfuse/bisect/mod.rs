@@ -98,12 +98,14 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         }
         None => {
             let launch = args.launch.launch(&options.split.selection.kernels)?;
-            let bisection = args.launch.with_backends(|backends, progress| {
+            let (mut bisection, remarks) = args.launch.with_backends(|backends, progress| {
                 compare::bisect(&input, &launch, backends, &options, |run| {
                     announce(run);
                     progress(run);
                 })
             })?;
+            let device = bisection.comparison.as_ref().map_or("", |own| &own.device);
+            bisection.notes.extend(remarks.into_notes(device));
             (bisection, Tried::Launch)
         }
     };

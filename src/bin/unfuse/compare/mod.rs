@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use unfuse::compare::{self, Options};
-use unfuse::launch::Buffer;
+use unfuse::launch::{Buffer, Launch};
 use unfuse::{Input, SplitOptions};
 
 pub use tolerance::Tolerance;
@@ -76,9 +76,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     for (arg, path) in args.reference {
         options.references.push((arg, Buffer::read_npy(path)?));
     }
-    let comparison = args.launch.with_backends(|backends, progress| {
+    args.save.iter().try_for_each(Launch::check_save)?;
+    let (mut comparison, remarks) = args.launch.with_backends(|backends, progress| {
         compare::compare(&input, &launch, backends, &options, progress)
     })?;
+    comparison.notes.extend(remarks.into_notes(&comparison.device));
 
     // The report comes first, so that a full disk does not cost a long run's result.
     let doubt = doubt::of(&comparison.verdict);
