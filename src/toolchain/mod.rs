@@ -34,6 +34,8 @@ pub enum Event<'a> {
     NotCovered(&'a Path),
     /// The program that ran as nvcc would not say which files it writes, so none was split.
     OutputsUnknown,
+    /// The selection names source lines, but nvcc was not asked to record any.
+    NoLines,
     /// ptxas has printed its version, and this line should follow it. Compilers that key their
     /// caches on that text then tell split code from fused, and one selection from another.
     Version(String),

@@ -48,13 +48,18 @@ pub(super) fn run(
         return Err(Error::Unsupported(message.to_owned()));
     }
 
-    let Selection { sites, keep, .. } = &options.selection;
+    let Selection { sites, lines, keep, .. } = &options.selection;
     let names_sites = !sites.is_empty() || keep.iter().any(|keep| matches!(keep, Keep::Site(_)));
     if names_sites && plan.leaves_code_unlinked {
         // The link would be split again, with nothing to tell that its offsets have moved.
         let message = "a site's ID does not survive the device link; select by --line, or build \
                        with plain nvcc and split the linked file";
         return Err(Error::Unsupported(message.to_owned()));
+    }
+
+    let names_lines = !lines.is_empty() || keep.iter().any(|keep| matches!(keep, Keep::Line(_)));
+    if names_lines && plan.omits_lines && !plan.outputs.is_empty() {
+        on_event(Event::NoLines);
     }
 
     // The program must not start before it is split, so nvcc only builds it.

@@ -16,6 +16,8 @@ pub(super) struct Plan {
     /// The files that no later step reads.
     pub outputs: Vec<PathBuf>,
     pub compiles_gpu_code: bool,
+    /// Whether it compiles a source without recording its lines.
+    pub omits_lines: bool,
     /// Whether it makes relocatable code, and no device link follows.
     pub leaves_code_unlinked: bool,
     /// The shell command with which `-run` starts the program.
@@ -51,6 +53,8 @@ impl Plan {
             return;
         }
         self.compiles_gpu_code |= program.ends_with("cicc") || program.ends_with("ptxas");
+        self.omits_lines |= program.ends_with("cicc")
+            && !args.iter().any(|arg| arg == b"-generate-line-info" || arg == b"-g");
         if program.ends_with("ptxas") || program.ends_with("nvlink") {
             self.leaves_code_unlinked = args.iter().any(|arg| arg == b"--compile-only");
         }

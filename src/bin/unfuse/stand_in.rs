@@ -88,6 +88,10 @@ pub fn run(tool: Tool, Args { words }: Args) -> anyhow::Result<ExitCode> {
     let status = tool.run(args, &SplitOptions::from(flags.split), |event| match event {
         Event::Split(_, mut report) => {
             report.notes.retain(|note| !note.kind.is_routine());
+            // All of them, since there is no `--json` to find the rest in.
+            for refusal in report.skipped.drain(..) {
+                ui::note(format_args!("skipped, and still fused: {refusal}"));
+            }
             print_notes(&report);
         }
         Event::NotCovered(path) => ui::note(format_args!(
@@ -97,6 +101,9 @@ pub fn run(tool: Tool, Args { words }: Args) -> anyhow::Result<ExitCode> {
         Event::OutputsUnknown => ui::note(
             "nothing was split: this nvcc lists no steps with --dryrun, so name its output with -o",
         ),
+        Event::NoLines => {
+            ui::note("the selection's lines match nothing in this code; give nvcc -lineinfo");
+        }
         Event::Version(line) => version = Some(line),
         _ => {}
     })?;

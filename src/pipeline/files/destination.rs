@@ -3,10 +3,11 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, IsTerminal};
 use std::os::fd::{BorrowedFd, RawFd};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
+use rustix::io::Errno;
 
 use super::input::Origin;
 
@@ -58,17 +59,14 @@ impl Target {
     /// A rename heeds no permission of the file that it replaces. A read-only input is another
     /// matter: it makes its outputs read-only, and they must not stop the next run.
     fn unless_protected(self, like: Option<&Origin>) -> io::Result<Destination> {
-        let is_read_only = |file: &Metadata| file.permissions().readonly();
-        let is_denied =
-            rustix::fs::access(&self.path, Access::WRITE_OK) == Err(rustix::io::Errno::ACCESS);
-        let is_protected = self.old.as_ref().is_some_and(|old| match like {
-            Some(input) if input.is(old) => false,
-            Some(input)
-                if input.metadata.permissions() == old.permissions() && is_read_only(old) =>
-            {
-                false
+        let is_denied = rustix::fs::access(&self.path, Access::WRITE_OK) == Err(Errno::ACCESS);
+        let is_protected = self.old.as_ref().is_some_and(|old| {
+            let is_read_only = old.permissions().readonly();
+            match like {
+                Some(input) if input.is(old) => false,
+                Some(input) if is_read_only => (input.metadata.mode() ^ old.mode()) & 0o777 != 0,
+                _ => is_read_only || is_denied,
             }
-            _ => is_read_only(old) || is_denied,
         });
         match is_protected {
             true => Err(io::Error::other("it is read-only; remove it first, or name another file")),

@@ -40,7 +40,7 @@ fn the_users_test_ends_with_a_bisection() {
     let folder = Folder::with(FIXTURE);
     fs::write(folder.path("test"), FAMILY).unwrap();
     let run = folder.run("bisect in -o in -- sh test");
-    assert_eq!(run.status, 130, "{}", run.stderr);
+    assert_eq!((run.status, &*run.stderr), (130, ""));
     assert_the_family_is_gone(&folder);
     assert_eq!(folder.names(), ["in", "pids", "test"]);
 }

@@ -110,3 +110,14 @@ fn slow_cmake_splits_separately_compiled_code_for_sm_100_and_later() {
         assert!(unfuse::list(&shop.read(&app), &Default::default()).unwrap().is_empty());
     }
 }
+
+#[test]
+#[ignore = "needs the CUDA toolkit"]
+fn a_line_that_nvcc_does_not_record_gets_advice_that_works() {
+    let shop = Workshop::new();
+    shop.write("k.cu", KERNEL);
+    let command = format!("unfuse nvcc --line k.cu:1 -- {COMPILE}");
+    shop.fails(&command, 0, "give nvcc -lineinfo");
+    assert_eq!(text(&shop.run(&format!("{command} -lineinfo")).stderr), "");
+    assert_eq!(fused(&shop, "k.o"), [""; 0]);
+}
