@@ -80,7 +80,7 @@ pub fn require_supported_code(container: &Container) -> Result<()> {
     }
     problems.pop().map_or(Ok(()), |problem| {
         Err(Error::Unsupported(format!(
-            "{problem}; build it for a later GPU, as with `nvcc -arch=sm_80`"
+            "{problem}; build it for one of those, as with `nvcc -arch=sm_80`"
         )))
     })
 }

@@ -11,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::in_cubin::sites_of;
 use super::in_ptx::{Carried, Module};
 use super::named::Named;
-use super::{Selector, SiteId, listed};
+use super::{Selector, SiteId};
+use crate::container::Content;
 use crate::container::ptx::{Ptx, Role};
 use crate::cubin::{Code, Cubin};
 use crate::error::{Error, Result};
@@ -161,13 +162,16 @@ impl Carrier<'_> {
 
     fn inexact(&self, code: &Code, offset: Offset, has_lines: bool) -> Error {
         let (id, arch) = (SiteId::plain(code.name, offset), self.cubin.arch());
-        let ways = listed([
-            format!("`--arch {arch}` to split only what that GPU loads"),
-            "`--line` in place of the ID".to_owned()
-                + if has_lines { "" } else { " (after a build with -lineinfo)" },
-            "`--ptx keep` to leave the PTX fused".into(),
-            "or `--ptx drop` to remove it".into(),
-        ]);
+        let container = self.selector.container;
+        let mut beside = container.entries()[container.fatbin_of(self.module.entry)].iter();
+        let has_cubin = beside.any(|entry| entry.content() == Content::Cubin);
+        let gpu = has_cubin.then(|| format!("`--arch {arch}` to split only what that GPU loads, "));
+        let rebuild = if has_lines { "" } else { " (after a build with -lineinfo)" };
+        let ways = format!(
+            "{}`--line` in place of the ID{rebuild}, `--ptx keep` to leave the PTX fused, or \
+             `--ptx drop` to remove it",
+            gpu.unwrap_or_default()
+        );
         Error::Unsupported(format!(
             "the site {id} of the {arch} cubin cannot be singled out in the PTX, which another GPU \
              would compile; give {ways}"

@@ -54,6 +54,9 @@ fn explain_no_site(input: &Input, selection: Selection) {
     let earlier = stock.notes.iter().find(|note| note.kind == NoteKind::AlreadySplit);
     match (earlier, still_fused(&stock.fused)) {
         (Some(_), _) => ui::note(format_args!("already split with `{selection}`")),
+        (None, None) if stock.cubins == 0 && stock.uncovered.is_empty() => {
+            ui::note("no GPU code with a fused multiply-add was found")
+        }
         (None, None) => ui::note(format_args!("no site matches `{selection}`")),
         (None, Some(why)) => ui::note(format_args!("no site matches `{selection}`; fused: {why}")),
     }
