@@ -28,6 +28,7 @@ pub enum Tool {
 /// What happened besides the tool's own work.
 #[derive(Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there is one for each file")]
 pub enum Event<'a> {
     Split(&'a Path, Report),
     /// The file holds GPU code in a form that cannot be split, such as OptiX IR.
