@@ -61,7 +61,8 @@ impl<'a> Experiment<'a> {
             .iter()
             .filter(|code| code.is_kernel)
             .partition(|code| code.name == launch.kernel);
-        let checked = own.iter().try_for_each(|code| launch.check(code));
+        let gpu = if let [only] = selection.archs[..] { only } else { arch };
+        let checked = own.iter().try_for_each(|code| launch.check(&cubin, code, gpu));
         checked.map_err(|error| error.within(crate::demangle(&launch.kernel)))?;
         check_references(&launch, options)?;
         check_memory(&launch)?;

@@ -80,7 +80,8 @@ impl Emulator {
         let kernel = cubin.code().iter().find(|code| code.is_kernel && code.name == launch.kernel);
         let kernel =
             kernel.ok_or_else(|| Error::input(format!("there is no kernel {}", launch.kernel)))?;
-        launch.check(kernel)?;
+        launch.check_fit(&cubin, kernel, cubin.arch())?;
+        launch.check_emulable()?;
         let (image, mut global) = Image::load(&cubin, kernel, launch)?;
         let pass = |global: &mut Global, skew, budget| {
             let program = Program::new(&image, Variation { skew, rounded_twice });

@@ -4,13 +4,15 @@
 //! each run has a worker process of its own, and only workers load the driver. The two sides share
 //! a temporary folder, which holds the cubin and a saved launch.
 
+mod api;
 mod driver;
 mod worker;
 
-use std::fs;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{env, fs};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,22 +20,27 @@ use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
 use crate::error::{Error, Result};
-use crate::isa::{Arch, Variant};
-use crate::launch::{Backend, CUBIN_FILE, Launch, Outcome};
+use crate::isa::Arch;
+use crate::launch::{Abort, AbortKind, Backend, CUBIN_FILE, Launch, Outcome};
 use crate::unfinished::Unfinished;
 
 const OUTPUTS: &str = "outputs";
-/// JSON of a `Result<_, String>`.
+/// JSON of a `Result<_, Failure>`.
 const REPLY_FILE: &str = "reply.json";
+/// Exists while the kernel itself runs, so that a slow driver is not taken for a hang.
+const RUNNING_FILE: &str = "running";
+/// For all that comes before the kernel, and again after it, unless the kernel's own is longer.
 /// Starting a driver can take many seconds on a machine with several idle GPUs.
-const PROBE_LIMIT: Duration = Duration::from_secs(60);
+const DRIVER_LIMIT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(20);
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 /// The first GPU that `CUDA_VISIBLE_DEVICES` allows. This has never run on real hardware.
 #[derive(Clone, Debug)]
 pub struct Gpu {
-    /// How long a run may take, with starting the driver and copying the buffers.
+    /// How long a kernel may run before it is taken to hang.
     pub time_limit: Duration,
-    unfuse: PathBuf,
+    worker: Worker,
     device: Device,
 }
 
@@ -44,16 +51,60 @@ struct Device {
     capability: u16,
 }
 
+/// What became of a kernel that started.
+#[derive(Serialize, Deserialize)]
+enum Ending {
+    Finished(Duration),
+    Faulted(String),
+    Hung(String),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Failure {
+    /// The loader found this stub of the toolkit's, and no driver.
+    Stub(PathBuf),
+    Other(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::Input(match failure {
+            Failure::Stub(path) => {
+                format!("{} is the toolkit's stub, not a driver", path.display())
+            }
+            Failure::Other(message) => message,
+        })
+    }
+}
+
 impl Gpu {
     pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
     /// Fails, with the cause, where there is no driver or no GPU. `unfuse` is the path, or the name
     /// on `PATH`, of the `unfuse` command of this version, which serves as the worker.
     pub fn open(unfuse: impl Into<PathBuf>) -> Result<Self> {
-        let unfuse = unfuse.into();
+        Self::open_with(Worker { unfuse: unfuse.into(), library_path: env::var_os(LIBRARY_PATH) })
+    }
+
+    fn open_with(worker: Worker) -> Result<Self> {
         let (_unfinished, folder) = new_folder()?;
-        let device = ask(&unfuse, folder.path(), PROBE_LIMIT)?;
-        Ok(Self { time_limit: Self::DEFAULT_TIME_LIMIT, unfuse, device })
+        let reply = worker.ask(folder.path(), DRIVER_LIMIT)?;
+        match reply.ok_or_else(|| Error::input("the driver did not answer"))? {
+            Ok(device) => Ok(Self { time_limit: Self::DEFAULT_TIME_LIMIT, worker, device }),
+            // The stub may hide a driver of the same name further along the path.
+            Err(Failure::Stub(path)) if let Some(worker) = worker.without_folder_of(&path) => {
+                Self::open_with(worker).map_err(|behind| {
+                    Error::input(format!("{}, and {behind}", Error::from(Failure::Stub(path))))
+                })
+            }
+            Err(failure) => Err(failure.into()),
+        }
     }
 
     /// Such as `Tesla V100-SXM2-16GB`.
@@ -72,13 +123,35 @@ impl Backend for Gpu {
     }
 
     fn run(&self, cubin: &[u8], launch: &Launch) -> Result<Outcome> {
+        Ok(self.attempt(cubin, launch)??)
+    }
+
+    fn attempt(&self, cubin: &[u8], launch: &Launch) -> Result<Result<Outcome, Abort>> {
         let (_unfinished, folder) = new_folder()?;
-        let folder = folder.path();
-        launch.write(folder).map_err(Error::input)?;
-        fs::write(folder.join(CUBIN_FILE), cubin).map_err(Error::input)?;
-        let time = ask(&self.unfuse, folder, self.time_limit)
-            .map_err(|error| error.within(format_args!("{} on the GPU", launch.kernel)))?;
-        Ok(Outcome { time, ..launch.read_outcome(&folder.join(OUTPUTS))? })
+        let (folder, limit) = (folder.path(), self.time_limit);
+        let written = launch.write(folder).and_then(|()| fs::write(folder.join(CUBIN_FILE), cubin));
+        written.map_err(|error| Error::input(error).within(folder.display()))?;
+        let place = format!("{} on the GPU", launch.kernel);
+        let reply = self.worker.ask(folder, limit).and_then(|reply| Ok(reply.transpose()?));
+        let abort = |kind, what: String| Ok(Err(Abort::new(kind, format!("{place}: {what}"))));
+        match reply.map_err(|error| error.within(&place))? {
+            Some(Ending::Finished(time)) => {
+                let is_near_limit = time > limit / Outcome::HEADROOM as u32;
+                Ok(Ok(Outcome {
+                    time,
+                    is_near_limit,
+                    ..launch.read_outcome(&folder.join(OUTPUTS))?
+                }))
+            }
+            Some(Ending::Faulted(cause)) => abort(AbortKind::Fault, format!("it faulted: {cause}")),
+            Some(Ending::Hung(cause)) => {
+                abort(AbortKind::Hang, format!("the driver stopped it: {cause}"))
+            }
+            None => abort(
+                AbortKind::Hang,
+                format!("it was stopped after {limit:?}; if it does not hang, raise `--timeout`"),
+            ),
+        }
     }
 
     fn is_deterministic(&self) -> bool {
@@ -86,41 +159,67 @@ impl Backend for Gpu {
     }
 
     fn supports(&self, arch: Arch) -> bool {
-        let (built, device) = (arch.number(), self.device.capability);
-        match arch.variant() {
-            Variant::Specific => built == device,
-            Variant::Base | Variant::Family => built / 10 == device / 10 && built <= device,
-        }
+        arch.runs_on(self.arch())
     }
 }
 
 fn new_folder() -> Result<(Unfinished, TempDir)> {
-    let folder = Unfinished::folder_in(&std::env::temp_dir());
+    let folder = Unfinished::folder_in(&env::temp_dir());
     folder.map_err(|error| Error::input(format!("cannot make a temporary folder: {error}")))
 }
 
-/// Has a worker serve `folder`, and reads its reply.
-fn ask<T: DeserializeOwned>(unfuse: &Path, folder: &Path, limit: Duration) -> Result<T> {
-    let cannot_run = |error| Error::input(format!("cannot run {}: {error}", unfuse.display()));
-    let mut worker = Command::new(unfuse)
-        .args(["gpu-worker", env!("CARGO_PKG_VERSION")])
-        .arg(folder)
-        // The worker ends when this pipe closes, so that it never outlives us.
-        .stdin(Stdio::piped())
-        // What a kernel prints must not mix with a report.
-        .stdout(std::io::stderr())
-        .spawn()
-        .map_err(cannot_run)?;
-    let _lifeline = worker.stdin.take();
-    let Some(status) = worker.wait_timeout(limit).map_err(cannot_run)? else {
-        worker.kill().and_then(|()| worker.wait()).map_err(cannot_run)?;
-        return Err(Error::input(format!(
-            "it was stopped after {limit:?}; if it does not hang, raise `--timeout`"
-        )));
-    };
-    let reply = fs::read(folder.join(REPLY_FILE)).ok();
-    match reply.and_then(|json| serde_json::from_slice::<Result<T, String>>(&json).ok()) {
-        Some(reply) => reply.map_err(Error::Input),
-        None => Err(Error::input(format!("the process that talks to the driver died ({status})"))),
+/// How to start one.
+#[derive(Clone, Debug)]
+struct Worker {
+    unfuse: PathBuf,
+    library_path: Option<OsString>,
+}
+
+impl Worker {
+    /// `None` if the library path does not name that folder.
+    fn without_folder_of(&self, library: &Path) -> Option<Self> {
+        let (hiding, others): (Vec<_>, Vec<_>) = env::split_paths(self.library_path.as_ref()?)
+            .partition(|folder| Some(folder.as_path()) == library.parent());
+        let library_path = Some(env::join_paths(others).ok()?);
+        (!hiding.is_empty()).then(|| Self { unfuse: self.unfuse.clone(), library_path })
+    }
+
+    /// Has a worker serve `folder`, and reads its reply. `None` if a kernel ran beyond `limit`.
+    fn ask<T: DeserializeOwned>(
+        &self,
+        folder: &Path,
+        limit: Duration,
+    ) -> Result<Option<Result<T, Failure>>> {
+        let cannot_run =
+            |error| Error::input(format!("cannot run {}: {error}", self.unfuse.display()));
+        let mut worker = Command::new(&self.unfuse)
+            .args(["gpu-worker", env!("CARGO_PKG_VERSION")])
+            .arg(folder)
+            .envs(self.library_path.iter().map(|path| (LIBRARY_PATH, path)))
+            // The worker ends when this pipe closes, so that it never outlives us.
+            .stdin(Stdio::piped())
+            // What a kernel prints must not mix with a report.
+            .stdout(std::io::stderr())
+            .spawn()
+            .map_err(cannot_run)?;
+        let _lifeline = worker.stdin.take();
+        let (mut is_running, mut since) = (false, Instant::now());
+        let status = loop {
+            if let Some(status) = worker.wait_timeout(POLL).map_err(cannot_run)? {
+                break status;
+            }
+            if folder.join(RUNNING_FILE).exists() != is_running {
+                (is_running, since) = (!is_running, Instant::now());
+            }
+            let limit = if is_running { limit } else { limit.max(DRIVER_LIMIT) };
+            if since.elapsed() > limit {
+                worker.kill().and_then(|()| worker.wait()).map_err(cannot_run)?;
+                let silent = || Error::input(format!("the driver did not answer within {limit:?}"));
+                return is_running.then_some(None).ok_or_else(silent);
+            }
+        };
+        let reply = fs::read(folder.join(REPLY_FILE)).ok();
+        let died = || Error::input(format!("the process that talks to the driver died ({status})"));
+        reply.and_then(|json| serde_json::from_slice(&json).ok()).map(Some).ok_or_else(died)
     }
 }

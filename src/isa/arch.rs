@@ -35,10 +35,6 @@ impl Arch {
         self.number
     }
 
-    pub(crate) const fn variant(self) -> Variant {
-        self.variant
-    }
-
     /// Whether the driver loads a cubin for this target on `gpu`, whose suffix does not count.
     pub(crate) fn runs_on(self, gpu: Self) -> bool {
         let is_alone = self.variant == Variant::Specific || self.is_jetson() || gpu.is_jetson();

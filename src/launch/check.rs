@@ -1,36 +1,26 @@
-//! Whether a launch suits a kernel and the limits of every GPU.
+//! Whether a launch suits a kernel and a GPU.
 
-use super::{Argument, Dimensions, Launch};
-use crate::cubin::Code;
+use super::buffer::check_total;
+use super::{Argument, Launch};
+use crate::cubin::{Code, Cubin};
 use crate::error::{Error, Result};
+use crate::isa::{Arch, Target};
 
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const MAX_THREADS: u32 = 1024;
-/// Of the GPU that has the most.
-const MAX_SHARED: u32 = 227 << 10;
 const POINTER_SIZE: usize = 8;
 
 impl Launch {
-    pub(crate) fn check(&self, kernel: &Code) -> Result<()> {
+    /// All that can be told before a run on a GPU of that architecture.
+    pub(crate) fn check(&self, cubin: &Cubin, kernel: &Code, gpu: Arch) -> Result<()> {
+        self.check_fit(cubin, kernel, gpu)?;
+        self.check_types(kernel, Target::of(cubin.arch())?)
+    }
+
+    /// What a back end relies on, which is quick enough for every run.
+    pub(crate) fn check_fit(&self, cubin: &Cubin, kernel: &Code, gpu: Arch) -> Result<()> {
         self.check_arguments(kernel)?;
-        check_dimensions("grid", self.grid, MAX_GRID)?;
-        check_dimensions("block", self.block, MAX_BLOCK)?;
-        let (block, threads) = (self.block, self.block.count());
-        let limit = kernel.thread_limit().unwrap_or(MAX_THREADS).min(MAX_THREADS);
-        let problem = match kernel.required_threads.map(Dimensions::from) {
-            Some(required) if required != block => {
-                format!("it must be launched with a block of {required}, not {block}")
-            }
-            _ if threads > limit.into() => {
-                format!("a block of {threads} threads is too large; it allows at most {limit}")
-            }
-            _ if self.shared > MAX_SHARED => {
-                format!("no GPU has more than {MAX_SHARED} bytes of shared memory for a block")
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::input(problem))
+        let buffers = self.buffers().map(|(_, buffer)| buffer.bytes().len());
+        check_total(buffers.chain(self.symbols.iter().map(|symbol| symbol.bytes().len())))?;
+        self.check_limits(cubin, kernel, gpu)
     }
 
     fn check_arguments(&self, kernel: &Code) -> Result<()> {
@@ -56,13 +46,4 @@ impl Launch {
         }
         Ok(())
     }
-}
-
-fn check_dimensions(name: &str, sizes: Dimensions, limits: [u32; 3]) -> Result<()> {
-    let fits = |(size, limit): (u32, u32)| (1..=limit).contains(&size);
-    if <[u32; 3]>::from(sizes).into_iter().zip(limits).all(fits) {
-        return Ok(());
-    }
-    let limits = Dimensions::from(limits);
-    Err(Error::input(format!("a {name} of {sizes} is impossible; it runs from 1,1,1 to {limits}")))
 }

@@ -66,6 +66,10 @@ impl Element {
         }
     }
 
+    pub(super) fn is_float(self) -> bool {
+        self.kind() == Kind::Float
+    }
+
     /// As in `numpy.float32`.
     pub(super) fn numpy_name(self) -> String {
         let kind = match self.kind() {

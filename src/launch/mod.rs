@@ -9,12 +9,14 @@ mod dimensions;
 mod element;
 mod file;
 mod fill;
+mod limits;
 mod manifest;
 mod npy;
 mod npz;
 mod number;
 mod save;
 mod trace;
+mod types;
 mod value;
 
 use std::collections::BTreeMap;
@@ -22,10 +24,12 @@ use std::ops::Range;
 use std::time::Duration;
 
 pub use buffer::Buffer;
+pub(crate) use buffer::zeroed;
 pub use count::{comma_doubts, parse_count};
 pub use dimensions::Dimensions;
 pub use element::Element;
 pub(crate) use element::Kind;
+pub(crate) use limits::is_cluster_portable;
 pub(crate) use number::Number;
 pub(crate) use save::{CUBIN_FILE, LAUNCH_FILE};
 pub(crate) use trace::{Coverage, Trace};

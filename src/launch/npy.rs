@@ -138,7 +138,12 @@ impl Layout {
             Some([major, minor]) => {
                 return Err(Error::input(format!(".npy version {major}.{minor} is unknown")));
             }
-            _ => return Err(Error::input("it is no .npy file; write it with numpy.save")),
+            _ => {
+                return Err(Error::input(
+                    "it is no .npy file; write it with numpy.save or, if it is raw data, \
+                     give its type, as in f32:FILE",
+                ));
+            }
         };
         let length = read_up_to(file, length_size)?;
         let length = length.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));

@@ -1,30 +1,56 @@
 //! The GPU back end, against `mock_cuda.c`. Only the last test touches hardware.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use serde_json::json;
+use unfuse::launch::{AbortKind, Backend, Gpu, Launch};
 
 use super::*;
 
-/// The folder that holds the mock, built once.
-static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mock-cuda");
+/// The folders that hold the mock, each built once.
+static MOCK: LazyLock<PathBuf> = LazyLock::new(|| build("driver", &[]));
+static STUB: LazyLock<PathBuf> = LazyLock::new(|| build("stub", &["-DSTUB"]));
+
+fn build(name: &str, flags: &[&str]) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("mock-cuda-{name}"));
     std::fs::create_dir_all(&folder).unwrap();
     // Test processes may run side by side, so it comes into place whole.
     let built = tempfile::NamedTempFile::new_in(&folder).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/compare/mock_cuda.c");
-    Command::new("cc")
-        .args(["-shared", "-fPIC", source, "-lm", "-o"])
-        .arg(built.path())
-        .assert()
-        .success();
-    built.persist(folder.join("libcuda.so")).unwrap();
+    let mut cc = Command::new("cc");
+    cc.args(flags).args(["-shared", "-fPIC", source, "-lm", "-o"]).arg(built.path());
+    cc.assert().success();
+    built.persist(folder.join("libcuda.so.1")).unwrap();
     folder
-});
+}
 
 fn mocked(mut command: Command, mode: &str) -> Command {
     command.env("LD_LIBRARY_PATH", &*MOCK).env("MOCK_CUDA", mode);
     command
+}
+
+/// The library's back end, with a script for a worker, which runs in `folder`.
+fn open_mock(folder: &TempDir, mode: &str) -> Gpu {
+    let (path, unfuse) =
+        (folder.path().join(format!("worker-{mode}")), env!("CARGO_BIN_EXE_unfuse"));
+    let script = format!(
+        "#!/bin/sh\ncd '{}' && LD_LIBRARY_PATH='{}' MOCK_CUDA={mode} exec '{unfuse}' \"$@\"\n",
+        folder.path().display(),
+        MOCK.display()
+    );
+    // Another process writes it, since a file that any thread of ours has open cannot be run.
+    let mut write = Command::new("sh");
+    write.args(["-c", "cat >\"$0\" && chmod +x \"$0\""]).arg(&path);
+    write.write_stdin(script).assert().success();
+    Gpu::open(path).unwrap()
+}
+
+fn launch_of(kernel: &str, args: &[&str], symbols: &[(&str, &str)]) -> Launch {
+    let mut launch = Launch::new(kernel, 1, 32, Vec::new());
+    let symbols: Vec<_> = symbols.iter().map(|&(name, text)| (name.into(), text.into())).collect();
+    launch.parse_inputs(args, &symbols, 0).unwrap();
+    launch
 }
 
 fn on_gpu(case: &Case, subcommand: &str, mode: &str) -> Command {
@@ -57,7 +83,6 @@ fn whatever_goes_wrong_ends_in_a_message() {
     for (mode, limit, cause) in [
         ("no-device", "60", "CUDA_ERROR_NO_DEVICE"),
         ("fault", "60", "CUDA_ERROR_ILLEGAL_ADDRESS"),
-        ("fault-when-split", "60", "the original ran"),
         ("crash", "60", "SIGABRT"),
         ("hang", "0.3", "--timeout"),
     ] {
@@ -67,13 +92,118 @@ fn whatever_goes_wrong_ends_in_a_message() {
 }
 
 #[test]
-fn auto_takes_the_gpu_only_if_it_can_run_the_code() {
+fn a_fault_of_the_split_code_alone_is_a_difference() {
     let case = Case::new("wanted_residual");
-    for (arch, mode, device) in
-        [("sm_80", "", "gpu"), ("sm_90", "", "cpu"), ("sm_80", "no-device", "cpu")]
-    {
-        let command = case.command_on("compare", &case.cubin(arch), "auto");
-        assert_eq!(json(&mut mocked(command, mode))["device"], device);
+    let run = on_gpu(&case, "compare", "fault-when-split").arg("--json").assert();
+    let report: Value = serde_json::from_str(&stdout(run)).unwrap();
+    assert_eq!([&report["verdict"], &report["abort"]["kind"]], ["different", "fault"]);
+}
+
+#[test]
+fn hangs_and_faults_are_results_and_other_failures_are_errors() {
+    let (folder, cubin) = (TempDir::new().unwrap(), fixture("launches/softened.cubin"));
+    let launch = launch_of("softened", &["f32[32]", "f32[32]"], &[]);
+    for (mode, ending, cause) in [
+        ("hang", Some(AbortKind::Hang), "stopped after 300ms"),
+        ("watchdog", Some(AbortKind::Hang), "CUDA_ERROR_LAUNCH_TIMEOUT"),
+        ("fault", Some(AbortKind::Fault), "CUDA_ERROR_ILLEGAL_ADDRESS"),
+        ("full", None, "CUDA_ERROR_OUT_OF_MEMORY"),
+        ("bad-image", None, "CUDA_ERROR_INVALID_IMAGE"),
+        ("no-resources", None, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"),
+        ("crash", None, "SIGABRT"),
+    ] {
+        let mut gpu = open_mock(&folder, mode);
+        if mode == "hang" {
+            gpu.time_limit = Duration::from_millis(300);
+        }
+        let (kind, message) = match gpu.attempt(&cubin, &launch) {
+            Ok(result) => {
+                result.map(drop).map_err(|own| (Some(own.kind), own.message)).unwrap_err()
+            }
+            Err(error) => (None, error.to_string()),
+        };
+        assert_eq!(kind, ending, "{mode}");
+        assert_holds(&message, &[cause]);
+    }
+    let mut slow = open_mock(&folder, "slow-load");
+    slow.time_limit = Duration::from_millis(900);
+    assert!(slow.attempt(&cubin, &launch).unwrap().is_ok());
+}
+
+#[test]
+fn symbols_are_filled_and_device_variables_come_back() {
+    let (folder, cubin) = (TempDir::new().unwrap(), fixture("launches/softened.cubin"));
+    let gpu = open_mock(&folder, "");
+    let run = |symbols| gpu.run(&cubin, &launch_of("softened", &["f32[32]=3", "f32[32]"], symbols));
+    let all = |value: f32| value.to_le_bytes().repeat(32);
+    let outcome = run(&[("softening", "f32:0.5"), ("last", "f32[32]=10")]).unwrap();
+    assert_eq!(outcome.buffers[1].bytes, all(11.5));
+    assert_eq!(outcome.variables, [("last".into(), all(3.0))].into());
+    assert_holds(&run(&[("softening", "f32[3]")]).unwrap_err().to_string(), &["holds 8 bytes"]);
+    assert_holds(&run(&[("absent", "f32[3]")]).unwrap_err().to_string(), &["no variable absent"]);
+}
+
+#[test]
+fn the_host_asks_for_large_shared_memory_and_clusters() {
+    let (folder, cubin) = (TempDir::new().unwrap(), fixture("launches/softened.cubin"));
+    let mut launch = launch_of("softened", &["f32[32]", "f32[32]"], &[]);
+    launch.shared = 150 << 10;
+    open_mock(&folder, "").run(&cubin, &launch).unwrap();
+    let refused = open_mock(&folder, "sm_86").run(&cubin, &launch).unwrap_err();
+    assert_holds(&refused.to_string(), &["sm_86 has 99 KiB"]);
+
+    let mut launch = launch_of("large_cluster", &["f32[2]"], &[]);
+    launch.grid = 16.into();
+    open_mock(&folder, "sm_90").run(&fixture("launches/limits.cubin"), &launch).unwrap();
+}
+
+/// Under both of its names, `stub` must neither hide the driver nor pass for one.
+fn check_stub(stub: &Path) {
+    let case = Case::new("wanted_residual");
+    for name in ["libcuda.so", "libcuda.so.1"] {
+        let folder = TempDir::new().unwrap();
+        std::os::unix::fs::symlink(stub, folder.path().join(name)).unwrap();
+        let run = |folders: &[&Path]| {
+            let mut command = case.command_on("compare", &case.cubin("sm_80"), "auto");
+            command.env("LD_LIBRARY_PATH", std::env::join_paths(folders).unwrap());
+            json(&mut command)
+        };
+        assert_holds(&run(&[folder.path(), &MOCK])["notes"].to_string(), &["ran on the GPU, Mock"]);
+        let alone = run(&[folder.path()]);
+        // This machine may have a driver of its own.
+        if !Path::new("/dev/nvidiactl").exists() && alone["device"] == "cpu" {
+            assert_holds(&alone["notes"].to_string(), &[&format!("{name} is the toolkit's stub")]);
+        }
+    }
+}
+
+#[test]
+fn a_stub_does_not_hide_the_driver() {
+    check_stub(&STUB.join("libcuda.so.1"));
+}
+
+#[test]
+#[ignore = "needs the CUDA toolkit"]
+fn the_toolkits_stub_does_not_hide_the_driver() {
+    let folders = std::env::var_os("PATH").unwrap();
+    let toolkit = std::env::split_paths(&folders).find(|bin| bin.join("nvcc").exists()).unwrap();
+    let stubs = ["../lib64", "../lib"].map(|lib| toolkit.join(lib).join("stubs/libcuda.so"));
+    check_stub(stubs.iter().find(|stub| stub.exists()).unwrap());
+}
+
+#[test]
+fn auto_takes_the_gpu_only_if_it_can_run_the_code_and_says_why() {
+    let case = Case::new("wanted_residual");
+    for (subcommand, flag, arch, mode, note) in [
+        ("compare", "auto", "sm_80", "", "ran on the GPU, Mock (sm_80)"),
+        ("compare", "auto", "sm_80", "sm_86", "ran on the GPU, Mock (sm_86)"),
+        ("compare", "auto", "sm_90", "", "on the CPU, since the GPU, Mock (sm_80), cannot run"),
+        ("compare", "auto", "sm_80", "no-device", "CUDA_ERROR_NO_DEVICE"),
+        ("bisect", "cpu", "sm_80", "", "on the CPU, since `--device cpu`"),
+    ] {
+        let command = || mocked(case.command_on(subcommand, &case.cubin(arch), flag), mode);
+        assert_holds(&json(&mut command())["notes"].to_string(), &[note]);
+        assert_holds(&stderr(command().assert()), &[note]);
     }
     let forced = mocked(case.command_on("compare", &case.cubin("sm_70"), "gpu"), "").assert();
     assert_holds(&stderr(forced.code(3)), &["the gpu cannot run sm_70"]);

@@ -1,32 +1,16 @@
-//! Describing, saving and replaying launches.
+//! Describing launches, and refusing those that cannot be right.
 
 use std::fs;
 
-use unfuse::launch::Launch;
+use unfuse::launch::{Argument, Backend, Emulator, Launch};
 
 use super::*;
-
-#[test]
-fn a_saved_launch_replays_from_anywhere() {
-    let case = Case::new("mirror_stencil");
-    case.command("compare").arg("--save=deep/first").assert().success();
-    fs::rename(case.path("deep/first"), case.path("moved")).unwrap();
-    fs::remove_file(case.path("in.npy")).unwrap();
-    let mut replay = unfuse("compare", case.cubin("sm_70"));
-    replay.args(["--ops=f64", "--device=cpu", "--launch"]).arg(case.path("moved/launch.toml"));
-    replay.arg("--save").arg(case.path("second")).assert().success();
-    case.assert_saved_in("second");
-    let text = fs::read_to_string(case.path("second/launch.toml")).unwrap();
-    assert_holds(&text, &["version = 1", "\"i32:12\""]);
-}
 
 #[test]
 fn the_launch_file_of_version_1_is_still_read() {
     let case = Case::new("sqrt_negative");
     let mut command = unfuse("compare", case.cubin("sm_90"));
-    command
-        .args(["--device=cpu", "--keep=math", "--launch"])
-        .arg(fixture_path("launches/sqrt_negative.toml"));
+    command.args(["--device=cpu", "--launch"]).arg(fixture_path("launches/sqrt_negative.toml"));
     command.arg("--save").arg(case.path("run")).assert().success();
     case.assert_saved_in("run");
 }
@@ -43,12 +27,23 @@ fn launch_files_are_read_as_people_write_them_or_refused_with_the_cause() {
     assert_eq!((launch.grid, launch.block), ([2, 3, 1].into(), 64.into()));
     assert_eq!(read(&format!("\u{feff}{}", clean.replace('\n', "\r\n"))).unwrap(), launch);
     assert_eq!(read(&clean.replace("[2, 3]", "'2,3'")).unwrap(), launch);
+    assert_eq!(read(&clean.replace("[2, 3]", "'2x3'")).unwrap(), launch);
+    assert_eq!(read(&clean.replace("[2, 3]", "1e6")).unwrap().grid, 1_000_000.into());
+    assert_eq!(read(&clean.replace("= 1", "= 2")).unwrap(), launch);
     assert_ne!(read(&clean.replace('5', "6")).unwrap(), launch);
     for (old, new, cause) in [
         ("version = 1", "version = 3\nnovelty = 1", "version 3"),
         ("version = 1", "", "`version = 1`"),
         ("seed", "sead", "unknown field `sead`"),
         ("64", "-64", "no size"),
+        ("64", "1.000", "no size"),
+        ("64", "1,024", "thousands comma"),
+        ("[2, 3]", "16,384", "thousands comma"),
+        ("[2, 3]", "[1,024]", "thousands comma"),
+        ("[2, 3]", "'1,000,000'", "thousands comma"),
+        ("seed = 5", "shared = 49,152", "thousands comma"),
+        ("f32[4]", "f32[1, 024]", "thousands comma"),
+        ("seed = 5", "symbols = { a = 'i32:1' }", "`version = 2`"),
         ("f32[4]=normal", "absent.npy", "absent.npy"),
     ] {
         assert_holds(
@@ -75,6 +70,14 @@ fn a_launch_that_does_not_suit_the_kernel_is_refused_with_the_cause() {
         ("sm_70/serial_dot", "i32:1", "i32[1]", 2, "a pointer is 8"),
         ("sm_70/serial_dot", "--grid=1", "--grid=0", 2, "a grid of 0"),
         ("sm_70/serial_dot", "--block=32", "--block=64,32", 2, "at most 1024"),
+        ("sm_70/serial_dot", "--grid=1", "--grid=1,024", 2, "thousands comma"),
+        ("sm_70/serial_dot", "--grid=1", "--grid=1x65536", 2, "a grid of 1,65536"),
+        ("sm_70/serial_dot", "--grid=1", "--grid=2e9", 2, "the emulator's limit"),
+        ("sm_70/serial_dot", "--grid", "--shared=49,152 --grid", 2, "thousands comma"),
+        ("sm_70/serial_dot", "--grid", "--symbol=f32[2]=1 --grid", 2, "the variable's name"),
+        ("sm_70/serial_dot", "--grid", "--symbol=a=i32:1 --symbol=a=i32:2 --grid", 2, "twice"),
+        ("sm_70/serial_dot", "f32[64]", "f64[64]", 2, "reads that buffer as float"),
+        ("sm_70/serial_dot", "--block=32", "--block=16,384", 2, "is read as 16x384"),
         ("sm_70/serial_dot", "--grid=1 ", "", 2, "needs `--grid`"),
         ("sm_70/serial_dot", "--grid", "--kernel=q --grid", 2, "no kernel is named `q`"),
         ("sm_70/serial_dot", "--grid", "--arch=sm_80 --grid", 2, "built for sm_70"),
@@ -85,6 +88,77 @@ fn a_launch_that_does_not_suit_the_kernel_is_refused_with_the_cause() {
         let run = command.arg("--device=cpu").args(good.replacen(old, new, 1).split(' ')).assert();
         assert_holds(&stderr(run.code(code)), &[cause]);
     }
+}
+
+/// On the emulator, with zeros for arguments. `None` if it is not refused.
+fn refusal(
+    cubin: &str,
+    kernel: &str,
+    args: &[&str],
+    change: impl Fn(&mut Launch),
+) -> Option<String> {
+    let mut launch = Launch::new(kernel, 1, 32, Argument::parse_all(args, 0).unwrap());
+    change(&mut launch);
+    let outcome = Emulator::default().run(&fixture(&format!("{cubin}.cubin")), &launch);
+    outcome.err().map(|error| error.to_string())
+}
+
+#[test]
+fn shared_memory_ends_where_that_architectures_does() {
+    let dot = ["f32[64]", "f32[64]", "i32:1"];
+    for (cubin, kernel, args, kib, own) in [
+        ("sm_70/serial_dot", "k", &dot[..], 96, 0),
+        ("sm_75/range_edges", "k", &dot, 64, 0),
+        ("sm_80/serial_dot", "k", &dot, 163, 0),
+        ("sm_86/range_edges", "k", &dot, 99, 0),
+        ("sm_90/serial_dot", "k", &dot, 227, 0),
+        ("launches/limits", "tiled", &dot[..1], 227, 1024),
+    ] {
+        let with = |bytes: u32| refusal(cubin, kernel, args, |launch| launch.shared = bytes);
+        assert_eq!(with(kib * 1024 - own), None, "{cubin}");
+        let causes = [&format!("has {kib} KiB")[..], &format!("({own} static")];
+        assert_holds(&with(kib * 1024 - own + 1).unwrap(), &causes);
+    }
+}
+
+#[test]
+fn blocks_and_clusters_are_held_to_what_the_kernel_allows() {
+    for (kernel, grid, block, cause) in [
+        ("bounded", [1, 1, 1], 96, None),
+        ("bounded", [1, 1, 1], 97, Some("its launch bounds allow at most 96")),
+        ("clustered", [4, 3, 1], 1, None),
+        ("clustered", [4, 2, 1], 1, Some("no multiple of its cluster of 2,3")),
+        ("open_cluster", [2, 1, 1], 1, Some("__cluster_dims__")),
+    ] {
+        let sizes = |launch: &mut Launch| (launch.grid, launch.block) = (grid.into(), block.into());
+        match (refusal("launches/limits", kernel, &["f32[2]"], sizes), cause) {
+            (Some(message), Some(cause)) => assert_holds(&message, &[cause]),
+            (message, cause) => assert_eq!(message.as_deref(), cause),
+        }
+    }
+}
+
+/// 256 threads of 256 registers fill it.
+#[test]
+fn a_block_must_fit_the_register_file() {
+    let args = ["f32[1e5]", "f32[1024]", "i32:0"];
+    let with = |threads: u32| {
+        refusal("sm_80/pressure", "pressure", &args, |launch| launch.block = threads.into())
+    };
+    assert_eq!(with(256), None);
+    assert_holds(&with(257).unwrap(), &["255 registers", "at most 256"]);
+}
+
+#[test]
+fn a_float64_file_for_a_float_kernel_is_refused_with_advice_that_works() {
+    let compare = |first: &str| {
+        let mut command = unfuse("compare", fixture_path("launches/types.sm_70.cubin"));
+        command.current_dir(fixture_path("launches/npy")).args(["--device=cpu", "--arg", first]);
+        command.args("--kernel=reads_float4 --grid=1 --block=6".split(' ')).assert()
+    };
+    let message = stderr(compare("several.npz:columns").code(2));
+    assert_holds(&message, &["argument 0", "float64", "reads that buffer as float", "`f32:x.npy`"]);
+    compare("f32:several.npz:columns").success();
 }
 
 #[test]

@@ -1,6 +1,7 @@
-/* A stand-in for libcuda with one sm_80 device, whose memory is the host's. Whatever it is given,
- * it runs the kernel of wanted_residual.cu: fused while the cubin holds an FFMA, else split.
- * MOCK_CUDA names a way to misbehave. */
+/* A stand-in for libcuda with one sm_80 device, whose memory is the host's. It runs `k` as the
+ * kernel of wanted_residual.cu and `softened` as that of softened.cu: fused while the cubin holds
+ * an FFMA, else split. Other kernels do nothing. MOCK_CUDA names a way to misbehave, and with
+ * -DSTUB it answers as the toolkit's stub does. */
 #include <elf.h>
 #include <math.h>
 #include <signal.h>
@@ -9,10 +10,16 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { INVALID_VALUE = 1, NO_DEVICE = 100, NO_CONTEXT = 201, ILLEGAL_ADDRESS = 700 };
-enum { MAJOR = 75, FFMA = 0x023 };
+enum {
+    INVALID_VALUE = 1, OUT_OF_MEMORY = 2, STUB_LIBRARY = 34, NO_DEVICE = 100, INVALID_IMAGE = 200,
+    NO_CONTEXT = 201, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700, LAUNCH_OUT_OF_RESOURCES = 701,
+    LAUNCH_TIMEOUT = 702, LAUNCH_FAILED = 719, INVALID_CLUSTER_SIZE = 912,
+};
+enum { MAJOR = 75, MAX_DYNAMIC_SHARED = 8, LARGE_CLUSTER = 14, FFMA = 0x023, BPT = 0x15c };
 
-static int has_context, fused, sticky_error;
+static int has_context, fused, traps, sticky_error;
+static int attributes[16] = {[MAX_DYNAMIC_SHARED] = 48 << 10};
+static float softening[2], last[32];
 
 static int is(const char *mode) {
     const char *given = getenv("MOCK_CUDA");
@@ -28,24 +35,40 @@ static long launches(void) {
     return count;
 }
 
+#ifdef STUB
+int cuInit(unsigned flags) { return STUB_LIBRARY; }
+#else
 int cuInit(unsigned flags) { return is("no-device") ? NO_DEVICE : 0; }
+#endif
 int cuDeviceGet(int *device, int ordinal) { return *device = 0; }
-int cuDeviceGetAttribute(int *value, int which, int device) { *value = which == MAJOR ? 8 : 0; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { snprintf(name, size, "Mock"); return 0; }
 int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &has_context; return 0; }
 int cuCtxSetCurrent(int *context) { *context = 1; return 0; }
 int cuCtxSynchronize(void) { return sticky_error; }
-int cuFuncSetAttribute(void *function, int which, int value) { return 0; }
-int cuMemAlloc_v2(void **address, size_t size) { return size && (*address = malloc(size)) ? 0 : INVALID_VALUE; }
+int cuFuncSetAttribute(void *function, int which, int value) { attributes[which] = value; return 0; }
 int cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuEventCreate(void **event, unsigned flags) { *event = NULL; return 0; }
 int cuEventRecord(void *event, void *stream) { return 0; }
 int cuEventElapsedTime(float *ms, void *start, void *end) { *ms = fused ? 250 : 500; return 0; }
 
-int cuGetErrorName(int error, const char **name) {
-    *name = error == NO_DEVICE ? "CUDA_ERROR_NO_DEVICE" : error == ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "?";
+int cuDeviceGetAttribute(int *value, int which, int device) {
+    *value = which == MAJOR ? 8 + is("sm_90") : 6 * is("sm_86");
     return 0;
+}
+
+int cuMemAlloc_v2(void **address, size_t size) {
+    if (is("full")) return OUT_OF_MEMORY;
+    return size && (*address = malloc(size)) ? 0 : INVALID_VALUE;
+}
+
+int cuGetErrorName(int error, const char **name) {
+#define NAME(code) case code: *name = "CUDA_ERROR_" #code; return 0;
+    switch (error) {
+        NAME(OUT_OF_MEMORY) NAME(NO_DEVICE) NAME(INVALID_IMAGE) NAME(ILLEGAL_ADDRESS)
+        NAME(LAUNCH_OUT_OF_RESOURCES) NAME(LAUNCH_TIMEOUT)
+    }
+    return INVALID_VALUE;
 }
 
 int cuGetErrorString(int error, const char **text) { *text = "mock error"; return 0; }
@@ -54,35 +77,60 @@ int cuModuleLoadData(void **module, const char *image) {
     const Elf64_Ehdr *header = (const void *)image;
     const Elf64_Shdr *section = (const void *)(image + header->e_shoff);
     for (int n = 0; n < header->e_shnum; n++, section++)
-        for (size_t at = 0; section->sh_flags & SHF_EXECINSTR && at < section->sh_size; at += 16)
-            fused |= (*(const unsigned *)(image + section->sh_offset + at) & 0x1ff) == FFMA;
+        for (size_t at = 0; section->sh_flags & SHF_EXECINSTR && at < section->sh_size; at += 16) {
+            unsigned opcode = *(const unsigned *)(image + section->sh_offset + at) & 0x1ff;
+            fused |= opcode == FFMA;
+            traps |= opcode == BPT;
+        }
     *module = &fused;
-    return has_context ? 0 : NO_CONTEXT;
+    if (is("slow-load")) sleep(1);
+    return is("bad-image") ? INVALID_IMAGE : has_context ? 0 : NO_CONTEXT;
 }
 
 int cuModuleGetFunction(void **function, void *module, const char *name) {
-    *function = module;
-    return strcmp(name, "k") ? INVALID_VALUE : 0;
+    *function = strdup(name);
+    return 0;
 }
 
-int cuLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                   unsigned bz, unsigned shared, void *stream, void **args, void **extra) {
-    long launch = launches();
-    if (gx * gy * gz * by * bz != 1 || bx != 32) return INVALID_VALUE;
-    if (is("crash")) abort();
-    if (is("interrupt")) kill(getppid(), SIGINT);
-    while (is("hang") || is("interrupt")) pause();
-    if (is("fault") || (is("fault-when-split") && !fused)) {
-        sticky_error = ILLEGAL_ADDRESS;
-        return 0;
-    }
-    float *in = *(float **)args[0], *out = *(float **)args[1];
-    for (int i = 0; i < *(int *)args[2]; i++) {
+int cuModuleGetGlobal_v2(void **address, size_t *size, void *module, const char *name) {
+    if (!strcmp(name, "softening")) return *address = softening, *size = sizeof softening, 0;
+    if (!strcmp(name, "last")) return *address = last, *size = sizeof last, 0;
+    return NOT_FOUND;
+}
+
+static void wanted_residual(const float *in, float *out, int n) {
+    for (int i = 0; i < n; i++) {
         volatile float product = in[2 * i] * in[2 * i + 1];
         out[2 * i] = product;
         out[2 * i + 1] = fused || is("noise") ? fmaf(in[2 * i], in[2 * i + 1], -product) : 0;
     }
-    if (is("noise")) ((unsigned *)out)[0] += launch;
+}
+
+static void softened(const float *in, float *out) {
+    for (int i = 0; i < 32; i++) {
+        volatile float product = in[i] * softening[0];
+        out[i] = fused ? fmaf(in[i], softening[0], last[i]) : product + last[i];
+        last[i] = in[i];
+    }
+}
+
+int cuLaunchKernel(const char *kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                   unsigned bz, unsigned shared, void *stream, void ***args, void **extra) {
+    long launch = launches();
+    if (is("crash")) abort();
+    if (is("interrupt")) kill(getppid(), SIGTERM);
+    while (is("hang") || is("interrupt")) pause();
+    if (is("no-resources")) return LAUNCH_OUT_OF_RESOURCES;
+    if (is("watchdog")) return sticky_error = LAUNCH_TIMEOUT, 0;
+    if (is("fault") || (is("fault-when-split") && !fused)) return sticky_error = ILLEGAL_ADDRESS, 0;
+    if (traps) return sticky_error = LAUNCH_FAILED, 0;
+    if (shared > attributes[MAX_DYNAMIC_SHARED]) return INVALID_VALUE;
+    if (!strcmp(kernel, "large_cluster") && !attributes[LARGE_CLUSTER]) return INVALID_CLUSTER_SIZE;
+    if (!strcmp(kernel, "softened")) softened(*args[0], *args[1]);
+    if (strcmp(kernel, "k")) return 0;
+    if (gx * gy * gz * by * bz != 1 || bx != 32) return INVALID_VALUE;
+    wanted_residual(*args[0], *args[1], *(int *)args[2]);
+    if (is("noise")) *(unsigned *)*args[1] += launch;
     puts("printed by the kernel");
     return 0;
 }

@@ -1,10 +1,12 @@
 //! `compare`, `bisect` and `hardware-check`, through the command.
 
+mod arrays;
 mod bisecting;
 mod commands;
 mod comparing;
 mod gpu;
 mod launches;
+mod saving;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

@@ -22,7 +22,7 @@ const MAY_USE: [(&str, &[&str]); 17] = [
     ("disasm", &["isa", "cubin", "ir", "math", "select"]),
     ("pipeline", &["isa", "cubin", "container", "rewrite", "verify", "select", "disasm"]),
     ("toolchain", &["isa", "container", "select", "pipeline"]),
-    ("launch", &["isa", "cubin"]),
+    ("launch", &["isa", "cubin", "ir"]),
     ("emu", &["isa", "cubin", "launch"]),
     ("gpu", &["isa", "cubin", "launch"]),
     ("compare", &["isa", "cubin", "container", "select", "pipeline", "launch", "emu"]),
