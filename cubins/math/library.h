@@ -10,6 +10,7 @@ BINARY(Pow, pow(x, T(y)))
 BINARY(Atan2, atan2(x, y))
 BINARY(Hypot, hypot(x, y))
 BINARY(Fmod, fmod(x, T(y)))
+UNARY(Rcp, sizeof(T) == 4 ? T(__frcp_rn(x)) : T(__drcp_rn(x)))
 UNARY(Sqrt, sqrt(x))
 UNARY(Rsqrt, rsqrt(x))
 UNARY(Cbrt, cbrt(x))
@@ -32,8 +33,15 @@ UNARY(Erfc, erfc(x))
 UNARY(Lgamma, lgamma(x))
 UNARY(Tgamma, tgamma(x))
 
+// With -DINTEGERS the inputs are converted, and so put together from bits, as in the library.
+#ifdef INTEGERS
+#define INPUT(type) short
+#else
+#define INPUT(type) type
+#endif
+
 // Subroutines have no lines of their own, and take the kernel's last, so that lies here too.
-template <class Formula, class T> __global__ void run(const T* in, T* out, T a, T b, int n) {
-    in += threadIdx.x;
-    out[threadIdx.x] = Formula::of(in[0], in[32], in[64], a, b, n);
+template <class Formula, class T> __global__ void run(const INPUT(T)* in, T* out, T a, T b, int n) {
+    in += 256 * blockIdx.x + threadIdx.x, out += 192 * blockIdx.x, n += blockIdx.x % 6;
+    out[threadIdx.x] = Formula::template of<T>(in[0], in[32], in[64], a, b, n);
 }

@@ -9,8 +9,8 @@
             __VA_ARGS__;                                                                  \
         }                                                                                 \
     };                                                                                    \
-    template __global__ void run<name>(const float*, float*, float, float, int);          \
-    template __global__ void run<name>(const double*, double*, double, double, int);
+    template __global__ void run<name>(const INPUT(float)*, float*, float, float, int);   \
+    template __global__ void run<name>(const INPUT(double)*, double*, double, double, int);
 
 FORMULA(length, return Sqrt(x * x + y * y) * a + b)
 FORMULA(scaled_length, T u = x * a, v = y * a; return Sqrt(u * u + v * v) * b + z)
@@ -52,3 +52,16 @@ FORMULA(own_erfc, T t = Div(1, 1 + T(0.3275911) * x); return t * (T(0.254829592)
 FORMULA(intrinsics, return __expf(x) * a + __logf(y) * b + __fdividef(x, z) + __sinf(x) * __powf(y, z) + exp2f(x * y + 1) * z)
 FORMULA(iteration, T s = 1; for (int i = 0; i < n; i++) { s = half * (s + Div(x, s)) + Sin(s) * a; y = y * s + Exp(-s); } return y)
 FORMULA(cases, switch (n) { case 0: return Exp(x) * a + b; case 1: return Log(y) * a + x; case 2: return Div(x, y) * z + b; case 3: return Sqrt(z) * x + y; default: return Cos(x) * y + z; })
+FORMULA(newton_rsqrt, T r = Rsqrt(x); return r * (T(1.5) - half * x * r * r))
+FORMULA(newton_rsqrt_residual, T r = Rsqrt(x), e = 1 - x * r * r; return r + half * r * e)
+FORMULA(halley_rsqrt, T r = Rsqrt(x), e = 1 - x * (r * r); return r + (r * e) * (half + T(0.375) * e))
+FORMULA(newton_sqrt, T r = Rsqrt(x), s = x * r; return s + (x - s * s) * (half * r))
+FORMULA(newton_reciprocal, T r = Rcp(x); return r + r * (1 - x * r))
+FORMULA(newton_reciprocal_short, T r = Rcp(x); return r * (2 - x * r))
+FORMULA(newton_fast_reciprocal, T r = __fdividef(1, x); return r + r * (1 - x * r))
+FORMULA(newton_twice, T r = __fdividef(1, x); r += r * (1 - x * r); r += r * (1 - x * r); return r * y + z)
+FORMULA(newton_quotient, T r = Rcp(y), q = x * r; return q + r * (x - y * q))
+FORMULA(quake, float r = __int_as_float(0x5f3759df - (__float_as_int(x) >> 1)); return r * (1.5f - 0.5f * float(x) * r * r))
+FORMULA(root_mean_square, T t = x * a; return Rsqrt(t * t + b) * y)
+FORMULA(scaled_direction, T u = x * a, v = y * a, w = z * a; return Rsqrt(u * u + v * v) * z - Sqrt(u * u + v * v + w * w) * x)
+FORMULA(of_inlined_constants, T l = Log(T(10)), e = Exp(T(0.7)); return (2 * l + 1) * (l * e + T(0.3)) + Sin(e * T(1.1) + T(0.2)))

@@ -5,9 +5,11 @@
 
 use std::rc::Rc;
 
+use arrayvec::ArrayVec;
 use rustc_hash::FxHashMap;
 
-use super::graph::{Kind, Magnitude, Operation};
+use super::graph::Magnitude;
+use super::operation::{Kind, Operation};
 use super::signature::{Label, Pattern, Role, Signatures, Step, StepId};
 
 /// A node as far as the signatures can tell it from others.
@@ -15,6 +17,8 @@ use super::signature::{Label, Pattern, Role, Signatures, Step, StepId};
 pub struct Shape {
     pub operation: Operation,
     pub inputs: [Seen; 3],
+    /// Whether it is computed from constants alone.
+    pub is_constant: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -162,7 +166,7 @@ impl<'a> Automaton<'a> {
         StateId(self.states.len() as u32 - 1)
     }
 
-    fn candidates(&self, Shape { operation, inputs }: Shape) -> impl Iterator<Item = StepId> {
+    fn candidates(&self, Shape { operation, inputs, .. }: Shape) -> impl Iterator<Item = StepId> {
         let signatures = self.signatures;
         let starts = inputs.into_iter().filter_map(move |input| match input {
             Seen::Constant(constant) => Some(signatures.starts(operation, Some(constant))),
@@ -209,6 +213,7 @@ impl<'a> Automaton<'a> {
         let step = self.signatures.step(id);
         let align = move |is_swapped| {
             let (mut agreeing, mut is_exact) = (0, true);
+            let (mut folded, mut under_way) = (ArrayVec::<_, 3>::new(), None);
             for (input, pattern) in
                 swapped_if(is_swapped, shape.inputs).into_iter().zip(&step.inputs)
             {
@@ -216,16 +221,32 @@ impl<'a> Automaton<'a> {
                     (Pattern::Any, _) | (Pattern::Folded, Seen::Constant(_)) => {}
                     (Pattern::Constant(own), Seen::Constant(seen)) if *own == seen => {}
                     (Pattern::Constant(_) | Pattern::Folded, _) => return None,
+                    (Pattern::Bits, Seen::Constant(_)) if shape.is_constant => {}
+                    (_, Seen::Constant(_)) if shape.is_constant => folded.push(pattern.steps()),
                     (Pattern::Bits, _) => {
                         is_exact &= matches!(input, Seen::Variable { has_bits: true, .. })
                     }
                     (Pattern::From { steps, .. }, _) => {
                         let seen = self.steps_of(input);
-                        let agrees = steps.iter().any(|step| seen.binary_search(step).is_ok());
+                        let mut found =
+                            steps.iter().filter(|step| seen.binary_search(step).is_ok()).peekable();
+                        let agrees = found.peek().is_some();
                         (agreeing, is_exact) = (agreeing + u8::from(agrees), is_exact && agrees);
+                        let is_proved = |source: &Step| {
+                            source.label == step.label && source.role != Role::Tentative
+                        };
+                        under_way =
+                            under_way.max(found.rfind(|&&id| is_proved(self.signatures.step(id))));
                     }
                 }
             }
+            // The compiler may have worked out an input of a function that is under way. From one
+            // function to the next, the same would take the user's `log(c) * 2 + 1` for `lgamma`.
+            is_exact &= step.label != Label::OF_A_CONSTANT || folded.is_empty();
+            is_exact &= folded.iter().all(|steps| {
+                under_way
+                    .is_some_and(|&left| steps.iter().all(|&id| !self.signatures.needs(id, left)))
+            });
             Some((Fit { step: id, is_swapped, agreeing }, is_exact))
         };
         let orders = [(false, true), (true, shape.operation.commutes())].into_iter();
@@ -240,7 +261,7 @@ fn is_conclusive(step: &Step, fit: Fit) -> bool {
     let telling = || step.constants().filter(|constant| !constant.is_round()).count();
     match step.role {
         Role::Tentative => false,
-        Role::Conclusive => true,
+        Role::Conclusive | Role::Bypassed => true,
         Role::Anchor => usize::from(fit.agreeing) + telling() >= 2,
     }
 }

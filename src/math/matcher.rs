@@ -7,8 +7,9 @@
 use arrayvec::ArrayVec;
 
 use super::automaton::{Automaton, Fit, Seen, SetId, Shape, StateId, swapped_if};
-use super::graph::{Graph, Input, Kind, NodeId};
-use super::signature::{Label, Pattern, StepId};
+use super::graph::{Graph, Input, NodeId};
+use super::operation::Kind;
+use super::signature::{Label, Pattern, Role, StepId};
 use super::values::Value;
 
 /// For each node, the sequence that it is part of.
@@ -16,10 +17,10 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
     automaton.trim();
     let mut states = Vec::with_capacity(graph.nodes.len());
     let mut forks = vec![None; graph.forks.len()];
-    for node in &graph.nodes {
+    for (node, is_constant) in graph.nodes.iter().zip(graph.constant_nodes()) {
         let mut see = |input: usize| see(node.inputs[input], graph, &states, &mut forks, automaton);
         let inputs = [see(0), see(1), see(2)];
-        states.push(automaton.state_of(Shape { operation: node.operation, inputs }));
+        states.push(automaton.state_of(Shape { operation: node.operation, inputs, is_constant }));
     }
 
     let mut confirmation = Confirmation {
@@ -30,12 +31,17 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
         confirmed: vec![ArrayVec::new(); states.len()],
         work: Vec::new(),
     };
+    let bypassed = graph.bypassed_nodes();
     // Backwards, so that a function comes before those that it calls.
     for (index, &state) in states.iter().enumerate().rev() {
         let known = confirmation.labels[index];
         let conclusive = automaton.state(state).conclusive.iter();
-        for &(label, fit) in conclusive.take_while(|&&(label, _)| Some(label) >= known) {
-            confirmation.confirm(NodeId(index as u32), fit, label);
+        for &(label, fit) in
+            conclusive.filter(|&&(label, _)| Some(label) >= known || label == Label::OF_A_CONSTANT)
+        {
+            if bypassed[index] || automaton.signatures.step(fit.step).role != Role::Bypassed {
+                confirmation.confirm(NodeId(index as u32), fit, label);
+            }
         }
     }
     confirmation.labels
@@ -83,7 +89,8 @@ impl Confirmation<'_> {
     fn confirm(&mut self, node: NodeId, fit: Fit, label: Label) {
         self.add(node, fit);
         while let Some((node, fit)) = self.work.pop() {
-            self.labels[node.index()] = self.labels[node.index()].max(Some(label));
+            let known = &mut self.labels[node.index()];
+            *known = known.filter(|&known| known != Label::OF_A_CONSTANT).or(Some(label));
             let inputs = swapped_if(fit.is_swapped, self.graph.nodes[node.index()].inputs);
             for (input, pattern) in
                 inputs.into_iter().zip(&self.automaton.signatures.step(fit.step).inputs)

@@ -7,11 +7,13 @@
 
 mod automaton;
 mod graph;
+mod idioms;
 #[cfg(test)]
 mod learn;
 mod matcher;
-#[allow(dead_code)]
+mod operation;
 mod ptx;
+mod quad;
 mod registers;
 mod section;
 mod signature;
@@ -26,16 +28,14 @@ use crate::cubin::{Code, Cubin, SectionId};
 use crate::isa::{Offset, Op, OpFilter, Target};
 use automaton::Automaton;
 use graph::Graph;
-#[allow(unused_imports)]
+use operation::Kind;
 pub use ptx::{PtxSequences, ptx_sequences};
 use section::Section;
 use signature::{Language, Signatures};
 
-/// The label for what the compiler left of a call with a constant argument.
-const OF_A_CONSTANT: &str = "function of a constant";
-
 thread_local! {
-    static AUTOMATON: RefCell<Automaton<'static>> = RefCell::new(Automaton::new(Signatures::built_in()));
+    static SASS: RefCell<Automaton<'static>> = Automaton::new(Signatures::built_in(Language::Sass)).into();
+    static PTX: RefCell<Automaton<'static>> = Automaton::new(Signatures::built_in(Language::Ptx)).into();
 }
 
 /// The sites that are part of a maths sequence, in order, each with its name.
@@ -69,13 +69,13 @@ impl<'a> Recogniser<'a> {
 
     /// `sites` must ascend.
     pub fn sequences(&self, code: &Code, sites: impl Iterator<Item = Offset>) -> Sequences {
-        let (section, signatures) = (self.section(code), Signatures::built_in());
+        let (section, signatures) = (self.section(code), Signatures::built_in(Language::Sass));
         let graph = if section.may_hold(signatures, &self.telling) {
             trace::trace(&section)
         } else {
             Graph::default()
         };
-        let mut inlined = recognise(&graph, Language::Sass).peekable();
+        let mut inlined = recognise(&graph, Language::Sass).into_iter().peekable();
         let sequence = |site: Offset| {
             while inlined.next_if(|&(at, _)| at < site.bytes() as usize).is_some() {}
             match inlined.peek() {
@@ -91,13 +91,34 @@ impl<'a> Recogniser<'a> {
     }
 }
 
-/// Where the nodes are that belong to a sequence, with its name.
-fn recognise(graph: &Graph, _: Language) -> impl Iterator<Item = (usize, &'static str)> {
-    let labels = AUTOMATON.with_borrow_mut(|automaton| matcher::label(graph, automaton));
-    let names = labels.into_iter().zip(graph.constant_nodes()).map(|(label, is_constant)| {
-        label
-            .map(|label| Signatures::built_in().name(label))
-            .or(is_constant.then_some(OF_A_CONSTANT))
-    });
-    graph.nodes.iter().zip(names).filter_map(|(node, name)| Some((node.at, name?)))
+/// Where the operations are that belong to a sequence, in order, each with its name.
+fn recognise(graph: &Graph, language: Language) -> Vec<(usize, &'static str)> {
+    let automaton = match language {
+        Language::Sass => &SASS,
+        Language::Ptx => &PTX,
+    };
+    let names = automaton.with_borrow_mut(|automaton| names(graph, automaton));
+    let named = graph.nodes.iter().zip(names).filter_map(|(node, name)| Some((node.at, name?)));
+    let mut found: Vec<_> = named.chain(graph.named.iter().copied()).collect();
+    found.sort_unstable_by_key(|&(at, _)| at);
+    found
+}
+
+/// For each node, the name of its sequence.
+fn names<'a>(graph: &Graph, automaton: &mut Automaton<'a>) -> Vec<Option<&'a str>> {
+    let labels = matcher::label(graph, automaton).into_iter();
+    let mut names: Vec<_> = labels.map(|label| Some(automaton.signatures.name(label?))).collect();
+    idioms::complete(graph, &mut names);
+    quad::complete(graph, &mut names);
+    // Left free in PTX, a function's first addition would fuse with the user's last product.
+    for (index, node) in graph.nodes.iter().enumerate().rev() {
+        let mut sources = node.operands().iter().flat_map(|&input| graph.sources(input));
+        if node.may_fuse
+            && node.operation.is(Kind::Add)
+            && sources.all(|source| names[source.index()].is_none())
+        {
+            names[index] = None;
+        }
+    }
+    names
 }

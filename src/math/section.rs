@@ -9,10 +9,11 @@ use crate::isa::{Bank, Constant, Field, Instr, Modifier, Offset, Op, OpFilter, P
 
 /// The constant bank in which the compiler keeps literals.
 const LITERAL_BANK: u8 = 2;
-const IMMEDIATE: Field = Field::bits(32, 63);
+pub const IMMEDIATE: Field = Field::bits(32, 63);
 
 /// What [`Section::may_hold`] looks for.
-pub const TELLING: [Op; 5] = [Op::Mufu, Op::Fchk, Op::Frnd, Op::Ufrnd, Op::I2f];
+pub const TELLING: [Op; 7] =
+    [Op::Mufu, Op::Fchk, Op::Frnd, Op::Ufrnd, Op::Hset2, Op::Hsetp2, Op::I2f];
 
 /// For each code section, the bank with its literals.
 pub fn literal_banks(cubin: &Cubin) -> Vec<Option<SectionId>> {
@@ -54,7 +55,7 @@ impl<'a> Section<'a> {
     }
 
     /// A quick test that spares most sections the tracing: every inlined sequence has a MUFU, an
-    /// FCHK, an FRND or one of the library's own constants.
+    /// FCHK, an FRND, a comparison of halves or one of the library's own constants.
     pub fn may_hold(&self, signatures: &Signatures, telling: &OpFilter) -> bool {
         let (mut approximations, mut integer_divisions) = (0, 0);
         for word in self.code.words() {
@@ -67,9 +68,9 @@ impl<'a> Section<'a> {
             let rounds_up =
                 || Instr::decode(word, self.target).is_some_and(|i| i.has(Modifier::Rp));
             match Op::peek(word, self.target) {
-                Some(Op::Mufu | Op::Fchk | Op::Frnd | Op::Ufrnd) => approximations += 1,
                 // Each feeds the MUFU of an integer division, which has no fused operation.
-                Some(Op::I2f) if rounds_up() => integer_divisions += 1,
+                Some(Op::I2f) => integer_divisions += usize::from(rounds_up()),
+                Some(op) if TELLING.contains(&op) => approximations += 1,
                 _ => {}
             }
         }

@@ -1,11 +1,14 @@
-//! The library's sequences, as one graph of steps, and the file that holds it.
+//! The library's sequences, as one graph of steps.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use arrayvec::ArrayVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::graph::{Magnitude, Operation};
+use super::graph::Magnitude;
+use super::operation::Operation;
+use super::store;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(pub u16);
@@ -15,6 +18,22 @@ pub type StepList = ArrayVec<StepId, 8>;
 /// The name of a sequence. A function's label is greater than those of the functions it calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label(pub u8);
+
+/// The name for what the compiler left of a call with constant arguments.
+pub const OF_A_CONSTANT: &str = "function of a constant";
+
+impl Label {
+    pub const OF_A_CONSTANT: Self = Self(0);
+
+    /// Adds the name if it is new.
+    pub fn of(name: &str, names: &mut Vec<String>) -> Self {
+        let known = names.iter().position(|known| known == name);
+        Self(known.unwrap_or_else(|| {
+            names.push(name.into());
+            names.len() - 1
+        }) as u8)
+    }
+}
 
 /// One operation of a sequence.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +53,9 @@ pub enum Role {
     Tentative,
     /// With the steps that lead to it, this can only be the library.
     Conclusive,
+    /// Conclusive where a subroutine may deliver the result instead. Without that slow path, a
+    /// reciprocal or a square root is just the Newton step that anyone would write.
+    Bypassed,
     /// Has a constant that only the library has, and matches whatever its other inputs are.
     Anchor,
 }
@@ -63,7 +85,7 @@ impl Pattern {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
     Sass,
     Ptx,
@@ -77,7 +99,7 @@ pub struct Signatures {
     steps: Vec<Step>,
     /// The steps that need no earlier one, by their operation and their most telling constant.
     starts: FxHashMap<(Operation, Option<Magnitude>), Vec<StepId>>,
-    /// The others are filed under the steps of one of their inputs, in a chain of links for each.
+    /// The others are filed under the steps of their inputs, in a chain of links for each.
     first_links: Vec<Option<LinkId>>,
     links: Vec<(StepId, Option<LinkId>)>,
     constants: FxHashSet<Magnitude>,
@@ -86,32 +108,32 @@ pub struct Signatures {
 }
 
 impl Signatures {
-    pub fn built_in() -> &'static Self {
-        static BUILT_IN: LazyLock<Signatures> = LazyLock::new(|| {
-            let (names, steps) = super::store::decode(include_bytes!("signatures.bin"));
-            Signatures::new(names, steps)
-        });
-        &BUILT_IN
+    pub fn built_in(language: Language) -> &'static Self {
+        static SASS: LazyLock<Signatures> =
+            LazyLock::new(|| store::parse(include_str!("signatures/sass.txt")));
+        static PTX: LazyLock<Signatures> =
+            LazyLock::new(|| store::parse(include_str!("signatures/ptx.txt")));
+        match language {
+            Language::Sass => &SASS,
+            Language::Ptx => &PTX,
+        }
     }
 
     pub fn new(names: Vec<String>, steps: Vec<Step>) -> Self {
         let mut starts = FxHashMap::<_, Vec<_>>::default();
         let (mut first_links, mut links) = (vec![None; steps.len()], Vec::new());
-        let mut constant_words = FxHashSet::default();
+        let mut constant_words = FxHashSet::from_iter([super::quad::TELLING_WORD]);
         for (id, step) in (0..).map(StepId).zip(&steps) {
             let constant = step
                 .constants()
                 .min_by_key(|constant| (constant.is_round(), constant.0.trailing_zeros()));
-            // Every input must agree, so one is enough to find the step by.
-            let sources = step.inputs.iter().map(Pattern::steps).max_by_key(|steps| steps.last());
-            match sources.filter(|sources| !sources.is_empty() && step.role != Role::Anchor) {
-                Some(sources) => {
-                    for source in sources {
-                        let link = LinkId(links.len() as u32);
-                        links.push((id, first_links[usize::from(source.0)].replace(link)));
-                    }
-                }
-                None => starts.entry((step.operation, constant)).or_default().push(id),
+            let mut sources = step.sources().filter(|_| step.role != Role::Anchor).peekable();
+            if sources.peek().is_none() {
+                starts.entry((step.operation, constant)).or_default().push(id);
+            }
+            for source in sources {
+                let link = LinkId(links.len() as u32);
+                links.push((id, first_links[usize::from(source.0)].replace(link)));
             }
             if let Some(constant) =
                 constant.filter(|c| step.role == Role::Anchor && c.value().is_finite())
@@ -143,6 +165,18 @@ impl Signatures {
         std::iter::successors(first, move |&(_, next)| link(next)).map(|(step, _)| step)
     }
 
+    /// Whether the first step cannot be worked out without the second.
+    pub fn needs(&self, step: StepId, source: StepId) -> bool {
+        let mut pending = BTreeSet::from([step]);
+        while let Some(id) = pending.pop_last().filter(|&id| id >= source) {
+            if id == source {
+                return true;
+            }
+            pending.extend(self.step(id).sources().filter(|&earlier| earlier < id));
+        }
+        false
+    }
+
     pub fn has(&self, constant: Magnitude) -> bool {
         self.constants.contains(&constant)
     }
@@ -157,6 +191,27 @@ impl Signatures {
 }
 
 impl Step {
+    /// `earlier` holds the steps that lead to it.
+    pub fn new(operation: Operation, inputs: [Pattern; 3], label: Label, earlier: &[Self]) -> Self {
+        let step = Self { operation, inputs, label, role: Role::Tentative, is_distinctive: false };
+        let is_distinctive = operation.is_uncommon()
+            || step.has_constant_factors()
+            || step.constants().any(|constant| !constant.is_round())
+            || step
+                .sources()
+                .filter_map(|id| earlier.get(usize::from(id.0)))
+                .any(|source| source.is_distinctive);
+        Self { is_distinctive, ..step }
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = StepId> {
+        self.inputs.iter().flat_map(Pattern::steps).copied()
+    }
+
+    pub fn has_constant_factors(&self) -> bool {
+        self.inputs[..2].iter().all(|input| matches!(input, Pattern::Constant(_) | Pattern::Folded))
+    }
+
     pub fn constants(&self) -> impl Iterator<Item = Magnitude> {
         self.inputs.iter().filter_map(|input| match input {
             Pattern::Constant(constant) => Some(*constant),

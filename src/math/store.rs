@@ -1,84 +1,84 @@
-//! The format of `signatures.bin`: a version, a line of names, then the steps, all little-endian.
+//! The text of the files in `signatures/`, which `LEGEND` explains.
 
-use super::graph::{Magnitude, Operation};
-use super::signature::{Label, Pattern, Role, Step, StepId};
+use super::graph::Magnitude;
+use super::operation::Operation;
+use super::signature::{Label, OF_A_CONSTANT, Pattern, Role, Signatures, Step, StepId};
 
-const VERSION: u8 = 1;
-const ROLES: [Role; 3] = [Role::Tentative, Role::Conclusive, Role::Anchor];
-const ROLE: u8 = 3;
-const DISTINCTIVE: u8 = 4;
+#[cfg(test)]
+const LEGEND: &str = "\
+# Made by cubins/math/build. Each line is a step of the function in brackets above it:
+#   NUMBER ROLE OPERATION INPUT...
+# Roles:  .  could be the user's     !  conclusive     ?  conclusive beside a slow path
+#         *  an anchor, known by its constants alone
+# Inputs: 0.5  that constant, of either sign     folded  any constant     _  anything
+#         bits  made by integer operations       @3,7  the result of step 3 or 7
+#         @3,7+  the same, where other values flow in too
+";
 
-const ANY: u8 = 0;
-const BITS: u8 = 1;
-const FOLDED: u8 = 2;
-const CONSTANT: u8 = 3;
-/// With the number of steps in the bits below `OPEN`.
-const FROM: u8 = 0x80;
-const OPEN: u8 = 0x40;
+const ROLES: [(Role, &str); 4] =
+    [(Role::Tentative, "."), (Role::Conclusive, "!"), (Role::Bypassed, "?"), (Role::Anchor, "*")];
 
 /// Panics on a damaged file, which is part of the program and no input.
-pub fn decode(mut bytes: &[u8]) -> (Vec<String>, Vec<Step>) {
-    assert_eq!(take(&mut bytes), [VERSION]);
-    let line_end = memchr::memchr(b'\n', bytes).expect("the names end");
-    let names = String::from_utf8_lossy(&bytes[..line_end]).split(' ').map(Into::into).collect();
-    bytes = &bytes[line_end + 1..];
-    let mut steps = Vec::with_capacity(bytes.len() / 10);
-    while !bytes.is_empty() {
-        let [operation, label, flags] = take(&mut bytes);
-        steps.push(Step {
-            operation: Operation(operation),
-            inputs: std::array::from_fn(|_| decode_pattern(&mut bytes)),
-            label: Label(label),
-            role: ROLES[usize::from(flags & ROLE)],
-            is_distinctive: flags & DISTINCTIVE != 0,
-        });
+pub fn parse(text: &str) -> Signatures {
+    let (mut names, mut steps, mut label) = (vec![OF_A_CONSTANT.to_owned()], Vec::new(), Label(0));
+    for line in text.lines().filter(|line| !line.starts_with('#')) {
+        match line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            Some(name) => label = Label::of(name, &mut names),
+            None => steps.push(parse_step(line, label, &steps).expect(line)),
+        }
     }
-    (names, steps)
+    Signatures::new(names, steps)
 }
 
-fn decode_pattern(bytes: &mut &[u8]) -> Pattern {
-    match take(bytes) {
-        [ANY] => Pattern::Any,
-        [BITS] => Pattern::Bits,
-        [FOLDED] => Pattern::Folded,
-        [CONSTANT] => Pattern::Constant(Magnitude(u64::from_le_bytes(take(bytes)))),
-        [tag] => Pattern::From {
-            steps: (0..tag & !(FROM | OPEN))
-                .map(|_| StepId(u16::from_le_bytes(take(bytes))))
-                .collect(),
-            is_open: tag & OPEN != 0,
-        },
+fn parse_step(line: &str, label: Label, earlier: &[Step]) -> Option<Step> {
+    let mut words = line.split_ascii_whitespace();
+    let (number, role, operation) = (words.next()?, words.next()?, words.next()?);
+    let (role, _) = ROLES.into_iter().find(|&(_, mark)| mark == role)?;
+    let operation = Operation::named(operation)?;
+    let mut inputs = [Pattern::Any, Pattern::Any, Pattern::Any];
+    for (input, word) in inputs.iter_mut().zip(words) {
+        *input = parse_pattern(word, operation)?;
     }
+    (number.parse() == Ok(earlier.len()))
+        .then(|| Step { role, ..Step::new(operation, inputs, label, earlier) })
 }
 
-fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
-    let (taken, rest) = bytes.split_first_chunk().expect("the last step is whole");
-    *bytes = rest;
-    *taken
+fn parse_pattern(word: &str, operation: Operation) -> Option<Pattern> {
+    Some(match word {
+        "_" => Pattern::Any,
+        "bits" => Pattern::Bits,
+        "folded" => Pattern::Folded,
+        _ if let Some(list) = word.strip_prefix('@') => {
+            let numbers = list.strip_suffix('+').unwrap_or(list).split(',');
+            let steps = numbers.map(|number| number.parse().ok().map(StepId));
+            Pattern::From { steps: steps.collect::<Option<_>>()?, is_open: list.ends_with('+') }
+        }
+        _ if operation.is_double() => Pattern::Constant(Magnitude::of(word.parse().ok()?)),
+        _ => Pattern::Constant(Magnitude::of(word.parse::<f32>().ok()?.into())),
+    })
 }
 
 #[cfg(test)]
-pub fn encode(names: &[String], steps: &[Step]) -> Vec<u8> {
-    let flag = |is_set, bit| if is_set { bit } else { 0 };
-    let mut bytes = [&[VERSION], names.join(" ").as_bytes(), b"\n"].concat();
-    for step in steps {
-        let flags = step.role as u8 | flag(step.is_distinctive, DISTINCTIVE);
-        bytes.extend([step.operation.0, step.label.0, flags]);
-        for input in &step.inputs {
-            match input {
-                Pattern::Any => bytes.push(ANY),
-                Pattern::Bits => bytes.push(BITS),
-                Pattern::Folded => bytes.push(FOLDED),
-                Pattern::Constant(constant) => {
-                    bytes.push(CONSTANT);
-                    bytes.extend(constant.0.to_le_bytes());
-                }
-                Pattern::From { steps, is_open } => {
-                    bytes.push(FROM | flag(*is_open, OPEN) | steps.len() as u8);
-                    bytes.extend(steps.iter().flat_map(|step| step.0.to_le_bytes()));
-                }
-            }
+pub fn print(names: &[String], steps: &[Step]) -> String {
+    let (mut text, mut label) = (LEGEND.to_owned(), None);
+    for (number, step) in steps.iter().enumerate() {
+        if label.replace(step.label) != Some(step.label) {
+            text += &format!("[{}]\n", names[usize::from(step.label.0)]);
         }
+        let (_, role) = ROLES.into_iter().find(|&(role, _)| role == step.role).unwrap();
+        let inputs = step.inputs[..step.operation.roles().len()].iter().map(|input| match input {
+            Pattern::Any => "_".to_owned(),
+            Pattern::Bits => "bits".to_owned(),
+            Pattern::Folded => "folded".to_owned(),
+            Pattern::Constant(c) if step.operation.is_double() => format!("{:?}", c.value()),
+            Pattern::Constant(c) => format!("{:?}", c.value() as f32),
+            Pattern::From { steps, is_open } => {
+                let numbers: Vec<_> = steps.iter().map(|step| step.0.to_string()).collect();
+                format!("@{}{}", numbers.join(","), if *is_open { "+" } else { "" })
+            }
+        });
+        let inputs: Vec<_> = inputs.collect();
+        text += &format!("{number} {role} {} {}\n", step.operation, inputs.join(" "));
     }
-    bytes
+    text
 }

@@ -45,6 +45,8 @@ const FUNCTIONS: &str = "sqrt rsqrt cbrt rcbrt exp exp2 exp10 expm1 log log2 log
     erfcinv normcdf normcdfinv lgamma tgamma j0 j1 jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1";
 
 fn function_named(name: &str) -> Option<&'static str> {
+    // Compilers other than nvcc call libdevice by its own names.
+    let name = name.strip_prefix("__nv_").unwrap_or(name);
     FUNCTIONS.split(' ').find(|&function| matches!(name.strip_prefix(function), Some("" | "f")))
 }
 

@@ -5,13 +5,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::graph::{Graph, Input, Kind, Magnitude, Node, NodeId, Operation};
+use super::graph::{Graph, Input, Magnitude, Node};
+use super::idioms::{CORRECTION, is_correction};
+use super::operation::Operation;
 use super::registers::Registers;
-use super::section::Section;
+use super::section::{IMMEDIATE, Section};
 use super::subroutines::Routine;
 use super::values::Value;
 use crate::isa::{
-    self, Decoded, Flow, Guard, Offset, Op, Reg, RegFile, RegSet, Role, SpecialRegister,
+    self, Decoded, Flow, Guard, Modifier, Offset, Op, Reg, RegFile, RegSet, Role, SpecialRegister,
 };
 
 /// How many of a loop's constants are checked, which keeps deeply nested loops linear.
@@ -22,14 +24,14 @@ pub fn trace(section: &Section) -> Graph {
     let mut tracer = Tracer {
         section,
         clobbers: subroutines.map(|r| (r.range.start, written_by(section, r))).collect(),
-        nodes: Vec::with_capacity(section.len() / 4),
+        graph: Graph { nodes: Vec::with_capacity(section.len() / 4), ..Graph::default() },
         registers: Registers::new(section.len()),
         spills: FxHashMap::default(),
         held_constants: Vec::new(),
         at: Offset(0),
     };
     section.routines.iter().filter(|r| r.sequence.is_none()).for_each(|r| tracer.routine(r));
-    Graph { nodes: tracer.nodes, forks: tracer.registers.forks }
+    Graph { forks: tracer.registers.forks, ..tracer.graph }
 }
 
 fn written_by(section: &Section, routine: &Routine) -> RegSet {
@@ -44,7 +46,8 @@ struct Tracer<'a> {
     section: &'a Section<'a>,
     /// What the subroutine at each offset writes.
     clobbers: FxHashMap<Offset, RegSet>,
-    nodes: Vec<Node>,
+    /// Its forks are with the registers until the end.
+    graph: Graph,
     registers: Registers,
     /// By offset from the stack pointer.
     spills: FxHashMap<i32, Value>,
@@ -97,13 +100,13 @@ impl Tracer<'_> {
             (Flow::AbsoluteCall | Flow::IndirectCall, _) => RegSet::range(RegFile::General, 4..8),
             _ => return,
         };
-        clobbered.iter().for_each(|reg| self.registers.write(reg, Value::NOTHING));
+        clobbered.iter().for_each(|reg| self.registers.write(reg, Value::RETURNED));
     }
 
     /// Takes back the constants that were set before the loop, in registers that it overwrites.
     fn close_loop(&mut self, head: Offset) {
         for held in self.held_constants.iter().rev().take(MAX_LOOP_CONSTANTS) {
-            let node = &mut self.nodes[held.node];
+            let node = &mut self.graph.nodes[held.node];
             if node.at < head.bytes() as usize {
                 break;
             }
@@ -134,6 +137,18 @@ impl Tracer<'_> {
             Fsel | Ufsel | Sel | Usel | Fmnmx | Ufmnmx | F2f | Uf2f | R2ur => {
                 self.mix(instr, Value::NOTHING)
             }
+            Hset2 if instr.instr().has(Modifier::Eq) => Value::TRUTH,
+            Hadd2 if instr.instr().has(Modifier::F32) => {
+                self.graph.add(Node::start(self.at.bytes() as usize, Operation::WIDEN))
+            }
+            Prmt if self.only_moves_truths(instr) => Value::TRUTH,
+            Hfma2 if self.is_correction(instr) => {
+                self.graph.named.push((self.at.bytes() as usize, CORRECTION));
+                Value::OPAQUE
+            }
+            Lop3 | Ulop3 if let Some(operation) = self.masking(instr) => {
+                self.graph.add(Node::start(self.at.bytes() as usize, operation))
+            }
             _ if let Some(operation) = Operation::of(instr) => self.arithmetic(operation, instr),
             _ if instr.is_pure => self.mix(instr, Value::BITS),
             _ => Value::OPAQUE,
@@ -161,7 +176,7 @@ impl Tracer<'_> {
     }
 
     fn arithmetic(&mut self, operation: Operation, instr: Decoded) -> Value {
-        let (node, held_before) = (self.nodes.len(), self.held_constants.len());
+        let (node, held_before) = (self.graph.nodes.len(), self.held_constants.len());
         let mut inputs = [Input::Variable(Value::NOTHING); 3];
         for (input, &role) in operation.roles().iter().enumerate() {
             let operand = operand(instr, role, 1 + input);
@@ -173,17 +188,33 @@ impl Tracer<'_> {
                 self.held_constants.push(HeldConstant { node, input, reg, written_at });
             }
         }
-        // Changes of sign and rescalings come and go with what the compiler knows of the argument.
-        if let [Input::Variable(value), Input::Constant(constant), _]
-        | [Input::Constant(constant), Input::Variable(value), _] = inputs
-            && (operation.is(Kind::Add) && constant == Magnitude::ZERO
-                || operation.is(Kind::Multiply) && constant.is_rescaling())
-        {
+        let at = self.at.bytes() as usize;
+        let value = self.graph.add(Node { at, may_fuse: false, operation, inputs });
+        if self.graph.nodes.len() == node {
             self.held_constants.truncate(held_before);
-            return value;
         }
-        self.nodes.push(Node { at: self.at.bytes() as usize, may_fuse: false, operation, inputs });
-        Value::Result(NodeId(node as u32))
+        value
+    }
+
+    fn is_correction(&self, instr: Decoded) -> bool {
+        let factor = |role, position| self.read(operand(instr, role, position).0, 0);
+        is_correction([factor(Role::A, 1), factor(Role::B, 2)])
+    }
+
+    fn only_moves_truths(&self, instr: Decoded) -> bool {
+        let read = || instr.reads().operand_ends().map(|reg| self.registers.read(reg));
+        read().any(|value| value == Value::TRUTH)
+            && read().all(|value| matches!(value, Value::TRUTH | Value::Constant(_)))
+    }
+
+    fn masking(&self, instr: Decoded) -> Option<Operation> {
+        let immediate = Operation::masking(instr.word().get(IMMEDIATE) as u32);
+        immediate.or_else(|| {
+            instr.reads().operand_ends().find_map(|reg| match self.registers.read(reg) {
+                Value::Constant(word) => Operation::masking(word),
+                _ => None,
+            })
+        })
     }
 
     #[inline(always)]
@@ -206,12 +237,12 @@ impl Tracer<'_> {
         let mut mixed = own;
         for high in instr.reads().operand_ends() {
             match self.registers.read(high) {
-                Value::Constant(_) => {}
+                Value::Constant(_) | Value::RETURNED => {}
                 Value::OPAQUE if own == Value::BITS || !self.registers.holds_data(high) => {}
                 value => mixed = self.registers.forks.join(mixed, value),
             }
         }
-        if mixed == Value::NOTHING { Value::OPAQUE } else { mixed }
+        if matches!(mixed, Value::NOTHING | Value::TRUTH) { Value::OPAQUE } else { mixed }
     }
 
     /// One 32-bit word of an operand.

@@ -21,12 +21,16 @@ pub enum Value {
 pub struct Unknown(u32);
 
 impl Value {
-    /// Undefined, or set by a subroutine. It vanishes where it joins another value.
+    /// Undefined. It vanishes where it joins another value.
     pub const NOTHING: Self = Self::Unknown(Unknown(0));
     /// From memory, a parameter or a special register.
     pub const OPAQUE: Self = Self::Unknown(Unknown(1));
     /// Put together by integer operations, as floats hardly ever are outside the library.
     pub const BITS: Self = Self::Unknown(Unknown(2));
+    /// Set by a subroutine. It vanishes as `NOTHING` does, but leaves a note.
+    pub const RETURNED: Self = Self::Unknown(Unknown(3));
+    /// Halves that are 1.0 or 0.0, as a test for equality left them.
+    pub const TRUTH: Self = Self::Unknown(Unknown(4));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,15 +79,19 @@ impl Sources {
 }
 
 #[derive(Default)]
-pub struct Forks(Vec<Fork>);
+pub struct Forks {
+    forks: Vec<Fork>,
+    /// The values that a subroutine's result has joined.
+    pub beside_calls: Vec<Value>,
+}
 
 impl Forks {
     pub fn with_capacity(forks: usize) -> Self {
-        Self(Vec::with_capacity(forks))
+        Self { forks: Vec::with_capacity(forks), beside_calls: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.forks.len()
     }
 
     #[inline]
@@ -92,6 +100,10 @@ impl Forks {
         match (first, second) {
             _ if first == second => first,
             (Value::NOTHING, other) | (other, Value::NOTHING) => other,
+            (Value::RETURNED, other) | (other, Value::RETURNED) => {
+                self.beside_calls.push(other);
+                other
+            }
             (Unknown(_) | Constant(_), Unknown(_) | Constant(_)) => {
                 if first == Value::BITS || second == Value::BITS {
                     Value::BITS
@@ -114,14 +126,18 @@ impl Forks {
     /// What a register that held `old` holds after a guarded write.
     pub fn guarded(&mut self, condition: Condition, new: Value, old: Value) -> Value {
         let old = self.under(condition.opposite(), old);
-        if new == old { new } else { self.fork(new, old, Some(condition)) }
+        match (new, old) {
+            _ if new == old => new,
+            (Value::RETURNED, _) | (_, Value::RETURNED) => self.join(new, old),
+            _ => self.fork(new, old, Some(condition)),
+        }
     }
 
     /// What an instruction with this guard sees of a value.
     #[inline(always)]
     pub fn under(&self, condition: Condition, value: Value) -> Value {
         let Value::Either(ForkId(index)) = value else { return value };
-        let fork = &self.0[index as usize];
+        let fork = &self.forks[index as usize];
         match fork.condition {
             Some(own) if own == condition => fork.first,
             Some(own) if own == condition.opposite() => fork.second,
@@ -130,8 +146,8 @@ impl Forks {
     }
 
     fn fork(&mut self, first: Value, second: Value, condition: Option<Condition>) -> Value {
-        self.0.push(Fork { first, second, condition });
-        Value::Either(ForkId(self.0.len() as u32 - 1))
+        self.forks.push(Fork { first, second, condition });
+        Value::Either(ForkId(self.forks.len() as u32 - 1))
     }
 
     /// Looks only so far, which keeps recognition linear.
@@ -145,12 +161,12 @@ impl Forks {
         while let Some(&value) = found.get(next) {
             match value {
                 Value::Unknown(_) | Value::Constant(_) => {
-                    sources.has_opaque |= value == Value::OPAQUE;
+                    sources.has_opaque |= matches!(value, Value::OPAQUE | Value::TRUTH);
                     sources.has_bits |= value == Value::BITS;
                 }
                 Value::Result(node) => sources.has_opaque |= sources.nodes.try_push(node).is_err(),
                 Value::Either(ForkId(index)) => {
-                    let Fork { first, second, .. } = self.0[index as usize];
+                    let Fork { first, second, .. } = self.forks[index as usize];
                     for value in [first, second] {
                         sources.has_opaque |=
                             !found.contains(&value) && found.try_push(value).is_err();

@@ -6,7 +6,6 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::container::ptx::lexer::{Class, Lexer, Token};
-use crate::math::graph::Format;
 
 #[derive(Default)]
 pub struct Function<'a> {
@@ -26,11 +25,20 @@ pub struct Name(pub usize);
 #[derive(Clone, Copy)]
 pub enum Operand {
     Name(Name),
-    /// In the format of the instruction's last type.
+    /// In the format of the instruction's last type. A decimal fraction has lost its sign.
     Literal(u64),
     /// Where a call left its result.
     Returned,
     Other,
+}
+
+impl Operand {
+    fn negated(self) -> Self {
+        match self {
+            Self::Literal(bits) => Self::Literal(bits.wrapping_neg()),
+            other => other,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -42,10 +50,20 @@ pub struct Instruction<'a> {
     /// Of its last type, if that is floating-point.
     pub format: Option<Format>,
     pub rounding: Rounding,
+    pub is_pair: bool,
     pub saturates: bool,
+    pub tests_equality: bool,
     /// The elements of a vector count one by one.
     destinations: Range<usize>,
     sources: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Single,
+    Double,
+    Half,
+    Bfloat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -77,6 +95,14 @@ impl<'a> Function<'a> {
         &self.operands[instr.sources.clone()]
     }
 
+    #[cfg(test)]
+    pub fn literals(&self) -> impl Iterator<Item = u64> {
+        self.operands.iter().filter_map(|operand| match *operand {
+            Operand::Literal(bits) => Some(bits),
+            _ => None,
+        })
+    }
+
     fn name(&mut self, text: &'a [u8]) -> Name {
         let next = Name(self.names.len());
         *self.names.entry(text).or_insert(next)
@@ -97,6 +123,10 @@ pub fn functions(text: &[u8]) -> impl Iterator<Item = Function<'_>> {
             }
         }
     })
+}
+
+fn is_number(token: &Token) -> bool {
+    token.text[0].is_ascii_digit()
 }
 
 struct Reader<'a> {
@@ -158,7 +188,7 @@ impl<'a> Reader<'a> {
     /// `.loc 1 2 3, function_name LABEL+4, inlined_at 1 2 3` ends with no semicolon.
     fn skip_location(&mut self) {
         loop {
-            while self.tokens.next_if(|token| token.text[0].is_ascii_digit()).is_some() {}
+            while self.tokens.next_if(is_number).is_some() {}
             if !self.takes(b",") {
                 return;
             }
@@ -177,6 +207,10 @@ impl<'a> Reader<'a> {
         let (first, mut first_end, mut in_vector) = (function.operands.len(), None, false);
         while let Some(token) = self.tokens.next() {
             let operand = match token.text {
+                b"-" if instr.format.is_none() => match self.tokens.next_if(is_number) {
+                    Some(number) => self.literal(number, None).negated(),
+                    None => continue,
+                },
                 b";" => break,
                 b"{" | b"}" => {
                     in_vector = token.text == b"{";
@@ -191,7 +225,7 @@ impl<'a> Reader<'a> {
                     self.skip_past(b"]");
                     base.map_or(Operand::Other, |_| Operand::Returned)
                 }
-                [b'0'..=b'9', ..] => self.literal(token, instr.format),
+                _ if is_number(&token) => self.literal(token, instr.format),
                 text if token.class == Class::Word => Operand::Name(function.name(text)),
                 _ => continue,
             };
@@ -215,8 +249,10 @@ impl<'a> Reader<'a> {
                 b".rz" | b".rm" | b".rp" => instr.rounding = Rounding::Directed,
                 b".rni" | b".rzi" | b".rmi" | b".rpi" => instr.rounding = Rounding::ToWholeNumber,
                 b".sat" => instr.saturates = true,
+                b".eq" => instr.tests_equality = true,
                 _ => {}
             }
+            instr.is_pair |= token.text.ends_with(b"x2");
             // As in `.L1::no_allocate`.
             while self.takes(b":") && self.takes(b":") {
                 self.tokens.next();
@@ -224,7 +260,6 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Without its sign, which recognition ignores.
     fn literal(&mut self, token: Token, format: Option<Format>) -> Operand {
         let fraction = self.tokens.next_if(|next| next.class == Class::Dotted);
         let text = &self.text[token.start..fraction.unwrap_or(token).end()];

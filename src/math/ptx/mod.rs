@@ -2,6 +2,8 @@
 
 mod body;
 mod order;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub(super) use body::functions;

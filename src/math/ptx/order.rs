@@ -7,8 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::body::{Function, Operand};
 
-/// Ranges of instructions. Each comes after all that lead to it, but for a loop's way back.
-pub fn blocks(function: &Function) -> Vec<Range<usize>> {
+pub struct Block {
+    pub instructions: Range<usize>,
+    /// The place in the order at which the innermost loop around it starts.
+    pub loop_head: Option<usize>,
+}
+
+/// Each comes after all that lead to it, but for a loop's way back.
+pub fn blocks(function: &Function) -> Vec<Block> {
     let instructions = &function.instructions;
     let leaves = |index: usize| {
         matches!(instructions[index].opcode, b"bra" | b"brx" | b"ret" | b"exit" | b"trap")
@@ -50,5 +56,20 @@ pub fn blocks(function: &Function) -> Vec<Range<usize>> {
         }
         order[before..].reverse();
     }
-    order.into_iter().map(|block| bounds[block]..bounds[block + 1]).collect()
+
+    let mut places = vec![0; count];
+    order.iter().enumerate().for_each(|(place, &block)| places[block] = place);
+    let mut loop_ends = vec![None; count];
+    for (place, &block) in order.iter().enumerate() {
+        let heads = successors(block).map(|successor| places[successor]);
+        heads.filter(|&head| head <= place).for_each(|head| loop_ends[head] = Some(place));
+    }
+    let mut open_loops = Vec::new();
+    let in_order = |(place, block): (usize, usize)| {
+        while open_loops.pop_if(|&mut (_, end)| end < place).is_some() {}
+        open_loops.extend(loop_ends[place].map(|end| (place, end)));
+        let loop_head = open_loops.last().map(|&(head, _)| head);
+        Block { instructions: bounds[block]..bounds[block + 1], loop_head }
+    };
+    order.into_iter().enumerate().map(in_order).collect()
 }

@@ -5,10 +5,15 @@
 
 use rustc_hash::FxHashMap;
 
-use super::body::{Function, Instruction, Name, Operand, Rounding};
+use super::body::{Format, Function, Instruction, Name, Operand, Rounding};
 use super::order;
-use crate::math::graph::{Format, Graph, Input, Kind, Node, NodeId, Operation};
+use crate::math::graph::{Graph, Input, Magnitude, Node};
+use crate::math::idioms::{CORRECTION, is_correction};
+use crate::math::operation::{Kind, Operation};
 use crate::math::values::Value;
+
+/// The label for what a cubin holds as no site at all: before sm_90, bfloat16 has only `fma`.
+const DISGUISED: &str = "only a sum or a product";
 
 pub fn trace(function: &Function) -> Graph {
     let unwritten =
@@ -20,13 +25,15 @@ pub fn trace(function: &Function) -> Graph {
         literals: Vec::new(),
         literal_ids: FxHashMap::default(),
         block: 0,
+        loop_head: 0,
     };
     for instr in &function.instructions {
         written_by(function, instr).for_each(|name| tracer.registers[name.0].writes_left += 1);
     }
     for block in order::blocks(function) {
         tracer.block += 1;
-        function.instructions[block].iter().for_each(|instr| tracer.execute(instr));
+        tracer.loop_head = block.loop_head.map_or(0, |place| place + 1);
+        function.instructions[block.instructions].iter().for_each(|instr| tracer.execute(instr));
     }
     tracer.graph
 }
@@ -56,6 +63,7 @@ struct Tracer<'a> {
     literals: Vec<u64>,
     literal_ids: FxHashMap<u64, u32>,
     block: usize,
+    loop_head: usize,
 }
 
 impl Tracer<'_> {
@@ -64,13 +72,31 @@ impl Tracer<'_> {
         let is_unpacking = self.function.destinations(instr).len() > 1;
         let value = match (instr.opcode, sources) {
             _ if let Some(operation) = operation(instr) => self.arithmetic(operation, instr),
+            (b"fma", &[a, b, c]) => {
+                let inputs = [a, b, c].map(|source| self.read(source));
+                self.graph
+                    .named
+                    .extend(self.half_fma(instr, inputs).map(|name| (instr.start, name)));
+                Value::OPAQUE
+            }
+            (b"cvt", _) if instr.format == Some(Format::Half) => {
+                self.graph.add(Node::start(instr.start, Operation::WIDEN))
+            }
+            (b"set", _) if instr.tests_equality => Value::TRUTH,
+            (b"and", &[_, Operand::Literal(mask)])
+                if let Some(operation) = Operation::masking(mask as u32) =>
+            {
+                self.graph.add(Node::start(instr.start, operation))
+            }
             (b"mov", &[source]) if is_unpacking => self.mix(&[source], Value::NOTHING),
             (b"mov", &[source]) => self.read(source),
             (b"neg" | b"abs", &[source]) if instr.format.is_some() => self.read(source),
             // Of a double, only the high word is followed.
             (b"mov", &[_, high]) => self.mix(&[high], Value::NOTHING),
             (b"selp", &[a, b, _]) | (b"slct", &[a, b, _]) => self.mix(&[a, b], Value::NOTHING),
-            (b"cvt" | b"min" | b"max", _) if instr.format.is_some() => {
+            (b"cvt" | b"min" | b"max", _)
+                if matches!(instr.format, Some(Format::Single | Format::Double)) =>
+            {
                 self.mix(sources, Value::NOTHING)
             }
             (b"ld", [Operand::Returned]) | (b"setp" | b"testp", _) => Value::NOTHING,
@@ -86,19 +112,41 @@ impl Tracer<'_> {
 
     fn arithmetic(&mut self, operation: Operation, instr: &Instruction) -> Value {
         let mut inputs = [Input::Variable(Value::NOTHING); 3];
-        let sources = self.function.sources(instr).iter().take(operation.roles().len());
-        for (input, &source) in inputs.iter_mut().zip(sources) {
-            *input = match self.read(source) {
-                Value::Constant(id) => {
-                    Input::Constant(operation.format().magnitude(self.literals[id as usize]))
+        // The compiler turns `1 / x` into this.
+        let given = usize::from(instr.opcode == b"rcp" && operation.is(Kind::Divide));
+        inputs[..given].fill(Input::Constant(Magnitude::of(1.0)));
+        let wanted = &mut inputs[given..operation.roles().len()];
+        for (input, &source) in wanted.iter_mut().zip(self.function.sources(instr)) {
+            let value = self.read(source);
+            *input = match self.literal(value) {
+                Some(bits) if operation.is_double() => {
+                    Input::Constant(Magnitude::of(f64::from_bits(bits)))
                 }
-                value => Input::Variable(value),
+                Some(bits) => Input::Constant(Magnitude::of(f32::from_bits(bits as u32).into())),
+                None => Input::Variable(value),
             };
         }
         let may_fuse = instr.rounding == Rounding::Unnamed && instr.is_arithmetic();
-        let node = Node { at: instr.start, operation, inputs, may_fuse };
-        self.graph.nodes.push(node);
-        Value::Result(NodeId(self.graph.nodes.len() as u32 - 1))
+        self.graph.add(Node { at: instr.start, may_fuse, operation, inputs })
+    }
+
+    fn half_fma(&self, instr: &Instruction, [a, b, c]: [Value; 3]) -> Option<&'static str> {
+        const SIGN: u64 = 0x8000;
+        let one = if instr.format == Some(Format::Bfloat) { 0x3f80 } else { 0x3c00 };
+        let is = |value, lane: u64| {
+            self.literal(value)
+                .is_some_and(|bits| bits == lane << 16 | lane || !instr.is_pair && bits == lane)
+        };
+        match () {
+            () if is_correction([a, b]) => Some(CORRECTION),
+            () if is(b, one) || is(b, SIGN | one) || is(c, SIGN) => Some(DISGUISED),
+            () => None,
+        }
+    }
+
+    fn literal(&self, value: Value) -> Option<u64> {
+        let Value::Constant(id) = value else { return None };
+        Some(self.literals[id as usize])
     }
 
     /// The result of a select, a conversion or an integer operation, which adds `own` to its sources.
@@ -111,7 +159,7 @@ impl Tracer<'_> {
                 value => mixed = self.graph.forks.join(mixed, value),
             }
         }
-        if mixed == Value::NOTHING { Value::OPAQUE } else { mixed }
+        if matches!(mixed, Value::NOTHING | Value::TRUTH) { Value::OPAQUE } else { mixed }
     }
 
     fn read(&mut self, operand: Operand) -> Value {
@@ -137,7 +185,11 @@ impl Tracer<'_> {
                 register.last = self.graph.forks.join(earlier, register.last);
                 match register.last {
                     // It may only be the first value of a loop's variable.
-                    Value::Constant(_) if register.writes_left > 0 => Value::OPAQUE,
+                    Value::Constant(_)
+                        if register.writes_left > 0 && register.block < self.loop_head =>
+                    {
+                        Value::OPAQUE
+                    }
                     value => value,
                 }
             }
@@ -159,21 +211,27 @@ impl Tracer<'_> {
     }
 }
 
+/// Of floats and doubles only.
 fn operation(instr: &Instruction) -> Option<Operation> {
+    let is_double = match instr.format? {
+        Format::Single => false,
+        Format::Double => true,
+        Format::Half | Format::Bfloat => return None,
+    };
     let kind = match instr.opcode {
         b"fma" | b"mad" => Kind::Fma,
         b"mul" => Kind::Multiply,
         b"add" | b"sub" => Kind::Add,
         b"cvt" if instr.rounding == Rounding::ToWholeNumber => Kind::Round,
-        b"rcp" => Kind::Reciprocal,
+        b"rcp" if instr.rounding == Rounding::Unnamed => Kind::Reciprocal,
+        b"div" if instr.rounding == Rounding::Unnamed => Kind::ApproximateDivide,
+        b"div" | b"rcp" => Kind::Divide,
+        b"sqrt" => Kind::Root,
         b"rsqrt" => Kind::ReciprocalRoot,
         b"ex2" => Kind::Exponential,
         b"lg2" => Kind::Logarithm,
-        b"sqrt" | b"sin" | b"cos" | b"tanh" => Kind::OtherApproximation,
-        b"div" => Kind::Divide,
-        b"set" if instr.format == Some(Format::Half) => Kind::Compare,
+        b"sin" | b"cos" | b"tanh" => Kind::OtherApproximation,
         _ => return None,
     };
-    let is_directed = instr.rounding == Rounding::Directed;
-    Some(Operation::new(kind, instr.format?, is_directed, instr.saturates))
+    Some(Operation::new(kind, is_double, instr.rounding == Rounding::Directed, instr.saturates))
 }

@@ -1,25 +1,23 @@
-//! `--keep math` keeps the library's fused operations, and none of the user's.
+//! With no flags the library's fused operations are kept, and none of the user's.
 
+mod builds;
 mod oracle;
+mod results;
 
 use std::collections::BTreeMap;
 
-use unfuse::{Arch, Keep, Precision, Selection, Site, SplitOptions};
+use unfuse::{Arch, Selection, Site, SplitOptions};
 
 use crate::files::fixture;
 
-/// `y = f(x); out = y * a + b` for each function in both precisions, for sm_70 and sm_90.
+/// `y = f(x); out = y * a + b` for each function in both precisions, for sm_70 and sm_90 and as PTX.
 const PLAIN: &str = "math/plain.fatbin";
-
-fn both_precisions() -> Selection {
-    let mut selection = Selection::default();
-    selection.ops = vec![Precision::F32, Precision::F64];
-    selection
-}
+/// The same for half and bfloat16, one lane and two, for sm_80 and as PTX.
+const HALVES: &str = "math/halves.fatbin";
 
 fn by_kernel(input: &[u8]) -> BTreeMap<(String, Arch), Vec<Site>> {
     let mut kernels = BTreeMap::<_, Vec<_>>::new();
-    for site in unfuse::list(input, &both_precisions()).unwrap() {
+    for site in unfuse::list(input, &builds::every_site()).unwrap() {
         kernels.entry((site.kernel.clone(), site.arch)).or_default().push(site);
     }
     kernels
@@ -28,12 +26,23 @@ fn by_kernel(input: &[u8]) -> BTreeMap<(String, Arch), Vec<Site>> {
 #[test]
 fn beside_each_function_only_the_user_s_site_is_left() {
     let kernels = by_kernel(&fixture(PLAIN));
-    assert!(kernels.len() > 2 * 2 * 80);
+    assert!(kernels.len() > 2 * 2 * 100);
     for (kernel, sites) in kernels {
         let own: Vec<_> = sites.iter().filter(|site| site.math.is_none()).collect();
         assert_eq!(own.len(), 1, "{kernel:?}: {own:#?}");
         // On sm_70 it takes `a` or `b` straight from the parameters, as no site of the library does.
         assert!(kernel.1.number() != 70 || own[0].text.contains("c[0x0]"), "{own:#?}");
+    }
+}
+
+#[test]
+fn beside_each_function_of_halves_only_the_user_s_site_is_left() {
+    let kernels = by_kernel(&fixture(HALVES));
+    assert!(kernels.len() > 2 * 16);
+    for ((kernel, _), sites) in kernels {
+        let own: Vec<_> = sites.iter().filter(|site| site.math.is_none()).collect();
+        assert_eq!(own.len(), 1, "{kernel}: {own:#?}");
+        assert!(own[0].text.contains("c[0x0]"), "{own:#?}");
     }
 }
 
@@ -62,11 +71,10 @@ fn sites_are_labelled_with_their_function() {
 
 #[test]
 fn both_paths_are_kept_on_every_target() {
-    let mut options = SplitOptions::new(both_precisions());
-    options.selection.keep.push(Keep::Math);
     for arch in [70, 75, 80, 86, 90, 100, 120] {
+        let input = fixture(&format!("sm_{arch}/divide.cubin"));
         let report =
-            unfuse::split(&fixture(&format!("sm_{arch}/divide.cubin")), &options).unwrap().report;
+            unfuse::split(&input, &SplitOptions::new(Selection::default())).unwrap().report;
         // The source has six fmaf, each on the way into a sequence or out of one.
         assert_eq!((report.split, report.math_split), (6, 0), "sm_{arch}");
         assert_eq!(report.fused.math, report.kept);
@@ -77,10 +85,9 @@ fn both_paths_are_kept_on_every_target() {
 fn ordinary_numerical_code_is_not_taken_for_the_library() {
     for arch in [70, 80, 90] {
         for kernel in ["horner", "nbody", "sgemm", "stencil", "double_word", "serial_dot"] {
-            let sites =
-                unfuse::list(&fixture(&format!("sm_{arch}/{kernel}.cubin")), &both_precisions())
-                    .unwrap();
-            assert!(!sites.is_empty() && sites.iter().all(|site| site.math.is_none()), "{kernel}");
+            let kernels = by_kernel(&fixture(&format!("sm_{arch}/{kernel}.cubin")));
+            assert!(!kernels.is_empty(), "{kernel}");
+            assert!(kernels.values().flatten().all(|site| site.math.is_none()), "{kernel}");
         }
     }
 }

@@ -1,52 +1,128 @@
-//! Kernels of shapes that the signatures were not learnt from, held against the compiler: its line
-//! tables tell the user's sites, and what `-fmad=false` leaves fused is what must be kept.
+//! Kernels of shapes that the signatures were not learnt from, held against the compiler. Its line
+//! tables tell the user's sites, and `-fmad=false` tells what must be kept and what must come out.
 
-use std::process::Command;
+use std::collections::BTreeMap;
 
-use super::by_kernel;
-use crate::files::{fixture_path, read};
+use unfuse::Site;
+use unfuse::launch::{Backend, Emulator};
 
-/// `source` is in `cubins/math`, and `shape` is for `probes.cu`.
-fn compile(source: &str, shape: &str, arch: &str, flag: &str) -> Vec<u8> {
-    let output = tempfile::NamedTempFile::new().unwrap();
-    let status = Command::new("nvcc")
-        .args(["-w", "-Wno-deprecated-gpu-targets", "-cubin", "-arch", arch, flag])
-        .arg(format!("-DSHAPE={shape}"))
-        .arg(fixture_path("math").join(source))
-        .arg("-o")
-        .arg(output.path())
-        .status();
-    assert!(status.expect("nvcc is on PATH").success());
-    read(output.path())
+use super::builds::Toolkit;
+use super::{by_kernel, results};
+
+/// The library contracts sums of its own in these, and those stay fused.
+const OWN_CONTRACTIONS: &str = "jn*__float y0__double y1__double yn*__double";
+/// Of constants alone, too little may be left of these to tell them from the user's arithmetic.
+const UNCERTAIN_OF_CONSTANTS: &str = "*norm_of_*__double cbrt__double rsqrt_rn__* jn*__float yn*__float normcdf__float fmod*__float rem*__float asinh__float sincos*__float log2__float sqrt_ru__float";
+
+/// As in `sin__float`, or a formula's name from `_Z3runI6lengthfEv...`.
+fn short_name(kernel: &str) -> String {
+    let Some(rest) = kernel.strip_prefix("_Z3runI") else { return kernel.into() };
+    let name = rest.trim_start_matches(char::is_numeric).split("Ev").next().unwrap();
+    let (name, letter) = name.split_at(name.len() - 1);
+    format!("{name}__{}", if letter == "f" { "float" } else { "double" })
 }
 
-fn check(source: &str, shape: &str, arch: &str) {
-    let kernels = by_kernel(&compile(source, shape, arch, "-lineinfo"));
-    let oracle = by_kernel(&compile(source, shape, arch, "-fmad=false"));
-    assert!(oracle.len() > 50);
-    let mut faults = Vec::new();
-    for (kernel, sites) in &kernels {
-        let kept: Vec<_> = sites.iter().filter(|site| site.math.is_some()).collect();
-        let needed = oracle.get(kernel).map_or(0, Vec::len);
-        if kept.len() < needed {
-            faults.push(format!("{}: {} kept of {needed}", kernel.0, kept.len()));
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|listed| wildmatch::WildMatch::new(listed).matches(name))
+}
+
+fn is_the_user_s(site: &Site) -> bool {
+    let file = site.file.as_deref().unwrap_or_default();
+    let mut files = site.inlined_at.iter().map(|call| &*call.file).chain([file]);
+    file.ends_with("/user_formulas.cu") || files.any(|file| file.ends_with("/user.h"))
+}
+
+/// Gives the faults, and prints how often the library's own contractions change a result.
+fn faults(toolkit: &Toolkit, source: &str, flags: &str, arch: &str, blocks: u32) -> Vec<String> {
+    let builds = toolkit.build(source, flags, arch);
+    let [original, reference, split, from_ptx] =
+        [&builds.original, &builds.reference, &builds.split, &builds.from_split_ptx]
+            .map(|cubin| by_kernel(cubin));
+    assert!(original.len() > 20);
+    let place = format!("{} {source} {flags} {arch}", toolkit.0.display());
+    let (mut faults, mut changed) = (Vec::new(), BTreeMap::new());
+    for (kernel, sites) in &original {
+        let name = short_name(&kernel.0);
+        if flags.contains("=constants") && is_listed(UNCERTAIN_OF_CONSTANTS, &name) {
+            continue;
         }
-        let own = kept.iter().filter(|site| {
-            site.file
-                .as_ref()
-                .is_some_and(|f| f.ends_with("/user.h") || f.ends_with("/user_formulas.cu"))
-        });
-        faults.extend(own.map(|site| format!("{} is the user's", site.id)));
+        let mut fault = |text: String| faults.push(format!("{place} {name}: {text}"));
+        let [needed, left, left_in_ptx] =
+            [&reference, &split, &from_ptx].map(|all| all.get(kernel).map_or(0, Vec::len));
+        if left < needed {
+            fault(format!("{left} kept of {needed}"));
+        }
+        if left != left_in_ptx {
+            fault(format!("{left} kept, but {left_in_ptx} from the PTX"));
+        }
+        for site in sites.iter().filter(|site| site.math.is_some() && is_the_user_s(site)) {
+            fault(format!("{} is the user's", site.offset));
+        }
+        // The tests above only count the sites of the reference, so none must escape them.
+        if !flags.contains("=constants") {
+            for site in
+                reference.get(kernel).into_iter().flatten().filter(|site| site.math.is_none())
+            {
+                fault(format!("{} is missed under -fmad=false", site.offset));
+            }
+        }
+
+        // The emulator reads the wrong word of an immediate in `MUFU.RCP64H`.
+        if name.ends_with("constants__double") {
+            continue;
+        }
+        // Integers would need other inputs.
+        if !Emulator::default().supports(kernel.1) || flags.contains("INTEGERS") {
+            continue;
+        }
+        let [expected, got, got_from_ptx] =
+            [&builds.reference, &builds.split, &builds.from_split_ptx]
+                .map(|cubin| results::run(cubin, &kernel.0, blocks));
+        let differences = |other: &[u64]| got.iter().zip(other).filter(|(a, b)| a != b).count();
+        match (differences(&expected), differences(&got_from_ptx)) {
+            (0, 0) => {}
+            (count, 0) if is_listed(OWN_CONTRACTIONS, &name) => {
+                _ = changed.insert(name.clone(), count)
+            }
+            (count, 0) => fault(format!("{count} results differ from -fmad=false")),
+            (_, count) => fault(format!("{count} results differ from those of the split PTX")),
+        }
     }
-    let unrecognised = oracle.values().flatten().filter(|site| site.math.is_none());
-    faults.extend(unrecognised.map(|site| format!("{} is missed under -fmad=false", site.id)));
-    assert!(faults.is_empty(), "{source} {shape} for {arch}:\n{}", faults.join("\n"));
+    println!(
+        "{place}: {} kernels; results changed in {blocks} blocks: {changed:?}",
+        original.len()
+    );
+    faults
+}
+
+fn check(source: &str, flags: &str, arch: &str) {
+    let faults = faults(&Toolkit::default(), source, flags, arch, 6);
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// With each toolkit that has the target.
+fn check_widely(blocks: u32, cases: &[(&str, &str, &str)]) {
+    let mut all = Vec::new();
+    for toolkit in Toolkit::all() {
+        let possible = cases.iter().filter(|(_, _, arch)| toolkit.has(arch));
+        all.extend(
+            possible
+                .flat_map(|(source, flags, arch)| faults(&toolkit, source, flags, arch, blocks)),
+        );
+    }
+    assert!(all.is_empty(), "{}", all.join("\n"));
 }
 
 #[test]
 #[ignore = "needs nvcc"]
 fn the_user_s_arithmetic_on_argument_and_result_is_split() {
-    check("probes.cu", "argument", "sm_80");
+    check("probes.cu", "-DSHAPE=argument", "sm_80");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn the_user_s_arithmetic_on_halves_is_split() {
+    check("probes.cu", "-DSHAPE=argument -DHALVES", "sm_90");
 }
 
 #[test]
@@ -56,11 +132,57 @@ fn formulas_that_resemble_the_library_are_split() {
 }
 
 #[test]
-#[ignore = "needs nvcc 12"]
+#[ignore = "needs nvcc, or UNFUSE_TOOLKITS"]
+fn slow_every_function_gives_the_bits_of_fmad_false() {
+    check_widely(
+        128,
+        &[
+            ("probes.cu", "-DSHAPE=plain", "sm_80"),
+            ("probes.cu", "-DSHAPE=plain -DHALVES", "sm_80"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs nvcc, or UNFUSE_TOOLKITS"]
 fn slow_every_shape_agrees_with_the_compiler() {
-    for shape in ["plain", "argument", "sums", "uses", "uniform", "loop", "guarded"] {
-        for arch in ["sm_70", "sm_90"] {
-            check("probes.cu", shape, arch);
-        }
-    }
+    check_widely(
+        6,
+        &[
+            ("probes.cu", "-DSHAPE=argument", "sm_120"),
+            ("probes.cu", "-DSHAPE=sums", "sm_75"),
+            ("probes.cu", "-DSHAPE=uses", "sm_86"),
+            ("probes.cu", "-DSHAPE=uniform", "sm_100"),
+            ("probes.cu", "-DSHAPE=loop", "sm_70"),
+            ("probes.cu", "-DSHAPE=guarded", "sm_90"),
+            ("probes.cu", "-DSHAPE=uses -DHALVES", "sm_75"),
+            ("probes.cu", "-DSHAPE=sums -DHALVES", "sm_120"),
+            ("probes.cu", "-DSHAPE=argument -DQUADS", "sm_100"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs nvcc, or UNFUSE_TOOLKITS"]
+fn slow_formulas_agree_with_the_compiler() {
+    check_widely(
+        6,
+        &[
+            ("user_formulas.cu", "", "sm_75"),
+            ("user_formulas.cu", "-use_fast_math", "sm_80"),
+            ("user_formulas.cu", "-DINTEGERS", "sm_120"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs nvcc, or UNFUSE_TOOLKITS"]
+fn slow_functions_of_constants_agree_with_the_compiler() {
+    check_widely(
+        1,
+        &[
+            ("probes.cu", "-DSHAPE=constants -DX=0.45 -DY=2.3", "sm_80"),
+            ("probes.cu", "-DSHAPE=constants -DX=10 -DY=0.7", "sm_90"),
+        ],
+    );
 }
