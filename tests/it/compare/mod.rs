@@ -7,6 +7,7 @@ mod comparing;
 mod gpu;
 mod launches;
 mod saving;
+mod recompiling;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

@@ -1,9 +1,9 @@
-//! The README's commands run as written, and the documents' links lead somewhere.
+//! The commands of the README and the manual run as written, and the documents' links lead somewhere.
 //!
 //! Each line of an `sh` block must succeed. In a `console` block each `$` line must too, and must
 //! print the lines shown below it, in that order; `...` stands for anything.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -37,10 +37,36 @@ fn examples(markdown: &str) -> Vec<Example> {
     examples
 }
 
+fn documents() -> Vec<PathBuf> {
+    let mut documents = files_below(&root().join("docs"));
+    documents.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    documents.push(root().join("README.md"));
+    documents
+}
+
 #[test]
 fn the_readmes_commands_print_what_it_shows() {
     let examples = examples(&fs::read_to_string(root().join("README.md")).unwrap());
     assert!(examples.iter().any(|example| example.command.contains("split")));
+    run(examples);
+}
+
+/// Those that start from a shipped file, or from what such a command wrote in a `console` block.
+#[test]
+fn the_manuals_commands_print_what_it_shows() {
+    let mut count = 0;
+    for document in documents().iter().filter(|path| !path.ends_with("README.md")) {
+        let mut examples = examples(&fs::read_to_string(document).unwrap());
+        examples.retain(|Example { command, shown }| {
+            command.starts_with("unfuse ") && (command.contains(" cubins/") || !shown.is_empty())
+        });
+        count += examples.len();
+        run(examples);
+    }
+    assert!(count >= 7, "{count}");
+}
+
+fn run(examples: Vec<Example>) {
     let folder = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(root().join("cubins"), folder.path().join("cubins")).unwrap();
     let binaries = Path::new(env!("CARGO_BIN_EXE_unfuse")).parent().unwrap();
@@ -64,10 +90,7 @@ fn the_readmes_commands_print_what_it_shows() {
 
 #[test]
 fn links_between_documents_lead_to_files() {
-    let mut documents = files_below(&root().join("docs"));
-    documents.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
-    documents.push(root().join("README.md"));
-    for document in documents {
+    for document in documents() {
         let text = fs::read_to_string(&document).unwrap();
         let prose: String = text.split('`').step_by(2).collect();
         let targets = prose.split("](").skip(1).flat_map(|rest| rest.split([')', '#']).next());
