@@ -11,7 +11,7 @@ use crate::cubin::Cubin;
 use crate::error::{Error, Result};
 use crate::isa::Arch;
 use crate::launch::{Abort, Backend, Launch, Outcome};
-use crate::pipeline::{Split, SplitOptions, list, split};
+use crate::pipeline::{Split, SplitOptions, list_entry, split};
 use crate::select::{Selection, Site};
 
 /// Beside the inputs: the results of two runs, and what a running kernel has written.
@@ -51,8 +51,8 @@ impl<'a> Experiment<'a> {
         progress: &'a dyn Fn(Run),
     ) -> Result<Self> {
         let mut selection = options.split.selection.clone();
-        let Located { cubin: bytes, arch, kernel, backend, mut notes } =
-            locate(input, &launch.kernel, &selection.archs, backends)?;
+        let Located { entry, cubin: bytes, arch, kernel, backend, mut notes } =
+            locate(input, &launch.kernel, &selection, backends)?;
         let mut launch = Launch { kernel, ..launch.clone() };
         let cubin = Cubin::parse(&bytes)?;
         notes.extend(variables::resolve(&mut launch.symbols, &cubin)?);
@@ -69,7 +69,7 @@ impl<'a> Experiment<'a> {
 
         // As a glob, the name `f` also matches the kernel `ns::f`.
         let own_sites = |selection: &Selection| -> Result<Vec<Site>> {
-            let mut sites = list(&bytes, selection)?;
+            let mut sites = list_entry(input, entry, selection)?;
             sites.retain(|site| others.iter().all(|other| other.name != site.kernel));
             Ok(sites)
         };

@@ -10,12 +10,15 @@ use crate::cubin::Cubin;
 use crate::error::{Error, Result};
 use crate::isa::{Arch, Target};
 use crate::launch::{Backend, Launch};
-use crate::select::{Spellings, demangle, kernel_likeness, listed};
+use crate::pipeline::list_entry;
+use crate::select::{Selection, Spellings, demangle, kernel_likeness, listed};
 
 /// How many names an error lists.
 const LISTED: usize = 8;
 
 pub(super) struct Located<'a> {
+    /// Among the entries of the input.
+    pub entry: usize,
     pub cubin: Vec<u8>,
     pub arch: Arch,
     /// The mangled name.
@@ -35,7 +38,7 @@ struct Build {
 pub(super) fn locate<'a>(
     input: &[u8],
     name: &str,
-    archs: &[Arch],
+    selection: &Selection,
     backends: &[&'a dyn Backend],
 ) -> Result<Located<'a>> {
     let container = Container::parse(input).map_err(|error| error.within("the input"))?;
@@ -55,9 +58,18 @@ pub(super) fn locate<'a>(
     let archs_of =
         |builds: &[&Build]| listed(builds.iter().map(|b| b.arch).collect::<BTreeSet<_>>());
     let built_for = format!("{} is built for {}", demangle(kernel), archs_of(&builds));
-    builds.retain(|build| archs.is_empty() || archs.contains(&build.arch));
+    // The inputs of a device link are not what runs.
+    narrow(&mut builds, |build| !entries[build.entry].is_link_leftover());
+    let gpus = &selection.archs;
+    let best = |gpu: &Arch| gpu.best_cubins(builds.iter().map(|build| build.arch));
+    let loaded: Vec<_> = gpus.iter().flat_map(best).collect();
+    builds.retain(|build| gpus.is_empty() || loaded.contains(&build.arch));
     if builds.is_empty() {
-        return Err(Error::input(format!("{built_for}, and not for {}", listed(archs))));
+        return Err(Error::input(format!("{built_for}, and not for {}", listed(gpus))));
+    }
+    if builds.len() > 1 && !selection.sites.is_empty() {
+        let has_sites = |sites: Vec<_>| !sites.is_empty();
+        narrow(&mut builds, |build| list_entry(input, build.entry, selection).is_ok_and(has_sites));
     }
 
     let mut notes = Vec::new();
@@ -71,15 +83,23 @@ pub(super) fn locate<'a>(
             notes.push(format!("{built_for}; this is {arch}, and `--arch` picks another"));
         }
         if let copies @ 2.. = builds.iter().filter(|build| build.arch == arch).count() {
-            notes.push(format!("{copies} cubins for {arch} hold this kernel; this is the first"));
+            notes.push(format!("{copies} cubins for {arch} hold this kernel; this is the first, and `--site` picks another"));
         }
         let cubin = entries[entry].unpack()?.into_owned();
-        return Ok(Located { cubin, arch, kernel: kernel.to_owned(), backend, notes });
+        return Ok(Located { entry, cubin, arch, kernel: kernel.to_owned(), backend, notes });
     }
     Err(Error::Unsupported(format!(
         "{built_for}, but {}; build it for another architecture, or try another `--device`",
         notes.join(" and ")
     )))
+}
+
+/// Keeps the preferred builds, if there are any.
+fn narrow(builds: &mut Vec<&Build>, is_preferred: impl Fn(&Build) -> bool) {
+    let preferred: Vec<_> = builds.iter().copied().filter(|build| is_preferred(build)).collect();
+    if !preferred.is_empty() {
+        *builds = preferred;
+    }
 }
 
 fn is_readable_cubin(entry: &Entry) -> bool {
@@ -104,7 +124,7 @@ fn no_kernels(entries: &[Entry]) -> Error {
     }
     Error::Unsupported(
         "the input holds no cubin for sm_70 or later, and PTX and LTO-IR cannot be run; \
-         compile it with `nvcc -cubin -arch=sm_70` or the like"
+         compile it with `nvcc -cubin -arch=sm_80` or the like"
             .to_owned(),
     )
 }

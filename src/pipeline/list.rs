@@ -21,7 +21,6 @@ pub fn list(input: &[u8], selection: &Selection) -> Result<Vec<Site>> {
 
 /// The sites of one of [`Container::entries`], with the IDs that they have in the whole input.
 /// The selection's `archs` do not count, and a plain ID means that entry's site.
-#[allow(dead_code)]
 pub(crate) fn list_entry(input: &[u8], entry: usize, selection: &Selection) -> Result<Vec<Site>> {
     list_taken(&Selector::of_entry(selection, &Container::parse(input)?, entry)?)
 }

@@ -24,7 +24,6 @@ Forms of --arg, and of what follows NAME= in --symbol:
 const EMULATED: &str = "this ran in the emulator on the CPU";
 
 #[derive(clap::Args)]
-#[group(id = "launching", multiple = true)]
 #[command(next_help_heading = "Launch (--kernel names the kernel, unless there is only one)")]
 pub struct LaunchArgs {
     /// Blocks in the grid
@@ -51,10 +50,9 @@ pub struct LaunchArgs {
     /// Where to run; `auto` takes a GPU that can run the code, and else the emulator
     #[arg(long, value_enum, default_value_t = Device::Auto)]
     device: Device,
-    /// Stop a run on the GPU after this long
-    #[arg(long, value_name = "SECONDS", value_parser = seconds,
-          default_value = Gpu::DEFAULT_TIME_LIMIT.as_secs().to_string())]
-    timeout: Duration,
+    /// Take a run on the GPU [default: 60], or of your own test, to hang after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
     /// Stop the emulator after this many warp instructions in one block
     #[arg(long, value_name = "N", value_parser = parse_count::<u64>,
           default_value_t = Emulator::DEFAULT_BUDGET)]
@@ -100,6 +98,10 @@ pub fn open_gpu(time_limit: Duration) -> anyhow::Result<Gpu> {
 }
 
 impl LaunchArgs {
+    /// The flags that mean nothing without a launch.
+    pub const OWN: [&str; 9] =
+        ["grid", "block", "shared", "args", "symbols", "seed", "launch", "device", "budget"];
+
     /// `kernels` are the values of `--kernel`.
     pub fn launch(&self, kernels: &[String]) -> anyhow::Result<Launch> {
         let (mut launch, doubts) = match (&self.launch, &self.grid, &self.block) {
@@ -132,10 +134,11 @@ impl LaunchArgs {
         &self,
         job: impl FnOnce(&[&dyn Backend], &dyn Fn(Run)) -> unfuse::Result<T>,
     ) -> anyhow::Result<(T, Remarks)> {
+        let timeout = self.timeout.unwrap_or(Gpu::DEFAULT_TIME_LIMIT);
         let gpu = match self.device {
-            Device::Auto => open_gpu(self.timeout).map_err(|error| format!("{error:#}")),
+            Device::Auto => open_gpu(timeout).map_err(|error| format!("{error:#}")),
             Device::Cpu => Err("`--device cpu` was given".into()),
-            Device::Gpu => Ok(open_gpu(self.timeout)?),
+            Device::Gpu => Ok(open_gpu(timeout)?),
         };
         let bar = ui::progress_bar("running");
         let emulator = (self.device != Device::Gpu).then(|| self.emulator(bar.clone()));

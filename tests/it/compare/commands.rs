@@ -1,7 +1,7 @@
 //! `bisect` with the user's own test.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use unfuse::compare::{Doubt, Granularity, Options, Run, Verdict, bisect_with};
 use unfuse::{Selection, list};
@@ -159,4 +159,41 @@ fn a_test_that_breaks_for_good_is_inconclusive() {
     let bisection = bisect_with(&cubin, &Options::default(), |_, run| Ok(run.number == 1)).unwrap();
     assert_eq!(bisection.verdict, Verdict::Inconclusive(Doubt::Unrepeatable));
     assert!(bisection.culprits.is_empty());
+}
+
+#[test]
+fn a_test_that_hangs_is_stopped_and_names_its_line() {
+    let folder = TempDir::new().unwrap();
+    let mut command = unfuse("bisect", fixture_path("verdicts/spins_when_split.cubin"));
+    command.current_dir(&folder).env("UNFUSE", env!("CARGO_BIN_EXE_unfuse"));
+    let script = "\"$UNFUSE\" list out | grep -q split.cu:4 || sleep 600";
+    let run = command.args(["-o", "out", "--timeout=1.5", "--", "sh", "-c", script]).assert();
+    assert_holds(&stdout(run.success()), &["1 of 2 sites", "split.cu:4", "makes it hang"]);
+}
+
+#[test]
+fn a_variant_differs_in_the_chosen_sites_alone() {
+    let fatbin = fixture("containers/stored.fatbin");
+    let all = list(&fatbin, &Selection::default()).unwrap();
+    let mut options = Options::default();
+    options.by = Granularity::Site;
+    let test = |variant: &[u8], run: Run| {
+        let entries = unfuse::verify(&fatbin, variant)?;
+        let fused = list(variant, &Selection::default())?;
+        assert_eq!((fused.len() + run.split, entries.dropped), (all.len(), 0));
+        assert!(entries.rewritten <= run.split, "{entries:?}");
+        Ok(fused.iter().any(|site| (site.arch, &site.kernel) == (all[0].arch, &all[0].kernel)))
+    };
+    let culprits = bisect_with(&fatbin, &options, test).unwrap().culprits;
+    assert!(!culprits.is_empty() && culprits.iter().all(|site| site.arch == all[0].arch));
+}
+
+#[test]
+fn a_bisection_in_place_keeps_the_files_other_names() {
+    let folder = TempDir::new().unwrap();
+    let mut command = bisect(&folder, "app", "\"$UNFUSE\" list app | grep range_edges.cu:11");
+    let [app, other] = ["app", "other"].map(|name| folder.path().join(name));
+    fs::hard_link(&app, &other).unwrap();
+    assert_eq!(lines(command.assert()), [11]);
+    assert_eq!(fs::metadata(app).unwrap().ino(), fs::metadata(other).unwrap().ino());
 }

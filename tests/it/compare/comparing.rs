@@ -150,3 +150,17 @@ fn a_page_replaces_only_a_page() {
         case.command("compare").arg("--html=page.html").assert().success();
     }
 }
+
+#[test]
+fn arch_picks_the_build_that_such_a_gpu_would_run() {
+    let case = Case::new("serial_dot");
+    let on = |arch| {
+        let mut command = case.command_on("compare", &case.cubin("sm_80"), "cpu");
+        command.args(["--arch", arch]);
+        command
+    };
+    assert_eq!(json(&mut on("8.9"))["arch"], "sm_80");
+    for other in ["sm_75", "sm_87", "sm_90"] {
+        assert_holds(&stderr(on(other).assert().code(2)), &["is built for sm_80", other]);
+    }
+}

@@ -37,7 +37,7 @@ pub struct Args {
     /// A cubin, fatbin, object, archive, shared library or executable
     input: PathBuf,
     /// Where to put each variant before COMMAND runs; may be INPUT, which is restored afterwards
-    #[arg(short, long, requires = "command", conflicts_with_all = ["launching", "tolerance"])]
+    #[arg(short, long, requires = "command", conflicts_with = "tolerance", conflicts_with_all = LaunchArgs::OWN)]
     output: Option<PathBuf>,
     /// Your own test, which uses OUTPUT and exits with 0 to pass
     #[arg(last = true, requires = "output")]
@@ -93,7 +93,8 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     };
     let (bisection, tried) = match &args.output {
         Some(output) => {
-            let test = command::Test { output, command: &args.command, time_limit: None };
+            let test =
+                command::Test { output, command: &args.command, time_limit: args.launch.timeout };
             (test.bisect(&args.input, &input, &options, announce)?, Tried::Command)
         }
         None => {
