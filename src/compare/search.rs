@@ -17,6 +17,8 @@ const MOST_OF_THE_HARM: f64 = 0.75;
 /// After this many culprits, where a third of all tried are, small sets are tried one by one.
 const DENSE_AFTER: usize = 6;
 const SMALL_SET: usize = 32;
+/// So many descents in a row end in nothing where errors only add up.
+const MOST_MISSES: usize = 12;
 /// Last bits combine in more ways than anyone will read, and each member costs several runs.
 const MOST_TEAMS: usize = 4;
 /// Unless it is the only answer.
@@ -72,18 +74,19 @@ impl<'a, 'o> Search<'a, 'o> {
     }
 
     fn next_alone(&mut self) -> Result<Option<Set>> {
-        // Where a descent ends in nothing, the sets that it passed are the quickest way to a culprit.
-        let mut has_missed = false;
-        while !self.leads.is_empty() && !self.oracle.is_unreliable() {
+        let mut misses = 0;
+        while !self.leads.is_empty() && misses < MOST_MISSES && !self.oracle.is_unreliable() {
             let gravest = (0..self.leads.len())
                 .max_by(|&a, &b| self.leads[a].gravity.total_cmp(&self.leads[b].gravity));
-            let next = gravest.filter(|_| !has_missed).unwrap_or(self.leads.len() - 1);
+            // After a miss, the sets that the descent passed are the quickest way to a first culprit.
+            let next = gravest.filter(|_| misses == 0 || self.found > 0);
+            let next = next.unwrap_or(self.leads.len() - 1);
             let Lead { set, gravity, is_measured } = self.leads.remove(next);
             let is_dense = self.found >= DENSE_AFTER && self.cleared <= 2 * self.found;
             if is_dense && (2..=SMALL_SET).contains(&set.len()) {
                 let alone = |&one| Lead { set: vec![one], gravity, is_measured: false };
                 self.leads.extend(set.iter().rev().map(alone));
-            } else if !is_measured && set.len() > 1 {
+            } else if !is_measured {
                 if let Some(gravity) = self.measure(&set)? {
                     self.leads.push(Lead { set, gravity, is_measured: true });
                 }
@@ -92,9 +95,10 @@ impl<'a, 'o> Search<'a, 'o> {
                 if self.oracle.surely_changes(&one)? {
                     return Ok(Some(one));
                 }
-                (self.cleared, has_missed) = (self.cleared + 1, true);
+                (self.cleared, misses) = (self.cleared + 1, misses + 1);
             }
         }
+        self.leads.clear();
         Ok(None)
     }
 
@@ -147,6 +151,10 @@ impl<'a, 'o> Search<'a, 'o> {
             }
             let tipping = self.shortest_prefix(length, stride, &team)? - 1;
             team.insert(0, self.remaining[tipping]);
+            if !self.oracle.surely_changes(&[&self.remaining[..tipping], &team].concat())? {
+                // It tipped by chance, which the oracle now knows.
+                return Ok(Some(Set::new()));
+            }
             // The members of a large team lie close together.
             stride = if team.len() > 2 { length - tipping } else { tipping };
             length = tipping;
@@ -280,7 +288,7 @@ mod tests {
         };
         let found = search(1000, true, harm);
         assert_eq!((found.sorted(), found.rest_changes), (vec![vec![17]], true));
-        assert!(found.tests < 350, "{} tests", found.tests);
+        assert!(found.tests < 200, "{} tests", found.tests);
     }
 
     #[test]

@@ -102,7 +102,8 @@ impl Target {
         let known = TARGETS.iter().find(|target| target.number == arch.number());
         known.ok_or_else(|| {
             Error::Unsupported(format!(
-                "{arch} is not supported: unfuse reads code for sm_70 (Volta) to sm_121"
+                "{arch} is not supported: unfuse reads code for sm_70 (Volta) to sm_121; build it for one \
+                 of those, as with `nvcc -arch=sm_80`"
             ))
         })
     }

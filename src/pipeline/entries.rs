@@ -4,7 +4,7 @@ use super::UncoveredKind;
 use crate::container::ptx::Ptx;
 use crate::container::{Container, Content, Entry, Kind};
 use crate::cubin::Cubin;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::isa::{Arch, Target};
 use crate::select::Selector;
 use crate::verify::Fault;
@@ -78,9 +78,5 @@ pub fn require_supported_code(container: &Container) -> Result<()> {
             _ => return Ok(()),
         }
     }
-    problems.pop().map_or(Ok(()), |problem| {
-        Err(Error::Unsupported(format!(
-            "{problem}; build it for one of those, as with `nvcc -arch=sm_80`"
-        )))
-    })
+    problems.pop().map_or(Ok(()), Err)
 }

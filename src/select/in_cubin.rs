@@ -70,7 +70,8 @@ impl Selector<'_> {
             return Ok((History::Original, choices));
         }
         let own = self.stamp(entry, cubin);
-        if stamps.iter().all(|stamp| stamp.selection != own) {
+        // Exact sites were listed in this very file, whatever lay at their offsets before.
+        if self.selection.is_exact() || stamps.iter().all(|stamp| stamp.selection != own) {
             return Ok((History::SplitOtherwise, choices));
         }
         self.was_applied.store(true, Relaxed);

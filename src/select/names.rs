@@ -9,9 +9,20 @@ pub fn demangle(name: &str) -> String {
 }
 
 fn demangle_with(name: &str, options: &DemangleOptions) -> Option<String> {
+    if let Some(own) = without_file_prefix(name) {
+        return Some(demangle_with(own, options).unwrap_or_else(|| own.to_owned()));
+    }
     // Without this test a kernel named `f` or `d` would be read as the type `float` or `double`.
     let mangled = name.starts_with("_Z").then_some(name)?;
     Symbol::new(mangled).ok()?.demangle_with_options(options).ok()
+}
+
+/// Under `-rdc`, a `static` name follows `__nv_static_LENGTH_FILE_`.
+fn without_file_prefix(name: &str) -> Option<&str> {
+    let (length, rest) = name.strip_prefix("__nv_static_")?.split_once('_')?;
+    rest.get(length.parse().ok()?..)?
+        .strip_prefix('_')
+        .filter(|own| !own.starts_with("__nv_static_"))
 }
 
 /// The ways in which a user may write a kernel's name: mangled, then as in
@@ -89,6 +100,12 @@ mod tests {
         for glob in ["ax", "ns", "axpy<double>*", "float"] {
             assert!(!matches(glob), "{glob}");
         }
+    }
+
+    #[test]
+    fn a_static_name_loses_the_prefix_that_rdc_gives_it() {
+        assert_eq!(demangle("__nv_static_32__69b6a87b_12_variables_cu_preset_bias"), "bias");
+        assert_eq!(demangle("__nv_static_5__a_cu__Z1fPf"), "f(float*)");
     }
 
     #[test]

@@ -6,8 +6,8 @@ mod commands;
 mod comparing;
 mod gpu;
 mod launches;
-mod saving;
 mod recompiling;
+mod saving;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

@@ -24,7 +24,7 @@ fn assert_verdict(cubin: &str, words: &str, verdict: &str, reason: &str) {
         assert_eq!(report["verdict"], verdict, "{subcommand} {words}");
         assert_holds(report["reason"].as_str().unwrap_or_default(), &[reason]);
         let text = stdout(launch(subcommand, cubin, words).assert().code(status));
-        let says_same = text.contains("No element differs") || text.contains("No culprit");
+        let says_same = text.contains("\nNo element differs") || text.contains("No culprit");
         assert!(!says_same || verdict == "same", "{text}");
         assert_eq!(text.contains("Inconclusive"), status == 4, "{text}");
     }

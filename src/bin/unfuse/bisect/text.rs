@@ -97,7 +97,7 @@ pub fn write(
     let rest = match (bisection.rest_changes, bisection.reached_limit) {
         (false, _) => "; splitting all but these does not",
         (true, true) => ". There are more culprits beyond `--limit`",
-        (true, false) => ". So do the others together, but by small errors that add up",
+        (true, false) => ". So does splitting all the others, where small errors add up",
     };
     writeln!(out, "\nConfirmed: {alone}{rest}.")
 }
