@@ -33,6 +33,7 @@ mod math;
 mod pipeline;
 mod rewrite;
 mod select;
+mod terminal;
 pub mod toolchain;
 mod unfinished;
 mod verify;
@@ -46,5 +47,6 @@ pub use pipeline::{
     split_file, verify, verify_files, write_output,
 };
 pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle};
+pub use terminal::printable;
 pub use unfinished::{halt_jobs, remove_unfinished_outputs, uninterrupted};
 pub use verify::{Fault, FaultKind};

@@ -11,6 +11,7 @@ use crate::isa::fused::{self, Fused};
 use crate::isa::{Offset, RegSet, Target, Word, describe};
 use crate::math::Recogniser;
 use crate::select::{Headers, SourceLine, demangle};
+use crate::terminal::printable as plain;
 
 const TEXT_WIDTH: usize = 56;
 
@@ -118,10 +119,4 @@ impl<'a> Lister<'a> {
         }
         Ok(sets)
     }
-}
-
-/// A name from the file, with what would break a line or steer a terminal spelled out.
-fn plain(name: impl fmt::Display) -> String {
-    let spell = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-    name.to_string().chars().map(spell).collect()
 }

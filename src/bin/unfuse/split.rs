@@ -71,7 +71,7 @@ impl From<SplitFlags> for SplitOptions {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let options = SplitOptions::from(args.flags);
-    let output = if args.output.as_os_str() == "-" { "/dev/stdout".into() } else { args.output };
+    let output = ui::output_path(args.output.into());
     let takes_stdout = ui::takes_stdout(&output)?;
     anyhow::ensure!(
         !(takes_stdout && args.json),

@@ -11,6 +11,7 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use unfuse::printable as plain;
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -43,7 +44,7 @@ impl Write for PlainJson<'_> {
             return self.0.write(bytes);
         }
         for character in String::from_utf8_lossy(bytes).chars() {
-            match character > '~' && is_for_terminal(character) {
+            match character > '~' && plain(character).len() != character.len_utf8() {
                 true => write!(self.0, "\\u{:04x}", u32::from(character))?,
                 false => write!(self.0, "{character}")?,
             }
@@ -54,6 +55,11 @@ impl Write for PlainJson<'_> {
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
     }
+}
+
+/// `-` means stdout.
+pub fn output_path(text: std::ffi::OsString) -> std::path::PathBuf {
+    if text == "-" { "/dev/stdout".into() } else { text.into() }
 }
 
 /// Whether an output goes where [`print`] does, so that a summary must go to stderr. It fails for
@@ -94,25 +100,6 @@ fn tell(style: Style, label: &str, message: impl Display) {
     let message = message.to_string().split('\n').map(plain).collect::<Vec<_>>().join("\n");
     // With stderr gone there is nowhere left to complain.
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}");
-}
-
-/// A name, path or line from the user's files, with what a terminal would act on spelled out.
-pub fn plain(text: impl Display) -> String {
-    let mut shown = String::new();
-    for character in text.to_string().chars() {
-        match is_for_terminal(character) {
-            true => shown.extend(character.escape_default()),
-            false => shown.push(character),
-        }
-    }
-    shown
-}
-
-/// The C0 and C1 controls, DEL, and what reorders or breaks a line of text.
-fn is_for_terminal(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}')
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `1 site`, `5,876 sites`.

@@ -149,6 +149,7 @@ fn a_page_replaces_only_a_page() {
     for _ in 0..2 {
         case.command("compare").arg("--html=page.html").assert().success();
     }
+    assert!(stdout(case.command("compare").arg("--html=-").assert()).starts_with("<!DOCTYPE"));
 }
 
 #[test]

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use super::{files_below, root};
 
 /// Besides these, any module may use itself, `error` and `unfinished`.
-const MAY_USE: [(&str, &[&str]); 17] = [
+const MAY_USE: [(&str, &[&str]); 18] = [
     ("error", &["isa", "verify"]),
     ("unfinished", &[]),
+    ("terminal", &[]),
     ("isa", &[]),
     ("cubin", &["isa"]),
     ("container", &["isa", "cubin"]),
@@ -19,7 +20,7 @@ const MAY_USE: [(&str, &[&str]); 17] = [
     ("verify", &["isa", "cubin"]),
     ("math", &["isa", "cubin", "container", "ir"]),
     ("select", &["isa", "cubin", "container", "math"]),
-    ("disasm", &["isa", "cubin", "ir", "math", "select"]),
+    ("disasm", &["isa", "cubin", "ir", "math", "select", "terminal"]),
     ("pipeline", &["isa", "cubin", "container", "rewrite", "verify", "select", "disasm"]),
     ("toolchain", &["isa", "container", "select", "pipeline"]),
     ("launch", &["isa", "cubin", "ir"]),

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use unfuse::compare::{self, Bisection, Options, Run, TestResult};
 use unfuse::{Error, Input, Selection};
 
@@ -64,6 +64,9 @@ impl Test<'_> {
         before: impl Fn(Run),
     ) -> anyhow::Result<Bisection> {
         let output = self.output;
+        let is_stream =
+            output == "-" || output.starts_with("/dev") && !output.starts_with("/dev/shm");
+        ensure!(!is_stream, "`-o` must name a file, which the command reads");
         // Not the map, since the command may write into the file.
         let original = input.to_vec();
         let in_place = set_aside(path, output)?;
@@ -72,7 +75,10 @@ impl Test<'_> {
         let bisection = compare::bisect_with(&original, options, |variant, run| {
             before(run);
             has_written = true;
-            let result = unfuse::write_output(output, variant, input).and_then(|_| self.run(run));
+            let result = unfuse::write_output(output, variant, input).and_then(|losses| {
+                losses.iter().for_each(ui::note);
+                self.run(run)
+            });
             result.inspect_err(|error| trouble = Some(Error::Input(error.to_string())))
         });
         restore_input();
@@ -121,9 +127,10 @@ fn set_aside(input: &Path, output: &Path) -> anyhow::Result<bool> {
     }
     let in_place = fs::canonicalize(output).is_ok_and(|output| output == real);
     if in_place {
-        let mut backup = backup();
-        fs::rename(&real, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
-        *backup = Some(Backup { input: real, copy });
+        let moved = unfuse::uninterrupted(|| {
+            fs::rename(&real, &copy).map(|()| *backup() = Some(Backup { input: real, copy }))
+        });
+        moved.with_context(|| format!("cannot move {} aside", input.display()))?;
     }
     Ok(in_place)
 }

@@ -20,8 +20,7 @@ const STRETCHES: usize = 128;
 /// Only a page may be replaced by one, which keeps every input of the run safe.
 pub fn check_replaceable(path: &Path) -> anyhow::Result<()> {
     let mut start = Vec::new();
-    // `/dev/stdout` may stand for a file, which the shell has opened for this.
-    if path.is_file() && !path.starts_with("/dev") {
+    if path.is_file() {
         File::open(path)?.take(DOCTYPE.0.len() as u64).read_to_end(&mut start)?;
     }
     ensure!(

@@ -10,7 +10,7 @@ pub mod wording;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use unfuse::compare::{self, Options};
 use unfuse::launch::{Buffer, Launch};
 use unfuse::{Input, SplitOptions};
@@ -72,7 +72,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     options.split = SplitOptions::new(args.selection.into());
     options.split.schedule = !args.no_schedule;
     args.tolerance.apply(&mut options);
-    args.html.as_deref().map_or(Ok(()), html::check_replaceable)?;
+    let page = args.html.map(|path| ui::output_path(path.into()));
+    let page_takes_stdout = page.as_deref().map_or(Ok(false), ui::takes_stdout)?;
+    ensure!(!(page_takes_stdout && args.json), "the page and --json cannot both go to stdout");
+    let page_file = page.as_deref().filter(|_| !page_takes_stdout);
+    page_file.map_or(Ok(()), html::check_replaceable)?;
     for (arg, path) in args.reference {
         options.references.push((arg, Buffer::read_npy(path)?));
     }
@@ -87,7 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.json {
         ui::print_json(&comparison)?;
         doubt.inspect(|doubt| ui::note(doubt::advice(doubt, Tried::Launch)));
-    } else {
+    } else if !page_takes_stdout {
         ui::print(|out| {
             text::write_heading(out, &comparison)?;
             if let Some(doubt) = doubt {
@@ -111,9 +115,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(folder) = args.save {
         comparison.save(folder)?;
     }
-    if let Some(path) = args.html {
-        html::check_replaceable(&path)?;
-        unfuse::write_output(path, html::page(&comparison, &args.input).as_bytes(), None)?;
+    if let Some(path) = &page {
+        // `--save` may just have written it.
+        page_file.map_or(Ok(()), html::check_replaceable)?;
+        let page = html::page(&comparison, &args.input);
+        unfuse::write_output(path, page.as_bytes(), None)?.iter().for_each(ui::note);
     }
     Ok(ExitCode::from(match doubt {
         Some(_) => doubt::EXIT_STATUS,
