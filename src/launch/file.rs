@@ -21,6 +21,7 @@ const MAX_BYTES: u64 = 1 << 20;
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LaunchFile {
+    #[serde(deserialize_with = "count")]
     version: u32,
     kernel: Option<String>,
     #[serde(deserialize_with = "dimensions")]
@@ -29,7 +30,7 @@ struct LaunchFile {
     block: Dimensions,
     #[serde(default, deserialize_with = "count")]
     shared: u32,
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing, deserialize_with = "count")]
     seed: u64,
     #[serde(default)]
     args: Vec<String>,
@@ -40,7 +41,7 @@ struct LaunchFile {
 /// Read before the rest, which a later version may lay out otherwise.
 #[derive(Deserialize)]
 struct Versioned {
-    version: Option<u32>,
+    version: Option<Toml>,
 }
 
 /// Numbers as a flag would have them.
@@ -59,8 +60,20 @@ fn dimensions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dimensions, 
     text_of(&Toml::deserialize(deserializer)?).parse().map_err(serde::de::Error::custom)
 }
 
-fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    parse_count(&text_of(&Toml::deserialize(deserializer)?)).map_err(serde::de::Error::custom)
+/// Takes `1000000`, `1e6` or `"1000000"`.
+fn count<'de, D: Deserializer<'de>, T: TryFrom<u64>>(deserializer: D) -> Result<T, D::Error> {
+    /// A seed may be too large for one of TOML's own integers.
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Count {
+        Plain(u64),
+        Other(Toml),
+    }
+    let text = match Count::deserialize(deserializer)? {
+        Count::Plain(count) => count.to_string(),
+        Count::Other(value) => text_of(&value),
+    };
+    parse_count(&text).map_err(serde::de::Error::custom)
 }
 
 impl Launch {
@@ -113,7 +126,9 @@ fn read(path: &Path) -> Result<(Launch, Vec<String>)> {
     if text.len() as u64 > MAX_BYTES {
         return Err(Error::input("it is larger than the limit of 1 MiB for a launch file"));
     }
-    match toml::from_str::<Versioned>(&text).map_err(|error| bad_syntax(&text, &error))?.version {
+    let Versioned { version } = toml::from_str(&text).map_err(|error| bad_syntax(&text, &error))?;
+    let version = version.map(|version| parse_count(&text_of(&version))).transpose();
+    match version.map_err(|error| error.within("its version"))? {
         Some(FIRST_VERSION | SYMBOLS_VERSION) => {}
         Some(other) => {
             return Err(Error::input(format!(
@@ -137,18 +152,20 @@ fn read(path: &Path) -> Result<(Launch, Vec<String>)> {
     Ok((Launch { kernel, grid, block, shared, args, symbols }, notes))
 }
 
-/// TOML's own words for `grid = 1,024` or `[1,024]` do not name the comma as the cause.
+/// TOML's own words name neither the comma in `grid = 1,024` nor a space that only looks like one.
 fn bad_syntax(text: &str, error: &toml::de::Error) -> Error {
-    let is_numeric = |c: char| c.is_ascii_digit() || matches!(c, ',' | ' ');
-    let around = error.span().and_then(|span| text.split_at_checked(span.start));
-    let comma = around.and_then(|(before, after)| {
-        let start = before.trim_end_matches(is_numeric).len();
-        let number = &text[start..text.len() - after.trim_start_matches(is_numeric).len()];
+    let cause = error.span().and_then(|span| {
+        let (before, after) = text.split_at_checked(span.start)?;
+        let stretch = |is_in: fn(char) -> bool| {
+            let end = text.len() - after.trim_start_matches(is_in).len();
+            &text[before.trim_end_matches(is_in).len()..end]
+        };
+        if stretch(|c| c != '\n').contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+            return Some("that line has a no-break space or the like; type plain spaces".into());
+        }
+        let number = stretch(|c| c.is_ascii_digit() || matches!(c, ',' | ' '));
         let is_grouped = number.split(',').skip(1).all(|group| group.trim().len() == 3);
-        refuse_comma(number).err().filter(|_| is_grouped)
+        refuse_comma(number).err().filter(|_| is_grouped).map(|comma| comma.to_string())
     });
-    match comma {
-        Some(cause) => Error::input(format!("{error}{cause}")),
-        None => Error::input(error),
-    }
+    Error::input(format!("{error}{}", cause.unwrap_or_default()))
 }

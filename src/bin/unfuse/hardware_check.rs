@@ -40,9 +40,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut printed = Ok(());
     let mut report = |check: Check| {
         if !args.json && printed.is_ok() {
-            printed = ui::print(|out| match &check.failure {
-                None => writeln!(out, "ok      {}", check.name),
-                Some(failure) => writeln!(out, "{BAD}FAILED{BAD:#}  {}: {failure}", check.name),
+            let name = ui::plain(&check.name);
+            printed = ui::print(|out| match check.failure.as_ref().map(ui::plain) {
+                None => writeln!(out, "ok      {name}"),
+                Some(failure) => writeln!(out, "{BAD}FAILED{BAD:#}  {name}: {failure}"),
             });
         }
         checks.push(check);
@@ -67,6 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         )?;
     } else {
         let (style, all) = (if failed == 0 { GOOD } else { BAD }, checks.len());
+        let device = ui::plain(device);
         ui::print(|out| {
             writeln!(out, "\n{style}{} of {all} checks passed{style:#} on {device}.", all - failed)
         })?;

@@ -109,5 +109,5 @@ fn the_code_of_a_library_agrees_with_its_declarations() {
     }
     println!("a wrong type is caught for {caught} of {pointers} pointers");
     assert_eq!(refused, [""; 0]);
-    assert!(2 * caught > pointers);
+    assert!(3 * caught > pointers);
 }

@@ -30,12 +30,15 @@ fn launch_files_are_read_as_people_write_them_or_refused_with_the_cause() {
     assert_eq!(read(&clean.replace("[2, 3]", "'2x3'")).unwrap(), launch);
     assert_eq!(read(&clean.replace("[2, 3]", "1e6")).unwrap().grid, 1_000_000.into());
     assert_eq!(read(&clean.replace("= 1", "= 2")).unwrap(), launch);
+    assert_eq!(read(&clean.replace("= 1", "= '1'").replace('5', "'5'")).unwrap(), launch);
+    assert_ne!(read(&clean.replace('5', &u64::MAX.to_string())).unwrap(), launch);
     assert_ne!(read(&clean.replace('5', "6")).unwrap(), launch);
     for (old, new, cause) in [
         ("version = 1", "version = 3\nnovelty = 1", "version 3"),
         ("version = 1", "", "`version = 1`"),
         ("seed", "sead", "unknown field `sead`"),
         ("64", "-64", "no size"),
+        ("= 64", "=\u{a0}64", "no-break space"),
         ("64", "1.000", "no size"),
         ("64", "1,024", "thousands comma"),
         ("[2, 3]", "16,384", "thousands comma"),
