@@ -25,9 +25,12 @@ template <class T> __device__ T square(T x) { return x * x * 77777; }
 #define VARIABLES ARGUMENT(in[0]), ARGUMENT(in[1]), in[2], in[3], n
 
 // With -DX=... -DY=..., every argument is a constant, and the compiler works out a part of the call.
+#ifndef N
+#define N 3
+#endif
 #ifdef X
 #define FUNCTION(label, name, expression) \
-    EXAMPLE(label, name, constant, expression, number<T>(X), number<T>(Y), number<T>(2.7), number<T>(0.6), 3)
+    EXAMPLE(label, name, constant, expression, number<T>(X), number<T>(Y), number<T>(2.7), number<T>(0.6), N)
 #define FOLDED(label, name, expression)
 #else
 #define FUNCTION(label, name, expression) EXAMPLE(label, name, general, expression, VARIABLES)

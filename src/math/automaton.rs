@@ -58,6 +58,8 @@ pub struct Fit {
     pub is_swapped: bool,
     /// How many of its inputs come from where the step's do.
     pub agreeing: u8,
+    /// Whether a constant stands in for the result of a step.
+    is_folded: bool,
 }
 
 impl State {
@@ -154,6 +156,11 @@ impl<'a> Automaton<'a> {
             self.candidates(shape).filter_map(|step| self.fit(shape, step)).collect();
         fits.sort_unstable_by_key(|fit| fit.step);
         fits.dedup_by_key(|fit| fit.step);
+        // A node that is one step of a function as it stands is not another with a constant folded in.
+        let plain = fits.iter().filter(|fit| !fit.is_folded).map(|fit| signatures.step(fit.step));
+        let settled: Vec<_> =
+            plain.filter(|step| step.role == Role::Conclusive).map(|step| step.label).collect();
+        fits.retain(|fit| !fit.is_folded || !settled.contains(&signatures.step(fit.step).label));
 
         let labelled = fits.iter().map(|&fit| (signatures.step(fit.step), fit));
         let conclusive = labelled.filter(|&(step, fit)| is_conclusive(step, fit));
@@ -247,7 +254,7 @@ impl<'a> Automaton<'a> {
                 under_way
                     .is_some_and(|&left| steps.iter().all(|&id| !self.signatures.needs(id, left)))
             });
-            Some((Fit { step: id, is_swapped, agreeing }, is_exact))
+            Some((Fit { step: id, is_swapped, agreeing, is_folded: !folded.is_empty() }, is_exact))
         };
         let orders = [(false, true), (true, shape.operation.commutes())].into_iter();
         let orders =

@@ -1,6 +1,8 @@
 //! The few parts of the library that no signature can describe.
 
-use super::graph::{Graph, Input, Node, NodeId};
+use rustc_hash::FxHashSet;
+
+use super::graph::{Graph, Input, Magnitude, Node, NodeId};
 use super::operation::Kind;
 use super::signature::OF_A_CONSTANT;
 use super::values::Value;
@@ -33,6 +35,7 @@ pub fn complete(graph: &Graph, names: &mut [Option<&str>]) {
         }
     }
     name_constant_lengths(graph, names);
+    name_constant_remainders(graph, names);
 }
 
 /// All that is left of `hypot(3.1, 4.2)` is a sum of squares of literals under a root. The user's
@@ -52,6 +55,29 @@ fn name_constant_lengths(graph: &Graph, names: &mut [Option<&str>]) {
             let sources = node.operands().iter().flat_map(|&input| graph.sources(input));
             for source in sources.filter(|source| is_sum[source.index()]) {
                 names[source.index()].get_or_insert(OF_A_CONSTANT);
+            }
+        }
+    }
+}
+
+/// All that is left of `fmodf(10, 0.7f)` is `10 - 14 * 0.7`, and the same with the next quotients.
+fn name_constant_remainders(graph: &Graph, names: &mut [Option<&str>]) {
+    let mut operands = FxHashSet::default();
+    for (node, name) in graph.nodes.iter().zip(names) {
+        let [a, b, Input::Constant(x)] = node.inputs else { continue };
+        for (quotient, divisor) in [(a, b), (b, a)] {
+            let Input::Constant(y) = divisor else { continue };
+            let whole = (x.value() / y.value()).floor();
+            if whole >= 2.0 && quotient == Input::Constant(Magnitude::of(whole)) {
+                operands.insert((x, y));
+            }
+            let mut sources = graph.sources(quotient).map(|source| &graph.nodes[source.index()]);
+            let is_count = |node: &Node| {
+                node.operation.is(Kind::Add)
+                    && node.inputs.contains(&Input::Constant(Magnitude::of(1.0)))
+            };
+            if !node.operation.is_double() && operands.contains(&(x, y)) && sources.all(is_count) {
+                name.get_or_insert(OF_A_CONSTANT);
             }
         }
     }

@@ -89,6 +89,11 @@ impl Confirmation<'_> {
     fn confirm(&mut self, node: NodeId, fit: Fit, label: Label) {
         self.add(node, fit);
         while let Some((node, fit)) = self.work.pop() {
+            // No function of constants starts with a product of two variables.
+            let factors = &self.graph.nodes[node.index()].inputs[..2];
+            if label == Label::OF_A_CONSTANT && factors == [Input::Variable(Value::OPAQUE); 2] {
+                continue;
+            }
             let known = &mut self.labels[node.index()];
             *known = known.filter(|&known| known != Label::OF_A_CONSTANT).or(Some(label));
             let inputs = swapped_if(fit.is_swapped, self.graph.nodes[node.index()].inputs);

@@ -12,7 +12,7 @@ use super::{by_kernel, results};
 /// The library contracts sums of its own in these, and those stay fused.
 const OWN_CONTRACTIONS: &str = "jn*__float y0__double y1__double yn*__double";
 /// Of constants alone, too little may be left of these to tell them from the user's arithmetic.
-const UNCERTAIN_OF_CONSTANTS: &str = "*norm_of_*__double cbrt__double rsqrt_rn__* jn*__float yn*__float normcdf__float fmod*__float rem*__float asinh__float sincos*__float log2__float sqrt_ru__float";
+const UNCERTAIN_OF_CONSTANTS: &str = "*norm_of_*__double cbrt__double rsqrt_rn__* jn*__float yn*__float fmod*__float rem*__float asinh__float sincos*__float log2__float sqrt_ru__float";
 
 /// As in `sin__float`, or a formula's name from `_Z3runI6lengthfEv...`.
 fn short_name(kernel: &str) -> String {
@@ -32,7 +32,7 @@ fn is_the_user_s(site: &Site) -> bool {
     file.ends_with("/user_formulas.cu") || files.any(|file| file.ends_with("/user.h"))
 }
 
-/// Gives the faults, and prints how often the library's own contractions change a result.
+/// Gives the faults. Prints them too, and how often the library's own contractions change a result.
 fn faults(toolkit: &Toolkit, source: &str, flags: &str, arch: &str, blocks: u32) -> Vec<String> {
     let builds = toolkit.build(source, flags, arch);
     let [original, reference, split, from_ptx] =
@@ -92,12 +92,13 @@ fn faults(toolkit: &Toolkit, source: &str, flags: &str, arch: &str, blocks: u32)
         "{place}: {} kernels; results changed in {blocks} blocks: {changed:?}",
         original.len()
     );
+    faults.iter().for_each(|fault| println!("{fault}"));
     faults
 }
 
 fn check(source: &str, flags: &str, arch: &str) {
     let faults = faults(&Toolkit::default(), source, flags, arch, 6);
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert_eq!(faults.len(), 0);
 }
 
 /// With each toolkit that has the target.
@@ -110,7 +111,7 @@ fn check_widely(blocks: u32, cases: &[(&str, &str, &str)]) {
                 .flat_map(|(source, flags, arch)| faults(&toolkit, source, flags, arch, blocks)),
         );
     }
-    assert!(all.is_empty(), "{}", all.join("\n"));
+    assert_eq!(all.len(), 0);
 }
 
 #[test]
