@@ -1,6 +1,6 @@
 //! A code section, decoded and cut into basic blocks.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use bitvec::prelude::{BitVec, bitvec};
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use super::graph::{BlockId, Components, Edge, Graph};
 use super::usage::Usage;
 use super::{Obstacle, Reason};
 use crate::cubin::Code;
-use crate::isa::{Decoded, Flow, Offset, Op, Program, RegSet, Target};
+use crate::isa::{Decoded, Flow, Offset, Op, Program, RegSet, Target, Unit};
 
 /// Longer straight runs are cut, so that a pass's notes on one block stay in the cache.
 const LONGEST_BLOCK: usize = 2048;
@@ -20,6 +20,8 @@ pub struct Function<'a> {
     pub instrs: Program<'a>,
     /// Every register that the section reads or writes.
     pub touched: RegSet,
+    /// The calls whose callee only its place shows to be a routine: it has no symbol.
+    pub unnamed_calls: Vec<usize>,
     /// The first instruction of each block, then the section's end.
     starts: Vec<u32>,
     /// For each block, then each junction.
@@ -38,15 +40,17 @@ impl<'a> Function<'a> {
             starts: &starts,
             nodes: starts.len() - 1,
             list: Vec::with_capacity(2 * starts.len()),
+            unnamed_calls: Vec::new(),
         };
         edges.connect()?;
         let (nodes, graph) = (edges.nodes, Graph::new(edges.nodes, &edges.list));
+        let (is_kernel, unnamed_calls) = (code.is_kernel, edges.unnamed_calls);
         let (mut usages, mut touched) = (Vec::with_capacity(nodes), RegSet::EMPTY);
         for &[start, end] in starts.array_windows() {
             usages.push(Usage::of(instrs.slice(start as usize..end as usize), &mut touched));
         }
         usages.resize(nodes, Usage::default());
-        Ok(Self { target, is_kernel: code.is_kernel, instrs, touched, starts, usages, graph })
+        Ok(Self { target, is_kernel, instrs, touched, unnamed_calls, starts, usages, graph })
     }
 
     /// The basic blocks, in the order of the code.
@@ -101,6 +105,15 @@ impl<'a> Function<'a> {
         })
     }
 
+    /// Whether control can neither enter `span` past its start nor leave it, nor the warp diverge.
+    pub fn is_straight(&self, span: RangeInclusive<usize>) -> bool {
+        let starts_before = |index| self.starts.partition_point(|&start| start as usize <= index);
+        let mut entered =
+            (starts_before(*span.start())..starts_before(*span.end())).map(BlockId::new);
+        entered.all(|block| self.predecessors(block).len() == 1)
+            && span.into_iter().all(|index| self.instrs.at(index).unit != Unit::Control)
+    }
+
     pub fn successors(&self, block: BlockId) -> &[(BlockId, Edge)] {
         self.graph.successors(block)
     }
@@ -136,8 +149,9 @@ fn block_starts(code: &Code, instrs: &Program) -> Result<Vec<u32>, Obstacle> {
             let stray = || Reason::StrayTarget.at(Offset::of(index));
             starts.set(destination(instrs, index).ok_or_else(stray)?.index(), true);
         }
-        // The registers that a warp owns change here, so no choice of one may span it.
-        if instr.op == Op::Usetmaxreg {
+        // The registers that a warp owns change here, so no choice of one may span it. And no
+        // half may stray between the two RPCMOVs that park a register.
+        if matches!(instr.op, Op::Usetmaxreg | Op::Rpcmov) {
             starts[index..=index + 1].fill(true);
         } else if instr.flow != Flow::Next {
             starts.set(index + 1, true);
@@ -161,6 +175,7 @@ struct Edges<'a> {
     starts: &'a [u32],
     nodes: usize,
     list: Vec<(BlockId, BlockId, Edge)>,
+    unnamed_calls: Vec<usize>,
 }
 
 impl Edges<'_> {
@@ -179,6 +194,10 @@ impl Edges<'_> {
             let named = destination(self.instrs, last);
             match (instr.flow, named) {
                 (Flow::Call, Some(to)) if self.is_true_call(last, to) => {
+                    calls.push((block, self.block_at(to)))
+                }
+                (Flow::Call, Some(to)) if self.leaves_function(offset, to) => {
+                    self.unnamed_calls.push(last);
                     calls.push((block, self.block_at(to)))
                 }
                 (Flow::Call | Flow::Branch, Some(to)) => {
@@ -210,6 +229,12 @@ impl Edges<'_> {
     fn is_true_call(&self, index: usize, to: Offset) -> bool {
         self.code.functions.binary_search_by_key(&to, |function| function.start).is_ok()
             || index > 0 && self.instrs.at(index - 1).op == Op::Lepc
+    }
+
+    /// A routine's second copy, for uniform operands, follows the first under the same symbol.
+    fn leaves_function(&self, from: Offset, to: Offset) -> bool {
+        let owner = |offset| self.code.functions.partition_point(|f| f.start <= offset);
+        owner(from) != owner(to)
     }
 
     /// A routine's returns meet in one junction, and all calls through pointers in another two,

@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashSet;
 
 use super::{BlockId, Edge, Function, Obstacle, Reason};
-use crate::isa::{Decoded, Flow, Instr, Offset, Op, Operand, Reg, RegFile, Value};
+use crate::isa::{
+    Access, Decoded, Flow, Instr, Modifier, Offset, Op, Operand, Reg, RegFile, Value,
+};
 
 /// Where the calling convention, which every call through a pointer follows, puts the return address.
 const LINK_REGISTER: Reg = Reg::new(RegFile::General, 20).unwrap();
@@ -15,7 +17,7 @@ const LINK_REGISTER: Reg = Reg::new(RegFile::General, 20).unwrap();
 pub struct ReturnAddresses {
     /// The index of each such `MOV`, and the offset that it loads.
     pub moves: Vec<(usize, Offset)>,
-    /// Instructions whose distance from each other is built into the code, and must not change.
+    /// Runs of instructions into which nothing may be put.
     pub rigid: Vec<RangeInclusive<usize>>,
 }
 
@@ -24,6 +26,8 @@ pub struct ReturnAddresses {
 enum Place {
     Register(Reg),
     Stack(i32),
+    /// That half of the thread's `Rpc` register.
+    Rpc(Modifier),
 }
 
 /// Where the value in a place came from, seen across one instruction.
@@ -43,7 +47,28 @@ impl ReturnAddresses {
                 found.follow_own_address(function, index)?;
             }
         }
+        found.pair_rpc_moves(function)?;
         Ok(found)
+    }
+
+    /// `Rpc` holds a code address, unless it is written and then read back in straight code. So
+    /// ptxas parks a register that it needs for a moment.
+    fn pair_rpc_moves(&mut self, function: &Function) -> Result<(), Obstacle> {
+        let moves = function.instrs.landmarks().filter(|(_, instr)| instr.op == Op::Rpcmov);
+        let mut moves = moves
+            .map(|(index, instr)| (index, instr.instr().rpc_access().filter(|_| instr.overwrites)));
+        while let Some(first) = moves.next() {
+            match (first, moves.next()) {
+                ((write, Some((Access::Write, half))), Some((read, access)))
+                    if access == Some((Access::Read, half))
+                        && function.is_straight(write..=read) =>
+                {
+                    self.rigid.push(write..=read)
+                }
+                ((index, _), _) => return Err(Reason::UnsupportedFlow.at(Offset::of(index))),
+            }
+        }
+        Ok(())
     }
 
     /// Follows the register of each `RET.REL` backwards. All that it finds must be the place after a call.
@@ -86,15 +111,22 @@ impl ReturnAddresses {
                 if function.range(block).is_empty() && place != Place::Register(LINK_REGISTER) {
                     continue;
                 }
-                let before =
-                    function.predecessors(block).iter().filter(|&&(_, edge)| edge != Edge::Return);
+                // What follows a trap, such as the next routine, is not reached from it.
+                let traps = |from| {
+                    let last = function.body(from).next_back();
+                    last.is_some_and(|last: Decoded| last.instr().always_traps())
+                };
+                let before = (function.predecessors(block).iter())
+                    .filter(|&&(from, edge)| edge != Edge::Return && !traps(from));
                 to_visit.extend(before.map(|&(block, _)| (block, place)));
             }
         }
         let traced: FxHashSet<_> =
             self.moves.iter().map(|&(_, after_call)| after_call.index() - 1).collect();
         let is_untraced = |call: &usize| {
-            function.instrs.at(*call).flow == Flow::IndirectCall && !traced.contains(call)
+            let must_return = function.instrs.at(*call).flow == Flow::IndirectCall
+                || function.unnamed_calls.binary_search(call).is_ok();
+            must_return && !traced.contains(call)
         };
         match after_calls.iter().map(|after| after.index() - 1).find(is_untraced) {
             Some(call) => Err(Reason::UntracedReturnAddress.at(Offset::of(call))),
@@ -140,11 +172,18 @@ fn source(instr: Decoded, place: Place) -> Source {
         Place::Stack(slot) if instr.op == Op::Stl => {
             stored_in(&instr.instr(), slot).unwrap_or(Source::Untouched)
         }
+        Place::Rpc(half) if instr.instr().rpc_access() == Some((Access::Write, half)) => {
+            let parked = instr.reads().iter().find(|reg| reg.is_general());
+            parked.map_or(Source::Computed, |reg| Source::Copied(Place::Register(reg)))
+        }
         _ => Source::Untouched,
     }
 }
 
 fn written_to(instr: &Instr, reg: Reg) -> Source {
+    if let Some((_, half)) = instr.rpc_access() {
+        return Source::Copied(Place::Rpc(half));
+    }
     let operands: arrayvec::ArrayVec<Operand, 4> = instr.operands().take(4).collect();
     let zero = |operand: &Operand| matches!(operand.value, Value::Register(_, None));
     let (to, from) = match (instr.op(), operands.as_slice()) {
@@ -163,7 +202,7 @@ fn written_to(instr: &Instr, reg: Reg) -> Source {
         }
         (Value::Register(_, Some(first)), _) if first != reg => Source::Computed,
         (_, Value::Register(RegFile::General, Some(from))) => Source::Copied(Place::Register(from)),
-        (_, Value::Immediate(value)) if instr.op() == Op::Mov && to.width == 1 => {
+        (_, Value::Immediate(value)) if to.width == 1 && !instr.has(Modifier::X) => {
             Source::Immediate(value)
         }
         _ => Source::Computed,

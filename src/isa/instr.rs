@@ -90,6 +90,33 @@ impl Instr {
             || !self.overwrites()
     }
 
+    /// Whether it ends the launch, so that no thread goes on to the next instruction.
+    pub fn always_traps(&self) -> bool {
+        self.op() == Op::Bpt && self.has(Modifier::Trap) && self.overwrites()
+    }
+
+    /// What an `RPCMOV` does, and to which half of the thread's `Rpc` register.
+    pub fn rpc_access(&self) -> Option<(Access, Modifier)> {
+        let operands = (self.op() == Op::Rpcmov).then(|| self.operands())?;
+        operands.zip([Access::Write, Access::Read]).find_map(|(operand, access)| {
+            match operand.value {
+                Value::Keyword(half) => Some((access, half)),
+                _ => None,
+            }
+        })
+    }
+
+    /// The register of a sparse product's indices, with the bit that keeps it in the reuse cache.
+    pub fn sparse_indices(&self) -> Option<(Reg, Field)> {
+        self.encoding.slots.iter().find_map(|slot| {
+            let flag = Field::bit(slot.reuse.filter(|_| slot.width.of(self.word) > 0)?);
+            match self.value(slot) {
+                Value::Register(_, Some(reg)) => Some((reg, flag)),
+                _ => None,
+            }
+        })
+    }
+
     /// Calls and returns give their operands only, not what a calling convention adds.
     pub fn effects(&self) -> Effects {
         let (word, encoding) = (self.word, self.encoding);

@@ -87,7 +87,7 @@ impl<'a> Program<'a> {
         self.landmarks.iter().map(|&index| (index as usize, self.at(index as usize)))
     }
 
-    /// Changes an instruction's displacement or immediate, which its template does not depend on.
+    /// Changes an instruction's displacement, immediate or reuse flag, on which its template is silent.
     #[inline]
     pub fn renumber(&mut self, index: usize, word: Word) {
         if self.words[index] != word.to_bytes() {

@@ -118,7 +118,10 @@ impl Template {
             has_displacement,
             is_landmark: has_displacement
                 || instr.flow() != Flow::Next
-                || matches!(op, Op::Lepc | Op::Usetmaxreg | Op::Warpgroup | Op::Depbar),
+                || matches!(
+                    op,
+                    Op::Lepc | Op::Rpcmov | Op::Usetmaxreg | Op::Warpgroup | Op::Depbar
+                ),
             encoding,
             fixed_sources,
             fixed_reads,

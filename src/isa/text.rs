@@ -135,8 +135,9 @@ impl Text {
             f.write_char('-')?;
         }
         let bar = if operand.absolute { "|" } else { "" };
-        let reused =
-            is_general && slot.role.is_some_and(|role| word.control().reuse.contains(role));
+        let reused = is_general
+            && (slot.role.is_some_and(|role| word.control().reuse.contains(role))
+                || slot.reuse.is_some_and(|at| word.is_set(super::Field::bit(at))));
         let selector = fmt::from_fn(|f| {
             slot.selector.map_or(Ok(()), |choice| self.modifiers(choice.meaning(word), f))
         });

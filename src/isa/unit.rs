@@ -31,6 +31,8 @@ pub enum Unit {
     Global,
     Texture,
     Constant,
+    /// BMOV into a register.
+    FromControl,
     /// Scoreboarded, in no queue that is known to keep order.
     Misc,
 }
@@ -57,6 +59,7 @@ impl Unit {
             Global,
             Texture,
             Constant,
+            FromControl,
             Misc,
         ]
     };

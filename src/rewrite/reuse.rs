@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::draft::{Added, Draft};
 use crate::ir::Function;
-use crate::isa::{Control, Decoded, Decoder, Guard, Reuse, Role, Unit, Word};
+use crate::isa::{Control, Decoded, Decoder, Guard, Offset, Reuse, Role, Unit, Word};
 
 /// A flag this many instructions before a change is taken to be long used.
 const REACH: usize = 64;
@@ -16,6 +16,9 @@ const SHORT_STALL: u8 = 2;
 
 pub fn refresh(function: &Function, draft: &mut Draft) {
     drop_stale_flags(function, draft);
+    if function.instrs.units.contains(Unit::Tensor) {
+        drop_stale_index_flags(function, draft);
+    }
     Decoder::with(function.target, |decoder| flag_halves(function, draft, decoder));
 }
 
@@ -38,6 +41,26 @@ fn drop_stale_flags(function: &Function, draft: &mut Draft) {
             }
         }
         start = end + 1;
+    }
+}
+
+/// The flag on a sparse product's indices lies outside the control bits, but the same rule holds.
+fn drop_stale_index_flags(function: &Function, draft: &mut Draft) {
+    let tensors =
+        function.instrs.iter().enumerate().filter(|(_, instr)| instr.unit == Unit::Tensor);
+    let mut sparse = tensors
+        .filter_map(|(index, instr)| Some((index, instr.instr().sparse_indices()?)))
+        .peekable();
+    while let Some((index, (reg, flag))) = sparse.next() {
+        let at = draft.instrs[index].index();
+        let is_as_before = sparse.peek().is_some_and(|&(next, (read, _))| {
+            let run = (index..=next).map(Offset::of);
+            read == reg && draft.origins[at..].iter().copied().take(next + 1 - index).eq(run)
+        });
+        let word = draft.word(at);
+        if !is_as_before || word.control().yields {
+            draft.set(at, word.with(flag, 0));
+        }
     }
 }
 

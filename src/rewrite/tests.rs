@@ -189,6 +189,23 @@ fn a_site_without_a_result_keeps_its_place_among_other_such_instructions() {
 }
 
 #[test]
+fn a_bmov_leaves_the_product_alone_for_nine_cycles() {
+    let quick = |word: Word| word.with_control(Control { yields: false, ..Control::stalling(2) });
+    let bmov = instr(0x355, 7, 0, 0, 0)
+        .with_control(Control { write_barrier: barrier(0), ..Control::stalling(2) });
+    let mut body = crowded(&[]);
+    body.splice(..1, [quick(ffma(2, 3, 4, 2)), bmov, waiting(read(7), 0)]);
+    for schedule in [Schedule::InPlace, Schedule::Interleaved] {
+        let (instrs, _) = split(&program(&body), schedule).unwrap();
+        let position = |op| instrs.iter().position(|instr| instr.op() == op).unwrap();
+        let (add, bmov) = (position(Op::Fadd), position(Op::Bmov));
+        assert!(instrs[add].effects().reads.contains(one(7).first));
+        let cycles: u8 = instrs[add..bmov].iter().map(|instr| instr.word().control().stall).sum();
+        assert!(cycles >= 9, "{instrs:#?}");
+    }
+}
+
+#[test]
 fn an_unknown_instruction_is_refused_by_kernel_and_offset() {
     let Err(Error::Refused(refusals)) =
         split(&program(&[ffma(3, 3, 4, 2), instr(0x1ff, 0, 0, 0, 0)]), Schedule::InPlace)

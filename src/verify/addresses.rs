@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 use super::Pair;
 use super::blocks::Blocks;
 use super::fault::{FaultKind, Finding};
-use super::graph::{Exit, Graph, pointed_at};
+use super::graph::{Exit, Graph, is_unnamed_call, pointed_at};
 use super::listing::Listing;
-use crate::isa::{Field, Flow, Offset, Op, Reg, RegFile, RegSet};
+use crate::isa::{Access, Field, Flow, Modifier, Offset, Op, Reg, RegFile, RegSet, Unit};
 
 const MOV_IMMEDIATE: Field = Field::bits(32, 63);
 
@@ -22,6 +22,13 @@ pub fn move_addresses(pair: &mut Pair) -> Result<Vec<usize>, Finding> {
         });
         let moved = after_call.and_then(|next| pair.blocks.moved(next));
         moves.push((index, moved.ok_or_else(|| lost(pair, index))?));
+    }
+    // Nothing else shows that such a call is one, and comes back.
+    let returned_to: FxHashSet<_> = moves.iter().map(|&(_, to)| Some(to)).collect();
+    for (call, _) in pair.old.steps.landmarks() {
+        if is_unnamed_call(&pair.old, call) && !returned_to.contains(&pair.blocks.moved(call + 1)) {
+            return Err(lost(pair, call));
+        }
     }
     let lepcs = pair.old.steps.landmarks().filter(|(_, step)| step.op == Op::Lepc);
     let mut blocks: Vec<_> = lepcs.map(|(index, _)| pair.blocks.old.holding(index)).collect();
@@ -48,6 +55,8 @@ enum Place {
     Register(Reg),
     /// Bytes from the stack pointer.
     Stack(i32),
+    /// A half of `Rpc`.
+    Parked(Modifier),
 }
 
 /// The `MOV`s whose number can reach a `RET.REL`, found by following its register backwards.
@@ -80,7 +89,8 @@ fn return_addresses(pair: &Pair) -> Result<Vec<usize>, Finding> {
                 continue 'paths;
             }
         }
-        for source in graph.sources.from(block) {
+        let traps = |node| starts.range(node).last().is_some_and(|at| old.instr(at).always_traps());
+        for source in graph.sources.from(block).filter(|&source| !traps(source)) {
             if seen.insert((old.steps.len() + source, place)) {
                 todo.push((source, starts.range(source).end, place));
             }
@@ -104,9 +114,16 @@ fn definition(listing: &Listing, index: usize, place: Place) -> Option<Source> {
             let store = listing.stack_access(index).filter(|_| step.op == Op::Stl)?;
             store.words().find(|&(at, _)| at == offset)?.1.map(Place::Register)
         }
+        Place::Parked(half) => {
+            step.instr().rpc_access().filter(|&access| access == (Access::Write, half))?;
+            step.reads().iter().find(|reg| reg.is_general()).map(Place::Register)
+        }
         Place::Register(reg) if !step.writes().contains(reg) => return None,
         Place::Register(_) if listing.loaded_number(index).is_some() => {
             return Some(Source::Number);
+        }
+        Place::Register(_) if step.op == Op::Rpcmov => {
+            step.instr().rpc_access().map(|(_, half)| Place::Parked(half))
         }
         Place::Register(reg) => match listing.stack_access(index) {
             Some(load) => load.words().find(|&(_, to)| to == Some(reg)).map(|w| Place::Stack(w.0)),
@@ -169,6 +186,38 @@ fn summands(listing: &Listing, block: std::ops::Range<usize>) -> Vec<usize> {
         feeds
     };
     block.rev().filter(feeds).collect()
+}
+
+/// `Rpc` is a code address, except where it only gives back what was put into it earlier in the
+/// block. What else might change it is unknown, so the instructions in between must be the same.
+pub fn check_parking(pair: &Pair) -> Result<(), Finding> {
+    let Pair { old, new, blocks, .. } = pair;
+    let places = |listing: &Listing| -> Vec<_> {
+        let moves = listing.steps.landmarks().filter(|(_, step)| step.op == Op::Rpcmov);
+        moves.map(|(index, _)| index).collect()
+    };
+    let (olds, news) = (places(old), places(new));
+    // Where their numbers differ, the check of values names the one that was lost or added.
+    for (was, now) in olds.chunks(2).zip(news.chunks(2)) {
+        let access = |at| old.instr(at).rpc_access().filter(|_| old.steps.at(at).overwrites);
+        let (write, read) = (was[0], was[was.len() - 1]);
+        let is_pair = matches!(
+            (access(write), access(read)),
+            (Some((Access::Write, put)), Some((Access::Read, taken))) if put == taken
+        );
+        if !is_pair
+            || blocks.old.holding(write) != blocks.old.holding(read)
+            || old.steps.slice(write..read).any(|step| step.unit == Unit::Control)
+        {
+            let what = "uses code addresses that cannot be followed";
+            return Err(new.blame(now[0], FaultKind::Unverifiable, what));
+        }
+        if !old.same_operations(write..read, new, now[0]..now[now.len() - 1]) {
+            let what = "parks a register across other instructions than it did";
+            return Err(new.blame(now[0], FaultKind::Value, what));
+        }
+    }
+    Ok(())
 }
 
 /// Pointers keep their values, so each must lead, from the base of every call through one, to a

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::blocks::{Starts, jump_table};
 use super::listing::Listing;
 use crate::cubin::Subroutine;
-use crate::isa::{Flow, Op};
+use crate::isa::{Flow, Offset, Op};
 
 /// How a block ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,6 +112,19 @@ fn connect(
 
 /// ptxas also leaves long loops through a `CALL.REL` to a plain label, which never returns.
 fn is_true_call(listing: &Listing, call: usize) -> bool {
+    is_declared_call(listing, call) || is_unnamed_call(listing, call)
+}
+
+/// To a place within another function's symbol, where ptxas has put a second copy of the function.
+pub fn is_unnamed_call(listing: &Listing, call: usize) -> bool {
+    let functions = &listing.code.functions;
+    let owner = |at: i64| functions.partition_point(|f| i64::from(f.start.bytes()) <= at);
+    listing.steps.at(call).flow == Flow::Call
+        && !is_declared_call(listing, call)
+        && listing.destination(call).map(owner) != Some(owner(Offset::of(call).bytes().into()))
+}
+
+fn is_declared_call(listing: &Listing, call: usize) -> bool {
     let starts_function = |to: i64| {
         let functions = &listing.code.functions;
         functions.binary_search_by_key(&to, |function| function.start.bytes().into()).is_ok()

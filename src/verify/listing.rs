@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fault::{FaultKind, Finding};
 use crate::cubin::Code;
 use crate::isa::{
-    self, Decoded, Flow, Guard, Instr, Offset, Op, Program, Reg, Target, Value, Word,
+    self, Decoded, Field, Flow, Guard, Instr, Offset, Op, Program, Reg, Target, Unit, Value, Word,
 };
 
 /// An instruction's place in `d = A * B + C`.
@@ -117,6 +117,26 @@ impl<'a> Listing<'a> {
         self.steps.landmarks().filter(move |&(_, step)| is_anchor(step)).map(|(index, _)| index)
     }
 
+    /// Each sparse product, with the register of its indices and the bit that keeps that for reuse.
+    pub fn sparse_products(&self) -> impl Iterator<Item = (usize, Reg, Field)> {
+        let end = if self.steps.units.contains(Unit::Tensor) { self.steps.len() } else { 0 };
+        let tensors = (0..end).filter(|&index| self.steps.at(index).unit == Unit::Tensor);
+        tensors.filter_map(|index| {
+            let (reg, flag) = self.instr(index).sparse_indices()?;
+            Some((index, reg, flag))
+        })
+    }
+
+    /// That bit is none of the control bits, but may be cleared like their reuse flags.
+    pub fn drop_index_flags_as_in(&mut self, new: &Self) {
+        let pairs: Vec<_> = self.sparse_products().zip(new.sparse_products()).collect();
+        for ((from, _, flag), (to, ..)) in pairs {
+            if !new.steps.at(to).word().is_set(flag) {
+                self.steps.renumber(from, self.steps.at(from).word().with(flag, 0));
+            }
+        }
+    }
+
     pub fn calls_pointers(&self) -> bool {
         self.steps.landmarks().any(|(_, step)| step.flow == Flow::IndirectCall)
     }
@@ -195,12 +215,24 @@ impl<'a> Listing<'a> {
         copies.then_some(source)
     }
 
-    /// The number that a `MOV` loads.
+    /// The number that a `MOV` or an `IMAD.MOV` loads.
     pub fn loaded_number(&self, index: usize) -> Option<u32> {
-        if self.steps.at(index).op != Op::Mov || self.is_relocated(index) {
-            return None;
-        }
-        match self.instr(index).operands().nth(1)?.value {
+        let (step, instr) = (self.steps.at(index), self.instr(index));
+        let only_adds = || {
+            let reads_nothing = step.reads().len() == usize::from(is_guarded(step));
+            let is_zero = |operand: isa::Operand| matches!(operand.value, Value::Register(_, None));
+            step.unit == Unit::IntMultiply
+                && reads_nothing
+                && !instr.has(isa::Modifier::X)
+                && instr.operands().skip(1).take(2).all(is_zero)
+        };
+        let position = match step.op {
+            _ if self.is_relocated(index) => return None,
+            Op::Mov => 1,
+            Op::Imad if only_adds() => 3,
+            _ => return None,
+        };
+        match instr.operands().nth(position)?.value {
             Value::Immediate(number) => Some(number as u32),
             _ => None,
         }

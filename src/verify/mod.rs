@@ -118,10 +118,12 @@ impl<'a> Files<'a> {
             FaultKind::Encoding.at(at, format_args!("this is no instruction: {}", unknown(new, at)))
         })?;
         metadata::tag_relocated(self, &mut old, &mut new)?;
+        old.drop_index_flags_as_in(&new);
         let blocks = Blocks::pair(&mut old, &new)?;
         let graph = Graph::of(&old, &blocks.old);
         let mut pair = Pair { old, new, blocks, graph };
         addresses::check_pointers(&pair)?;
+        addresses::check_parking(&pair)?;
         let addresses = addresses::move_addresses(&mut pair)?;
         Ok((pair, addresses))
     }

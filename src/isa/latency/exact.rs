@@ -136,6 +136,7 @@ impl Latencies {
         let rows = [&self.read_after_write, &self.write_after_write]
             .map(|table| table.get(Pipe::of(earlier) as usize));
         let reach = rows.into_iter().flatten().flatten().copied().fold(UNIFORM[0], u8::max);
+        let reach = reach.max(self.bmov(earlier, Unit::FromControl));
         let reach = match earlier.is_scoreboarded() || earlier == Unit::Control {
             true => [Self::BARRIER; 2],
             false => [reach, reach.max(self.guard(earlier))],

@@ -39,9 +39,12 @@ impl Pipe {
             Unit::Fp64 | Unit::Fp16Mma => Self::Fp64,
             Unit::Clock => Self::Clock,
             Unit::Tensor => Self::Tensor,
-            Unit::Shared | Unit::Global | Unit::Texture | Unit::Misc | Unit::ToUniform => {
-                Self::Memory
-            }
+            Unit::Shared
+            | Unit::Global
+            | Unit::Texture
+            | Unit::FromControl
+            | Unit::Misc
+            | Unit::ToUniform => Self::Memory,
             Unit::Uniform | Unit::Control | Unit::Transcendental | Unit::Constant => Self::Other,
         }
     }
@@ -63,6 +66,8 @@ pub struct Latencies {
     write_after_read_by_float: u8,
     /// A tensor instruction goes on reading its sources for this long.
     write_after_tensor_read: u8,
+    /// From any use of a register that takes a fixed time, to a BMOV into it.
+    overwrite_by_bmov: u8,
     /// From a comparison to an instruction that it guards: for the ALU, FP16 and FP64.
     guard: [u8; 3],
     /// From an FP64 comparison to an operand of the ALU or of FP64.
@@ -89,7 +94,8 @@ impl Latencies {
             Generation::Sm70 | Generation::Sm72 => &tables::VOLTA,
             Generation::Sm75 => &tables::TURING,
             Generation::Sm80 | Generation::Sm86 | Generation::Sm89 => &tables::AMPERE,
-            Generation::Sm90 | Generation::Sm100 => &tables::HOPPER,
+            Generation::Sm90 => &tables::HOPPER,
+            Generation::Sm100 => &tables::BLACKWELL,
             Generation::Sm120 => &tables::BLACKWELL_GRAPHICS,
         }
     }
@@ -139,13 +145,13 @@ impl Latencies {
             (Unit::Uniform, Unit::Uniform | Unit::ToUniform | Unit::Constant | Unit::Misc) => {
                 UNIFORM_OVERWRITE[0]
             }
-            _ => look_up(&self.write_after_write, first, second),
+            _ => look_up(&self.write_after_write, first, second).max(self.bmov(first, second)),
         }
     }
 
     #[inline]
     pub fn write_after_read(&self, reader: Unit, writer: Unit) -> u8 {
-        match (Pipe::of(reader), Pipe::of(writer)) {
+        let usual = match (Pipe::of(reader), Pipe::of(writer)) {
             _ if (reader, writer) == (Unit::Uniform, Unit::Uniform) => UNIFORM_OVERWRITE[1],
             (from, to) if from == to || writer == Unit::Uniform => 1,
             (Pipe::Tensor, _) => self.write_after_tensor_read,
@@ -153,7 +159,14 @@ impl Latencies {
             (_, Pipe::Alu | Pipe::Fma | Pipe::Wide | Pipe::Clock) => 1,
             (Pipe::Fp64, _) | (_, Pipe::Fp16 | Pipe::Fp64) => self.write_after_read_by_float,
             _ => 2,
-        }
+        };
+        usual.max(self.bmov(reader, writer))
+    }
+
+    #[inline]
+    fn bmov(&self, earlier: Unit, later: Unit) -> u8 {
+        let is_fixed = (Pipe::of(earlier) as usize) < Pipe::WRITERS;
+        if is_fixed && later == Unit::FromControl { self.overwrite_by_bmov } else { 1 }
     }
 }
 

@@ -28,6 +28,7 @@ pub const TURING: Latencies = Latencies {
     ],
     write_after_read_by_float: 2,
     write_after_tensor_read: 14,
+    overwrite_by_bmov: 9,
     guard: [12, 14, 15],
     fp64_predicate: [9, 8],
     wide_stagger: 0,
@@ -64,6 +65,7 @@ pub const AMPERE: Latencies = Latencies {
     ],
     write_after_read_by_float: 1,
     write_after_tensor_read: 7,
+    overwrite_by_bmov: 1,
     guard: [13, 13, 14],
     fp64_predicate: [6, 6],
     wide_stagger: 0,
@@ -76,9 +78,11 @@ pub const HOPPER: Latencies = {
     hopper
 };
 
+pub const BLACKWELL: Latencies = Latencies { write_after_tensor_read: 8, ..HOPPER };
+
 /// FP64 has no fixed latency here: barriers alone guard its results.
 pub const BLACKWELL_GRAPHICS: Latencies = {
-    let mut blackwell = Latencies { guard: [13, 13, 1], fp64_predicate: [1, 1], ..HOPPER };
+    let mut blackwell = Latencies { guard: [13, 13, 1], fp64_predicate: [1, 1], ..BLACKWELL };
     blackwell.read_after_write[FP64] = [1; Pipe::COUNT];
     blackwell.write_after_write[FP64] = [1; Pipe::COUNT];
     blackwell

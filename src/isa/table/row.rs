@@ -137,7 +137,10 @@ pub const fn row(op: Op, opcode: u16, unit: Unit) -> Row {
         rule: None,
         ignored: 0,
         certain: Some(Pattern::ANY),
-        pure: !matches!(unit, Tensor | ToUniform | Control | Shared | Global | Texture | Misc),
+        pure: !matches!(
+            unit,
+            Tensor | ToUniform | Control | Shared | Global | Texture | FromControl | Misc
+        ),
         modifiers: &[],
         operands: &[],
     }

@@ -131,6 +131,8 @@ pub struct Slot {
     pub selector: Option<Choice>,
     /// Which reuse flag belongs to it.
     pub role: Option<Role>,
+    /// A reuse flag of its own, outside the control bits.
+    pub reuse: Option<u8>,
     pub shown: Shown,
     /// Printed after a space, and not a comma.
     pub joined: bool,
@@ -153,6 +155,7 @@ pub const fn slot(kind: Kind) -> Slot {
         invert: None,
         selector: None,
         role: None,
+        reuse: None,
         shown: Shown::Always,
         joined: false,
         carry: None,
@@ -279,6 +282,10 @@ impl Slot {
         Self { invert: Some(at), ..self }
     }
 
+    pub const fn reused_by(self, at: u8) -> Self {
+        Self { reuse: Some(at), ..self }
+    }
+
     /// Takes `-`, in the usual bit for its place.
     pub const fn neg(self) -> Self {
         self.negated_by(sign_bits(self.home()).0)
@@ -352,7 +359,7 @@ impl Slot {
     /// The bits of `-`, `|x|`, `~` and the selector, and those that turn the operand on.
     pub fn marks(&self) -> u128 {
         let switch = if let Width::If(bits, _) = self.width { bits.mask() } else { 0 };
-        let signs = [self.negate, self.absolute, self.invert].into_iter().flatten();
+        let signs = [self.negate, self.absolute, self.invert, self.reuse].into_iter().flatten();
         signs.fold(switch | self.selector.map_or(0, |choice| choice.mask()), |all, at| {
             all | bit(at).mask()
         })

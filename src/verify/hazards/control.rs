@@ -57,7 +57,8 @@ pub fn compare(pair: &Pair, origins: &Origins, changes: &Changes, findings: &mut
                 old.steps.slice(passed..origin).for_each(|step| old_open.pass(step));
                 old_open.wait(before);
                 passed = origin;
-                let synchronises = matches!(step.unit, Unit::Control | Unit::Misc);
+                let synchronises =
+                    matches!(step.unit, Unit::Control | Unit::FromControl | Unit::Misc);
                 let needed = if synchronises { old_open.closed() } else { before.wait };
                 if let Some(barrier) = needed.without(new_open.closed()).iter().next() {
                     let what = format!("no longer waits for barrier {}", barrier.index());

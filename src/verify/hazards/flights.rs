@@ -20,7 +20,7 @@ impl Queue {
         match step.unit {
             _ if step.runs_on => Self::WARPGROUP,
             // Among the rest, only instructions of one kind are known to keep order.
-            Unit::Misc => Self(Self::WARPGROUP.0 + 1 + step.op as u16),
+            Unit::Misc | Unit::FromControl => Self(Self::WARPGROUP.0 + 1 + step.op as u16),
             // Addresses and data for all memory leave by one way, but results return by several.
             Unit::Shared if !is_write => Self::of_unit(Unit::Global),
             unit => Self::of_unit(unit),

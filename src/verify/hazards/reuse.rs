@@ -34,29 +34,58 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
                     continue;
                 };
                 for reg in (Span { first: reg, count: width }).iter() {
-                    if step.writes().contains(reg) {
-                        hazards.push(Hazard::new(at, Cause::ReuseOfResult(reg)));
-                    }
-                    let fresh = Entry { age: 0, is_stale: false };
-                    paths.follow(side, (block, at), fresh, |entry, next, later| {
-                        let hit = entry.pass(later, role, reg);
-                        if hit == ControlFlow::Break(true) {
-                            let hazard = Hazard::new(next, Cause::StaleReuse(reg));
-                            hazards.push(Hazard { earlier: Some(at), ..hazard });
-                        }
-                        hit.map_break(drop)
-                    });
+                    follow(
+                        side,
+                        &mut paths,
+                        (block, at),
+                        reg,
+                        |step| step.register_in(role),
+                        hazards,
+                    );
                 }
             }
         }
     }
+    for (at, reg, flag) in side.listing.sparse_products() {
+        let step = side.listing.steps.at(at);
+        if step.word().is_set(flag) {
+            if step.control().yields {
+                hazards.push(Hazard::new(at, Cause::IllegalControl));
+            }
+            let indices = |step: Decoded| Some((step.instr().sparse_indices()?.0, 1));
+            follow(side, &mut paths, (side.starts.holding(at), at), reg, indices, hazards);
+        }
+    }
+}
+
+/// Follows the entry that instruction `at` makes for `reg`. `operand` is what reads such entries.
+#[inline(always)]
+fn follow(
+    side: Side,
+    paths: &mut Paths<Entry>,
+    (block, at): (usize, usize),
+    reg: Reg,
+    operand: impl Fn(Decoded) -> Option<(Reg, u8)>,
+    hazards: &mut Vec<Hazard>,
+) {
+    if side.listing.steps.at(at).writes().contains(reg) {
+        hazards.push(Hazard::new(at, Cause::ReuseOfResult(reg)));
+    }
+    paths.follow(side, (block, at), Entry { age: 0, is_stale: false }, |entry, next, later| {
+        let hit = entry.pass(later, operand(later), reg);
+        if hit == ControlFlow::Break(true) {
+            let hazard = Hazard::new(next, Cause::StaleReuse(reg));
+            hazards.push(Hazard { earlier: Some(at), ..hazard });
+        }
+        hit.map_break(drop)
+    });
 }
 
 impl Entry {
     /// Breaks where the entry for `reg` ends, with whether the instruction gets a stale value.
     #[inline]
-    fn pass(&mut self, step: Decoded, role: Role, reg: Reg) -> ControlFlow<bool> {
-        if let Some((first, count)) = step.register_in(role) {
+    fn pass(&mut self, step: Decoded, operand: Option<(Reg, u8)>, reg: Reg) -> ControlFlow<bool> {
+        if let Some((first, count)) = operand {
             let mut read = Span { first, count }.iter();
             if let Some(read) = read.find(|read| read.index() % 2 == reg.index() % 2) {
                 return ControlFlow::Break(self.is_stale && read == reg);

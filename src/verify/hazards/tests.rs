@@ -184,3 +184,16 @@ fn ptxas_leaves_what_the_table_asks() {
         assert!(slack(Tensor, Fp32, false).1 <= 0, "{arch}: from Tensor to Fp32");
     }
 }
+
+/// ptxas leaves exactly this in its sm_120 attention kernels, and NAK asks for it.
+#[test]
+fn a_tensor_instruction_reads_for_eight_cycles_on_sm_120() {
+    let ptxas_leaves = 8;
+    for arch in [120, 121].map(Arch::sm) {
+        let target = Target::of(arch).unwrap();
+        for writer in [Unit::Fp32, Unit::Fp16] {
+            let asked = Latencies::of(target).write_after_read(Unit::Tensor, writer);
+            assert_eq!(asked, ptxas_leaves, "{arch} {writer:?}");
+        }
+    }
+}

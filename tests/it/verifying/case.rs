@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use object::{Object, ObjectSection};
-use unfuse::{FaultKind, Precision, SplitOptions};
+use unfuse::{FaultKind, Keep, SplitOptions};
 
 use crate::files;
 
@@ -171,7 +171,7 @@ impl Case {
 
     pub fn of(original: File, schedule: bool) -> Self {
         let mut options = SplitOptions::default();
-        options.selection.ops = vec![Precision::F32, Precision::F64, Precision::F16];
+        options.selection.keep = vec![Keep::None];
         options.schedule = schedule;
         let good = File(unfuse::split(&original.0, &options).unwrap().bytes);
         Self { original, good, text: ".text." }

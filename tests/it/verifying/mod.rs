@@ -4,6 +4,7 @@ mod accepts;
 mod case;
 mod flow;
 mod hazards;
+mod idioms;
 mod metadata;
 mod sweep;
 mod values;

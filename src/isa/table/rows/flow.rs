@@ -70,6 +70,10 @@ const BMOV_TO: Row = row(Op::Bmov, 0x156, Unit::Misc)
     .modifiers(&[always!(B32), flag!(84 => Pquad)]);
 const BMOV_FROM: Row =
     row(Op::Bmov, 0x355, Unit::Misc).modifiers(&[always!(B32), flag!(84 => Clear)]);
+/// Before sm_80 most of these only clear a barrier, and write no register that could be timed.
+const BMOV_TO_RZ: Row = BMOV_FROM.when(bits(16, 23), 0xff);
+const BMOV_TO_REGISTER: Row =
+    BMOV_FROM.unit(Unit::FromControl).requiring(|word| bits(16, 23).get(word) != 0xff);
 
 /// The forms of an instruction that takes one 32-bit number.
 const ONE_SOURCE: &[Mode] = &[
@@ -147,9 +151,12 @@ pub const ROWS: &[Row] = &[
     control(Op::Break, 0x942, Flow::Next)
         .modifiers(&[flag!(72 => Reliable).since(Sm100)])
         .operands(&[ALSO, convergence_barrier(16).updated()]),
-    BMOV_FROM.when(bit(84), 0).operands(&[D, convergence_barrier(24)]),
-    BMOV_FROM.when(bit(84), 1).operands(&[D, convergence_barrier(24).updated()]),
-    BMOV_FROM.operands(&[D, STATE]),
+    BMOV_TO_RZ.when(bit(84), 0).operands(&[D, convergence_barrier(24)]),
+    BMOV_TO_RZ.when(bit(84), 1).operands(&[D, convergence_barrier(24).updated()]),
+    BMOV_TO_RZ.operands(&[D, STATE]),
+    BMOV_TO_REGISTER.when(bit(84), 0).operands(&[D, convergence_barrier(24)]),
+    BMOV_TO_REGISTER.when(bit(84), 1).operands(&[D, convergence_barrier(24).updated()]),
+    BMOV_TO_REGISTER.operands(&[D, STATE]),
     BMOV_FROM
         .opcode(0xf55)
         .when(bit(84), 1)
@@ -186,6 +193,8 @@ pub const ROWS: &[Row] = &[
         .since(Sm80)
         .when(bit(83), 1)
         .modifiers(&[always!(Clear)]),
+    RPCMOV.opcode(0x152).modes(ONE_SOURCE).operands(&[RETURN_PC, MODE]),
+    RPCMOV.operands(&[D, RETURN_PC]),
     // These hold absolute code addresses. They are here so that a refusal can name them.
     control(Op::Jmp, 0x94a, Flow::Unsupported).when(bit(81), 0).modifiers(BRANCH).operands(&[
         ALSO,
@@ -205,10 +214,7 @@ pub const ROWS: &[Row] = &[
         .modifiers(BRANCH)
         .operands(ABSOLUTE),
     row(Op::Rtt, 0x94f, Unit::Control).until(Sm75).flow(Flow::Unsupported),
-    RPCMOV.opcode(0x152).modes(ONE_SOURCE).operands(&[RETURN_PC, MODE]),
-    RPCMOV.operands(&[D, RETURN_PC]),
 ];
 
 const RETURN_PC: Slot = keyword(choice!(bit(31) => RpcLo RpcHi));
-const RPCMOV: Row =
-    row(Op::Rpcmov, 0x353, Unit::Control).flow(Flow::Unsupported).modifiers(&[always!(B32)]);
+const RPCMOV: Row = row(Op::Rpcmov, 0x353, Unit::Alu).impure().modifiers(&[always!(B32)]);

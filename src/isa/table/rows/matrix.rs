@@ -19,6 +19,9 @@ const ACCUMULATE: Slot =
 const fn indices(sparse: Bits) -> Slot {
     register(40).only_if(sparse, 1).since(Sm80)
 }
+const fn reusable_indices(sparse: Bits) -> Slot {
+    indices(sparse).reused_by(50).until(Sm100)
+}
 const fn index_selector(sparse: Bits) -> Slot {
     unsigned(bits(48, 49)).only_if(sparse, 1).since(Sm80)
 }
@@ -200,7 +203,8 @@ pub const ROWS: &[Row] = &[
             B.neg().sized(Width::Computed(half_b)),
             C.sized(HALF_SUM),
             ACCUMULATE,
-            indices(bit(73)),
+            reusable_indices(bit(73)),
+            indices(bit(73)).since(Sm120),
             index_selector(bit(73)),
         ]),
     mma(Op::Imma, 0x237)
@@ -223,7 +227,8 @@ pub const ROWS: &[Row] = &[
             COLUMN_MAJOR.sized(Width::Computed(integer_b)),
             C.sized(INTEGER_SUM),
             ACCUMULATE,
-            indices(bit(72)),
+            reusable_indices(bit(72)),
+            indices(bit(72)).since(Sm120),
             index_selector(bit(72)),
         ]),
     mma(Op::Bmma, 0x23d)
@@ -262,7 +267,7 @@ pub const ROWS: &[Row] = &[
         COLUMN_MAJOR.neg().sized(QUARTER_B),
         C.sized(QUARTER_SUM),
         ACCUMULATE,
-        indices(bit(80)),
+        reusable_indices(bit(80)),
         index_selector(bit(80)),
     ]),
     QUARTER.since(Sm120).ignoring(bits(73, 74)).operands(&[

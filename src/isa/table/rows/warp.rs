@@ -57,6 +57,7 @@ pub const ROWS: &[Row] = &[
     row(Op::S2r, 0x919, Unit::Misc).operands(&[D, SPECIAL]),
     row(Op::S2ur, 0x9c3, Unit::Misc).since(Sm75).on(Datapath::Uniform).operands(&[D, SPECIAL]),
     CS2R.when(bits(72, 79), 0xff),
+    CS2R.since(Sm100).when(bit(80), 0).unit(Unit::Alu).impure(),
     CS2R.impure(),
     CS2R.named(Op::Cs2ur).opcode(0x8cb).since(Sm120).on(Datapath::Uniform).impure(),
     row(Op::Vote, 0x806, Unit::Alu).impure().modifiers(VOTE).operands(&[D.optional(), PU, PP]),
