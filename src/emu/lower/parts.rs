@@ -319,6 +319,15 @@ impl<'a> Parts<'a> {
         all(|_| self.whole_real().map(|[source]| source))
     }
 
+    /// The high word of a double, which a register holds alone and an immediate holds whole.
+    pub fn high_word(&mut self) -> Lowered<Source> {
+        let operand = self.operand()?;
+        let word = self.word(operand, usize::from(matches!(operand.value, Value::Immediate(_))))?;
+        let [cleared, flipped] =
+            [operand.absolute, operand.negated].map(|set| u32::from(set) << 31);
+        Ok(word.clearing(cleared).flipping(flipped))
+    }
+
     pub fn doubles<const N: usize>(&mut self) -> Lowered<[[Source; 2]; N]> {
         all(|_| self.whole_real())
     }

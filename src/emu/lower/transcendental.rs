@@ -34,7 +34,7 @@ pub fn approximate(
         .choose(&[(F32, Format::F32), (F16, Format::F16), (Bf16, Format::BF16)])
         .unwrap_or(Format::F32);
     if let Some(function) = parts.choose(&[(Rcp64h, Reciprocal), (Rsq64h, ReciprocalRoot)]) {
-        let sources = parts.floats()?;
+        let sources = [parts.high_word()?];
         return Ok(noted(map_words_slowly(result, sources, move |[high]| {
             function.high_word(high, skew)
         })));

@@ -72,10 +72,6 @@ fn faults(toolkit: &Toolkit, source: &str, flags: &str, arch: &str, blocks: u32)
             }
         }
 
-        // The emulator reads the wrong word of an immediate in `MUFU.RCP64H`.
-        if name.ends_with("constants__double") {
-            continue;
-        }
         // Integers would need other inputs.
         if !Emulator::default().supports(kernel.1) || flags.contains("INTEGERS") {
             continue;
