@@ -21,7 +21,7 @@ mod container;
 mod cubin;
 mod disasm;
 mod emu;
-mod error;
+pub mod error;
 #[cfg(test)]
 #[path = "../tests/it/files.rs"]
 mod files;
@@ -38,7 +38,7 @@ pub mod toolchain;
 mod unfinished;
 mod verify;
 
-pub use error::{Error, Refusal, Result};
+pub use error::{Cause, Error, Result};
 pub use isa::fused::Precision;
 pub use isa::{Arch, Offset};
 pub use pipeline::{
@@ -46,6 +46,7 @@ pub use pipeline::{
     Split, SplitOptions, Uncovered, UncoveredKind, Verification, disassemble, list, split,
     split_file, verify, verify_files, write_output,
 };
+pub use rewrite::{Refusal, Remedy};
 pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle};
 pub use terminal::printable;
 pub use unfinished::{halt_jobs, remove_unfinished_outputs, uninterrupted};

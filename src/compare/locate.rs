@@ -88,7 +88,7 @@ pub(super) fn locate<'a>(
         let cubin = entries[entry].unpack()?.into_owned();
         return Ok(Located { entry, cubin, arch, kernel: kernel.to_owned(), backend, notes });
     }
-    Err(Error::Unsupported(format!(
+    Err(Error::unsupported(format!(
         "{built_for}, but {}; build it for another architecture, or try another `--device`",
         notes.join(" and ")
     )))
@@ -122,7 +122,7 @@ fn no_kernels(entries: &[Entry]) -> Error {
     if entries.is_empty() || entries.iter().any(is_readable_cubin) {
         return Error::input("the input holds no kernel");
     }
-    Error::Unsupported(
+    Error::unsupported(
         "the input holds no cubin for sm_70 or later, and PTX and LTO-IR cannot be run; \
          compile it with `nvcc -cubin -arch=sm_80` or the like"
             .to_owned(),

@@ -38,7 +38,7 @@ impl<'a> Archive<'a> {
             let member = Member::parse(bytes, &mut next).map_err(|_| bad_header())?;
             let name = member.raw_name().trim_end();
             if name.starts_with("#1/") || name.starts_with("__.SYMDEF") {
-                return Err(Error::Unsupported("BSD archives are not supported".to_owned()));
+                return Err(Error::unsupported("BSD archives are not supported".to_owned()));
             }
             let range = next..next + member.size();
             if range.end > bytes.len() || !bytes[..range.start].ends_with(HEADER_END) {
@@ -100,7 +100,7 @@ fn shift_index(index: &[u8], width: usize, shifts: &Shifts) -> Result<Vec<u8>> {
         let (lost, kept) = bytes.split_at(bytes.len() - width);
         if number(lost) != 0 {
             let message = "the archive would pass 4 GiB, which its symbol index cannot express";
-            return Err(Error::Unsupported(message.to_owned()));
+            return Err(Error::unsupported(message.to_owned()));
         }
         shifted.extend(kept);
     }

@@ -64,7 +64,7 @@ impl Packed<'_> {
             Effort::ZstdTight => zstd(10),
             Effort::ZstdTightest => zstd(19),
         };
-        let mut bytes = bytes.map_err(|e| Error::Unsupported(format!("cannot compress: {e}")))?;
+        let mut bytes = bytes.map_err(|e| Error::unsupported(format!("cannot compress: {e}")))?;
         bytes.shrink_to_fit();
         Ok(Self { codec, bytes: bytes.into(), unpacked_len })
     }

@@ -58,7 +58,7 @@ impl<'a> Host<'a> {
             || header.e_ident[header::EI_DATA] != header::ELFDATA2LSB
         {
             let message = "only 64-bit little-endian ELF files are supported";
-            return Err(Error::Unsupported(message.to_owned()));
+            return Err(Error::unsupported(message.to_owned()));
         }
 
         let table = header.e_shoff as usize;

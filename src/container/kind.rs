@@ -25,7 +25,7 @@ pub enum Kind {
 impl Kind {
     pub fn of(bytes: &[u8]) -> Result<Self> {
         let starts = |magic: &[u8]| bytes.starts_with(magic);
-        let unsupported = |message: &str| Err(Error::Unsupported(message.to_owned()));
+        let unsupported = |message: &str| Err(Error::unsupported(message.to_owned()));
         match () {
             () if is_cubin(bytes) => Ok(Self::Cubin),
             () if starts(ELFMAG) && half_word(bytes, ELF_TYPE) == Some(ET_REL) => Ok(Self::Object),

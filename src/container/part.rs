@@ -212,7 +212,7 @@ impl<'a> Part<'a> {
         changed.sort_by_key(|replacement| replacement.old.start);
 
         let too_large = |place: &Place, reason: &str| {
-            Error::Unsupported(format!(
+            Error::unsupported(format!(
                 "{place} does not fit in its place however it is compressed, and {reason}; \
                  split less of it with --arch or --kernel, or try --ptx drop"
             ))
@@ -221,7 +221,7 @@ impl<'a> Part<'a> {
             (Layout::Linked(host), Some(place)) => {
                 notes.push(Note::Moved);
                 relocate(host, changed, &self.fatbins_with_code(entries)).map_err(|e| match e {
-                    Error::Unsupported(reason) => too_large(&place, &reason),
+                    Error::Unsupported(reason) => too_large(&place, &reason.to_string()),
                     other => other,
                 })
             }

@@ -42,7 +42,7 @@ impl Moved<'_> {
 }
 
 fn cannot_move(reason: &str) -> Error {
-    Error::Unsupported(format!("it cannot be moved, as {reason}"))
+    Error::unsupported(format!("it cannot be moved, as {reason}"))
 }
 
 /// `changed` is in the order of the file. `with_code` has the start of each fatbin that holds any.

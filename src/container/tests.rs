@@ -108,7 +108,10 @@ fn a_boxed_in_fatbin_is_compressed_no_harder_than_it_must_be() {
     assert_eq!(payloads(&new)[1], grown(&payloads(&lz4)[1], 400));
 
     let error = grow(&lz4, 5000).unwrap_err();
-    assert!(matches!(&error, Error::Unsupported(why) if why.contains("at 0x8 of data")), "{error}");
+    assert!(
+        matches!(&error, Error::Unsupported(why) if why.to_string().contains("at 0x8 of data")),
+        "{error}"
+    );
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{Section, SectionId, bytes_at, damaged, words};
-use crate::error::Result;
+use super::error::{CubinDamage, Result};
+use super::{Section, SectionId, bytes_at, words};
 use crate::isa::Offset;
 
 const HEADER: usize = 4;
@@ -182,8 +182,9 @@ impl<'a> Section<'a> {
         std::iter::from_fn(move || {
             let start = next.take().filter(|&start| start < self.bytes.len())?;
             let Some((attribute, end)) = self.attribute_at(start) else {
-                let cause = format!("{} has a broken record at byte {start}", self.name);
-                return Some(Err(damaged(cause)));
+                let damage =
+                    CubinDamage::BrokenRecord { section: self.name.into(), position: start };
+                return Some(Err(damage.into()));
             };
             next = Some(end);
             Some(Ok(attribute))

@@ -1,11 +1,11 @@
 //! A code section with all that the rest of the file says about it.
 
+use super::error::{CubinDamage, CubinError, Result};
 use super::section::CODE_PREFIX;
 use super::{
     Attribute, AttributeId, Le, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind,
-    damaged, words,
+    words,
 };
-use crate::error::{Error, Result};
 use crate::isa::{Arch, Offset, Target, Word};
 
 /// An index into [`super::Cubin::code`].
@@ -154,7 +154,7 @@ impl<'a> Code<'a> {
         let (start, end) =
             (Offset(symbol.value as u32), Offset((symbol.value + symbol.size) as u32));
         if !self.has_instruction_at(start) {
-            return Err(damaged(format!("function {} starts at no instruction", symbol.name)));
+            return Err(CubinDamage::MisplacedFunction { function: symbol.name.into() }.into());
         }
         self.is_kernel |= symbol.kind == SymbolKind::Kernel;
         self.functions.push(Subroutine { symbol: symbol.id, name: symbol.name, start, end });
@@ -229,7 +229,7 @@ pub(super) fn read_all<'a>(
     Target::of(arch)?;
     let mut code: Vec<_> = sections.iter().filter_map(|s| Some(Code::new(s.code()?, s))).collect();
     if let Some(cut) = code.iter().find(|code| !code.end().is_aligned()) {
-        return Err(damaged(format!("the code of {} ends within an instruction", cut.name)));
+        return Err(CubinDamage::PartialInstruction { function: cut.name.into() }.into());
     }
     let index_of = |section: Option<SectionId>| Some(sections[section?.index()].code()?.index());
     for symbol in symbols.iter().filter(|symbol| symbol.is_function()) {
@@ -241,7 +241,7 @@ pub(super) fn read_all<'a>(
         match (index_of(section.owner), section.kind) {
             (Some(index), _) => add_companion(&mut code[index], section)?,
             (None, SectionKind::Attributes) if section.name != ".nv.info" => {
-                return Err(damaged(format!("{} belongs to no code section", section.name)));
+                return Err(CubinDamage::StrayAttributes { section: section.name.into() }.into());
             }
             (None, SectionKind::Attributes) => {
                 for attribute in section.attributes() {
@@ -299,6 +299,6 @@ fn about_function<'s, 'a>(
     pair.map(Some).ok_or_else(|| senseless(attribute, section))
 }
 
-fn senseless(attribute: &Attribute, section: &Section) -> Error {
-    damaged(format!("{} in {} has an impossible value", attribute.id, section.name))
+fn senseless(attribute: &Attribute, section: &Section) -> CubinError {
+    CubinDamage::ImpossibleValue { attribute: attribute.id, section: section.name.into() }.into()
 }

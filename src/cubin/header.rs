@@ -4,8 +4,8 @@ use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::pod;
 use object::read::elf::FileHeader;
 
-use super::{Le, Section, damaged};
-use crate::error::{Error, Result};
+use super::error::{CubinDamage, CubinError, ElfRegion, Result};
+use super::{Le, Section};
 use crate::isa::{Arch, Variant};
 
 const MACHINE_CUDA: elf::Machine = elf::Machine(190);
@@ -24,38 +24,37 @@ pub(super) struct Header<'a> {
 impl<'a> Header<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         if !bytes.starts_with(&elf::ELFMAG) {
-            return Err(Error::input("not a cubin: it does not start with an ELF header"));
+            return Err(CubinError::NotElf);
         }
         let (file, _) = pod::from_bytes::<FileHeader64<Le>>(bytes)
-            .map_err(|()| cut_short("the ELF header", bytes))?;
+            .map_err(|()| ElfRegion::Header.cut_short(bytes))?;
         if file.e_machine.get(Le) != MACHINE_CUDA {
-            return Err(Error::input("not a cubin: it is an ELF file for another processor"));
+            return Err(CubinError::OtherProcessor);
         }
         if file.e_ident.class == elf::ELFCLASS32 {
-            return Err(Error::Unsupported("32-bit cubins are not supported".into()));
+            return Err(CubinError::Elf32);
         }
         if !file.is_supported() || !file.is_little_endian() {
-            return Err(damaged("the ELF header names no known class, byte order or version"));
+            return Err(CubinDamage::UnknownIdentity.into());
         }
-        let unreadable = |table: &str, entry_size: u16, expected: usize| {
-            if usize::from(entry_size) == expected {
-                cut_short(table, bytes)
+        let unreadable = |table: ElfRegion, size: u16, expected: usize| {
+            if usize::from(size) == expected {
+                table.cut_short(bytes)
             } else {
-                damaged(format!("{table} has entries of {entry_size} bytes, not {expected}"))
+                CubinDamage::EntrySize { table, size, expected }.into()
             }
         };
         let sections = file.section_headers(Le, bytes).map_err(|_| {
             let size = size_of::<SectionHeader64<Le>>();
-            unreadable("the table of sections", file.e_shentsize.get(Le), size)
+            unreadable(ElfRegion::SectionTable, file.e_shentsize.get(Le), size)
         })?;
         let segments = file.program_headers(Le, bytes).map_err(|_| {
             let size = size_of::<ProgramHeader64<Le>>();
-            unreadable("the table of segments", file.e_phentsize.get(Le), size)
+            unreadable(ElfRegion::SegmentTable, file.e_phentsize.get(Le), size)
         })?;
         let names = file.shstrndx(Le, bytes).map(|index| index as usize).ok();
-        let names = names
-            .filter(|&index| index < sections.len())
-            .ok_or_else(|| damaged("it has no table of section names"))?;
+        let names =
+            names.filter(|&index| index < sections.len()).ok_or(CubinDamage::NoSectionNames)?;
         Ok(Self { file, sections, segments, names })
     }
 
@@ -68,11 +67,7 @@ impl<'a> Header<'a> {
         let (number, specific) = match self.file.e_ident.abi_version {
             ..=7 => (flags & 0xff, flags & 0x800 != 0),
             8 => (flags >> 8 & 0xff, flags & 0x8 != 0 || compat_says_specific(sections)),
-            version => {
-                return Err(Error::Unsupported(format!(
-                    "the cubin has ELF ABI version {version}; unfuse knows 7 and 8 (up to CUDA 13)"
-                )));
-            }
+            version => return Err(CubinError::AbiVersion(version)),
         };
         Ok(Arch::new(number as u16, if specific { Variant::Specific } else { Variant::Base }))
     }
@@ -83,8 +78,4 @@ fn compat_says_specific(sections: &[Section]) -> bool {
     compat
         .flat_map(|section| section.attributes().flatten())
         .any(|record| record.id.0 == COMPAT_SPECIFIC && record.number() == Some(1))
-}
-
-pub(super) fn cut_short(part: &str, file: &[u8]) -> Error {
-    damaged(format!("{part} reaches past the end; is the file cut short at {} bytes?", file.len()))
 }

@@ -7,8 +7,8 @@
 use object::elf::FileHeader64;
 use object::pod;
 
+use super::error::{CubinError, Result};
 use super::{Cubin, Edits, Le, Section, SectionKind, stamp};
-use crate::error::{Error, Result};
 
 /// Of `e_flags` in ELF ABI 8, where exactly one of the two is set.
 const WITH_MERCURY: u32 = 0x2;
@@ -58,10 +58,7 @@ impl<'a> Cubin<'a> {
         if rest.is_empty() || is_removable() {
             return Ok(());
         }
-        Err(Error::Unsupported(
-            "the cubin's Mercury sections would be stale, and are not laid out so that they can be removed"
-                .into(),
-        ))
+        Err(CubinError::EntangledMercury)
     }
 }
 

@@ -8,6 +8,7 @@ mod call_graph;
 mod code;
 mod debug;
 mod edit;
+mod error;
 mod header;
 mod jump_table;
 mod mercury;
@@ -27,6 +28,7 @@ pub use attribute::{Attribute, AttributeId, Content};
 pub use code::{Code, CodeId, IndirectBranch, Subroutine};
 pub use debug::*;
 pub use edit::Edits;
+pub use error::{CubinDamage, CubinError, DwarfFeature, ElfRegion, Result};
 pub use jump_table::LostTable;
 pub use mercury::claims_mercury;
 pub use relocation::{Relocation, RelocationKind};
@@ -35,8 +37,7 @@ pub use stamp::Stamp;
 pub use symbol::{Symbol, SymbolId, SymbolKind};
 pub use variable::Variable;
 
-use crate::error::{Error, Result};
-use crate::isa::Arch;
+use crate::isa::{Arch, Target};
 use header::Header;
 
 #[derive(Debug)]
@@ -67,6 +68,11 @@ impl<'a> Cubin<'a> {
 
     pub fn arch(&self) -> Arch {
         self.arch
+    }
+
+    /// Fails for an architecture whose instructions are unknown.
+    pub fn target(&self) -> Result<&'static Target> {
+        Ok(Target::of(self.arch)?)
     }
 
     /// Whether this is an `-rdc` object, which still has to go through `nvlink`.
@@ -129,10 +135,6 @@ impl<'a> Cubin<'a> {
             _ => None,
         })
     }
-}
-
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::input(format!("damaged cubin: {cause}"))
 }
 
 /// The whole little-endian 32-bit words of `bytes`.

@@ -2,8 +2,8 @@
 
 use object::elf::{self, Rel64, Rela64};
 
-use super::{Le, Section, SectionId, SectionKind, Symbol, SymbolId, bytes_at, damaged};
-use crate::error::Result;
+use super::error::{CubinDamage, Result};
+use super::{Le, Section, SectionId, SectionKind, Symbol, SymbolId, bytes_at};
 use crate::isa::Offset;
 
 /// An `R_CUDA_*` number. `NAMEn_m` fills `n` bits from bit `m` of an instruction.
@@ -69,8 +69,8 @@ pub(super) fn attach(sections: &mut [Section], symbols: &[Symbol]) -> Result<()>
             continue;
         }
         let target = sections.get(table.header.sh_info.get(Le) as usize);
-        let target = target
-            .ok_or_else(|| damaged(format!("{} is for a section that is not there", table.name)))?;
+        let target =
+            target.ok_or_else(|| CubinDamage::StrayRelocations { table: table.name.into() })?;
         let (found, target) = (read(table, target, symbols)?, target.id);
         sections[target.index()].relocations.extend(found);
     }
@@ -85,10 +85,11 @@ fn read(table: &Section, target: &Section, symbols: &[Symbol]) -> Result<Vec<Rel
     let check = |position: usize, raw: Rela64<Le>| {
         let (offset, symbol) = (raw.r_offset.get(Le), SymbolId(raw.r_sym(Le, false)));
         if symbol.index() >= symbols.len() {
-            return Err(damaged(format!("{} names a symbol that is not there", table.name)));
+            return Err(CubinDamage::RelocationWithoutSymbol { table: table.name.into() }.into());
         }
         if offset >= target.size {
-            return Err(damaged(format!("{} points past the end of {}", table.name, target.name)));
+            let (table, section) = (table.name.into(), target.name.into());
+            return Err(CubinDamage::RelocationPastEnd { table, section }.into());
         }
         let kind = RelocationKind(raw.r_type(Le, false).0);
         let addend = match kind {

@@ -2,9 +2,9 @@
 
 use object::elf::{self, SectionHeader64};
 
-use super::header::{Header, cut_short};
-use super::{CodeId, Le, Relocation, damaged};
-use crate::error::{Error, Result};
+use super::error::{CubinDamage, CubinError, ElfRegion, Result};
+use super::header::Header;
+use super::{CodeId, Le, Relocation};
 
 pub(super) const CODE_PREFIX: &str = ".text.";
 /// Marks the sections of the second, Mercury, description of the code, from sm_100 on.
@@ -81,7 +81,7 @@ impl<'a> Section<'a> {
     /// The section as a table of `T`.
     pub(super) fn entries<T: object::Pod>(&self) -> Result<&'a [T]> {
         object::pod::slice_from_all_bytes(self.bytes)
-            .map_err(|()| damaged(format!("{} ends in the middle of an entry", self.name)))
+            .map_err(|()| CubinDamage::PartialEntry { section: self.name.into() }.into())
     }
 }
 
@@ -107,15 +107,13 @@ impl<'a> Names<'a> {
 
 pub(super) fn read_all<'a>(header: &Header<'a>, file: &'a [u8]) -> Result<Vec<Section<'a>>> {
     let names = contents(&header.sections[header.names], file);
-    let mut names = Names::new(names.ok_or_else(|| cut_short("the section names", file))?);
+    let mut names = Names::new(names.ok_or_else(|| ElfRegion::SectionNames.cut_short(file))?);
     let mut code_count = 0;
     let mut sections = Vec::with_capacity(header.sections.len());
     for (index, raw) in header.sections.iter().enumerate() {
-        let name = names
-            .get(raw.sh_name.get(Le))
-            .ok_or_else(|| damaged(format!("section {index} has no readable name")))?;
+        let name = names.get(raw.sh_name.get(Le)).ok_or(CubinDamage::NamelessSection { index })?;
         let bytes =
-            contents(raw, file).ok_or_else(|| cut_short(&format!("section {name}"), file))?;
+            contents(raw, file).ok_or_else(|| ElfRegion::Section(name.into()).cut_short(file))?;
         let kind = classify(raw, name, CodeId(code_count));
         if let SectionKind::Code(_) = kind {
             check_code(raw, name, bytes)?;
@@ -171,11 +169,10 @@ fn classify(raw: &SectionHeader64<Le>, name: &str, next_code: CodeId) -> Section
 
 fn check_code(raw: &SectionHeader64<Le>, name: &str, bytes: &[u8]) -> Result<()> {
     if raw.sh_type.get(Le) != elf::SHT_PROGBITS || !name.starts_with(CODE_PREFIX) {
-        return Err(damaged(format!("the name and type of {name} disagree on whether it is code")));
+        return Err(CubinDamage::AmbiguousCode { section: name.into() }.into());
     }
     if bytes.len() > LARGEST_CODE {
-        let limit = LARGEST_CODE >> 20;
-        return Err(Error::Unsupported(format!("{name} has more than {limit} MiB of code")));
+        return Err(CubinError::TooMuchCode { section: name.into(), limit: LARGEST_CODE });
     }
     Ok(())
 }
@@ -196,19 +193,22 @@ fn check_ranges(header: &Header, sections: &[Section], file: &[u8]) -> Result<()
         let is_twin =
             second.kind == SectionKind::Mercury && std::ptr::eq(first.bytes, second.bytes);
         if first.file_offset() + first.size > second.file_offset() && !is_twin {
-            return Err(damaged(format!("sections {} and {} overlap", first.name, second.name)));
+            let (first, second) = (first.name.into(), second.name.into());
+            return Err(CubinDamage::Overlap { first, second }.into());
         }
     }
     for (index, segment) in header.segments.iter().enumerate() {
         let start = segment.p_offset.get(Le);
         for bound in [start, start.saturating_add(segment.p_filesz.get(Le))] {
             if bound > file.len() as u64 {
-                return Err(cut_short(&format!("segment {index}"), file));
+                return Err(ElfRegion::Segment(index).cut_short(file));
             }
             let before = filled.partition_point(|section| section.file_offset() < bound);
             if let Some(cut) = filled[..before].last().filter(|s| bound < s.file_offset() + s.size)
             {
-                return Err(damaged(format!("segment {index} starts or ends within {}", cut.name)));
+                return Err(
+                    CubinDamage::SegmentCutsSection { index, section: cut.name.into() }.into()
+                );
             }
         }
     }

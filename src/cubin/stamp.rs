@@ -3,8 +3,8 @@
 //! It is a string table, because `nvlink` drops those. Sections of other types it either crashes on
 //! (from sm_100) or copies, and then one stamped object would speak for all that is linked with it.
 
-use super::{Cubin, damaged};
-use crate::error::{Error, Result};
+use super::Cubin;
+use super::error::{CubinDamage, CubinError, Result};
 
 pub(super) const SECTION: &str = ".unfuse";
 /// The first of each stamp's three strings.
@@ -38,18 +38,17 @@ impl Cubin<'_> {
 }
 
 fn parse(table: &[u8]) -> Result<Vec<Stamp>> {
-    let broken = || damaged(format!("the stamp in {SECTION} is unreadable"));
     let text =
         str::from_utf8(table).ok().and_then(|text| text.strip_prefix('\0')?.strip_suffix('\0'));
-    let strings: Vec<_> = text.ok_or_else(broken)?.split('\0').collect();
+    let strings: Vec<_> = text.ok_or(CubinDamage::BrokenStamp)?.split('\0').collect();
     let read = |fields: &[&str]| match *fields {
         [FORMAT, version, selection] => {
             Ok(Stamp { version: version.into(), selection: selection.into() })
         }
         [format, ..] if format != FORMAT && format.starts_with("stamp ") => {
-            Err(Error::Unsupported(format!("the cubin has a `{format}`, from a newer unfuse")))
+            Err(CubinError::NewerStamp { format: format.into() })
         }
-        _ => Err(broken()),
+        _ => Err(CubinDamage::BrokenStamp.into()),
     };
     strings.chunks(3).map(read).collect()
 }
@@ -70,7 +69,7 @@ mod tests {
 
     #[test]
     fn a_later_format_is_told_from_damage() {
-        assert!(matches!(parse(b"\0stamp 2\0a\0b\0c\0"), Err(Error::Unsupported(_))));
-        assert!(matches!(parse(b"\0stamp 1\0a\0"), Err(Error::Input(_))));
+        assert!(matches!(parse(b"\0stamp 2\0a\0b\0c\0"), Err(CubinError::NewerStamp { .. })));
+        assert!(matches!(parse(b"\0stamp 1\0a\0"), Err(CubinError::Damaged(_))));
     }
 }

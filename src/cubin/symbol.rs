@@ -2,9 +2,9 @@
 
 use object::elf::{self, Sym64};
 
+use super::error::{CubinDamage, Result};
 use super::section::Names;
-use super::{Le, Section, SectionId, SectionKind, damaged, words};
-use crate::error::Result;
+use super::{Le, Section, SectionId, SectionKind, words};
 
 /// The bit of `st_other` that marks a kernel.
 const ENTRY: u8 = 0x10;
@@ -51,21 +51,19 @@ pub(super) fn read_all<'a>(sections: &[Section<'a>]) -> Result<Vec<Symbol<'a>>> 
     let mut tables = sections.iter().filter(|section| section.kind == SectionKind::Symbols);
     let Some(table) = tables.next() else { return Ok(Vec::new()) };
     if tables.next().is_some() {
-        return Err(damaged("it has two symbol tables"));
+        return Err(CubinDamage::TwoSymbolTables.into());
     }
     let names = sections.get(table.header.sh_link.get(Le) as usize);
     let names = names.filter(|names| names.has_type(elf::SHT_STRTAB));
-    let mut names = Names::new(names.ok_or_else(|| damaged("the symbols have no names"))?.bytes);
+    let mut names = Names::new(names.ok_or(CubinDamage::NoSymbolNames)?.bytes);
     let extended = sections.iter().find(|section| {
         section.has_type(elf::SHT_SYMTAB_SHNDX) && section.header.sh_link.get(Le) == table.id.0
     });
     let mut extended = words(extended.map_or(&[], |section| section.bytes));
 
     let read = |(index, raw): (usize, &Sym64<Le>)| {
-        let name = names
-            .get(raw.st_name.get(Le))
-            .ok_or_else(|| damaged(format!("symbol {index} has no readable name")))?;
-        let missing = || damaged(format!("symbol {name} lies in a section that is not there"));
+        let name = names.get(raw.st_name.get(Le)).ok_or(CubinDamage::NamelessSymbol { index })?;
+        let missing = || CubinDamage::StraySymbol { symbol: name.into() };
         let section = match (raw.st_shndx.get(Le), extended.next()) {
             (elf::SHN_UNDEF | elf::SHN_ABS | elf::SHN_COMMON, _) => None,
             (elf::SHN_XINDEX, index) => Some(index.ok_or_else(missing)?),
@@ -76,7 +74,8 @@ pub(super) fn read_all<'a>(sections: &[Section<'a>]) -> Result<Vec<Symbol<'a>>> 
         if let Some(code) = section.filter(|section| section.code().is_some())
             && value.saturating_add(size) > code.size
         {
-            return Err(damaged(format!("symbol {name} reaches past the end of {}", code.name)));
+            let (symbol, section) = (name.into(), code.name.into());
+            return Err(CubinDamage::SymbolPastEnd { symbol, section }.into());
         }
         let (id, section) = (SymbolId(index as u32), section.map(|section| section.id));
         Ok(Symbol { id, name, kind: kind(raw), section, value, size })

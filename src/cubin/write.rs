@@ -6,8 +6,8 @@ use std::ops::Range;
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{U32, U64, pod};
 
-use super::{Edits, Le, Section, SectionKind, damaged};
-use crate::error::Result;
+use super::error::{CubinDamage, Result};
+use super::{Edits, Le, Section, SectionKind};
 
 /// Segments and tables are aligned to this, whatever their sections ask for.
 const LEAST_ALIGNMENT: usize = 8;
@@ -56,7 +56,7 @@ impl<'e> Layout<'e> {
         let (mut old_end, mut new_end) = (0, 0);
         for part in &mut parts {
             let gap = part.old.start.checked_sub(old_end);
-            let gap = gap.ok_or_else(|| damaged("a section overlaps a table of headers"))?;
+            let gap = gap.ok_or(CubinDamage::OverlapsHeaders)?;
             let model = if part.is_added() { 0 } else { part.old.start };
             part.new_start = realign(new_end + gap, model, part.alignment);
             (old_end, new_end) = (part.old.end, part.new_end());
@@ -125,7 +125,7 @@ impl Edits<'_> {
         for patch in &self.patches {
             let (section, width) = (&cubin.sections[patch.section.index()], patch.width.into());
             if patch.position + width > self.bytes_of(section).len() {
-                return Err(damaged(format!("a value reaches past the end of {}", section.name)));
+                return Err(CubinDamage::ValuePastEnd { section: section.name.into() }.into());
             }
             let start = sections[patch.section.index()].sh_offset.get(Le) as usize + patch.position;
             out[start..][..width].copy_from_slice(&patch.value.to_le_bytes()[..width]);

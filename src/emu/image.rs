@@ -241,13 +241,13 @@ impl<'a> Image<'a> {
                 | RelocationKind::UNIFIED
                 | RelocationKind::FUNC_DESC_64 => 8,
                 RelocationKind(other) => {
-                    return Err(Error::Unsupported(format!(
+                    return Err(Error::unsupported(format!(
                         "the emulator does not model relocation {other} in {}; run it on a GPU (--device gpu)",
                         section.name
                     )));
                 }
             };
-            let value = self.resolve(relocation).map_err(Error::Input)?;
+            let value = self.resolve(relocation).map_err(Error::input)?;
             let place =
                 bytes.get_mut(relocation.offset as usize..).and_then(|rest| rest.get_mut(..size));
             let damaged =

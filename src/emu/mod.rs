@@ -73,7 +73,7 @@ impl Emulator {
         let cubin = Cubin::parse(cubin)?;
         if !self.supports(cubin.arch()) {
             let arch = cubin.arch();
-            return Err(Error::Unsupported(format!(
+            return Err(Error::unsupported(format!(
                 "the emulator runs code for sm_70 to sm_90, and this is for {arch}"
             )));
         }
@@ -201,7 +201,7 @@ fn explain(image: &Image, Failure { block, warp, halt: Halt(pc, stop) }: Failure
     );
     match fault.kind {
         Some(kind) => Ok(Abort::new(kind, message)),
-        None => Err(Error::Unsupported(message)),
+        None => Err(Error::unsupported(message)),
     }
 }
 

@@ -74,7 +74,7 @@ impl From<Error> for Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        Self::Input(match failure {
+        Self::input(match failure {
             Failure::Stub(path) => {
                 format!("{} is the toolkit's stub, not a driver", path.display())
             }

@@ -1,8 +1,6 @@
 //! What stands in the way of understanding or rewriting a code section.
 
-use crate::cubin::Code;
-use crate::error::Refusal;
-use crate::isa::{self, Arch, Offset, Target};
+use crate::isa::Offset;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Reason {
@@ -43,26 +41,4 @@ impl Reason {
 pub struct Obstacle {
     pub offset: Offset,
     pub reason: Reason,
-}
-
-impl Obstacle {
-    pub fn refusal(&self, code: &Code, arch: Arch, target: &Target) -> Refusal {
-        let Self { offset, ref reason } = *self;
-        let advice = match reason {
-            Reason::NoRegister | Reason::NoBarrier | Reason::UnknownBits => {
-                format!("--keep {}+{offset} leaves this site fused", code.name)
-            }
-            Reason::AlreadyRedirected => "split the original, with one selection for all".into(),
-            _ => "--skip-unsupported leaves this kernel fused".into(),
-        };
-        let word = code.words().nth(offset.index());
-        Refusal {
-            kernel: code.name.into(),
-            arch,
-            offset,
-            instruction: word.map(|word| isa::describe(word, target, offset)).unwrap_or_default(),
-            reason: reason.to_string(),
-            advice,
-        }
-    }
 }

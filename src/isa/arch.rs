@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::Error;
+use super::IsaError;
 
 /// A GPU architecture as nvcc names it, such as `sm_70` or `sm_90a`. Not every one is supported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -93,9 +93,9 @@ impl fmt::Display for Arch {
 }
 
 impl FromStr for Arch {
-    type Err = Error;
+    type Err = IsaError;
 
-    fn from_str(name: &str) -> Result<Self, Error> {
+    fn from_str(name: &str) -> Result<Self, IsaError> {
         let lowercase = name.trim().to_lowercase();
         let prefixes = ["sm_", "sm-", "sm", "compute_", "compute"];
         let rest = prefixes.iter().find_map(|prefix| lowercase.strip_prefix(prefix));
@@ -111,9 +111,7 @@ impl FromStr for Arch {
         };
         // `8` and `12` are more likely half a name than a GPU from before 2010.
         let number = digits.parse().ok().filter(|number| (20..1000).contains(number));
-        let number = number.ok_or_else(|| {
-            Error::input(format!("`{name}` is no architecture; write it like sm_80, sm_90a or 8.9"))
-        })?;
+        let number = number.ok_or_else(|| IsaError::NoSuchArch { name: name.into() })?;
         Ok(Self::new(number, variant))
     }
 }

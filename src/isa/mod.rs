@@ -5,6 +5,7 @@ mod control;
 mod decoder;
 mod effects;
 mod encoding;
+mod error;
 
 pub mod fused;
 mod instr;
@@ -31,6 +32,7 @@ pub(crate) use arch::Variant;
 pub use control::{Barrier, BarrierSet, Control, Reuse, Role};
 pub use decoder::Decoder;
 pub use effects::{Effects, Span};
+pub use error::IsaError;
 pub use instr::Instr;
 pub use names::{Modifier, Op};
 pub use op_filter::OpFilter;

@@ -1,7 +1,7 @@
 //! What differs between the supported architectures, apart from encodings and latencies.
 
 use super::Arch;
-use crate::error::Error;
+use super::IsaError;
 
 /// Architectures that share one instruction set, oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -98,13 +98,8 @@ static TARGETS: [Target; 15] = [
 ];
 
 impl Target {
-    pub fn of(arch: Arch) -> Result<&'static Target, Error> {
+    pub fn of(arch: Arch) -> Result<&'static Target, IsaError> {
         let known = TARGETS.iter().find(|target| target.number == arch.number());
-        known.ok_or_else(|| {
-            Error::Unsupported(format!(
-                "{arch} is not supported: unfuse reads code for sm_70 (Volta) to sm_121; build it for one \
-                 of those, as with `nvcc -arch=sm_80`"
-            ))
-        })
+        known.ok_or(IsaError::UnsupportedArch(arch))
     }
 }

@@ -122,7 +122,9 @@ pub trait Backend {
     /// As [`Self::run`], but a kernel that faults or hangs is a result.
     fn attempt(&self, cubin: &[u8], launch: &Launch) -> Result<Result<Outcome, Abort>> {
         match self.run(cubin, launch) {
-            Err(Error::Input(message)) => Ok(Err(Abort::new(AbortKind::Fault, message))),
+            Err(Error::Input(message)) => {
+                Ok(Err(Abort::new(AbortKind::Fault, message.to_string())))
+            }
             other => other.map(Ok),
         }
     }
@@ -161,7 +163,7 @@ impl Abort {
 
 impl From<Abort> for Error {
     fn from(abort: Abort) -> Self {
-        Self::Input(abort.message)
+        Self::input(abort.message)
     }
 }
 

@@ -74,7 +74,7 @@ pub fn require_supported_code(container: &Container) -> Result<()> {
     for entry in entries.filter(|entry| matches!(entry.content(), Content::Cubin | Content::Ptx)) {
         match entry.arch().filter(|_| entry.content() == Content::Cubin).map(Target::of) {
             Some(Err(_)) if entry.is_blank() => {}
-            Some(Err(problem)) => problems.push(problem),
+            Some(Err(problem)) => problems.push(problem.into()),
             _ => return Ok(()),
         }
     }

@@ -76,7 +76,7 @@ fn uncopyable(function: &str, is_bare: bool) -> Error {
              `--ptx drop` to remove it"
         }
     };
-    Error::Unsupported(format!(
+    Error::unsupported(format!(
         "PTX cannot have {} split for some kernels alone, as it has only one address for all of \
          them; select by `--line` alone, or {ways}",
         demangle(function)

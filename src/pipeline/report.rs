@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::error::Refusal;
 use crate::isa::Arch;
+use crate::rewrite::Refusal;
 use crate::select::{StillFused, listed};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

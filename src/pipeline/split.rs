@@ -11,9 +11,9 @@ use super::progress::{Meter, Progress};
 use super::{KernelReport, PtxPolicy, Report, SplitOptions, ptx};
 use crate::container::{Container, Content, Edit, Kind, Pieces};
 use crate::cubin::{Cubin, Stamp};
-use crate::error::{Error, Refusal, Result};
-use crate::isa::{Arch, Offset, Target, describe};
-use crate::rewrite::{self, Occupancy, Rewritten, Schedule};
+use crate::error::{Error, Result};
+use crate::isa::{Arch, Offset, Target};
+use crate::rewrite::{self, Occupancy, Refusal, Remedy, Rewritten, Schedule};
 use crate::select::{Choice, History, Selector, StillFused};
 use crate::verify::verify_cubins;
 
@@ -192,18 +192,9 @@ fn refuse_for(gpu: Arch, cubin: &Cubin, sites: &mut [Vec<Offset>]) -> Result<Vec
     let (arch, target) = (cubin.arch(), Target::of(cubin.arch())?);
     let refusals = cubin.code().iter().zip(sites).filter_map(|(code, sites)| {
         let offset = *std::mem::take(sites).first()?;
-        Some(Refusal {
-            kernel: code.name.to_owned(),
-            arch,
-            offset,
-            instruction: describe(code.words().nth(offset.index())?, target, offset),
-            reason: format!(
-                "{gpu} may not load this code once it is split, and has no PTX to turn to"
-            ),
-            advice: format!(
-                "build it with `-arch={gpu}`, or split it for its own chip with `--arch {arch}`"
-            ),
-        })
+        let reason =
+            format!("{gpu} may not load this code once it is split, and has no PTX to turn to");
+        Some(Refusal::new(code, (arch, target), offset, reason, Remedy::BuildFor(gpu)))
     });
     Ok(refusals.collect())
 }

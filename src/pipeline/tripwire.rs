@@ -53,7 +53,7 @@ impl Tripwire {
             }
             edits.replace(code.section, words.into_iter().flat_map(Word::to_bytes).collect());
         }
-        edits.write().map(Edit::Replace)
+        Ok(Edit::Replace(edits.write()?))
     }
 
     /// The offset of a site in PTX is its line.

@@ -86,9 +86,11 @@ fn compare_entries(sides: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
     let mut faults = match entry.content() {
         // A cubin that is given twice is still parsed, so that damage is an error.
         Content::Cubin if differs || kind == Kind::Cubin => {
-            let (old, new) =
-                (Cubin::parse(&old).map_err(blame(0))?, Cubin::parse(&new).map_err(blame(1))?);
-            let mut faults = verify_cubins(&old, &new).map_err(blame(0))?;
+            let (old, new) = (
+                Cubin::parse(&old).map_err(Error::from).map_err(blame(0))?,
+                Cubin::parse(&new).map_err(Error::from).map_err(blame(1))?,
+            );
+            let mut faults = verify_cubins(&old, &new).map_err(Error::from).map_err(blame(0))?;
             if other.claims_mercury() && !new.has_mercury() {
                 let message = "has no Mercury sections, but its fatbin says that it has".into();
                 let (kernel, kind) = (Content::Cubin.to_string(), FaultKind::Layout);

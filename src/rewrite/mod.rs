@@ -2,6 +2,7 @@
 
 mod draft;
 mod emitter;
+mod error;
 mod fixup;
 mod held;
 mod latencies;
@@ -19,14 +20,15 @@ mod tests;
 mod timeline;
 mod words;
 
+pub use error::{Refusal, Remedy, RewriteError};
 pub use occupancy::Occupancy;
 use rayon::prelude::*;
 
 use self::emitter::{Emitted, Emitter, Job};
+use self::error::Result;
 use self::fixup::{Fixups, NewCode};
 use self::scratch::{Beyond, Cost};
 use crate::cubin::{Code, Cubin, Stamp};
-use crate::error::{Error, Refusal, Result};
 use crate::ir::{Function, Liveness, Obstacle, Ownership, Reason};
 use crate::isa::{Offset, Target};
 
@@ -85,7 +87,7 @@ pub fn rewrite<'c>(
     sites: &[Vec<Offset>],
     options: &Options,
 ) -> Result<Rewritten<'c>> {
-    let target = Target::of(cubin.arch())?;
+    let target = cubin.target()?;
     let mut outcomes: Vec<_> = cubin.code().iter().map(Outcome::unchanged).collect();
     let chosen: Vec<_> =
         cubin.code().iter().zip(sites).filter(|(_, sites)| !sites.is_empty()).collect();
@@ -99,7 +101,7 @@ pub fn rewrite<'c>(
             .check(code)
             .map_err(|immovable| Reason::Metadata(immovable.reason).at(immovable.offset))
             .and_then(|()| rewrite_code(cubin, code, target, sites, options.schedule))
-            .map_err(|obstacle| obstacle.refusal(code, cubin.arch(), target))
+            .map_err(|obstacle| Refusal::of(&obstacle, code, cubin.arch(), target))
     };
     let (mut new, mut skipped) = (Vec::new(), Vec::new());
     for result in chosen.into_par_iter().with_max_len(1).map(rewrite_one).collect::<Vec<_>>() {
@@ -112,7 +114,7 @@ pub fn rewrite<'c>(
         }
     }
     if !skipped.is_empty() && !options.skip_unsupported {
-        return Err(Error::Refused(skipped));
+        return Err(RewriteError::Refused(skipped));
     }
     let changes = (!new.is_empty()).then_some(Changes { fixups, code: new });
     Ok(Rewritten { changes, outcomes, skipped })

@@ -63,7 +63,7 @@ fn program(body: &[Word]) -> Vec<u8> {
 
 fn split(bytes: &[u8], schedule: Schedule) -> Result<(Vec<Instr>, Outcome)> {
     let cubin = Cubin::parse(bytes)?;
-    let target = Target::of(cubin.arch())?;
+    let target = cubin.target()?;
     let sites_of = |code: &Code| {
         let sites = code
             .words()
@@ -207,7 +207,7 @@ fn a_bmov_leaves_the_product_alone_for_nine_cycles() {
 
 #[test]
 fn an_unknown_instruction_is_refused_by_kernel_and_offset() {
-    let Err(Error::Refused(refusals)) =
+    let Err(RewriteError::Refused(refusals)) =
         split(&program(&[ffma(3, 3, 4, 2), instr(0x1ff, 0, 0, 0, 0)]), Schedule::InPlace)
     else {
         panic!("it was not refused");

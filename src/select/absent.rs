@@ -100,7 +100,7 @@ impl Absent {
     }
 
     pub fn into_error(self) -> Error {
-        Error::Input(match self {
+        Error::input(match self {
             Self::Kernel { wanted, present } => {
                 let kernels = nearest(present, |name| -kernel_likeness(&wanted, name));
                 let kernels = listed(kernels.map(|name| demangle(&name)));

@@ -172,7 +172,7 @@ impl Carrier<'_> {
              `--ptx drop` to remove it",
             gpu.unwrap_or_default()
         );
-        Error::Unsupported(format!(
+        Error::unsupported(format!(
             "the site {id} of the {arch} cubin cannot be singled out in the PTX, which another GPU \
              would compile; give {ways}"
         ))

@@ -31,7 +31,7 @@ pub(super) fn is_cache(word: &OsStr) -> bool {
 pub fn refuse_cache_in_front() -> Result<()> {
     let in_front = ancestors().find_map(cache_at).or(stderr_is_recorded().then_some(CCACHE));
     let Some(cache) = in_front else { return Ok(()) };
-    Err(Error::Unsupported(format!(
+    Err(Error::unsupported(format!(
         "{cache} runs in front of unfuse, where it would mix up fused and split objects; put it \
          behind, as in `unfuse nvcc -- {cache} nvcc ...` or \
          -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--;{cache}'"

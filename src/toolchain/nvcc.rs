@@ -45,7 +45,7 @@ pub(super) fn run(
     if plan.outputs.iter().any(|path| path.as_os_str().as_encoded_bytes().iter().any(is_for_shell))
     {
         let message = "nvcc's shell expands the $ or ` in the output's name, so it cannot be found";
-        return Err(Error::Unsupported(message.to_owned()));
+        return Err(Error::unsupported(message.to_owned()));
     }
 
     let Selection { sites, lines, keep, .. } = &options.selection;
@@ -54,7 +54,7 @@ pub(super) fn run(
         // The link would be split again, with nothing to tell that its offsets have moved.
         let message = "a site's ID does not survive the device link; select by --line, or build \
                        with plain nvcc and split the linked file";
-        return Err(Error::Unsupported(message.to_owned()));
+        return Err(Error::unsupported(message.to_owned()));
     }
 
     let names_lines = !lines.is_empty() || keep.iter().any(|keep| matches!(keep, Keep::Line(_)));
@@ -69,7 +69,7 @@ pub(super) fn run(
         args.retain(|arg| arg != "-run" && arg != "--run");
         if self::plan(nvcc, &args)?.is_none_or(|plan| plan.run_command().is_some()) {
             let message = "give -run on the command line, not in an options file or variable";
-            return Err(Error::Unsupported(message.to_owned()));
+            return Err(Error::unsupported(message.to_owned()));
         }
     }
     let Plan { ref outputs, compiles_gpu_code, .. } = plan;

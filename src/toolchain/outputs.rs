@@ -28,7 +28,7 @@ impl Job<'_> {
     ) -> Result<ExitStatus> {
         if self.compiles_gpu_code && self.outputs.iter().any(|output| is_stream(output)) {
             let message = "code that goes to a stream cannot be split; give -o a file";
-            return Err(Error::Unsupported(message.to_owned()));
+            return Err(Error::unsupported(message.to_owned()));
         }
         let files = self.outputs.iter().filter(|output| !is_stream(output));
         let files: Vec<_> = files.map(|path| (path, Unfinished::foreign(path))).collect();

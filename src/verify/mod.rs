@@ -25,8 +25,7 @@ use rayon::prelude::*;
 
 pub use fault::{Fault, FaultKind};
 
-use crate::cubin::{Code, Cubin};
-use crate::error::Result;
+use crate::cubin::{Code, Cubin, Result};
 use crate::isa::{self, Offset, Target};
 use blocks::Blocks;
 use fault::Finding;
@@ -51,7 +50,7 @@ struct Outcome<'a> {
 
 /// The faults are in the order of the file. An error means that the original is unreadable.
 pub fn verify_cubins(original: &Cubin, rewritten: &Cubin) -> Result<Vec<Fault>> {
-    let target = Target::of(original.arch())?;
+    let target = original.target()?;
     if let Some(fault) = metadata::different_contents(original, rewritten) {
         return Ok(vec![fault]);
     }

@@ -26,7 +26,7 @@ pub struct SelectionArgs {
     pub keep: Vec<Keep>,
 }
 
-fn precision(name: &str) -> unfuse::Result<Precision> {
+fn precision(name: &str) -> Result<Precision, unfuse::error::IsaError> {
     match &*name.trim().to_lowercase() {
         "float" | "single" | "fp32" | "float32" => Ok(Precision::F32),
         "double" | "fp64" | "float64" => Ok(Precision::F64),

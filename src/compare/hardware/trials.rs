@@ -82,7 +82,7 @@ pub(super) fn for_device(
         Some(fixture.trial(cubin))
     });
     if fixtures.clone().next().is_none() {
-        return Err(Error::Unsupported(format!("the hardware check has no kernels for {arch}")));
+        return Err(Error::unsupported(format!("the hardware check has no kernels for {arch}")));
     }
     let seeds = if Emulator::default().supports(arch) { 0..generated } else { 0..0 };
     Ok(fixtures.chain(seeds.map(move |seed| {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use object::Bytes;
 
-use crate::cubin::{Section, damaged};
-use crate::error::{Error, Result};
+use crate::cubin::Section;
+use crate::cubin::error::{CubinDamage, CubinError, DwarfFeature, Result};
 
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -80,13 +80,14 @@ impl<'a> Cursor<'a> {
     }
 
     #[cold]
-    pub fn broken(&self) -> Error {
-        damaged(format!("{} is unreadable at byte {}", self.section, self.position()))
+    pub fn broken(&self) -> CubinError {
+        CubinDamage::BrokenDwarf { section: self.section.into(), position: self.position() }.into()
     }
 
     #[cold]
-    pub fn unknown(&self, what: impl std::fmt::Display) -> Error {
-        Error::Unsupported(format!("{} has {what} at byte {}", self.section, self.position()))
+    pub fn unknown(&self, feature: DwarfFeature) -> CubinError {
+        let (section, position) = (self.section.into(), self.position());
+        CubinError::UnknownDwarf { section, position, feature }
     }
 
     #[inline]

@@ -6,8 +6,8 @@ use gimli::constants::{self as dw, DwCfa};
 
 use super::Address;
 use super::cursor::Cursor;
+use crate::cubin::error::{DwarfFeature, Result};
 use crate::cubin::{Cubin, SectionId};
-use crate::error::Result;
 
 /// The frame description of one function or subroutine.
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ impl Cubin<'_> {
 fn check_common_entry(mut entry: Cursor) -> Result<()> {
     let (version, augmentation) = (entry.u8()?, entry.string()?);
     if version > 3 || !augmentation.is_empty() || entry.unsigned()? != u64::from(Step::UNIT) {
-        return Err(entry.unknown("an unknown kind of common entry"));
+        return Err(entry.unknown(DwarfFeature::CommonEntry));
     }
     Ok(())
 }
@@ -97,7 +97,7 @@ fn steps(mut program: Cursor, start: u32) -> Result<Vec<Step>> {
                 | dw::DW_CFA_val_offset_sf => (2, false),
                 dw::DW_CFA_def_cfa_expression => (0, true),
                 dw::DW_CFA_expression | dw::DW_CFA_val_expression => (1, true),
-                _ => return Err(program.unknown(format!("opcode {opcode:#x}"))),
+                _ => return Err(program.unknown(DwarfFeature::Opcode(opcode))),
             };
         for _ in 0..numbers {
             while program.u8()? & 0x80 != 0 {}

@@ -8,8 +8,8 @@ use gimli::constants::{self as dw, DwLne, DwLns};
 
 use super::Address;
 use super::cursor::Cursor;
+use crate::cubin::error::{DwarfFeature, Result};
 use crate::cubin::{Cubin, Section};
-use crate::error::Result;
 
 pub(super) const SOURCE_LINES: &str = ".debug_line";
 pub(super) const PTX_LINES: &str = ".nv_debug_line_sass";
@@ -144,12 +144,12 @@ impl<'c> Unit<'c> {
         let (mut unit, offset_width) = all.take_entry()?;
         let version = unit.u16()?;
         if offset_width != 4 || !(2..=4).contains(&version) {
-            return Err(unit.unknown("a line program of another DWARF version"));
+            return Err(unit.unknown(DwarfFeature::Version));
         }
         let header_length = unit.u32()?;
         let mut header = unit.take(header_length.into())?;
         if header.u8()? != 1 || version == 4 && header.u8()? != 1 {
-            return Err(header.unknown("a line program that does not count bytes"));
+            return Err(header.unknown(DwarfFeature::AddressUnit));
         }
         let encoding = Encoding {
             starts_as_statement: header.u8()? != 0,
@@ -212,7 +212,7 @@ fn run(
                     }
                     SET_FUNCTION_NAME => row.function_name = operands.unsigned()? as u32,
                     DwLne(other) => {
-                        return Err(operands.unknown(format!("extended opcode {other:#x}")));
+                        return Err(operands.unknown(DwarfFeature::ExtendedOpcode(other)));
                     }
                 }
             }
@@ -224,7 +224,7 @@ fn run(
             dw::DW_LNS_set_file => row.file = program.unsigned()? as u32,
             dw::DW_LNS_set_column => row.column = program.unsigned()? as u32,
             dw::DW_LNS_negate_stmt => row.is_statement = !row.is_statement,
-            _ => return Err(program.unknown(format!("opcode {opcode:#x}"))),
+            _ => return Err(program.unknown(DwarfFeature::Opcode(opcode))),
         }
         let address = u32::try_from(advance).ok().and_then(|by| row.address.checked_add(by));
         row.address = address.ok_or_else(|| program.broken())?;

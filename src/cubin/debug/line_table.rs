@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use super::line_program::{PTX_LINES, SOURCE_LINES};
 use super::{LineProgram, Row};
+use crate::cubin::error::Result;
 use crate::cubin::{CodeId, Cubin};
-use crate::error::Result;
 use crate::isa::Offset;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

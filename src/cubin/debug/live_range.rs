@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::cursor::Cursor;
+use crate::cubin::error::Result;
 use crate::cubin::{CodeId, Cubin, SectionId};
-use crate::error::Result;
 
 /// The stretch of code in which one PTX register has one place.
 #[derive(Clone, Copy, Debug)]

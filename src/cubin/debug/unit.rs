@@ -2,8 +2,8 @@
 
 use gimli::{DW_AT_stmt_list, DebugAbbrev, DebugInfo, LittleEndian};
 
-use crate::cubin::{Cubin, SectionId, bytes_at, damaged};
-use crate::error::Result;
+use crate::cubin::error::{CubinDamage, Result};
+use crate::cubin::{Cubin, SectionId, bytes_at};
 
 /// The `DW_AT_stmt_list` of a compilation unit: a 32-bit position in `.debug_line`.
 #[derive(Clone, Copy, Debug)]
@@ -20,8 +20,8 @@ impl Cubin<'_> {
         else {
             return Ok(Vec::new());
         };
-        let positions = positions(info.bytes, abbreviations.bytes)
-            .map_err(|cause| damaged(format!(".debug_info is unreadable: {cause}")))?;
+        let positions =
+            positions(info.bytes, abbreviations.bytes).map_err(CubinDamage::BrokenDebugInfo)?;
         let reference = |position| {
             let target = u32::from_le_bytes(bytes_at(info.bytes, position)?);
             Some(LineReference { section: info.id, position, target })

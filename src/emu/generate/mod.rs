@@ -61,7 +61,7 @@ pub fn kernel(seed: u64, arch: Arch) -> Result<(Vec<u8>, Launch)> {
         8 => include_bytes!("../../../cubins/emu/template.sm_80.cubin"),
         9 => include_bytes!("../../../cubins/emu/template.sm_90.cubin"),
         _ => {
-            return Err(Error::Unsupported(format!(
+            return Err(Error::unsupported(format!(
                 "kernels are generated for sm_70 to sm_90, not for {arch}"
             )));
         }

@@ -56,7 +56,10 @@ fn a_fault_names_the_thread_the_line_and_the_cause() {
             else {
                 panic!("{kernel} is not reported as the kernel's fault");
             };
-            assert!(parts.iter().all(|part| message.contains(part)), "{arch}: {message}");
+            assert!(
+                parts.iter().all(|part| message.to_string().contains(part)),
+                "{arch}: {message}"
+            );
         }
     }
 }
@@ -67,7 +70,7 @@ fn what_is_not_modelled_stops_only_the_threads_that_reach_it() {
     run(&cubin, &launch("texture", 1, 32, 0));
     let error = failure(&cubin, &launch("texture", 1, 32, 1));
     assert!(
-        matches!(&error, Error::Unsupported(message) if message.contains("does not model TLD")),
+        matches!(&error, Error::Unsupported(message) if message.to_string().contains("does not model TLD")),
         "{error}"
     );
 }

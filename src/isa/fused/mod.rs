@@ -13,7 +13,7 @@ use encoding::*;
 pub use halves::{Half, Halves};
 
 use super::{Field, Generation, Reg, RegFile, Target, Word};
-use crate::error::Error;
+use crate::isa::IsaError;
 
 /// The number format of a fused multiply-add.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
@@ -47,13 +47,11 @@ impl fmt::Display for Precision {
 }
 
 impl FromStr for Precision {
-    type Err = Error;
+    type Err = IsaError;
 
-    fn from_str(name: &str) -> Result<Self, Error> {
+    fn from_str(name: &str) -> Result<Self, IsaError> {
         let named = Self::ALL.into_iter().find(|precision| precision.name() == name);
-        named.ok_or_else(|| {
-            Error::input(format!("`{name}` is no precision; choose from f32, f64 and f16"))
-        })
+        named.ok_or_else(|| IsaError::NoSuchPrecision { name: name.into() })
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{Immovable, OffsetMap};
 use crate::cubin::{Code, Content, Cubin, Edits, LostTable, SectionKind};
-use crate::error::{Error, Result};
 use crate::isa::Offset;
+use crate::rewrite::error::{Result, RewriteError};
 
 /// An attribute of the whole file might hold offsets of any section.
 pub fn check_common(cubin: &Cubin) -> Result<()> {
@@ -12,10 +12,7 @@ pub fn check_common(cubin: &Cubin) -> Result<()> {
     for attribute in common.flat_map(|section| section.attributes()) {
         let attribute = attribute?;
         if attribute.content() != Content::NoOffsets {
-            return Err(Error::Unsupported(format!(
-                "the file has {}, which may hold code offsets",
-                attribute.id
-            )));
+            return Err(RewriteError::CommonAttribute(attribute.id));
         }
     }
     Ok(())

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 
 use super::{Maps, OffsetMap};
 use crate::cubin::{Address, CodeId, Cubin, Edits, LineProgram, Row, SectionId, Sequence};
-use crate::error::{Error, Result};
 use crate::isa::{Offset, Word};
+use crate::rewrite::error::{Result, RewriteError};
 
 /// Where the bytes of the line sections went.
 #[derive(Default)]
@@ -46,8 +46,7 @@ pub fn check_coverage(cubin: &Cubin, programs: &[LineProgram]) -> Result<()> {
     let size = |code: CodeId| cubin.code()[code.index()].end().bytes();
     let covered = sequences.filter_map(|s| Some(u64::from(s.length.min(size(s.start?.code)))));
     if covered.sum::<u64>() > MOST_TIMES * cubin.bytes().len() as u64 {
-        let cause = format!("the line tables describe the same code over {MOST_TIMES} times");
-        return Err(Error::Unsupported(cause));
+        return Err(RewriteError::RepeatedLines { times: MOST_TIMES });
     }
     Ok(())
 }

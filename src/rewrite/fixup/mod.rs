@@ -10,8 +10,8 @@ mod resources;
 
 use super::offset_map::OffsetMap;
 use crate::cubin::{Code, CodeId, Cubin, Edits, Frame, LineProgram, LiveRange, Stamp};
-use crate::error::{Error, Result};
 use crate::isa::Offset;
+use crate::rewrite::error::{Result, RewriteError};
 
 /// A rewritten code section, whose instructions are final.
 pub struct NewCode {
@@ -65,12 +65,12 @@ impl<'c> Fixups<'c> {
             cubin.check_mercury_is_removable()?;
             let lines = cubin.line_programs()?;
             lines::check_coverage(cubin, &lines)?;
-            Ok(DebugRecords { frames, live_ranges, lines })
+            Ok::<_, RewriteError>(DebugRecords { frames, live_ranges, lines })
         };
         let (debug, mut objections) = match read() {
             Ok(debug) => (debug, relocations::objections(cubin)),
-            Err(Error::Unsupported(cause)) => {
-                (DebugRecords::default(), vec![Some(cause); cubin.code().len()])
+            Err(error) if error.is_unsupported() => {
+                (DebugRecords::default(), vec![Some(error.to_string()); cubin.code().len()])
             }
             Err(damage) => return Err(damage),
         };
@@ -106,7 +106,7 @@ impl<'c> Fixups<'c> {
         }
         edits.remove_mercury();
         edits.stamp(stamp);
-        edits.write()
+        Ok(edits.write()?)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::NewCode;
 use crate::cubin::{Attribute, AttributeId, Code, Cubin, Edits};
-use crate::error::{Error, Result};
+use crate::rewrite::error::{Result, RewriteError};
 
 pub fn raise(cubin: &Cubin, new: &[NewCode], edits: &mut Edits) -> Result<()> {
     let (mut registers, mut stack) = (vec![0; cubin.code().len()], vec![0; cubin.code().len()]);
@@ -48,9 +48,7 @@ fn raise_stack(
     if own != 0 && code.frame_size.is_none()
         || reached != 0 && is_launched && code.stack_size.is_none()
     {
-        let cause =
-            format!("{} needs stack for a spill, but declares no stack size to raise", code.name);
-        return Err(Error::Unsupported(cause));
+        return Err(RewriteError::NoStackSize { function: code.name.into() });
     }
     for (id, extra) in [(AttributeId::FRAME_SIZE, own), (AttributeId::MIN_STACK_SIZE, reached)] {
         for (attribute, old) in own_values(cubin, code, id) {

@@ -1,8 +1,7 @@
 //! Call frames, and the live ranges of a `-G` build.
 
 use super::Audit;
-use crate::cubin::{Step, bytes_at};
-use crate::error::Result;
+use crate::cubin::{Result, Step, bytes_at};
 use crate::verify::fault::FaultKind;
 
 impl Audit<'_> {

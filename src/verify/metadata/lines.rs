@@ -4,8 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Audit;
-use crate::cubin::{Code, LineProgram, Row, SectionId, Sequence};
-use crate::error::Result;
+use crate::cubin::{Code, LineProgram, Result, Row, SectionId, Sequence};
 use crate::isa::Word;
 use crate::verify::fault::FaultKind;
 use crate::verify::moves::Moves;

@@ -18,8 +18,7 @@ pub(super) use relocations::tag_relocated;
 use super::fault::{Fault, FaultKind};
 use super::moves::Moves;
 use super::{Files, Outcome};
-use crate::cubin::{CodeId, Cubin, Section, SectionId, bytes_at};
-use crate::error::Result;
+use crate::cubin::{CodeId, Cubin, Result, Section, SectionId, bytes_at};
 use crate::isa::Offset;
 
 struct Audit<'a> {

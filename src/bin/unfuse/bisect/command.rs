@@ -79,7 +79,7 @@ impl Test<'_> {
                 losses.iter().for_each(ui::note);
                 self.run(run)
             });
-            result.inspect_err(|error| trouble = Some(Error::Input(error.to_string())))
+            result.inspect_err(|error| trouble = Some(Error::Input(error.to_string().into())))
         });
         restore_input();
         let bisection = trouble.map_or(bisection, Err);
@@ -98,8 +98,9 @@ impl Test<'_> {
         // Stdout is for the report.
         test.args(arguments).stdin(Stdio::null()).stdout(io::stderr());
         let (start, limit) = (Instant::now(), self.time_limit);
-        let status = children::run(&mut test, limit)
-            .map_err(|error| Error::Input(format!("cannot run {}: {error}", program.display())))?;
+        let status = children::run(&mut test, limit).map_err(|error| {
+            Error::Input(format!("cannot run {}: {error}", program.display()).into())
+        })?;
         self.time_limit.get_or_insert(start.elapsed() * SLOWDOWN + GRACE);
         let (result, verb) = match status {
             Some(status) if status.success() => (TestResult::Passes, "passes".into()),

@@ -1,67 +1,12 @@
-//! The ways in which a job can fail.
+//! Many refusals or faults, told in a screenful.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::isa::{Arch, Offset};
+use crate::isa::Arch;
+use crate::rewrite::{Refusal, Remedy};
 use crate::verify::Fault;
-
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The input is unreadable or damaged, the request makes no sense for it, or a kernel faulted.
-    #[error("{0}")]
-    Input(String),
-    /// The input as a whole is valid, but of a kind that cannot be handled safely.
-    #[error("{0}")]
-    Unsupported(String),
-    /// These kernels are valid, but no rewrite of them could be proved right.
-    #[error("{}", Refusals(.0))]
-    Refused(Vec<Refusal>),
-    /// Our own output failed verification, and was thrown away.
-    #[error("the rewritten code failed verification, so the input is damaged or unfuse has a bug:\n{}", Faults(.0))]
-    Unverified(Vec<Fault>),
-}
-
-impl Error {
-    pub(crate) fn input(message: impl fmt::Display) -> Self {
-        Self::Input(message.to_string())
-    }
-
-    /// Says which file, or which part of one, the error is about.
-    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
-        match self {
-            Self::Input(message) => Self::Input(format!("{place}: {message}")),
-            Self::Unsupported(message) => Self::Unsupported(format!("{place}: {message}")),
-            named @ (Self::Refused(_) | Self::Unverified(_)) => named,
-        }
-    }
-}
-
-/// Why one kernel cannot be rewritten safely.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Refusal {
-    /// The mangled name.
-    pub kernel: String,
-    pub arch: Arch,
-    pub offset: Offset,
-    /// The instruction at `offset`, as text.
-    pub instruction: String,
-    pub reason: String,
-    /// What the user can try.
-    pub advice: String,
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kernel, arch, offset, instruction, reason, advice } = self;
-        write!(f, "{kernel}+{offset} ({arch}) `{instruction}`: {reason}; {advice}")
-    }
-}
 
 /// What keeps a whole library's worth of problems to a screenful.
 const MOST_GROUPS: usize = 5;
@@ -69,22 +14,21 @@ const MOST_EXAMPLES: usize = 3;
 const LONGEST_NAME: usize = 60;
 const LONGEST_TEXT: usize = 200;
 
-struct Refusals<'a>(&'a [Refusal]);
+pub struct Refusals<'a>(pub &'a [Refusal]);
 
 impl fmt::Display for Refusals<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SKIP: &str = "--skip-unsupported";
         if let [only] = self.0 {
             return write!(f, "{only}");
         }
         writeln!(f, "{} kernels cannot be split safely", self.0.len())?;
         let heading = |group: &[&Refusal]| {
-            let Refusal { reason, advice, .. } = group[0];
+            let Refusal { reason, advice, remedy, .. } = group[0];
             let archs: BTreeSet<_> = group.iter().map(|refusal| refusal.arch).collect();
             let archs: Vec<_> = archs.iter().map(Arch::to_string).collect();
             let mut heading = format!("({}) {}", archs.join(", "), shorten(reason, LONGEST_TEXT));
             let is_shared = group.iter().all(|refusal| refusal.advice == *advice);
-            if is_shared && !advice.contains(SKIP) && advice.len() <= LONGEST_TEXT {
+            if is_shared && *remedy != Remedy::SkipKernel && advice.len() <= LONGEST_TEXT {
                 heading += &format!("; {advice}");
             }
             heading
@@ -93,12 +37,11 @@ impl fmt::Display for Refusals<'_> {
             let Refusal { kernel, arch, offset, instruction, .. } = refusal;
             format!("{}+{offset} ({arch}) `{instruction}`", shorten(kernel, LONGEST_NAME))
         };
-        let summary = summarise(self.0, |refusal| &refusal.reason, heading, example);
-        write!(f, "{summary}\n{SKIP} leaves them fused, and with --json lists them all")
+        f.write_str(&summarise(self.0, |refusal| &refusal.reason, heading, example))
     }
 }
 
-struct Faults<'a>(&'a [Fault]);
+pub struct Faults<'a>(pub &'a [Fault]);
 
 impl fmt::Display for Faults<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -152,6 +95,8 @@ fn shorten(text: &str, longest: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Error;
+    use crate::isa::Offset;
     use crate::verify::FaultKind;
 
     fn long_name(number: usize) -> String {
@@ -165,12 +110,13 @@ mod tests {
             offset: Offset(0x40),
             instruction: "JMX R6".into(),
             reason: reason.into(),
-            advice: "--skip-unsupported leaves this kernel fused".into(),
+            advice: "leave this kernel fused".into(),
+            remedy: Remedy::SkipKernel,
         }
     }
 
     #[test]
-    fn many_refusals_are_counted_by_reason_with_the_advice_once() {
+    fn many_refusals_are_counted_by_reason_without_the_advice_that_fits_all() {
         let refusals = (0..500).map(|n| refusal(n, if n < 2 { "rare" } else { "common" }));
         let text = Error::Refused(refusals.collect()).to_string();
         let lines: Vec<_> = text.lines().collect();
@@ -180,7 +126,7 @@ mod tests {
         );
         assert!(lines[2].starts_with("    _ZNé") && lines[2].ends_with("é2+0x40 (sm_80) `JMX R6`"));
         assert_eq!(lines[5..7], ["    and 495 more", "  2 (sm_80, sm_90) rare"]);
-        assert_eq!((text.matches("--skip-unsupported").count(), lines.len()), (1, 10));
+        assert_eq!((text.matches("fused").count(), lines.len()), (0, 9));
         assert!(text.len() < 1000, "{text}");
     }
 
