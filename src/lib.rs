@@ -28,6 +28,7 @@ mod files;
 mod gpu;
 mod ir;
 mod isa;
+mod jobs;
 pub mod launch;
 mod math;
 mod pipeline;
@@ -41,10 +42,10 @@ mod verify;
 pub use error::{Cause, Error, Result};
 pub use isa::fused::Precision;
 pub use isa::{Arch, Offset};
+pub use jobs::{disassemble, list, split, split_file, verify, verify_files, write_output};
 pub use pipeline::{
     DisasmOptions, Input, KernelReport, Note, NoteKind, Progress, PtxPolicy, PtxReport, Report,
-    Split, SplitOptions, Uncovered, UncoveredKind, Verification, disassemble, list, split,
-    split_file, verify, verify_files, write_output,
+    SelectionNote, Split, SplitOptions, Uncovered, UncoveredKind, Verification,
 };
 pub use rewrite::{Refusal, Remedy};
 pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle};

@@ -201,7 +201,7 @@ impl Comparison {
     /// Writes `fused/argN.npy`, `split/argN.npy`, `inputs/argN.npy` and a `launch.toml` that
     /// [`Launch::read`] replays: all of them, or none. A variant that did not finish has no files.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        self.launch.save(folder.as_ref(), &[("fused", &self.fused), ("split", &self.split)])
+        Ok(self.launch.save(folder.as_ref(), &[("fused", &self.fused), ("split", &self.split)])?)
     }
 }
 

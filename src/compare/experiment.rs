@@ -22,7 +22,7 @@ pub(super) fn split_only<'s>(
     sites: impl IntoIterator<Item = &'s Site>,
     options: &SplitOptions,
 ) -> Result<Split> {
-    split(input, &SplitOptions { selection: Selection::exactly(sites), ..options.clone() })
+    Ok(split(input, &SplitOptions { selection: Selection::exactly(sites), ..options.clone() })?)
 }
 
 pub(super) struct Experiment<'a> {

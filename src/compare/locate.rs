@@ -41,7 +41,8 @@ pub(super) fn locate<'a>(
     selection: &Selection,
     backends: &[&'a dyn Backend],
 ) -> Result<Located<'a>> {
-    let container = Container::parse(input).map_err(|error| error.within("the input"))?;
+    let container =
+        Container::parse(input).map_err(|error| Error::from(error).within("the input"))?;
     let entries = container.entries();
     let builds: Vec<_> = entries
         .par_iter()

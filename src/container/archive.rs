@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use goblin::archive::{MAGIC, Member, SIZEOF_HEADER};
 
+use super::error::{ContainerError, Result};
 use super::pieces::{Patches, Pieces, Replacement, Shifts};
-use crate::error::{Error, Result};
 
 /// Where a member's header gives its size, in decimal.
 const SIZE_FIELD: Range<usize> = 48..58;
@@ -24,21 +24,17 @@ pub(super) struct File {
     pub range: Range<usize>,
 }
 
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::input(format!("the archive is damaged or cut short: {cause}"))
-}
-
 impl<'a> Archive<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let mut archive = Self { bytes, index: None, members: Vec::new() };
         let (mut next, mut long_names) = (MAGIC.len(), &[][..]);
         while next < bytes.len() {
             let header = next;
-            let bad_header = || damaged(format_args!("no whole member at {header:#x}"));
+            let bad_header = || ContainerError::DamagedMember { at: header };
             let member = Member::parse(bytes, &mut next).map_err(|_| bad_header())?;
             let name = member.raw_name().trim_end();
             if name.starts_with("#1/") || name.starts_with("__.SYMDEF") {
-                return Err(Error::unsupported("BSD archives are not supported".to_owned()));
+                return Err(ContainerError::BsdArchive);
             }
             let range = next..next + member.size();
             if range.end > bytes.len() || !bytes[..range.start].ends_with(HEADER_END) {
@@ -93,14 +89,13 @@ fn shift_index(index: &[u8], width: usize, shifts: &Shifts) -> Result<Vec<u8>> {
     let offsets = index
         .split_at_checked(width)
         .and_then(|(count, rest)| rest.get(..number(count).checked_mul(width)?))
-        .ok_or_else(|| damaged("its symbol index is too short"))?;
+        .ok_or(ContainerError::ShortSymbolIndex)?;
     let mut shifted = Vec::with_capacity(offsets.len());
     for offset in offsets.chunks(width) {
         let bytes = (shifts.of(number(offset)) as u64).to_be_bytes();
         let (lost, kept) = bytes.split_at(bytes.len() - width);
         if number(lost) != 0 {
-            let message = "the archive would pass 4 GiB, which its symbol index cannot express";
-            return Err(Error::unsupported(message.to_owned()));
+            return Err(ContainerError::SymbolIndexOverflow);
         }
         shifted.extend(kept);
     }

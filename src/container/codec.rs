@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use lz4::block::CompressionMode;
 
-use crate::error::{Error, Result};
+use super::error::{ContainerError, PayloadDamage, Result};
 
 /// The most that one entry may unpack to. NVIDIA's largest are some tens of megabytes.
 const MAX_UNPACKED: usize = 1 << 30;
@@ -64,25 +64,21 @@ impl Packed<'_> {
             Effort::ZstdTight => zstd(10),
             Effort::ZstdTightest => zstd(19),
         };
-        let mut bytes = bytes.map_err(|e| Error::unsupported(format!("cannot compress: {e}")))?;
+        let mut bytes = bytes.map_err(ContainerError::Compression)?;
         bytes.shrink_to_fit();
         Ok(Self { codec, bytes: bytes.into(), unpacked_len })
     }
 
     pub fn unpack(&self) -> Result<Cow<'_, [u8]>> {
         let claimed = self.unpacked_len;
-        let damaged = |cause: &dyn std::fmt::Display| {
-            Error::input(format!("the compressed data is damaged: {cause}"))
-        };
+        let damaged = ContainerError::DamagedPayload;
         let plain = match self.codec {
             Codec::Stored => return Ok(Cow::Borrowed(&self.bytes)),
             _ if claimed > MAX_UNPACKED => {
-                return Err(Error::input(format!(
-                    "the entry claims to unpack to {claimed} bytes, and the limit is 1 GiB"
-                )));
+                return Err(ContainerError::EntryTooLarge { claimed, limit: MAX_UNPACKED });
             }
             Codec::Lz4 if claimed / MAX_LZ4_RATIO > self.bytes.len() => {
-                return Err(damaged(&format_args!("it cannot hold the {claimed} bytes it claims")));
+                return Err(damaged(PayloadDamage::TooShort { claimed }));
             }
             Codec::Lz4 => {
                 let mut plain = Vec::new();
@@ -102,14 +98,12 @@ impl Packed<'_> {
             }),
         };
         let failed = |error: io::Error| match error.kind() {
-            io::ErrorKind::OutOfMemory => {
-                Error::input(format!("there is not enough memory to unpack {claimed} bytes"))
-            }
-            _ => damaged(&error),
+            io::ErrorKind::OutOfMemory => ContainerError::OutOfMemory { bytes: claimed },
+            _ => damaged(PayloadDamage::Decoding(error)),
         };
         match plain.map_err(failed)? {
             plain if plain.len() == claimed => Ok(plain.into()),
-            _ => Err(damaged(&format_args!("it does not unpack to the {claimed} bytes it claims"))),
+            _ => Err(damaged(PayloadDamage::OtherLength { claimed })),
         }
     }
 }

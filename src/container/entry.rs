@@ -5,8 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::codec::{Codec, Packed};
+use super::error::{EntryError, Result};
 use super::fatbin;
-use crate::error::{Error, Result};
 use crate::isa::Arch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,7 +108,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Makes an error say which entry it is about.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn blame<E: EntryError>(&self, error: E) -> E {
         match self.label() {
             Some(label) => error.within(label),
             None => error,

@@ -6,8 +6,8 @@ use memchr::memmem::Finder;
 
 use super::codec::{Codec, Packed};
 use super::entry::{Content, Entry, Place};
+use super::error::{ContainerError, FatbinDamage, Result};
 use super::pieces::{Pieces, field};
-use crate::error::{Error, Result};
 use crate::isa::{Arch, Variant};
 
 pub(super) const MAGIC: &[u8] = b"\x50\xed\x55\xba";
@@ -58,7 +58,7 @@ pub(super) fn find<'a>(bytes: &'a [u8], place: &Place) -> Result<Vec<Fatbin<'a>>
         if is_empty || field(bytes, start + HEADER_LEN + at::VERSION) == Some(ENTRY_VERSION) {
             let place = Place { fatbin: Some(start), ..place.clone() };
             let fatbin = read(bytes, start, &place)
-                .map_err(|cause| Error::input(format!("the fatbin at {start:#x} {cause}")))?;
+                .map_err(|damage| ContainerError::DamagedFatbin { at: start, damage })?;
             from = fatbin.range.end;
             fatbins.push(fatbin);
         }
@@ -82,18 +82,18 @@ pub(super) fn gaps(fatbins: &[Fatbin], within: Range<usize>) -> Vec<Range<usize>
 /// Where only fatbins belong, anything else is a fatbin too damaged to be found.
 pub(super) fn check_fill(bytes: &[u8], fatbins: &[Fatbin], within: Range<usize>) -> Result<()> {
     match gaps(fatbins, within).into_iter().flatten().find(|&at| bytes[at] != 0) {
-        Some(at) => Err(Error::input(format!("the fatbin at {at:#x} is damaged or cut short"))),
+        Some(at) => Err(ContainerError::DamagedFatbin { at, damage: FatbinDamage::Unrecognisable }),
         None => Ok(()),
     }
 }
 
-fn read<'a>(bytes: &'a [u8], start: usize, place: &Place) -> Result<Fatbin<'a>, &'static str> {
+fn read<'a>(bytes: &'a [u8], start: usize, place: &Place) -> Result<Fatbin<'a>, FatbinDamage> {
     let body = field(bytes, start + SIGNATURE.len())
         .and_then(|len| bytes.get(start + HEADER_LEN..)?.get(..u64::from_le_bytes(len) as usize))
-        .ok_or("is cut short: it runs past the end of the file")?;
+        .ok_or(FatbinDamage::CutShort)?;
     let (mut entries, mut rest) = (Vec::new(), body);
     while !rest.is_empty() {
-        let (entry, after) = read_entry(rest, place).ok_or("has a damaged entry header")?;
+        let (entry, after) = read_entry(rest, place).ok_or(FatbinDamage::EntryHeader)?;
         entries.push(entry);
         rest = after;
     }

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use super::codec::{Codec, Effort, Packed};
 use super::entry::{Content, Entry};
+use super::error::Result;
 use super::fatbin::{self, Slot};
 use crate::cubin;
-use crate::error::Result;
 
 /// How far the length of a fatbin may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

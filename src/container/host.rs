@@ -8,7 +8,7 @@ use goblin::elf::section_header::{SHN_XINDEX, SHT_DYNSYM, SHT_NOBITS, SHT_RELA, 
 use goblin::elf::{Elf, Header, Reloc, RelocSection, SectionHeader, Sym, Symtab, header};
 use goblin::elf64;
 
-use crate::error::{Error, Result};
+use super::error::{ContainerError, HostDamage, Result};
 
 pub(super) const CONTEXT: Ctx = Ctx { container: Container::Big, le: Endian::Little };
 
@@ -47,32 +47,25 @@ pub(super) struct Row<T> {
     pub value: T,
 }
 
-pub(super) fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::input(format!("the ELF file is damaged or cut short: {cause}"))
-}
-
 impl<'a> Host<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let header = Elf::parse_header(bytes).map_err(damaged)?;
+        let header = Elf::parse_header(bytes).map_err(HostDamage::Table)?;
         if header.e_ident[header::EI_CLASS] != header::ELFCLASS64
             || header.e_ident[header::EI_DATA] != header::ELFDATA2LSB
         {
-            let message = "only 64-bit little-endian ELF files are supported";
-            return Err(Error::unsupported(message.to_owned()));
+            return Err(ContainerError::OtherElfClass);
         }
 
         let table = header.e_shoff as usize;
         let headers = SectionHeader::parse(bytes, table, header.e_shnum.into(), CONTEXT)
-            .map_err(|_| damaged("its section headers lie outside it"))?;
+            .map_err(|_| HostDamage::HeadersOutside)?;
         let mut sections = Vec::with_capacity(headers.len());
         for (index, header) in headers.into_iter().enumerate() {
             // The null section's size is the count of sections, where there are very many.
             let range = if index == 0 || header.sh_type == SHT_NOBITS || header.sh_size == 0 {
                 0..0
             } else {
-                header
-                    .check_size(bytes.len())
-                    .map_err(|_| damaged(format_args!("section {index} lies outside it")))?;
+                header.check_size(bytes.len()).map_err(|_| HostDamage::SectionOutside { index })?;
                 header.sh_offset as usize..(header.sh_offset + header.sh_size) as usize
             };
             let header_at = table + index * elf64::section_header::SIZEOF_SHDR;
@@ -99,9 +92,7 @@ impl<'a> Host<'a> {
         let mut ranges: Vec<_> = self.sections.iter().map(|section| &section.range).collect();
         ranges.sort_by_key(|range| (range.start, range.end));
         match ranges.windows(2).find(|pair| pair[0].end > pair[1].start) {
-            Some(pair) => {
-                Err(damaged(format_args!("two sections overlap at {:#x}", pair[1].start)))
-            }
+            Some(pair) => Err(HostDamage::Overlap { at: pair[1].start }.into()),
             None => Ok(()),
         }
     }
@@ -121,7 +112,7 @@ impl<'a> Host<'a> {
         }
         let (Range { start, end }, size) = (section.range.clone(), elf64::sym::SIZEOF_SYM);
         let table = Symtab::parse(self.bytes, start, (end - start) / size, CONTEXT);
-        Ok(rows(table.map_err(damaged)?.iter(), start, size))
+        Ok(rows(table.map_err(HostDamage::Table)?.iter(), start, size))
     }
 
     /// The symbols by which `-rdc` objects register their code, each with whether it is defined.
@@ -150,7 +141,7 @@ impl<'a> Host<'a> {
         }
         let Range { start, end } = section.range;
         let table = RelocSection::parse(self.bytes, start, end - start, true, CONTEXT);
-        Ok(rows(table.map_err(damaged)?.iter(), start, elf64::reloc::SIZEOF_RELA))
+        Ok(rows(table.map_err(HostDamage::Table)?.iter(), start, elf64::reloc::SIZEOF_RELA))
     }
 }
 

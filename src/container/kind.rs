@@ -4,9 +4,9 @@ use std::fmt;
 
 use goblin::elf::header::{ELFMAG, EM_CUDA, ET_REL};
 
+use super::error::{ContainerError, Result};
 use super::pieces::field;
 use super::{fatbin, ptx};
-use crate::error::{Error, Result};
 
 const ELF_TYPE: usize = 0x10;
 const ELF_MACHINE: usize = 0x12;
@@ -25,7 +25,6 @@ pub enum Kind {
 impl Kind {
     pub fn of(bytes: &[u8]) -> Result<Self> {
         let starts = |magic: &[u8]| bytes.starts_with(magic);
-        let unsupported = |message: &str| Err(Error::unsupported(message.to_owned()));
         match () {
             () if is_cubin(bytes) => Ok(Self::Cubin),
             () if starts(ELFMAG) && half_word(bytes, ELF_TYPE) == Some(ET_REL) => Ok(Self::Object),
@@ -33,14 +32,10 @@ impl Kind {
             () if starts(fatbin::MAGIC) => Ok(Self::Fatbin),
             () if starts(goblin::archive::MAGIC) => Ok(Self::Archive),
             () if ptx::is_ptx(bytes) => Ok(Self::Ptx),
-            () if starts(b"!<thin>\n") => {
-                unsupported("a thin archive only names its members; give those files themselves")
-            }
-            () if starts(b"MZ") => unsupported("Windows programs and libraries are not supported"),
-            () if bytes.is_empty() => Err(Error::input("the file is empty")),
-            () => Err(Error::input(
-                "not a cubin, fatbin, PTX file, object, archive, shared library or executable",
-            )),
+            () if starts(b"!<thin>\n") => Err(ContainerError::ThinArchive),
+            () if starts(b"MZ") => Err(ContainerError::Windows),
+            () if bytes.is_empty() => Err(ContainerError::Empty),
+            () => Err(ContainerError::UnknownFormat),
         }
     }
 }

@@ -5,6 +5,7 @@
 mod archive;
 mod codec;
 mod entry;
+mod error;
 mod fatbin;
 mod fit;
 mod host;
@@ -24,16 +25,19 @@ use std::ops::Range;
 use archive::Archive;
 use entry::Place;
 pub use entry::{Content, Entry};
+use error::Result;
+pub use error::{
+    Anchor, ContainerError, Disparity, EntryError, FatbinDamage, HostDamage, PayloadDamage,
+    PtxDamage,
+};
 pub use kind::Kind;
-pub use note::Note;
+pub use note::ContainerNote;
 use part::{Contents, Part};
 pub use pieces::Pieces;
 pub use repack::Edit;
 
-use crate::error::{Error, Result};
-
 /// The most that all entries together may unpack to. PyTorch's come to 5.2 GiB.
-const MAX_TOTAL_GIB: u64 = 32;
+const MAX_UNPACKED_TOTAL: u64 = 32 << 30;
 
 /// A file with GPU code in it. A bare cubin or PTX file is a container of one entry.
 pub struct Container<'a> {
@@ -96,7 +100,7 @@ impl<'a> Container<'a> {
     }
 
     /// Signs of GPU code that is no entry, and so cannot be changed.
-    pub fn blind_spots(&self) -> &[Note] {
+    pub fn blind_spots(&self) -> &[ContainerNote] {
         &self.contents.blind_spots
     }
 
@@ -105,16 +109,14 @@ impl<'a> Container<'a> {
         &'s self,
         rewritten: &'s Container<'s>,
     ) -> Result<Vec<(&'s Entry<'s>, Option<&'s Entry<'s>>)>> {
-        let unrelated = |cause: String| {
-            Error::input(format!("the second file is no rewrite of the first: {cause}"))
-        };
+        let unrelated = |how| Err(ContainerError::Unrelated(how));
         let (old_bundles, new_bundles) = (self.bundles(), rewritten.bundles());
         if self.kind != rewritten.kind {
-            return Err(unrelated(format!("{} against {}", self.kind, rewritten.kind)));
+            return unrelated(Disparity::Kind { old: self.kind, new: rewritten.kind });
         }
         if old_bundles.len() != new_bundles.len() {
             let (old, new) = (old_bundles.len(), new_bundles.len());
-            return Err(unrelated(format!("they hold {old} and {new} fatbins")));
+            return unrelated(Disparity::Fatbins { old, new });
         }
 
         let name = |entry: &Entry| entry.label().unwrap_or_else(|| entry.content.to_string());
@@ -125,12 +127,12 @@ impl<'a> Container<'a> {
                 let new =
                     new_entries.next_if(|new| (new.content, new.arch) == (old.content, old.arch));
                 if new.is_none() && old.content != Content::Ptx {
-                    return Err(unrelated(format!("it lacks {}", name(old))));
+                    return unrelated(Disparity::Lacks { entry: name(old) });
                 }
                 pairs.push((old, new));
             }
             if let Some(extra) = new_entries.next() {
-                return Err(unrelated(format!("it adds {}", name(extra))));
+                return unrelated(Disparity::Adds { entry: name(extra) });
             }
         }
         Ok(pairs)
@@ -144,11 +146,8 @@ impl<'a> Container<'a> {
 fn check_total_size(entries: &[Entry]) -> Result<()> {
     let is_read = |entry: &&Entry| matches!(entry.content, Content::Cubin | Content::Ptx);
     let total: u64 = entries.iter().filter(is_read).map(|entry| entry.size() as u64).sum();
-    if total > MAX_TOTAL_GIB << 30 {
-        return Err(Error::input(format!(
-            "the GPU code claims to unpack to {} GiB in all, and the limit is {MAX_TOTAL_GIB} GiB",
-            total.div_ceil(1 << 30)
-        )));
+    if total > MAX_UNPACKED_TOTAL {
+        return Err(ContainerError::TotalTooLarge { claimed: total, limit: MAX_UNPACKED_TOTAL });
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Note {
+pub enum ContainerNote {
     /// Code only fitted as zstd, in a file that older drivers could read before.
     NeedsNewerDriver,
     Moved,
@@ -14,7 +14,7 @@ pub enum Note {
     HostLto,
 }
 
-impl fmt::Display for Note {
+impl fmt::Display for ContainerNote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::NeedsNewerDriver => {

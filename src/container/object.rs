@@ -2,10 +2,10 @@
 
 use goblin::elf::section_header::{SHN_LORESERVE, SHT_REL, SHT_SYMTAB};
 
+use super::error::Result;
 use super::fatbin::Fatbin;
 use super::host::{Host, at};
 use super::pieces::{Patches, Pieces, Replacement, Shifts};
-use crate::error::Result;
 
 /// LLVM's compact relocations.
 const SHT_CREL: u32 = 0x4000_0014;

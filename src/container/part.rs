@@ -8,15 +8,15 @@ use rustc_hash::FxHashSet;
 
 use super::codec::Codec;
 use super::entry::{Content, Entry, Place};
+use super::error::{Anchor, ContainerError, Result};
 use super::fatbin::{self, Fatbin};
 use super::fit::{MOST_TO_PACK_TIGHTEST, Room};
 use super::host::{Host, UNLINKED_SECTION};
 use super::kind::{self, Kind};
-use super::note::Note;
+use super::note::ContainerNote;
 use super::object::Distances;
 use super::pieces::{Patches, Pieces, Replacement};
-use super::relocate::relocate;
-use crate::error::{Error, Result};
+use super::relocate::{Stuck, relocate};
 
 pub(super) struct Part<'a> {
     bytes: &'a [u8],
@@ -52,7 +52,7 @@ impl Bundle {
 #[derive(Default)]
 pub(super) struct Contents<'a> {
     pub entries: Vec<Entry<'a>>,
-    pub blind_spots: Vec<Note>,
+    pub blind_spots: Vec<ContainerNote>,
     /// The entries of `-rdc` objects, with the symbols that a device link must define for them.
     unlinked: Vec<(Vec<usize>, Vec<&'a [u8]>)>,
     linked: FxHashSet<&'a [u8]>,
@@ -76,12 +76,12 @@ impl<'a> Contents<'a> {
 
     fn look_for_loose_code(&mut self, data: &[u8]) {
         if memmem::find_iter(data, ELFMAG).any(|at| kind::is_cubin(&data[at..])) {
-            self.blind_spots.push(Note::LooseCubins);
+            self.blind_spots.push(ContainerNote::LooseCubins);
         }
         const TARGET: &[u8] = b"\n.target sm_";
         let names_target = |at: usize| data.get(at + TARGET.len()).is_some_and(u8::is_ascii_digit);
         if memmem::find_iter(data, TARGET).any(names_target) {
-            self.blind_spots.push(Note::LoosePtx);
+            self.blind_spots.push(ContainerNote::LoosePtx);
         }
     }
 }
@@ -133,7 +133,7 @@ impl<'a> Part<'a> {
         }
         // nvcc embeds its fatbin as top-level assembly, which gcc's -flto files away here.
         if host.sections.iter().any(|section| section.name.starts_with(b".gnu.lto_.asm")) {
-            contents.blind_spots.push(Note::HostLto);
+            contents.blind_spots.push(ContainerNote::HostLto);
         }
         if host.is_object()
             && !fatbins.is_empty()
@@ -195,7 +195,7 @@ impl<'a> Part<'a> {
         &self,
         packed: Vec<Option<Pieces<'a>>>,
         entries: &[Entry],
-        notes: &mut Vec<Note>,
+        notes: &mut Vec<ContainerNote>,
     ) -> Result<Option<Pieces<'a>>> {
         let mut outgrown = None;
         let mut changed = Vec::new();
@@ -211,21 +211,17 @@ impl<'a> Part<'a> {
         }
         changed.sort_by_key(|replacement| replacement.old.start);
 
-        let too_large = |place: &Place, reason: &str| {
-            Error::unsupported(format!(
-                "{place} does not fit in its place however it is compressed, and {reason}; \
-                 split less of it with --arch or --kernel, or try --ptx drop"
-            ))
-        };
+        let no_room =
+            |place: Place, anchor| ContainerError::NoRoom { fatbin: place.to_string(), anchor };
         let file = match (&self.layout, outgrown) {
             (Layout::Linked(host), Some(place)) => {
-                notes.push(Note::Moved);
+                notes.push(ContainerNote::Moved);
                 relocate(host, changed, &self.fatbins_with_code(entries)).map_err(|e| match e {
-                    Error::Unsupported(reason) => too_large(&place, &reason.to_string()),
-                    other => other,
+                    Stuck::Anchored(anchor) => no_room(place, anchor),
+                    Stuck::Damaged(error) => error,
                 })
             }
-            (_, Some(place)) => Err(too_large(&place, "what refers to it is not known")),
+            (_, Some(place)) => Err(no_room(place, Anchor::UnknownReferences)),
             (Layout::Object(distances), None) => distances.resize(self.bytes, changed),
             (Layout::Plain | Layout::Linked(_), None) => {
                 let mut patches = Patches::to(self.bytes);

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::io::{self, Read, Write};
 use std::ops::Range;
 
-use crate::error::{Error, Result};
+use super::error::{ContainerError, Result};
 
 #[derive(Default)]
 pub struct Pieces<'a> {
-    runs: Vec<Run<'a>>,
+    runs: Vec<Piece<'a>>,
     len: usize,
 }
 
-enum Run<'a> {
+enum Piece<'a> {
     Bytes(Cow<'a, [u8]>),
     Zeros(usize),
 }
@@ -20,11 +20,11 @@ enum Run<'a> {
 impl<'a> Pieces<'a> {
     pub(super) fn of(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
         let bytes = bytes.into();
-        Self { len: bytes.len(), runs: vec![Run::Bytes(bytes)] }
+        Self { len: bytes.len(), runs: vec![Piece::Bytes(bytes)] }
     }
 
     pub(super) fn zeros(len: usize) -> Self {
-        Self { len, runs: vec![Run::Zeros(len)] }
+        Self { len, runs: vec![Piece::Zeros(len)] }
     }
 
     pub(super) fn append(&mut self, mut other: Self) {
@@ -42,8 +42,8 @@ impl<'a> Pieces<'a> {
 
     pub fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
         self.runs.iter().try_for_each(|run| match run {
-            Run::Bytes(bytes) => out.write_all(bytes),
-            Run::Zeros(len) => io::copy(&mut io::repeat(0).take(*len as u64), out).map(drop),
+            Piece::Bytes(bytes) => out.write_all(bytes),
+            Piece::Zeros(len) => io::copy(&mut io::repeat(0).take(*len as u64), out).map(drop),
         })
     }
 
@@ -84,9 +84,7 @@ impl<'a> Patches<'a> {
     pub fn apply(mut self) -> Result<Pieces<'a>> {
         self.patches.sort_by_key(|patch| patch.old.start);
         let kept = |range| {
-            self.original.get(range).map(Pieces::of).ok_or_else(|| {
-                Error::input("the file is damaged: its tables overlap each other or its GPU code")
-            })
+            self.original.get(range).map(Pieces::of).ok_or(ContainerError::OverlappingTables)
         };
         let (mut file, mut done) = (Pieces::default(), 0);
         for Replacement { old, new } in self.patches {

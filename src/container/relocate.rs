@@ -9,9 +9,9 @@ use goblin::elf::section_header::SHT_DYNSYM;
 use goblin::elf64::program_header::SIZEOF_PHDR;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::host::{CONTEXT, Host, Section, at, damaged};
+use super::error::{Anchor, ContainerError, HostDamage, Result};
+use super::host::{CONTEXT, Host, Section, at};
 use super::pieces::{Patches, Pieces, Replacement, Shifts, field};
-use crate::error::{Error, Result};
 
 const WRAPPER_SECTION: &[u8] = b".nvFatBinSegment";
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
@@ -41,8 +41,16 @@ impl Moved<'_> {
     }
 }
 
-fn cannot_move(reason: &str) -> Error {
-    Error::unsupported(format!("it cannot be moved, as {reason}"))
+/// Why the fatbins stay where they are.
+pub(super) enum Stuck {
+    Anchored(Anchor),
+    Damaged(ContainerError),
+}
+
+impl<E: Into<ContainerError>> From<E> for Stuck {
+    fn from(damage: E) -> Self {
+        Self::Damaged(damage.into())
+    }
 }
 
 /// `changed` is in the order of the file. `with_code` has the start of each fatbin that holds any.
@@ -50,10 +58,10 @@ pub(super) fn relocate<'a>(
     host: &Host<'a>,
     changed: Vec<Replacement<'a>>,
     with_code: &[usize],
-) -> Result<Pieces<'a>> {
+) -> Result<Pieces<'a>, Stuck> {
     let sections: Vec<_> = host.fatbin_sections().collect();
     if sections.len() > 2 {
-        return Err(cannot_move("the file has several fatbin sections of one name"));
+        return Err(Stuck::Anchored(Anchor::RepeatedSection));
     }
     let mut inside: Vec<Vec<_>> = sections.iter().map(|_| Vec::new()).collect();
     let mut patches = Patches::to(host.bytes);
@@ -64,7 +72,7 @@ pub(super) fn relocate<'a>(
                 inside[index].push(Replacement { old: old.start - base..old.end - base, new });
             }
             None if new.len() == old.len() => patches.replace(old, new),
-            None => return Err(cannot_move("it lies outside the sections that nvcc registers")),
+            None => return Err(Stuck::Anchored(Anchor::Unregistered)),
         }
     }
 
@@ -94,7 +102,7 @@ pub(super) fn relocate<'a>(
     let wrapped = repoint_wrappers(host, &moved, &mut patches)?;
     let is_moved = |start| sections.iter().any(|section| section.range.contains(start));
     if with_code.iter().any(|start| is_moved(start) && !wrapped.contains(start)) {
-        return Err(cannot_move("its section holds a fatbin that no wrapper points to"));
+        return Err(Stuck::Anchored(Anchor::UnwrappedNeighbour));
     }
     repoint_symbols(host, &moved, &mut patches)?;
 
@@ -120,7 +128,7 @@ fn repoint_wrappers(
     host: &Host,
     moved: &[Moved],
     patches: &mut Patches,
-) -> Result<FxHashSet<usize>> {
+) -> Result<FxHashSet<usize>, Stuck> {
     let mut pointers = FxHashMap::default();
     for section in host.sections.iter().filter(|section| section.name == WRAPPER_SECTION) {
         let wrappers = &host.bytes[section.range.clone()];
@@ -144,7 +152,7 @@ fn repoint_wrappers(
                     (pointer.addend, pointer.target) = (Some(relocation.at + at::ADDEND), target);
                 }
                 None if locate(moved, target).is_some() => {
-                    return Err(cannot_move("more than wrappers point into its section"));
+                    return Err(Stuck::Anchored(Anchor::OtherPointers));
                 }
                 None => {}
             }
@@ -163,7 +171,7 @@ fn repoint_wrappers(
     Ok(wrapped)
 }
 
-fn repoint_symbols(host: &Host, moved: &[Moved], patches: &mut Patches) -> Result<()> {
+fn repoint_symbols(host: &Host, moved: &[Moved], patches: &mut Patches) -> Result<(), Stuck> {
     for table in &host.sections {
         for symbol in host.symbols(table)? {
             let section = host.sections.get(symbol.value.st_shndx);
@@ -171,7 +179,7 @@ fn repoint_symbols(host: &Host, moved: &[Moved], patches: &mut Patches) -> Resul
                 && let Some((moved, offset)) = locate(moved, symbol.value.st_value)
             {
                 if table.header.sh_type == SHT_DYNSYM && symbol.value.st_name != 0 {
-                    return Err(cannot_move("the file exports a symbol in its section"));
+                    return Err(Stuck::Anchored(Anchor::ExportedSymbol));
                 }
                 patches.set_u64(symbol.at + at::SYMBOL_VALUE, moved.address_of(offset));
             }
@@ -190,7 +198,7 @@ impl SegmentTable {
     fn read(host: &Host) -> Result<Self> {
         let at = host.header.e_phoff as usize;
         let segments = ProgramHeader::parse(host.bytes, at, host.header.e_phnum.into(), CONTEXT);
-        Ok(Self { at, segments: segments.map_err(damaged)? })
+        Ok(Self { at, segments: segments.map_err(HostDamage::Table)? })
     }
 
     fn loads(&self) -> impl Iterator<Item = &ProgramHeader> {
@@ -204,7 +212,7 @@ impl SegmentTable {
         let address = top
             .and_then(|top| top.checked_next_multiple_of(align)?.checked_add(offset as u64 % align))
             .filter(|&address| address < 1 << 63)
-            .ok_or_else(|| damaged("its segments make no sense"))?;
+            .ok_or(HostDamage::Segments)?;
         Ok(ProgramHeader {
             p_type: PT_LOAD,
             p_flags: PF_R,
@@ -218,7 +226,7 @@ impl SegmentTable {
     }
 
     /// Puts `segment` after the last loaded one, in place of a row that the loader does not need.
-    fn add(&mut self, segment: ProgramHeader, moved: &[&Section]) -> Result<()> {
+    fn add(&mut self, segment: ProgramHeader, moved: &[&Section]) -> Result<(), Stuck> {
         let rows = || self.segments.iter();
         let from_earlier_move = rows().position(|row| {
             let (Some(first), Some(last)) = (moved.first(), moved.last()) else { return false };
@@ -233,9 +241,7 @@ impl SegmentTable {
         let spare = from_earlier_move
             .or_else(|| rows().position(|row| is_note(row) && Some(row.p_offset) == property))
             .or_else(|| rows().position(is_note))
-            .ok_or_else(|| {
-                cannot_move("the file has no spare program header (link with --build-id)")
-            })?;
+            .ok_or(Stuck::Anchored(Anchor::NoSpareSegment))?;
         self.segments.remove(spare);
         let last_load = self.segments.iter().rposition(|row| row.p_type == PT_LOAD);
         self.segments.insert(last_load.map_or(0, |last| last + 1), segment);

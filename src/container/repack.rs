@@ -5,12 +5,12 @@ use rayon::prelude::*;
 use super::Container;
 use super::codec::Codec;
 use super::entry::{Content, Entry};
+use super::error::{EntryError, Result};
 use super::fatbin;
 use super::fit::{self, Room, Survivor};
-use super::note::Note;
+use super::note::ContainerNote;
 use super::part::Bundle;
 use super::pieces::Pieces;
-use crate::error::{Error, Result};
 
 /// The first architecture that no driver without zstd knows.
 const FIRST_SM_WITH_ZSTD: u16 = 100;
@@ -28,7 +28,7 @@ pub struct Repacked<'a, T> {
     pub changed: bool,
     /// What the callback gave for each entry, in their order.
     pub results: Vec<T>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<ContainerNote>,
 }
 
 struct Edited<'a, T> {
@@ -50,10 +50,10 @@ impl Container<'_> {
     ///
     /// The cubins of a fatbin go first, and its other entries are told whether one was replaced.
     /// The outcome, an error included, is the same at any number of threads.
-    pub fn repack<T: Send>(
+    pub fn repack<T: Send, E: EntryError>(
         &self,
-        edit: impl Fn(&Entry, bool) -> Result<(Edit, T)> + Sync,
-    ) -> Result<Repacked<'_, T>> {
+        edit: impl Fn(&Entry, bool) -> Result<(Edit, T), E> + Sync,
+    ) -> Result<Repacked<'_, T>, E> {
         let entries = self.entries();
         let bundles: Vec<_> = self.parts.iter().flat_map(|part| &part.bundles).collect();
         let rebundled = bundles
@@ -65,7 +65,7 @@ impl Container<'_> {
         let mut notes = Vec::new();
         let needed_zstd = entries.iter().any(|entry| needs_zstd(entry, entry.payload.codec));
         if !needed_zstd && rebundled.iter().any(|bundle| bundle.needs_zstd) {
-            notes.push(Note::NeedsNewerDriver);
+            notes.push(ContainerNote::NeedsNewerDriver);
         }
         let mut packed = rebundled.iter_mut().map(|bundle| bundle.bytes.take());
         let mut parts = Vec::new();
@@ -90,16 +90,16 @@ fn needs_zstd(entry: &Entry, codec: Codec) -> bool {
     codec == Codec::Zstd && entry.arch.is_some_and(|arch| arch.number() < FIRST_SM_WITH_ZSTD)
 }
 
-fn rebundle<'a, T: Send>(
+fn rebundle<'a, T: Send, E: EntryError>(
     bundle: &Bundle,
     entries: &'a [Entry<'a>],
-    edit: &(impl Fn(&Entry, bool) -> Result<(Edit, T)> + Sync),
-) -> Result<Rebundled<'a, T>> {
+    edit: &(impl Fn(&Entry, bool) -> Result<(Edit, T), E> + Sync),
+) -> Result<Rebundled<'a, T>, E> {
     let edit_all = |indices: Vec<usize>, beside_rewritten_cubin| {
         let edited = indices.into_par_iter().with_max_len(1).map(|index| {
             let entry = &entries[index];
             edit(entry, beside_rewritten_cubin)
-                .and_then(|(edit, result)| apply(entry, edit, result, bundle.room))
+                .and_then(|(edit, result)| Ok(apply(entry, edit, result, bundle.room)?))
                 .map(|edited| (index, edited))
                 .map_err(|error| entry.blame(error))
         });
@@ -147,15 +147,13 @@ fn apply<'a, T>(
     Ok(Edited { survivor, changed, result })
 }
 
-/// All the values; or else the first error that is no refusal; or else all the refusals.
-fn gather<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
-    let (mut values, mut refusals) = (Vec::new(), Vec::new());
+fn gather<T, E: EntryError>(results: Vec<Result<T, E>>) -> Result<Vec<T>, E> {
+    let (mut values, mut errors) = (Vec::new(), Vec::new());
     for result in results {
         match result {
             Ok(value) => values.push(value),
-            Err(Error::Refused(more)) => refusals.extend(more),
-            Err(error) => return Err(error),
+            Err(error) => errors.push(error),
         }
     }
-    if refusals.is_empty() { Ok(values) } else { Err(Error::Refused(refusals)) }
+    errors.into_iter().reduce(E::and).map_or(Ok(values), Err)
 }

@@ -20,9 +20,9 @@ fn payloads(bytes: &[u8]) -> Vec<Vec<u8>> {
 }
 
 /// Adds `extra` bytes that no codec can shrink to every cubin.
-fn grow(bytes: &[u8], extra: usize) -> Result<(Vec<u8>, Vec<Note>)> {
+fn grow(bytes: &[u8], extra: usize) -> Result<(Vec<u8>, Vec<ContainerNote>)> {
     let container = Container::parse(bytes)?;
-    let repacked = container.repack(|entry, _| match entry.content() {
+    let repacked = container.repack::<_, ContainerError>(|entry, _| match entry.content() {
         Content::Cubin => Ok((Edit::Replace(grown(&entry.unpack()?, extra)), ())),
         _ => Ok((Edit::Keep, ())),
     })?;
@@ -72,7 +72,7 @@ fn every_codec_unpacks_to_the_same_code() {
 fn keeping_everything_gives_the_same_bytes() {
     for bytes in FIXTURES.map(file) {
         let container = Container::parse(&bytes).unwrap();
-        let repacked = container.repack(|_, _| Ok((Edit::Keep, ()))).unwrap();
+        let repacked = container.repack::<_, ContainerError>(|_, _| Ok((Edit::Keep, ()))).unwrap();
         assert!(!repacked.changed);
         assert_eq!(repacked.file.to_vec(), bytes);
     }
@@ -104,12 +104,12 @@ fn a_boxed_in_fatbin_is_compressed_no_harder_than_it_must_be() {
 
     let lz4 = boxed_in("lz4.fatbin");
     let (new, notes) = grow(&lz4, 400).unwrap();
-    assert_eq!((new.len(), notes), (lz4.len(), vec![Note::NeedsNewerDriver]));
+    assert_eq!((new.len(), notes), (lz4.len(), vec![ContainerNote::NeedsNewerDriver]));
     assert_eq!(payloads(&new)[1], grown(&payloads(&lz4)[1], 400));
 
     let error = grow(&lz4, 5000).unwrap_err();
     assert!(
-        matches!(&error, Error::Unsupported(why) if why.to_string().contains("at 0x8 of data")),
+        matches!(&error, ContainerError::NoRoom { fatbin, .. } if fatbin.contains("at 0x8 of data")),
         "{error}"
     );
 }
@@ -128,7 +128,7 @@ fn fatbins_can_move_more_often_than_there_are_notes_to_give_up() {
         let notes;
         (bytes, notes) = grow(&bytes, extra).unwrap();
         expected = grown(&expected, extra);
-        assert_eq!(notes, [Note::Moved]);
+        assert_eq!(notes, [ContainerNote::Moved]);
     }
     // Through `cp`, as a file that this process has open for writing may be busy for a while.
     std::fs::write(folder.path().join("moved"), bytes).unwrap();
@@ -146,7 +146,7 @@ fn only_ptx_may_be_missing_from_a_rewrite() {
             true => Ok((Edit::Drop, ())),
             false => Ok((Edit::Keep, ())),
         };
-        let new = original.repack(edit).unwrap().file.to_vec();
+        let new = original.repack::<_, ContainerError>(edit).unwrap().file.to_vec();
         let new = Container::parse(&new).unwrap();
         original
             .pair_with(&new)
@@ -162,7 +162,7 @@ fn code_outside_fatbins_is_noticed() {
     let bytes = archive(&[("data/", &[b"x", &cubin[..], &file("forms.ptx")].concat())]);
     assert_eq!(
         Container::parse(&bytes).unwrap().blind_spots(),
-        [Note::LooseCubins, Note::LoosePtx]
+        [ContainerNote::LooseCubins, ContainerNote::LoosePtx]
     );
 }
 

@@ -77,10 +77,10 @@ fn search<'c>(
         let is_contested = alike.iter().any(|&(code, _)| code != first);
         for &(code, branch) in alike {
             let is_settled = match outcome {
-                Outcome::Found => !is_contested,
+                Lookup::Found => !is_contested,
                 // Our call graph may hold calls that the linker knew to be impossible.
-                Outcome::Absent => code != owner,
-                Outcome::Ambiguous => false,
+                Lookup::Absent => code != owner,
+                Lookup::Ambiguous => false,
             };
             if !is_settled {
                 tables[code.index()] = Err(LostTable(branch.offset));
@@ -95,7 +95,7 @@ fn search<'c>(
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Outcome {
+enum Lookup {
     Found,
     Absent,
     Ambiguous,
@@ -108,20 +108,20 @@ fn claim(
     table: &[Offset],
     uses: usize,
     code: CodeId,
-) -> Outcome {
+) -> Lookup {
     let places = bank.windows(table.len()).enumerate().filter(|(_, words)| *words == table);
     let places: Vec<_> = places.map(|(start, _)| start..start + table.len()).collect();
     if places.is_empty() {
-        return Outcome::Absent;
+        return Lookup::Absent;
     }
     let is_all = |place: &Range<usize>, claim| claims[place.clone()].iter().all(|&c| c == claim);
     let fresh: Vec<_> = places.iter().filter(|place| is_all(place, None)).collect();
     let is_within_own = places.iter().any(|place| is_all(place, Some(code)));
     if fresh.len() > uses || fresh.is_empty() && !is_within_own {
-        return Outcome::Ambiguous;
+        return Lookup::Ambiguous;
     }
     fresh.into_iter().for_each(|place| claims[place.clone()].fill(Some(code)));
-    Outcome::Found
+    Lookup::Found
 }
 
 #[cfg(test)]
@@ -129,7 +129,7 @@ mod tests {
     use super::*;
 
     /// The outcome for each table in turn, and then which words are claimed.
-    fn find(bank: &[u32], tables: &[(&[u32], usize)]) -> (Vec<Outcome>, Vec<bool>) {
+    fn find(bank: &[u32], tables: &[(&[u32], usize)]) -> (Vec<Lookup>, Vec<bool>) {
         let offsets = |words: &[u32]| words.iter().copied().map(Offset).collect::<Vec<_>>();
         let mut claims = vec![None; bank.len()];
         let outcomes = (tables.iter())
@@ -144,14 +144,14 @@ mod tests {
     fn a_short_table_may_also_lie_within_a_long_one() {
         let (outcomes, claimed) =
             find(&[16, 32, 48, 7, 32, 48], &[(&[16, 32, 48], 1), (&[32, 48], 1)]);
-        assert_eq!(outcomes, [Outcome::Found; 2]);
+        assert_eq!(outcomes, [Lookup::Found; 2]);
         assert_eq!(claimed, [true, true, true, false, true, true]);
     }
 
     #[test]
     fn more_copies_than_branches_could_be_data() {
-        assert_eq!(find(&[16, 32, 16, 32], &[(&[16, 32], 1)]).0, [Outcome::Ambiguous]);
-        assert_eq!(find(&[16, 32, 16, 32], &[(&[16, 32], 2)]).0, [Outcome::Found]);
-        assert_eq!(find(&[16, 32], &[(&[32, 16], 1)]).0, [Outcome::Absent]);
+        assert_eq!(find(&[16, 32, 16, 32], &[(&[16, 32], 1)]).0, [Lookup::Ambiguous]);
+        assert_eq!(find(&[16, 32, 16, 32], &[(&[16, 32], 2)]).0, [Lookup::Found]);
+        assert_eq!(find(&[16, 32], &[(&[32, 16], 1)]).0, [Lookup::Absent]);
     }
 }

@@ -14,7 +14,7 @@ const LEAST_ALIGNMENT: usize = 8;
 const LARGEST_ALIGNMENT: u64 = 4096;
 
 /// A header, a table or a section's contents.
-struct Part<'e> {
+struct Extent<'e> {
     old: Range<usize>,
     new_start: usize,
     bytes: &'e [u8],
@@ -23,7 +23,7 @@ struct Part<'e> {
     alignment: usize,
 }
 
-impl<'e> Part<'e> {
+impl<'e> Extent<'e> {
     fn new(start: usize, old_size: usize, bytes: &'e [u8]) -> Self {
         Self {
             old: start..start + old_size,
@@ -47,33 +47,33 @@ impl<'e> Part<'e> {
     }
 }
 
-/// All parts, in the file's order.
-struct Layout<'e>(Vec<Part<'e>>);
+/// All extents, in the file's order.
+struct Layout<'e>(Vec<Extent<'e>>);
 
 impl<'e> Layout<'e> {
-    fn new(mut parts: Vec<Part<'e>>) -> Result<Self> {
-        parts.sort_by_key(|part| (part.old.start, part.old.end));
+    fn new(mut extents: Vec<Extent<'e>>) -> Result<Self> {
+        extents.sort_by_key(|extent| (extent.old.start, extent.old.end));
         let (mut old_end, mut new_end) = (0, 0);
-        for part in &mut parts {
-            let gap = part.old.start.checked_sub(old_end);
+        for extent in &mut extents {
+            let gap = extent.old.start.checked_sub(old_end);
             let gap = gap.ok_or(CubinDamage::OverlapsHeaders)?;
-            let model = if part.is_added() { 0 } else { part.old.start };
-            part.new_start = realign(new_end + gap, model, part.alignment);
-            (old_end, new_end) = (part.old.end, part.new_end());
+            let model = if extent.is_added() { 0 } else { extent.old.start };
+            extent.new_start = realign(new_end + gap, model, extent.alignment);
+            (old_end, new_end) = (extent.old.end, extent.new_end());
         }
-        Ok(Self(parts))
+        Ok(Self(extents))
     }
 
     fn concatenate(&self, file: &[u8]) -> Vec<u8> {
         let size = self.0.last().map_or(0, |last| last.new_end() + file.len() - last.old.end);
         let mut out = Vec::with_capacity(size);
         let mut old_end = 0;
-        for part in &self.0 {
-            out.extend_from_slice(&file[old_end..part.old.start]);
-            out.resize(part.new_start, 0);
-            out.extend_from_slice(part.bytes);
-            out.resize(part.new_end(), 0);
-            old_end = part.old.end;
+        for extent in &self.0 {
+            out.extend_from_slice(&file[old_end..extent.old.start]);
+            out.resize(extent.new_start, 0);
+            out.extend_from_slice(extent.bytes);
+            out.resize(extent.new_end(), 0);
+            old_end = extent.old.end;
         }
         out.extend_from_slice(&file[old_end..]);
         out
@@ -81,20 +81,20 @@ impl<'e> Layout<'e> {
 
     /// Where something that ended at `old` now ends.
     fn end(&self, old: u64) -> u64 {
-        let before = self.0.partition_point(|part| (part.old.start as u64) < old);
-        let Some(part) = self.0[..before].last() else { return old };
-        let (from, to) = match old < part.old.end as u64 {
-            true => (part.old.start, part.new_start),
-            false => (part.old.end, part.new_end()),
+        let before = self.0.partition_point(|extent| (extent.old.start as u64) < old);
+        let Some(extent) = self.0[..before].last() else { return old };
+        let (from, to) = match old < extent.old.end as u64 {
+            true => (extent.old.start, extent.new_start),
+            false => (extent.old.end, extent.new_end()),
         };
         (old - from as u64).saturating_add(to as u64)
     }
 
     /// Where something of `size` bytes in the file, that started at `old`, now starts.
     fn start(&self, old: u64, size: u64) -> u64 {
-        let after = self.0.partition_point(|part| part.old.start as u64 <= old);
+        let after = self.0.partition_point(|extent| extent.old.start as u64 <= old);
         match self.0[..after].last() {
-            Some(part) if size != 0 && part.old.start as u64 == old => part.new_start as u64,
+            Some(extent) if size != 0 && extent.old.start as u64 == old => extent.new_start as u64,
             _ => realign(self.end(old) as usize, old as usize, LEAST_ALIGNMENT) as u64,
         }
     }
@@ -113,7 +113,7 @@ impl Edits<'_> {
             self.contents[header.names] = Some([old, name.as_bytes(), b"\0"].concat());
             old.len() as u32
         });
-        let layout = Layout::new(self.parts())?;
+        let layout = Layout::new(self.extents())?;
         let mut out = layout.concatenate(cubin.bytes);
 
         let mut sections: Vec<_> =
@@ -162,46 +162,49 @@ impl Edits<'_> {
         self.contents[section.id.index()].as_deref().unwrap_or(section.bytes)
     }
 
-    fn parts(&self) -> Vec<Part<'_>> {
+    fn extents(&self) -> Vec<Extent<'_>> {
         let (header, sections) = (&self.cubin.header, &self.cubin.sections);
         let (mercury, ordinary): (Vec<_>, Vec<_>) = (sections.iter())
             .filter(|section| !section.bytes.is_empty())
             .partition(|section| section.kind == SectionKind::Mercury);
-        let part = |section| {
+        let extent = |section| {
             let (bytes, alignment) = match self.keeps(section) {
                 true => (self.bytes_of(section), alignment(section)),
                 false => (&[][..], 1),
             };
             let start = section.file_offset() as usize;
-            Part { alignment, ..Part::new(start, section.bytes.len(), bytes) }
+            Extent { alignment, ..Extent::new(start, section.bytes.len(), bytes) }
         };
         // A Mercury section that shares an ordinary one's bytes goes on sharing them.
-        let mut parts: Vec<_> = ordinary.into_iter().chain(mercury).map(part).collect();
-        parts.sort_by_key(|part| part.old.start);
-        parts.dedup_by_key(|part| part.old.start);
+        let mut extents: Vec<_> = ordinary.into_iter().chain(mercury).map(extent).collect();
+        extents.sort_by_key(|extent| extent.old.start);
+        extents.dedup_by_key(|extent| extent.old.start);
 
-        let sections_end = parts.last().map_or(0, |last| last.old.end);
+        let sections_end = extents.last().map_or(0, |last| last.old.end);
 
         let count = sections.iter().filter(|section| self.keeps(section)).count()
             + usize::from(self.new_strings.is_some());
-        let table = Part {
+        let table = Extent {
             room: count * size_of::<SectionHeader64<Le>>(),
-            ..Part::new(header.file.e_shoff.get(Le) as usize, size_of_val(header.sections), &[])
+            ..Extent::new(header.file.e_shoff.get(Le) as usize, size_of_val(header.sections), &[])
         };
-        parts.extend([Part::unchanged(0, pod::bytes_of(header.file)), table]);
+        extents.extend([Extent::unchanged(0, pod::bytes_of(header.file)), table]);
         if !header.segments.is_empty() {
-            parts.push(Part::unchanged(
+            extents.push(Extent::unchanged(
                 header.file.e_phoff.get(Le),
                 pod::bytes_of_slice(header.segments),
             ));
         }
         if let Some((_, strings)) = &self.new_strings {
             // After the last section and its padding, which a segment may include.
-            let next =
-                parts.iter().map(|part| part.old.start).filter(|&at| at >= sections_end).min();
-            parts.push(Part::new(next.unwrap_or(sections_end), 0, strings));
+            let next = extents
+                .iter()
+                .map(|extent| extent.old.start)
+                .filter(|&at| at >= sections_end)
+                .min();
+            extents.push(Extent::new(next.unwrap_or(sections_end), 0, strings));
         }
-        parts
+        extents
     }
 
     fn section_header(&self, section: &Section, layout: &Layout) -> SectionHeader64<Le> {
@@ -231,7 +234,7 @@ fn segment_header(old: &ProgramHeader64<Le>, layout: &Layout) -> ProgramHeader64
     }
 }
 
-fn strings_header(name: u32, strings: &Part) -> SectionHeader64<Le> {
+fn strings_header(name: u32, strings: &Extent) -> SectionHeader64<Le> {
     let zeros = [0; size_of::<SectionHeader64<Le>>()];
     SectionHeader64 {
         sh_name: U32::new(Le, name),

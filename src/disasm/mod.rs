@@ -4,8 +4,7 @@ mod columns;
 
 use std::fmt::{self, Write};
 
-use crate::cubin::{Code, Cubin, LineTable};
-use crate::error::Result;
+use crate::cubin::{Code, Cubin, LineTable, Result};
 use crate::ir::{Function, Liveness, Obstacle};
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Offset, RegSet, Target, Word, describe};
@@ -32,7 +31,7 @@ pub struct Lister<'a> {
 
 impl<'a> Lister<'a> {
     pub fn new(cubin: &'a Cubin<'a>, columns: Columns) -> Result<Self> {
-        let (target, lines) = (Target::of(cubin.arch())?, cubin.line_table()?);
+        let (target, lines) = (cubin.target()?, cubin.line_table()?);
         Ok(Self { cubin, target, lines, maths: Recogniser::new(cubin, target), columns })
     }
 

@@ -3,15 +3,24 @@
 //! Each module has an error type of its own, with the facts as data. [`Error`] sorts them by what
 //! the caller can do next.
 
+mod cause;
 mod summary;
 
 use std::fmt;
 
+pub use crate::container::{
+    Anchor, ContainerError, Disparity, FatbinDamage, HostDamage, PayloadDamage, PtxDamage,
+};
 pub use crate::cubin::{CubinDamage, CubinError, DwarfFeature, ElfRegion};
 pub use crate::isa::IsaError;
+pub use crate::launch::LaunchError;
+pub use crate::pipeline::{FileProblem, PipelineError};
 use crate::rewrite::Refusal;
 pub use crate::rewrite::RewriteError;
+pub use crate::select::SelectError;
+pub use crate::toolchain::ToolchainError;
 use crate::verify::Fault;
+pub use cause::Cause;
 use summary::{Faults, Refusals};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -33,39 +42,23 @@ pub enum Error {
     Unverified(Vec<Fault>),
 }
 
-/// The error of the module that failed, which displays as the whole message.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Cause {
-    #[error(transparent)]
-    Isa(IsaError),
-    #[error(transparent)]
-    Cubin(CubinError),
-    #[error(transparent)]
-    Rewrite(RewriteError),
-    /// From the caller's own code, such as a test for bisection: `Error::Input("why".into())`.
-    #[error(transparent)]
-    Caller(Box<dyn std::error::Error + Send + Sync>),
-}
-
-impl From<String> for Cause {
-    fn from(message: String) -> Self {
-        Self::Caller(message.into())
-    }
-}
-
-impl From<&str> for Cause {
-    fn from(message: &str) -> Self {
-        Self::Caller(message.into())
-    }
-}
-
 impl Error {
     fn new(is_unsupported: bool, cause: Cause) -> Self {
         if is_unsupported { Self::Unsupported(cause) } else { Self::Input(cause) }
     }
 
-    // These three serve the modules that have no error type yet, and go with the last of them.
+    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+        let within = |cause| Cause::Within { place: place.to_string(), cause: Box::new(cause) };
+        match self {
+            Self::Input(cause) => Self::Input(within(cause)),
+            Self::Unsupported(cause) => Self::Unsupported(within(cause)),
+            named @ (Self::Refused(_) | Self::Unverified(_)) => named,
+        }
+    }
+}
+
+// This and the next serve the modules that have no error type yet, and go with the last of them.
+impl Error {
     pub(crate) fn input(message: impl fmt::Display) -> Self {
         Self::Input(message.to_string().into())
     }
@@ -73,37 +66,10 @@ impl Error {
     pub(crate) fn unsupported(message: impl fmt::Display) -> Self {
         Self::Unsupported(message.to_string().into())
     }
-
-    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
-        match self {
-            Self::Input(cause) => Self::input(format!("{place}: {cause}")),
-            Self::Unsupported(cause) => Self::unsupported(format!("{place}: {cause}")),
-            named @ (Self::Refused(_) | Self::Unverified(_)) => named,
-        }
-    }
 }
 
-/// For the errors that are always a [`Cause`].
-macro_rules! causes {
-    ($($variant:ident($error:ty)),* $(,)?) => {$(
-        impl From<$error> for Error {
-            fn from(error: $error) -> Self {
-                Self::new(error.is_unsupported(), Cause::$variant(error))
-            }
-        }
-    )*};
-}
-
-causes! {
-    Isa(IsaError),
-    Cubin(CubinError),
-}
-
-impl From<RewriteError> for Error {
-    fn from(error: RewriteError) -> Self {
-        match error {
-            RewriteError::Refused(refusals) => Self::Refused(refusals),
-            error => Self::new(error.is_unsupported(), Cause::Rewrite(error)),
-        }
+impl crate::container::EntryError for Error {
+    fn within(self, place: impl fmt::Display) -> Self {
+        self.within(place)
     }
 }

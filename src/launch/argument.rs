@@ -1,4 +1,4 @@
-//! The text of an argument, as `--arg`, `--symbol` and launch files give it.
+//! The text of an argument, as the command and launch files give it.
 
 use std::fmt;
 use std::path::Path;
@@ -6,9 +6,9 @@ use std::path::Path;
 use super::array_file::ArrayFile;
 use super::buffer::check_total;
 use super::count::parse_sizes;
+use super::error::{LaunchError, NotationError, Result};
 use super::fill::{Fill, Stream};
 use super::{Argument, Buffer, Element, Launch, Symbol, Value};
-use crate::error::{Error, Result};
 
 impl Argument {
     /// Reads a kernel's arguments, each written like `x.npy`, `f32[1024]`, `f32[32,32]=normal`,
@@ -51,14 +51,14 @@ impl Inputs {
     ) -> Result<Self> {
         for (n, (name, _)) in symbols.iter().enumerate() {
             if symbols[..n].iter().any(|(earlier, _)| earlier == name) {
-                return Err(Error::input(format!("the symbol `{name}` is given twice")));
+                return Err(LaunchError::RepeatedSymbol { name: name.clone() });
             }
         }
         let args = args.iter().enumerate().map(|(n, text)| (Stream::Argument(n), text.as_ref()));
         let symbols = symbols.iter().map(|(name, text)| (Stream::Symbol(name), text.as_str()));
         let plans = args.chain(symbols).map(|(stream, text)| {
-            let place = Place { stream, text: text.trim() };
-            Ok((place, Plan::parse(folder, place.text).map_err(|error| error.within(place))?))
+            let place = Written { stream, text: text.trim() };
+            Ok((place, Pending::parse(folder, place.text).map_err(|error| error.within(place))?))
         });
         let plans = plans.collect::<Result<Vec<_>>>()?;
         check_total(plans.iter().map(|(_, plan)| plan.size()))?;
@@ -76,13 +76,14 @@ impl Inputs {
     }
 }
 
+/// An argument as the user wrote it, which names it in messages.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Written<'a> {
     stream: Stream<'a>,
     text: &'a str,
 }
 
-impl fmt::Display for Place<'_> {
+impl fmt::Display for Written<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.stream {
             Stream::Argument(position) => write!(f, "argument {position} (`{}`)", self.text),
@@ -92,38 +93,34 @@ impl fmt::Display for Place<'_> {
 }
 
 /// An argument whose size is known, and whose content is yet to be made.
-enum Plan {
+enum Pending {
     Value(Value),
-    Buffer { element: Element, shape: Vec<usize>, size: usize, content: Content },
+    Buffer { element: Element, shape: Vec<usize>, size: usize, content: Filling },
 }
 
-enum Content {
+enum Filling {
     Generated(Fill),
     File(Box<ArrayFile>),
     /// A raw file for which no type was given.
     Untyped(Box<ArrayFile>),
 }
 
-impl Plan {
+impl Pending {
     fn parse(folder: &Path, text: &str) -> Result<Self> {
         if ArrayFile::exists(&folder.join(text)) {
             return Self::of_file(&folder.join(text), None, None);
         }
         let (name, rest) = text.split_at(text.find(['[', ':']).unwrap_or(text.len()));
         if name.trim().eq_ignore_ascii_case("hex") && rest.starts_with(':') {
-            let bytes = hex::decode(rest[1..].replace([' ', '_'], "")).map_err(|error| {
-                Error::input(format!("{error}; write two digits a byte, in memory order"))
-            })?;
+            let bytes =
+                hex::decode(rest[1..].replace([' ', '_'], "")).map_err(NotationError::NoHex)?;
             return Ok(Self::Value(bytes.into()));
         }
         if is_file_name(name) {
             return Self::of_file(&folder.join(text), None, None);
         }
         if rest.is_empty() {
-            return Err(Error::input(
-                "write a file (x.npy), a buffer (f32[1024], f32[1024]=normal) \
-                 or a value with its type (i32:7, f32:2.5, hex:0000803f)",
-            ));
+            return Err(NotationError::NoArgument.into());
         }
         let element: Element = name.parse()?;
         match rest.strip_prefix(':').map(str::trim) {
@@ -133,7 +130,7 @@ impl Plan {
                 Err(_) if means_file(folder, value) => {
                     Self::of_file(&folder.join(value), Some(element), None)
                 }
-                Err(error) => Err(error),
+                Err(error) => Err(error.into()),
             },
         }
     }
@@ -144,16 +141,12 @@ impl Plan {
             Some((brackets, content)) => (brackets, Some(content.trim())),
             None => (text, None),
         };
-        let (lengths, rest) =
-            brackets.rsplit_once(']').ok_or_else(|| Error::input("`]` is missing"))?;
+        let (lengths, rest) = brackets.rsplit_once(']').ok_or(NotationError::UnclosedShape)?;
         if !rest.trim().is_empty() {
-            return Err(Error::input(format!("`=` must come before `{}`", rest.trim())));
+            return Err(NotationError::MissingEquals { content: rest.trim().into() }.into());
         }
-        let shape = parse_sizes::<u128>(&lengths.replace("][", ","))?.ok_or_else(|| {
-            Error::input(format!(
-                "`{lengths}` is no length; write whole numbers, like 1024, 1e6 or 32x32"
-            ))
-        })?;
+        let shape = parse_sizes::<u128>(&lengths.replace("][", ","))?
+            .ok_or_else(|| NotationError::NoLength { text: lengths.into() })?;
         let shape = shape.into_iter().map(|n| n.try_into().unwrap_or(usize::MAX)).collect();
         let fill = match content.map(|text| (text, Fill::parse(element, text))) {
             None => Fill::Zeros,
@@ -162,7 +155,7 @@ impl Plan {
             }
             Some((_, fill)) => fill?,
         };
-        Self::buffer(element, shape, Content::Generated(fill))
+        Self::buffer(element, shape, Filling::Generated(fill))
     }
 
     fn of_file(path: &Path, element: Option<Element>, shape: Option<Vec<usize>>) -> Result<Self> {
@@ -177,16 +170,14 @@ impl Plan {
         let wanted = Buffer::size_of(element, &shape)? / element.size();
         let found: usize = own.iter().product();
         if wanted != found {
-            let (path, held) = (path.display(), file.layout.element);
-            return Err(Error::input(format!(
-                "{path} holds {found} elements of {held}, and not {wanted}"
-            )));
+            let (path, element) = (path.into(), file.layout.element);
+            return Err(LaunchError::OtherCount { path, element, found, wanted });
         }
-        let content = if is_untyped { Content::Untyped(file) } else { Content::File(file) };
+        let content = if is_untyped { Filling::Untyped(file) } else { Filling::File(file) };
         Self::buffer(element, shape, content)
     }
 
-    fn buffer(element: Element, shape: Vec<usize>, content: Content) -> Result<Self> {
+    fn buffer(element: Element, shape: Vec<usize>, content: Filling) -> Result<Self> {
         Ok(Self::Buffer { element, size: Buffer::size_of(element, &shape)?, shape, content })
     }
 
@@ -197,9 +188,9 @@ impl Plan {
         }
     }
 
-    fn doubts(&self, place: Place) -> Vec<String> {
+    fn doubts(&self, place: Written) -> Vec<String> {
         match self {
-            Self::Buffer { content: Content::Untyped(_), .. } => vec![format!(
+            Self::Buffer { content: Filling::Untyped(_), .. } => vec![format!(
                 "{place} has no type, so any change in it is counted in bytes; \
                  to compare numbers, give their type, as in `f32:{}`",
                 place.text
@@ -212,8 +203,8 @@ impl Plan {
         Ok(match self {
             Self::Value(value) => Argument::Value(value),
             Self::Buffer { element, shape, size, content } => Argument::Buffer(match content {
-                Content::File(file) | Content::Untyped(file) => file.load(element, shape)?,
-                Content::Generated(fill) => {
+                Filling::File(file) | Filling::Untyped(file) => file.load(element, shape)?,
+                Filling::Generated(fill) => {
                     let bytes = fill.generate(element, size / element.size(), seed, stream)?;
                     Buffer::shaped(element, shape, bytes)
                 }

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
 use std::path::{Path, PathBuf};
 
-use super::npy::{self, Layout};
-use super::npz::{self, Archive};
+use super::error::{ArrayError, Result};
+use super::npy::{self, ArrayLayout};
+use super::npz::{self, Npz};
 use super::{Buffer, Element};
-use crate::error::{Error, Result};
 
 const RAW_ENDINGS: [&str; 2] = ["bin", "raw"];
 
@@ -24,7 +24,7 @@ impl Buffer {
 
 /// An open file, of which only the header has been read.
 pub(super) struct ArrayFile {
-    pub layout: Layout,
+    pub layout: ArrayLayout,
     /// Whether the file does not tell its type.
     pub is_raw: bool,
     path: PathBuf,
@@ -34,7 +34,7 @@ pub(super) struct ArrayFile {
 enum Source {
     /// At the start of the data.
     Stream(BufReader<File>),
-    Member(Archive, usize),
+    Member(Npz, usize),
 }
 
 impl ArrayFile {
@@ -55,28 +55,25 @@ impl ArrayFile {
 
     fn open_unnamed(path: &Path, raw: Option<Element>) -> Result<Self> {
         let (name, member) = split_member(path);
-        let mut file = BufReader::new(File::open(name).map_err(Error::input)?);
-        let metadata = file.get_ref().metadata().map_err(Error::input)?;
+        let mut file = BufReader::new(File::open(name)?);
+        let metadata = file.get_ref().metadata()?;
         let length = metadata.is_file().then_some(metadata.len());
-        let start = file.fill_buf().map_err(Error::input)?;
+        let start = file.fill_buf()?;
         let is_archive = npz::is_archive(start) || member.is_some();
         let is_numpys =
             is_archive || start.starts_with(npy::MAGIC) || has_ending(name, &["npy", "npz"]);
         let raw = raw.filter(|_| !is_numpys);
         let (layout, source) = if is_archive {
-            let mut archive = Archive::new(file)?;
+            let mut archive = Npz::new(file)?;
             let index = archive.find(member)?;
             (archive.layout(index)?, Source::Member(archive, index))
         } else if !is_numpys && !Self::has_raw_ending(name) && is_text(start) {
-            return Err(Error::input(
-                "it is text, and no .npy file; convert it, such as by \
-                 numpy.save('x.npy', numpy.loadtxt(FILE, dtype='float32'))",
-            ));
+            return Err(ArrayError::Text.into());
         } else if let Some(element) = raw {
-            let length = length.ok_or_else(|| Error::input("raw data must be a regular file"))?;
-            (Layout::raw(element, length)?, Source::Stream(file))
+            let length = length.ok_or(ArrayError::RawStream)?;
+            (ArrayLayout::raw(element, length)?, Source::Stream(file))
         } else {
-            let layout = Layout::read(&mut file)?;
+            let layout = ArrayLayout::read(&mut file)?;
             if let (Some(length), Ok(header)) = (length, file.stream_position()) {
                 layout.check_length(length.saturating_sub(header))?;
             }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Element;
-use crate::error::{Error, Result};
+use super::error::{LaunchError, Result};
 
-const MAX_BYTES: u64 = 4 << 30;
+pub(super) const MAX_BYTES: u64 = 4 << 30;
 /// Of all the buffers of a launch.
-const MAX_TOTAL_BYTES: u64 = 16 << 30;
+pub(super) const MAX_TOTAL_BYTES: u64 = 16 << 30;
 /// NumPy's own limit.
 pub(super) const MAX_DIMENSIONS: usize = 64;
 
@@ -24,8 +24,7 @@ impl Buffer {
     /// A one-dimensional array. Fails unless `bytes` is a whole number of elements.
     pub fn new(element: Element, bytes: Vec<u8>) -> Result<Self> {
         if !bytes.len().is_multiple_of(element.size()) {
-            let count = bytes.len();
-            return Err(Error::input(format!("{count} bytes are no whole number of {element}")));
+            return Err(LaunchError::PartialElement { bytes: bytes.len(), element });
         }
         Ok(Self::shaped(element, vec![bytes.len() / element.size()], bytes))
     }
@@ -38,17 +37,14 @@ impl Buffer {
     /// The size of such an array, if it is within the limit.
     pub(super) fn size_of(element: Element, shape: &[usize]) -> Result<usize> {
         if shape.len() > MAX_DIMENSIONS {
-            return Err(Error::input(format!("a shape has at most {MAX_DIMENSIONS} dimensions")));
+            return Err(LaunchError::TooManyDimensions);
         }
         // As in NumPy, an empty array's other dimensions must still be of a sane size.
         let size = shape.iter().try_fold(element.size(), |size, &n| size.checked_mul(n.max(1)));
         match size.filter(|&size| size as u64 <= MAX_BYTES) {
             Some(_) if shape.contains(&0) => Ok(0),
             Some(size) => Ok(size),
-            None => Err(Error::input(format!(
-                "{element}{shape:?} is larger than the limit of {} GiB for a buffer",
-                MAX_BYTES >> 30
-            ))),
+            None => Err(LaunchError::BufferTooLarge { element, shape: shape.into() }),
         }
     }
 
@@ -76,17 +72,12 @@ impl Buffer {
 pub(super) fn check_total(sizes: impl Iterator<Item = usize>) -> Result<()> {
     let total = sizes.fold(0, |total: u64, size| total.saturating_add(size as u64));
     if total > MAX_TOTAL_BYTES {
-        return Err(Error::input(format!(
-            "the buffers take {total} bytes together, and the limit for a launch is {} GiB",
-            MAX_TOTAL_BYTES >> 30
-        )));
+        return Err(LaunchError::TotalTooLarge { bytes: total });
     }
     Ok(())
 }
 
 /// Fails where `vec!` would abort. The pages take no memory until they are written.
 pub(crate) fn zeroed(size: usize) -> Result<Vec<u8>> {
-    bytemuck::try_zeroed_vec(size).map_err(|()| {
-        Error::input(format!("there is not enough memory for a buffer of {size} bytes"))
-    })
+    bytemuck::try_zeroed_vec(size).map_err(|()| LaunchError::OutOfMemory { bytes: size })
 }

@@ -4,7 +4,7 @@ use super::buffer::check_total;
 use super::{Argument, Launch};
 use crate::cubin::{Code, Cubin};
 use crate::error::{Error, Result};
-use crate::isa::{Arch, Target};
+use crate::isa::Arch;
 
 const POINTER_SIZE: usize = 8;
 
@@ -12,7 +12,7 @@ impl Launch {
     /// All that can be told before a run on a GPU of that architecture.
     pub(crate) fn check(&self, cubin: &Cubin, kernel: &Code, gpu: Arch) -> Result<()> {
         self.check_fit(cubin, kernel, gpu)?;
-        self.check_types(kernel, Target::of(cubin.arch())?)
+        Ok(self.check_types(kernel, cubin.target()?)?)
     }
 
     /// What a back end relies on, which is quick enough for every run.

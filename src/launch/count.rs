@@ -1,6 +1,6 @@
 //! Whole numbers and lists of sizes, as people type them.
 
-use crate::error::{Error, Result};
+use super::error::{NotationError, Result};
 
 /// Decimal, hexadecimal after `0x`, or with an exponent as in `1.5e6`. Underscores are skipped.
 pub(super) fn parse_integer(text: &str) -> Option<i128> {
@@ -20,15 +20,15 @@ pub(super) fn parse_integer(text: &str) -> Option<i128> {
 #[doc(hidden)]
 pub fn parse_count<T: TryFrom<u64>>(text: &str) -> Result<T> {
     refuse_comma(text)?;
-    let count = parse_integer(text).filter(|&count| count >= 0).ok_or_else(|| {
-        Error::input(format!("`{text}` is no count; write a whole number, like 4096 or 1e6"))
-    })?;
+    let count = parse_integer(text)
+        .filter(|&count| count >= 0)
+        .ok_or_else(|| NotationError::NoCount { text: text.into() })?;
     let count = u64::try_from(count).ok().and_then(|count| count.try_into().ok());
-    count.ok_or_else(|| Error::input(format!("{text} is too large")))
+    count.ok_or_else(|| NotationError::CountTooLarge { text: text.into() }.into())
 }
 
 /// `256`, `16,16`, `16x16` or `4*256`. `None` if they are no such numbers.
-pub(super) fn parse_sizes<T: TryFrom<i128>>(text: &str) -> Result<Option<Vec<T>>> {
+pub(super) fn parse_sizes<T: TryFrom<i128>>(text: &str) -> Result<Option<Vec<T>>, NotationError> {
     refuse_padded_group(text)?;
     let product = |text: &str| {
         let mut factors = text.split('*').map(parse_integer);
@@ -42,29 +42,22 @@ pub(super) fn parse_sizes<T: TryFrom<i128>>(text: &str) -> Result<Option<Vec<T>>
 }
 
 /// For text that must be one number.
-pub(super) fn refuse_comma(text: &str) -> Result<()> {
+pub(super) fn refuse_comma(text: &str) -> Result<(), NotationError> {
     let is_between_digits = |(before, after): (&str, &str)| {
         before.ends_with(|c: char| c.is_ascii_digit())
             && after.trim_start().starts_with(|c: char| c.is_ascii_digit())
     };
     if text.split_once(',').is_some_and(is_between_digits) {
-        return Err(Error::input(format!(
-            "`{}` has a comma; write a number with no thousands comma, and with a point for decimals",
-            text.trim()
-        )));
+        return Err(NotationError::CommaInNumber { text: text.trim().into() });
     }
     Ok(())
 }
 
 /// For a list of numbers: nobody writes 24 as `024`, so `1,024` must not become 1 and 24.
-pub(super) fn refuse_padded_group(text: &str) -> Result<()> {
+pub(super) fn refuse_padded_group(text: &str) -> Result<(), NotationError> {
     let is_padded = |group: &str| matches!(group.trim().as_bytes(), [b'0', b'0'..=b'9', ..]);
     if text.split(',').skip(1).any(is_padded) {
-        return Err(Error::input(format!(
-            "`{}` seems to have a thousands comma, but a comma separates two numbers; \
-             write 1024 for 1,024",
-            text.trim()
-        )));
+        return Err(NotationError::CommaInList { text: text.trim().into() });
     }
     Ok(())
 }

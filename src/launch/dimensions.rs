@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::count::parse_sizes;
-use crate::error::Error;
+use super::error::{LaunchError, NotationError, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(into = "[u32; 3]")]
@@ -51,17 +51,15 @@ impl fmt::Display for Dimensions {
 
 /// Takes `256`, `16,16` and `16x16`, also in brackets or as `dim3(16, 16)`.
 impl FromStr for Dimensions {
-    type Err = Error;
+    type Err = LaunchError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, LaunchError> {
         let list = text.trim().trim_start_matches("dim3").trim_matches(['(', ')', '[', ']']);
         match parse_sizes::<u32>(list)?.as_deref() {
             Some(&[x]) => Ok(x.into()),
             Some(&[x, y]) => Ok([x, y, 1].into()),
             Some(&[x, y, z]) => Ok([x, y, z].into()),
-            _ => Err(Error::input(format!(
-                "`{text}` is no size; write one to three whole numbers below 2^32, like 256 or 16x16"
-            ))),
+            _ => Err(NotationError::NoDimensions { text: text.into() }.into()),
         }
     }
 }

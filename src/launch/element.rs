@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::Error;
+use super::error::{LaunchError, NotationError, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -109,9 +109,9 @@ impl fmt::Display for Element {
 
 /// Takes `f32`, and the names of C, NumPy and PyTorch.
 impl FromStr for Element {
-    type Err = Error;
+    type Err = LaunchError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, LaunchError> {
         let name = text.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
         // Only a name with a size may have a prefix: `np.float` is a double and `torch.float` is not.
         let prefixes = ["np.", "numpy.", "torch."];
@@ -122,9 +122,9 @@ impl FromStr for Element {
                 || sized == element.numpy_name()
                 || element.c_names().contains(&name.as_str())
         };
-        Self::ALL.into_iter().find(is_meant).ok_or_else(|| {
-            let known = Self::ALL.map(|element| element.to_string()).join(", ");
-            Error::input(format!("`{}` is no type; the types are {known}", text.trim()))
-        })
+        Self::ALL
+            .into_iter()
+            .find(is_meant)
+            .ok_or_else(|| NotationError::NoType { text: text.trim().into() }.into())
     }
 }

@@ -1,4 +1,4 @@
-//! Launch files: a launch as TOML, with its arguments written as for `--arg`.
+//! Launch files: a launch as TOML, with its arguments written as for the command.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -10,13 +10,13 @@ use toml::Value as Toml;
 
 use super::argument::Inputs;
 use super::count::refuse_comma;
+use super::error::{LaunchFileError, Result};
 use super::{Argument, Dimensions, Launch, comma_doubts, parse_count};
-use crate::error::{Error, Result};
 
-const FIRST_VERSION: u32 = 1;
+pub(super) const FIRST_VERSION: u32 = 1;
 /// Adds `symbols`. What else it gains can be further tables, and tables in place of an argument's text.
-const SYMBOLS_VERSION: u32 = 2;
-const MAX_BYTES: u64 = 1 << 20;
+pub(super) const SYMBOLS_VERSION: u32 = 2;
+pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -121,27 +121,24 @@ impl Launch {
 }
 
 fn read(path: &Path) -> Result<(Launch, Vec<String>)> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
-    let text = text.map_err(Error::input)?;
-    if text.len() as u64 > MAX_BYTES {
-        return Err(Error::input("it is larger than the limit of 1 MiB for a launch file"));
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES + 1)));
+    let text = text?;
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(LaunchFileError::TooLarge.into());
     }
-    let Versioned { version } = toml::from_str(&text).map_err(|error| bad_syntax(&text, &error))?;
+    let Versioned { version } = toml::from_str(&text).map_err(|error| bad_syntax(&text, error))?;
     let version = version.map(|version| parse_count(&text_of(&version))).transpose();
     match version.map_err(|error| error.within("its version"))? {
         Some(FIRST_VERSION | SYMBOLS_VERSION) => {}
         Some(other) => {
-            return Err(Error::input(format!(
-                "it is a launch file of version {other}, and this unfuse reads versions \
-                 {FIRST_VERSION} and {SYMBOLS_VERSION}"
-            )));
+            return Err(LaunchFileError::UnknownVersion(other).into());
         }
-        None => return Err(Error::input(format!("it lacks the line `version = {FIRST_VERSION}`"))),
+        None => return Err(LaunchFileError::NoVersion.into()),
     }
     let LaunchFile { version, kernel, grid, block, shared, seed, args, symbols } =
-        toml::from_str(&text).map_err(Error::input)?;
+        toml::from_str(&text).map_err(|error| LaunchFileError::Toml(Box::new(error)))?;
     if version < SYMBOLS_VERSION && !symbols.is_empty() {
-        return Err(Error::input(format!("`symbols` needs `version = {SYMBOLS_VERSION}`")));
+        return Err(LaunchFileError::SymbolsTooEarly.into());
     }
     let folder = path.parent().unwrap_or(path);
     let Inputs { args, symbols, mut notes } =
@@ -153,19 +150,23 @@ fn read(path: &Path) -> Result<(Launch, Vec<String>)> {
 }
 
 /// TOML's own words name neither the comma in `grid = 1,024` nor a space that only looks like one.
-fn bad_syntax(text: &str, error: &toml::de::Error) -> Error {
-    let cause = error.span().and_then(|span| {
-        let (before, after) = text.split_at_checked(span.start)?;
-        let stretch = |is_in: fn(char) -> bool| {
-            let end = text.len() - after.trim_start_matches(is_in).len();
-            &text[before.trim_end_matches(is_in).len()..end]
-        };
-        if stretch(|c| c != '\n').contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
-            return Some("that line has a no-break space or the like; type plain spaces".into());
-        }
-        let number = stretch(|c| c.is_ascii_digit() || matches!(c, ',' | ' '));
-        let is_grouped = number.split(',').skip(1).all(|group| group.trim().len() == 3);
-        refuse_comma(number).err().filter(|_| is_grouped).map(|comma| comma.to_string())
-    });
-    Error::input(format!("{error}{}", cause.unwrap_or_default()))
+fn bad_syntax(text: &str, error: toml::de::Error) -> LaunchFileError {
+    let error = Box::new(error);
+    let Some((before, after)) = error.span().and_then(|span| text.split_at_checked(span.start))
+    else {
+        return LaunchFileError::Toml(error);
+    };
+    let stretch = |is_in: fn(char) -> bool| {
+        let end = text.len() - after.trim_start_matches(is_in).len();
+        &text[before.trim_end_matches(is_in).len()..end]
+    };
+    if stretch(|c| c != '\n').contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        return LaunchFileError::OddSpace(error);
+    }
+    let number = stretch(|c| c.is_ascii_digit() || matches!(c, ',' | ' '));
+    let is_grouped = number.split(',').skip(1).all(|group| group.trim().len() == 3);
+    match refuse_comma(number) {
+        Err(comma) if is_grouped => LaunchFileError::Comma(error, comma),
+        _ => LaunchFileError::Toml(error),
+    }
 }

@@ -12,8 +12,8 @@ use sha2::{Digest, Sha256};
 
 use super::buffer::zeroed;
 use super::count::{parse_integer, refuse_comma, refuse_padded_group};
+use super::error::{NotationError, Result};
 use super::{Element, Kind, Number};
-use crate::error::{Error, Result};
 
 /// Whose random values they are.
 #[derive(Clone, Copy)]
@@ -45,13 +45,8 @@ pub(super) enum Fill {
 
 impl Fill {
     /// `normal`, `normal(MEAN,DEVIATION)`, `uniform`, `uniform(LOW,HIGH)` or a number.
-    pub fn parse(element: Element, text: &str) -> Result<Self> {
-        let unknown = || {
-            Error::input(format!(
-                "`{text}` is no content for {element}; write normal, normal(MEAN,DEVIATION), \
-                 uniform, uniform(LOW,HIGH) or one value"
-            ))
-        };
+    pub fn parse(element: Element, text: &str) -> Result<Self, NotationError> {
+        let unknown = || NotationError::NoContent { text: text.into(), element };
         let call = text.strip_suffix(')').and_then(|call| call.split_once('('));
         let (name, list) = call.unwrap_or((text, ""));
         refuse_padded_group(list)?;
@@ -70,7 +65,6 @@ impl Fill {
         };
         let float = |text: &str| text.trim().parse().ok().filter(|x: &f64| x.is_finite());
         let floats = || pair.map_or(Some((0.0, 1.0)), |(a, b)| float(a).zip(float(b)));
-        let empty = || Error::input("the low end must be below the high end");
         match (name, element.kind()) {
             ("normal", Kind::Float) => {
                 let (mean, deviation) = floats().ok_or_else(unknown)?;
@@ -78,18 +72,18 @@ impl Fill {
             }
             ("uniform", Kind::Float) => {
                 let (low, high) = floats().ok_or_else(unknown)?;
-                (low < high).then_some(Self::Uniform(low..high)).ok_or_else(empty)
+                (low < high).then_some(Self::Uniform(low..high)).ok_or(NotationError::EmptyRange)
             }
-            ("normal", _) => Err(Error::input("for integers, write uniform or uniform(LOW,HIGH)")),
+            ("normal", _) => Err(NotationError::NormalIntegers),
             ("uniform", _) => {
                 let all = element.range();
                 let Some((low, high)) = pair else { return Ok(Self::Integers(all)) };
                 let (low, high) =
                     parse_integer(low).zip(parse_integer(high)).ok_or_else(unknown)?;
                 if low < all.start || high > all.end {
-                    return Err(Error::input(format!("that is out of the range of {element}")));
+                    return Err(NotationError::RangeTooWide { element });
                 }
-                (low < high).then_some(Self::Integers(low..high)).ok_or_else(empty)
+                (low < high).then_some(Self::Integers(low..high)).ok_or(NotationError::EmptyRange)
             }
             _ if pair.is_some() => Err(unknown()),
             _ => match element.parse(name) {

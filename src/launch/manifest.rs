@@ -6,6 +6,8 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
+use super::error::SaveError;
+
 /// In the format of `sha256sum`, after [`HEADING`].
 pub(super) const MANIFEST_FILE: &str = "saved.sha256";
 const HEADING: &str = "# unfuse wrote these files, and replaces only those that are unchanged.\n";
@@ -25,7 +27,7 @@ impl Manifest {
     }
 
     /// Empty if the folder has none. Fails if a file of the user's has its name.
-    pub fn read(folder: &Path) -> io::Result<Self> {
+    pub fn read(folder: &Path) -> Result<Self, SaveError> {
         let path = folder.join(MANIFEST_FILE);
         let Ok(metadata) = path.symlink_metadata() else { return Ok(Self::default()) };
         let mut text = Vec::new();
@@ -34,28 +36,21 @@ impl Manifest {
         }
         match String::from_utf8_lossy(&text).strip_prefix(HEADING) {
             Some(lines) => Ok(Self(lines.to_owned())),
-            None => Err(in_the_way(&path, "is not from an earlier save")),
+            None => Err(SaveError::ForeignManifest(path)),
         }
     }
 
-    pub fn check_unchanged(&self, folder: &Path, name: &str) -> io::Result<()> {
+    pub fn check_unchanged(&self, folder: &Path, name: &str) -> Result<(), SaveError> {
         let path = folder.join(name);
         let mut entries = self.0.lines().filter_map(|line| line.split_once("  "));
         let Some((recorded, _)) = entries.find(|&(_, own)| own == name) else {
-            return Err(in_the_way(&path, "is not on record as part of an earlier save"));
+            return Err(SaveError::Unrecorded(path));
         };
         if path.symlink_metadata()?.is_file() && checksum(&path)? == recorded {
             return Ok(());
         }
-        Err(in_the_way(&path, "has changed since it was saved"))
+        Err(SaveError::Changed(path))
     }
-}
-
-fn in_the_way(path: &Path, cause: &str) -> io::Error {
-    io::Error::other(format!(
-        "{} {cause}, and would be lost; move it away, or save to another folder",
-        path.display()
-    ))
 }
 
 fn checksum(path: &Path) -> io::Result<String> {

@@ -1,13 +1,14 @@
 //! NumPy's `.npy` files, format versions 1 to 3.
 //!
-//! The header is read here because the `npyz` crate allocates the size that it claims, and overflows on its
-//! shape.
+//! The header is read here, and not by a crate. Those for `.npy` files parse it with `py_literal`,
+//! which refuses Python 2's shapes and takes exponential time on nested braces. `npyz` also
+//! allocates the size that a header claims, and lets the product of a shape overflow.
 
 use std::io::{self, Read, Write};
 
 use super::buffer::{MAX_DIMENSIONS, zeroed};
+use super::error::{ArrayError, LaunchError, Result};
 use super::{Buffer, Element, Kind};
-use crate::error::{Error, Result};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// Far more than the header of any array that is not structured.
@@ -43,12 +44,12 @@ pub(super) fn write(
 /// Takes memory only for the bytes that are really there.
 fn read_up_to(file: &mut impl Read, limit: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(limit).read_to_end(&mut bytes).map_err(Error::input)?;
+    file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 /// How the data of an array lies in a file. It is within the limit for a buffer.
-pub(super) struct Layout {
+pub(super) struct ArrayLayout {
     pub element: Element,
     complex: bool,
     big_endian: bool,
@@ -58,12 +59,12 @@ pub(super) struct Layout {
     size: usize,
 }
 
-impl Layout {
+impl ArrayLayout {
     /// A file of `size` bytes with nothing but little-endian elements in it.
     pub fn raw(element: Element, size: u64) -> Result<Self> {
-        let size = usize::try_from(size).map_err(Error::input)?;
+        let size = usize::try_from(size).unwrap_or(usize::MAX);
         if !size.is_multiple_of(element.size()) {
-            return Err(Error::input(format!("its {size} bytes are no whole number of {element}")));
+            return Err(ArrayError::PartialElement { bytes: size, element }.into());
         }
         let lengths = vec![size / element.size()];
         Buffer::size_of(element, &lengths)?;
@@ -79,10 +80,10 @@ impl Layout {
     pub fn check_length(&self, found: u64) -> Result<()> {
         let size = self.size as u64;
         if found < size {
-            return Err(Error::input(format!("it is cut short: {found} of {size} bytes of data")));
+            return Err(ArrayError::ShortData { found, wanted: size }.into());
         }
         if found > size {
-            return Err(Error::input("more data follows the array; save one array to a file"));
+            return Err(ArrayError::TrailingData.into());
         }
         Ok(())
     }
@@ -90,8 +91,8 @@ impl Layout {
     /// The rest of the file as `to`, in row-major order and little-endian.
     pub fn read_data(&self, mut file: impl Read, to: Element) -> Result<Vec<u8>> {
         let unreadable = |error: io::Error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => Error::input("it is cut short within its data"),
-            _ => Error::input(error),
+            io::ErrorKind::UnexpectedEof => ArrayError::EarlyEnd.into(),
+            _ => LaunchError::Io(error),
         };
         // bfloat16 also travels as the integers of its bits.
         let is_bits =
@@ -135,21 +136,18 @@ impl Layout {
         let length_size = match start.strip_prefix(MAGIC) {
             Some([1, 0]) => 2,
             Some([2 | 3, 0]) => 4,
-            Some([major, minor]) => {
-                return Err(Error::input(format!(".npy version {major}.{minor} is unknown")));
+            Some(&[major, minor]) => {
+                return Err(ArrayError::UnknownVersion { major, minor }.into());
             }
             _ => {
-                return Err(Error::input(
-                    "it is no .npy file; write it with numpy.save or, if it is raw data, \
-                     give its type, as in f32:FILE",
-                ));
+                return Err(ArrayError::NotNpy.into());
             }
         };
         let length = read_up_to(file, length_size)?;
         let length = length.iter().rfold(0, |length, &byte| length << 8 | u64::from(byte));
         let text = read_up_to(file, length.min(MAX_HEADER))?;
         if (text.len() as u64) < length {
-            return Err(Error::input("it is cut short or damaged within its header"));
+            return Err(ArrayError::ShortHeader.into());
         }
         Self::parse(&String::from_utf8_lossy(&text))
     }
@@ -157,23 +155,21 @@ impl Layout {
     /// The text is a Python dictionary: `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)}`.
     fn parse(text: &str) -> Result<Self> {
         let text = text.replace(char::is_whitespace, "").replace('"', "'");
-        let damaged = |key: &str| Error::input(format!("its header has no valid `{key}`"));
-        let value = |key: &str, open: &str, close: &[char]| {
+        let damaged = |key| ArrayError::BadHeader { key };
+        let value = |key, open: &str, close: &[char]| {
             let (_, rest) =
                 text.split_once(&format!("'{key}':{open}")).ok_or_else(|| damaged(key))?;
             rest.split_once(close).map(|(value, _)| value).ok_or_else(|| damaged(key))
         };
         if text.contains("'descr':[") {
-            return Err(Error::input(
-                "it is a structured array; save a plain view, such as a.view(numpy.float32)",
-            ));
+            return Err(ArrayError::Structured.into());
         }
         let descr = value("descr", "'", &['\''])?;
         let (element, complex) = element_of(descr.trim_start_matches(['<', '>', '|', '=']))?;
         let column_major = match value("fortran_order", "", &[',', '}'])? {
             "True" => true,
             "False" => false,
-            _ => return Err(damaged("fortran_order")),
+            _ => return Err(damaged("fortran_order").into()),
         };
         // Python 2 ended long integers with an L.
         let lengths = value("shape", "(", &[')'])?.split_terminator(',');
@@ -191,19 +187,12 @@ fn element_of(code: &str) -> Result<(Element, bool)> {
     if let Some(element) = Element::ALL.into_iter().find(|&element| code == code_of(element)) {
         return Ok((element, false));
     }
-    let content = match code {
-        "b1" => return Ok((Element::U8, false)),
-        "c8" => return Ok((Element::F32, true)),
-        "c16" => return Ok((Element::F64, true)),
-        _ if code.starts_with('O') => "pickled Python objects",
-        _ if code.starts_with(['S', 'U']) => "strings",
-        _ if code.starts_with(['M', 'm']) => "times",
-        "f12" | "f16" | "c24" | "c32" => "long doubles",
-        _ => "items of an unknown type",
-    };
-    Err(Error::input(format!(
-        "it holds {content} (dtype {code:?}); convert it first, such as by a.astype(numpy.float32)"
-    )))
+    match code {
+        "b1" => Ok((Element::U8, false)),
+        "c8" => Ok((Element::F32, true)),
+        "c16" => Ok((Element::F64, true)),
+        _ => Err(ArrayError::NotNumbers { dtype: code.into() }.into()),
+    }
 }
 
 #[cfg(test)]
@@ -251,10 +240,19 @@ mod tests {
         }
     }
 
+    fn with_shape(shape: &str) -> Vec<u8> {
+        let header = format!("{{'descr':'<f8','fortran_order':False,'shape':{shape}}}");
+        [MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat()
+    }
+
+    #[test]
+    fn a_shape_of_python_2_is_read() {
+        assert_eq!(read(&with_shape("(0L, 3L)")).unwrap().shape(), [0, 3]);
+    }
+
     #[test]
     fn other_files_are_refused_with_the_cause() {
         let plain = by_numpy("plain");
-        let huge = "{'descr':'<f8','fortran_order':False,'shape':(4294967296,4294967296)}";
         for (bytes, cause) in [
             (by_numpy("structured"), "structured array"),
             (by_numpy("objects"), "pickled"),
@@ -265,7 +263,8 @@ mod tests {
             (plain[..plain.len() - 1].to_vec(), "95 of 96 bytes"),
             (plain.repeat(2), "more data follows"),
             ([MAGIC, &[2, 0, 255, 255, 255, 255]].concat(), "within its header"),
-            ([MAGIC, &[1, 0, huge.len() as u8, 0], huge.as_bytes()].concat(), "limit"),
+            (with_shape("(4294967296,4294967296)"), "limit"),
+            (with_shape(&format!("{}1{}", "{".repeat(100), "}".repeat(100))), "no valid `shape`"),
         ] {
             let message = read(&bytes[..]).unwrap_err().to_string();
             assert!(message.contains(cause), "{message}");

@@ -9,28 +9,26 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::Element;
-use super::npy::{self, Layout};
-use crate::error::{Error, Result};
+use super::error::{ArrayError, Result};
+use super::npy::{self, ArrayLayout};
 
 const ENDING: &str = ".npy";
-/// How many names an error lists.
-const LISTED: usize = 12;
 
 /// An archive starts with a member or, if it has none, with its end.
 pub(super) fn is_archive(start: &[u8]) -> bool {
     start.starts_with(b"PK\x03\x04") || start.starts_with(b"PK\x05\x06")
 }
 
-pub(super) struct Archive(ZipArchive<BufReader<File>>);
+pub(super) struct Npz(ZipArchive<BufReader<File>>);
 
-impl Archive {
+impl Npz {
     pub fn new(file: BufReader<File>) -> Result<Self> {
-        ZipArchive::new(file).map(Self).map_err(damaged)
+        Ok(Self(ZipArchive::new(file).map_err(ArrayError::DamagedArchive)?))
     }
 
     /// The bytes of every array, by name.
     pub fn read_all(path: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
-        let mut archive = Self::new(BufReader::new(File::open(path).map_err(Error::input)?))?;
+        let mut archive = Self::new(BufReader::new(File::open(path)?))?;
         let arrays = archive.arrays().into_iter().map(|(index, name)| {
             let (layout, data) = archive.open(index)?;
             Ok((name, layout.read_data(data, layout.element)?))
@@ -45,28 +43,23 @@ impl Archive {
     }
 
     /// The index of the array of that name, or of the only one.
-    pub fn find(&self, wanted: Option<&str>) -> Result<usize> {
+    pub fn find(&self, wanted: Option<&str>) -> Result<usize, ArrayError> {
         let arrays = self.arrays();
-        let problem = match (wanted, &arrays[..]) {
-            (_, []) => return Err(Error::input("it is a zip archive with no NumPy array in it")),
-            (None, [(only, _)]) => return Ok(*only),
-            (None, [(_, first), ..]) => {
-                format!("it holds several arrays; name one after a colon, as in x.npz:{first}")
-            }
+        let names = || arrays.iter().map(|(_, name)| name.clone()).collect();
+        match (wanted, &arrays[..]) {
+            (_, []) => Err(ArrayError::EmptyArchive),
+            (None, [(only, _)]) => Ok(*only),
+            (None, _) => Err(ArrayError::SeveralArrays { arrays: names() }),
             (Some(wanted), _) => {
-                let names = [Some(wanted), wanted.strip_suffix(ENDING)];
-                match arrays.iter().find(|(_, name)| names.contains(&Some(name))) {
-                    Some((index, _)) => return Ok(*index),
-                    None => format!("it holds no array `{wanted}`"),
-                }
+                let spellings = [Some(wanted), wanted.strip_suffix(ENDING)];
+                let found = arrays.iter().find(|(_, name)| spellings.contains(&Some(name)));
+                let missing = || ArrayError::NoSuchArray { wanted: wanted.into(), arrays: names() };
+                found.map(|(index, _)| *index).ok_or_else(missing)
             }
-        };
-        let names: Vec<_> = arrays.iter().take(LISTED).map(|(_, name)| name.as_str()).collect();
-        let more = if arrays.len() > LISTED { " and more" } else { "" };
-        Err(Error::input(format!("{problem}; its arrays are {}{more}", names.join(", "))))
+        }
     }
 
-    pub fn layout(&mut self, index: usize) -> Result<Layout> {
+    pub fn layout(&mut self, index: usize) -> Result<ArrayLayout> {
         self.open(index).map(|(layout, _)| layout)
     }
 
@@ -75,19 +68,15 @@ impl Archive {
         layout.read_data(BufReader::new(data), element)
     }
 
-    fn open(&mut self, index: usize) -> Result<(Layout, impl Read)> {
-        let member = self.0.by_index(index).map_err(damaged)?;
+    fn open(&mut self, index: usize) -> Result<(ArrayLayout, impl Read)> {
+        let member = self.0.by_index(index).map_err(ArrayError::DamagedArchive)?;
         let length = member.size();
         let mut member = member.take(length);
-        let layout = Layout::read(&mut member)?;
+        let layout = ArrayLayout::read(&mut member)?;
         layout.check_length(member.limit())?;
         // Only a read past the end tests the checksum.
         Ok((layout, member.into_inner()))
     }
-}
-
-fn damaged(error: zip::result::ZipError) -> Error {
-    Error::input(format!("it is no readable .npz archive: {error}"))
 }
 
 /// Writes named one-dimensional arrays.

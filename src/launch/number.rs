@@ -8,7 +8,7 @@ use rustc_apfloat::{Float, FloatConvert};
 
 use super::count::{parse_integer, refuse_comma};
 use super::element::{Element, Kind};
-use crate::error::{Error, Result};
+use super::error::{ArrayError, NotationError, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Number {
@@ -47,11 +47,11 @@ impl Element {
         if self.kind() == Kind::Signed { -count / 2..count / 2 } else { 0..count }
     }
 
-    pub(crate) fn parse(self, text: &str) -> Result<Number> {
+    pub(crate) fn parse(self, text: &str) -> Result<Number, NotationError> {
         let text = text.trim();
         refuse_comma(text)?;
-        let invalid = || Error::input(format!("`{text}` is no {self}"));
-        let out_of_range = || Error::input(format!("{text} is out of the range of {self}"));
+        let invalid = || NotationError::NoNumber { text: text.into(), element: self };
+        let out_of_range = || NotationError::NumberOutOfRange { text: text.into(), element: self };
         if self.kind() != Kind::Float {
             let truth = text.to_ascii_lowercase().parse::<bool>().ok().map(i128::from);
             let value = parse_integer(text).or(truth).ok_or_else(invalid)?;
@@ -108,7 +108,7 @@ impl Number {
     }
 
     /// The nearest value of a floating-point type, or the same value of an integer type.
-    pub(super) fn convert(self, to: Element) -> Result<Self> {
+    pub(super) fn convert(self, to: Element) -> Result<Self, ArrayError> {
         let value = self.to_f64();
         let converted = if to.kind() == Kind::Float {
             Some(to.round(value)).filter(|near| near.to_f64().is_finite() == value.is_finite())
@@ -119,7 +119,7 @@ impl Number {
             };
             whole.filter(|whole| to.range().contains(whole)).map(|whole| to.wrap(whole))
         };
-        converted.ok_or_else(|| Error::input(format!("it holds {self}, which {to} cannot hold")))
+        converted.ok_or(ArrayError::Inconvertible { bits: self.bits, from: self.element, to })
     }
 
     /// Its place among the values of its type: neighbours differ by one, and both zeros are 0.

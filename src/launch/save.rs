@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::error::{LaunchError, Result, SaveError};
 use super::manifest::{MANIFEST_FILE, Manifest};
-use super::npz::{self, Archive};
+use super::npz::{self, Npz};
 use super::{Argument, Buffer, Element, Launch, Outcome, Output, npy};
-use crate::error::{Error, Result};
 use crate::unfinished::{Unfinished, uninterrupted};
 
 pub(crate) const LAUNCH_FILE: &str = "launch.toml";
@@ -38,18 +38,22 @@ impl Launch {
             let folder = std::path::absolute(folder)?;
             replaceable(&folder, &["fused", "split"])?;
             let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(&folder);
-            Unfinished::folder_in(nearest).map(drop)
+            Ok(Unfinished::folder_in(nearest).map(drop)?)
         };
-        check(folder.as_ref()).map_err(|error| cannot_save(folder.as_ref(), &error))
+        check(folder.as_ref()).map_err(|error| cannot_save(folder.as_ref(), error))
     }
 
     /// Writes `launch.toml`, the inputs, and a folder for each named outcome. They replace an
     /// earlier save, and nothing else.
     pub(crate) fn save(&self, folder: &Path, outcomes: &[(&str, &Outcome)]) -> Result<()> {
-        self.stage_and_move(folder, outcomes).map_err(|error| cannot_save(folder, &error))
+        self.stage_and_move(folder, outcomes).map_err(|error| cannot_save(folder, error))
     }
 
-    fn stage_and_move(&self, folder: &Path, outcomes: &[(&str, &Outcome)]) -> io::Result<()> {
+    fn stage_and_move(
+        &self,
+        folder: &Path,
+        outcomes: &[(&str, &Outcome)],
+    ) -> Result<(), SaveError> {
         let folder = std::path::absolute(folder)?;
         let exists = folder.is_dir();
         // On the same file system, so that the files can be moved.
@@ -67,7 +71,7 @@ impl Launch {
         Manifest::write(&new, &written)?;
         let old = replaceable(&folder, &outcomes)?;
         if !exists {
-            return uninterrupted(|| fs::rename(new, folder));
+            return Ok(uninterrupted(|| fs::rename(new, folder))?);
         }
 
         // The launch file leaves first and comes last, so it never stands beside a mixture.
@@ -77,7 +81,7 @@ impl Launch {
             leaving.map(|(n, name)| (folder.join(name), stage.path().join(n.to_string())));
         let coming = written.iter().map(|name| (new.join(name), folder.join(name)));
         let moves: Vec<_> = leaving.chain(coming).collect();
-        uninterrupted(|| move_all_or_none(&moves))
+        Ok(uninterrupted(|| move_all_or_none(&moves))?)
     }
 
     /// Writes `launch.toml` and the inputs to an empty folder.
@@ -122,7 +126,7 @@ impl Launch {
         }
         let path = folder.join(VARIABLES_FILE);
         if path.exists() {
-            outcome.variables = Archive::read_all(&path).map_err(|e| e.within(path.display()))?;
+            outcome.variables = Npz::read_all(&path).map_err(|e| e.within(path.display()))?;
         }
         Ok(outcome)
     }
@@ -143,12 +147,12 @@ fn write_array(path: &Path, like: &Buffer, bytes: &[u8]) -> io::Result<()> {
     npy::write(File::create(path)?, like.element(), like.shape(), bytes)
 }
 
-fn cannot_save(folder: &Path, error: &io::Error) -> Error {
-    Error::input(format!("cannot save to {}: {error}", folder.display()))
+fn cannot_save(folder: &Path, error: SaveError) -> LaunchError {
+    LaunchError::Save { folder: folder.into(), error }
 }
 
 /// What lies in `folder` under a name that a save with those outcomes might use, the launch file last.
-fn named_as_saved(folder: &Path, outcomes: &[&str]) -> io::Result<Vec<String>> {
+fn named_as_saved(folder: &Path, outcomes: &[&str]) -> Result<Vec<String>, SaveError> {
     let mut names = Vec::new();
     for part in outcomes.iter().chain([&INPUTS]) {
         let path = folder.join(part);
@@ -167,18 +171,16 @@ fn named_as_saved(folder: &Path, outcomes: &[&str]) -> io::Result<Vec<String>> {
 }
 
 /// Fails if something else is there.
-fn has_folder(path: &Path) -> io::Result<bool> {
+fn has_folder(path: &Path) -> Result<bool, SaveError> {
     match path.is_dir() {
-        false if path.symlink_metadata().is_ok() => {
-            Err(io::Error::other(format!("{} is no folder", path.display())))
-        }
+        false if path.symlink_metadata().is_ok() => Err(SaveError::NoFolder(path.into())),
         is_folder => Ok(is_folder),
     }
 }
 
 /// The files of an earlier save, the launch file last. Fails if any other is in the way, or would
 /// pass for a part of the new save.
-fn replaceable(folder: &Path, outcomes: &[&str]) -> io::Result<Vec<String>> {
+fn replaceable(folder: &Path, outcomes: &[&str]) -> Result<Vec<String>, SaveError> {
     if !has_folder(folder)? {
         return Ok(Vec::new());
     }

@@ -31,7 +31,7 @@ impl Deref for Value {
     }
 }
 
-/// As `--arg` takes it.
+/// As an argument is written.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.element.map(|element| element.read(&self.bytes, 0)) {

@@ -5,10 +5,10 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 
 use super::entries::{self, Opened};
+use super::error::{PipelineError, Result};
 use crate::container::{Container, Kind};
 use crate::cubin::Cubin;
 use crate::disasm::{Columns, Lister};
-use crate::error::{Error, Result};
 use crate::isa::Arch;
 use crate::select::{Selection, Selector};
 
@@ -27,17 +27,14 @@ pub struct DisasmOptions {
     pub hex: bool,
 }
 
-/// Gives `take` the listing of each kernel and device function in turn, until it asks to stop.
 pub fn disassemble(
     input: &[u8],
     options: &DisasmOptions,
-    mut take: impl FnMut(&str) -> ControlFlow<()>,
+    take: &mut dyn FnMut(&str) -> ControlFlow<()>,
 ) -> Result<()> {
     let container = Container::parse(input)?;
     if container.kind() == Kind::Ptx {
-        return Err(Error::input(
-            "PTX holds no machine code; compile it first, as with `ptxas -arch=sm_80`, or its own target if that is later",
-        ));
+        return Err(PipelineError::NoMachineCode);
     }
     entries::require_supported_code(&container)?;
     let mut selection = Selection::default();
@@ -48,7 +45,7 @@ pub fn disassemble(
         let flow = entries::open(index, &selector, |opened| match opened {
             Opened::Cubin(_) if selector.is_repeat(index) => Ok(ControlFlow::Continue(())),
             Opened::Cubin(cubin) => {
-                list_cubin(cubin, selector.takes_code(index, cubin), columns, &mut take)
+                list_cubin(cubin, selector.takes_code(index, cubin), columns, take)
             }
             Opened::Ptx(ptx) => {
                 selector.see_ptx(index, ptx);
@@ -67,7 +64,7 @@ fn list_cubin(
     cubin: &Cubin,
     taken: Vec<bool>,
     columns: Columns,
-    take: &mut impl FnMut(&str) -> ControlFlow<()>,
+    take: &mut dyn FnMut(&str) -> ControlFlow<()>,
 ) -> Result<ControlFlow<()>> {
     let taken = cubin.code().iter().zip(taken);
     let taken: Vec<_> = taken.filter_map(|(code, is_taken)| is_taken.then_some(code)).collect();

@@ -1,10 +1,10 @@
 //! Opening the entries of a container that a selection covers.
 
 use super::UncoveredKind;
+use super::error::Result;
 use crate::container::ptx::Ptx;
 use crate::container::{Container, Content, Entry, Kind};
-use crate::cubin::Cubin;
-use crate::error::Result;
+use crate::cubin::{Cubin, CubinError};
 use crate::isa::{Arch, Target};
 use crate::select::Selector;
 use crate::verify::Fault;
@@ -64,7 +64,7 @@ pub fn require_all_terms(selector: &Selector) -> Result<()> {
             Ok(())
         })?;
     }
-    Err(absent.into_error())
+    Err(absent.into_error().into())
 }
 
 /// Fails for a file whose only cubins are for targets that cannot be read, and that has no PTX.
@@ -74,7 +74,7 @@ pub fn require_supported_code(container: &Container) -> Result<()> {
     for entry in entries.filter(|entry| matches!(entry.content(), Content::Cubin | Content::Ptx)) {
         match entry.arch().filter(|_| entry.content() == Content::Cubin).map(Target::of) {
             Some(Err(_)) if entry.is_blank() => {}
-            Some(Err(problem)) => problems.push(problem.into()),
+            Some(Err(problem)) => problems.push(CubinError::Target(problem).into()),
             _ => return Ok(()),
         }
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Note, NoteKind, Report, Uncovered, UncoveredKind};
-use crate::container::{self, Container};
+use super::{Note, NoteKind, Report, SelectionNote, Uncovered, UncoveredKind};
+use crate::container::{Container, ContainerNote};
 use crate::isa::{Arch, Target};
 use crate::select::{Selection, Selector, listed};
 
@@ -47,26 +47,30 @@ impl Findings {
         self
     }
 
-    pub fn into_report(self, selector: &Selector, repacking: &[container::Note]) -> Report {
+    pub fn into_report(self, selector: &Selector, repacking: &[ContainerNote]) -> Report {
         let Selector { selection, container, .. } = *selector;
         let mut notes = Vec::from_iter(self.idle_note(container, selection));
         if self.split_otherwise > 0 && selection.has_offsets() {
             let message = "the input was split before, which moved its code; site IDs were read as \
                            `unfuse list` gives them for this file, not for the original";
-            notes.push((NoteKind::MovedOffsets, message.into()));
+            notes.push(Note::new(NoteKind::MovedOffsets, message));
         }
         if !selection.sites.is_empty() {
-            notes.extend(math_note(self.report.math_split).map(|text| (NoteKind::MathSplit, text)));
+            notes.extend(
+                math_note(self.report.math_split).map(|text| Note::new(NoteKind::MathSplit, text)),
+            );
         }
-        notes.extend(self.orin_note(selection).map(|text| (NoteKind::OtherCode, text)));
-        notes.extend(mercury_note(&self.report).map(|text| (NoteKind::Experimental, text)));
-        notes.extend(self.occupancy_notes().map(|text| (NoteKind::Occupancy, text)));
+        notes.extend(self.orin_note(selection));
+        notes
+            .extend(mercury_note(&self.report).map(|text| Note::new(NoteKind::Experimental, text)));
+        notes.extend(self.occupancy_notes().map(|text| Note::new(NoteKind::Occupancy, text)));
         notes.extend(self.ptx_notes());
         notes.extend(repacking.iter().map(|note| match note {
-            container::Note::NeedsNewerDriver => (NoteKind::NeedsNewerDriver, note.to_string()),
-            _ => (NoteKind::FatbinsMoved, note.to_string()),
+            ContainerNote::NeedsNewerDriver => {
+                Note::new(NoteKind::NeedsNewerDriver, note.to_string())
+            }
+            _ => Note::new(NoteKind::FatbinsMoved, note.to_string()),
         }));
-        let notes = notes.into_iter().map(|(kind, message)| Note { kind, message }).collect();
         Report { uncovered: self.uncovered(container), notes, ..self.report }
     }
 
@@ -93,55 +97,43 @@ impl Findings {
     }
 
     /// Why nothing, or less than one might think, was done.
-    fn idle_note(
-        &self,
-        container: &Container,
-        selection: &Selection,
-    ) -> Option<(NoteKind, String)> {
+    fn idle_note(&self, container: &Container, selection: &Selection) -> Option<Note> {
         let report = &self.report;
         let is_unchanged = report.split + report.ptx.rewritten == 0;
-        let message = match self.split_alike {
+        let copy = || Box::new(selection.clone());
+        Some(match self.split_alike {
             0 if container.entries().is_empty() => {
-                format!("nothing to split: no GPU code was found in this {}", container.kind())
+                nothing_to_split(&format!("no GPU code was found in this {}", container.kind()))
             }
-            0 if is_unchanged && report.skipped.is_empty() => {
-                format!("nothing to split: {}", self.why_no_site(selection))
-            }
+            0 if is_unchanged && report.skipped.is_empty() => self.why_no_site(selection),
             0 => return None,
-            _ if is_unchanged => format!("already split with `{selection}`, so nothing changed"),
-            cubins => format!("cubins already split with `{selection}`, and unchanged: {cubins}"),
-        };
-        Some((
-            if self.split_alike == 0 { NoteKind::NothingToSplit } else { NoteKind::AlreadySplit },
-            message,
-        ))
+            _ if is_unchanged => SelectionNote::AlreadySplit(copy()).into(),
+            cubins => SelectionNote::PartlySplit { selection: copy(), cubins }.into(),
+        })
     }
 
-    fn why_no_site(&self, selection: &Selection) -> String {
+    fn why_no_site(&self, selection: &Selection) -> Note {
         let report = &self.report;
         if report.fused.math + self.ptx_math > 0 {
-            "every site that is otherwise selected is inside division, square root or the CUDA \
-             maths library, which only `--keep none` splits"
-                .into()
+            SelectionNote::OnlyMath.into()
         } else if report.kept > 0 || *selection != Selection::default() {
-            format!("no site matches `{selection}`")
+            SelectionNote::NoMatch(Box::new(selection.clone())).into()
         } else if self.uncovered.is_empty() {
-            "the code has no fused multiply-add that can be split".into()
+            nothing_to_split("the code has no fused multiply-add that can be split")
         } else {
-            "the code that was covered has no fused multiply-add that can be split".into()
+            nothing_to_split(
+                "the code that was covered has no fused multiply-add that can be split",
+            )
         }
     }
 
     /// The documented rule is that it loads no cubin but its own. nvlink 13.2 takes others too.
-    fn orin_note(&self, selection: &Selection) -> Option<String> {
+    fn orin_note(&self, selection: &Selection) -> Option<Note> {
         let is_passed_over = |number| {
             self.uncovered.contains(&(UncoveredKind::UnselectedArch, Some(Arch::sm(number))))
         };
-        (selection.archs.contains(&Arch::sm(87)) && [80, 86].into_iter().any(is_passed_over)).then(|| {
-            "from CUDA 13.2 on, sm_87 may load cubins for sm_80 and sm_86 where it finds none of \
-             its own; add `--arch sm_86` to split those too"
-                .into()
-        })
+        (selection.archs.contains(&Arch::sm(87)) && [80, 86].into_iter().any(is_passed_over))
+            .then(|| SelectionNote::OrinLoadsOthers.into())
     }
 
     fn occupancy_notes(&self) -> impl Iterator<Item = String> {
@@ -151,7 +143,7 @@ impl Findings {
         self.occupancy.iter().take(NAMED).cloned().chain(more)
     }
 
-    fn ptx_notes(&self) -> impl Iterator<Item = (NoteKind, String)> {
+    fn ptx_notes(&self) -> impl Iterator<Item = Note> {
         let dropped = self.report.ptx.dropped;
         let rewritten = self.ptx_divides.then(|| {
             "where the PTX is compiled, division and square root stay fused, as ptxas expands them itself".into()
@@ -160,8 +152,12 @@ impl Findings {
             format!("PTX modules dropped: {dropped}; a GPU that no cubin fits will fail to load the code")
         });
         let notes = [(NoteKind::PtxRewritten, rewritten), (NoteKind::PtxDropped, dropped)];
-        notes.into_iter().filter_map(|(kind, message)| Some((kind, message?)))
+        notes.into_iter().filter_map(|(kind, message)| Some(Note::new(kind, message?)))
     }
+}
+
+fn nothing_to_split(why: &str) -> Note {
+    Note::new(NoteKind::NothingToSplit, format!("nothing to split: {why}"))
 }
 
 fn mercury_note(report: &Report) -> Option<String> {

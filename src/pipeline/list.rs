@@ -3,16 +3,12 @@
 use rayon::prelude::*;
 
 use super::entries::{self, Opened};
+use super::error::Result;
 use crate::container::{Container, Kind};
 use crate::cubin::Cubin;
-use crate::error::Result;
-use crate::isa::{Target, describe};
+use crate::isa::describe;
 use crate::select::{Census, Selection, Selector, Site, SourceLine};
 
-/// The sites that [`split`](super::split) would split, in the order of the file.
-///
-/// PTX that is embedded in a fatbin is not listed. The offset of a site in a bare PTX file is its
-/// line there.
 pub fn list(input: &[u8], selection: &Selection) -> Result<Vec<Site>> {
     let container = Container::parse(input)?;
     entries::require_supported_code(&container)?;
@@ -30,7 +26,7 @@ fn list_taken(selector: &Selector) -> Result<Vec<Site>> {
     let lists = container.entries().par_iter().enumerate().with_max_len(1).map(|(index, entry)| {
         let sites = entries::open(index, selector, |opened| match opened {
             Opened::Cubin(cubin) if selector.is_repeat(index) => {
-                selector.choose(index, cubin).map(|_| Vec::new())
+                Ok(selector.choose(index, cubin).map(|_| Vec::new())?)
             }
             Opened::Cubin(cubin) => cubin_sites(index, cubin, selector),
             Opened::Ptx(ptx) if container.kind() == Kind::Ptx => {
@@ -52,7 +48,7 @@ fn list_taken(selector: &Selector) -> Result<Vec<Site>> {
 }
 
 fn cubin_sites(entry: usize, cubin: &Cubin, selector: &Selector) -> Result<Vec<Site>> {
-    let target = Target::of(cubin.arch())?;
+    let target = cubin.target()?;
     let (_, mut choices) = selector.choose(entry, cubin)?;
     selector.label(cubin, &mut choices)?;
     let lines = cubin.line_table()?;

@@ -2,6 +2,7 @@
 
 mod disassemble;
 mod entries;
+mod error;
 mod files;
 mod findings;
 mod list;
@@ -14,13 +15,15 @@ mod tripwire;
 mod verify;
 
 pub use disassemble::{DisasmOptions, disassemble};
+pub use error::{FileProblem, PipelineError};
 pub use files::{Input, write_output};
 pub use list::list;
-#[allow(unused_imports)]
 pub(crate) use list::list_entry;
 pub use options::{PtxPolicy, SplitOptions};
 pub use progress::Progress;
-pub use report::{KernelReport, Note, NoteKind, PtxReport, Report, Uncovered, UncoveredKind};
+pub use report::{
+    KernelReport, Note, NoteKind, PtxReport, Report, SelectionNote, Uncovered, UncoveredKind,
+};
 pub use split::{Split, split, split_file};
 pub use tripwire::Tripwire;
 pub use verify::{Verification, verify, verify_files};

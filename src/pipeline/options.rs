@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::error::Error;
+use super::error::{PipelineError, Result};
 use crate::select::Selection;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,14 +48,14 @@ pub enum PtxPolicy {
 }
 
 impl FromStr for PtxPolicy {
-    type Err = Error;
+    type Err = PipelineError;
 
-    fn from_str(name: &str) -> Result<Self, Error> {
+    fn from_str(name: &str) -> Result<Self, PipelineError> {
         match name {
             "split" => Ok(Self::Split),
             "drop" => Ok(Self::Drop),
             "keep" => Ok(Self::Keep),
-            _ => Err(Error::input(format!("`{name}` is none of split, drop and keep"))),
+            _ => Err(PipelineError::NoSuchPtxPolicy { name: name.into() }),
         }
     }
 }

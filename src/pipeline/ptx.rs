@@ -1,11 +1,11 @@
 //! What a split does with PTX.
 
+use super::error::{PipelineError, Result};
 use super::findings::Findings;
 use super::{PtxPolicy, UncoveredKind};
 use crate::container::ptx::{Ptx, Role};
 use crate::container::{Edit, Kind};
-use crate::error::{Error, Result};
-use crate::select::{Selector, demangle};
+use crate::select::Selector;
 
 /// For a module that stays in the file.
 pub fn edit(
@@ -17,11 +17,9 @@ pub fn edit(
     let is_bare = selector.container.kind() == Kind::Ptx;
     match policy {
         PtxPolicy::Split => split(entry, ptx, selector),
-        PtxPolicy::Drop if is_bare => {
-            Err(Error::input("the file is PTX, so `--ptx drop` would leave nothing"))
-        }
+        PtxPolicy::Drop if is_bare => Err(PipelineError::DropsEverything),
         PtxPolicy::Drop => match split(entry, ptx, selector) {
-            Err(Error::Unsupported(_)) => keep(entry, ptx, selector),
+            Err(error) if error.is_unsupported() => keep(entry, ptx, selector),
             done => done,
         },
         PtxPolicy::Keep => keep(entry, ptx, selector),
@@ -51,7 +49,9 @@ fn split(entry: usize, ptx: &Ptx, selector: &Selector) -> Result<(Edit, Findings
         return Ok((Edit::Keep, findings));
     }
     let choice = selector.choose_in_ptx(entry, ptx)?;
-    let text = ptx.split(&choice.plan).map_err(|function| uncopyable(function, is_bare))?;
+    let text = ptx
+        .split(&choice.plan)
+        .map_err(|function| PipelineError::UncopyablePtx { function: function.into(), is_bare })?;
     let mut chosen = choice.chosen.iter().map(|&index| ptx.operations[index].role());
     findings.ptx_divides =
         !selector.selection.keeps_math() && chosen.any(|role| role == Role::StaysFused);
@@ -66,19 +66,4 @@ fn split(entry: usize, ptx: &Ptx, selector: &Selector) -> Result<(Edit, Findings
         report.math_split = choice.sites_in(ptx).filter_map(|site| choice.math_of(site)).count();
     }
     Ok((text.map_or(Edit::Keep, Edit::Replace), findings))
-}
-
-fn uncopyable(function: &str, is_bare: bool) -> Error {
-    let ways = match is_bare {
-        true => "compile it to a cubin with ptxas and split that",
-        false => {
-            "give `--arch` with a GPU that a cubin fits, `--ptx keep` to leave the PTX fused, or \
-             `--ptx drop` to remove it"
-        }
-    };
-    Error::unsupported(format!(
-        "PTX cannot have {} split for some kernels alone, as it has only one address for all of \
-         them; select by `--line` alone, or {ways}",
-        demangle(function)
-    ))
 }

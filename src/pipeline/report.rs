@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::isa::Arch;
 use crate::rewrite::Refusal;
-use crate::select::{StillFused, listed};
+use crate::select::{Selection, StillFused, listed};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -64,6 +64,61 @@ pub struct PtxReport {
 pub struct Note {
     pub kind: NoteKind,
     pub message: String,
+    /// The facts behind a note about the selection, for a front end to put in its own words.
+    #[serde(skip)]
+    pub about_selection: Option<SelectionNote>,
+}
+
+impl Note {
+    pub(super) fn new(kind: NoteKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), about_selection: None }
+    }
+}
+
+/// What a split found about its selection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SelectionNote {
+    /// It takes no site but those of the maths, which it keeps.
+    OnlyMath,
+    NoMatch(Box<Selection>),
+    /// The whole file was split with it before.
+    AlreadySplit(Box<Selection>),
+    /// So were some of the file's cubins.
+    PartlySplit {
+        selection: Box<Selection>,
+        cubins: usize,
+    },
+    /// It names sm_87, and leaves out cubins which that GPU may load.
+    OrinLoadsOthers,
+}
+
+impl From<SelectionNote> for Note {
+    fn from(fact: SelectionNote) -> Self {
+        let (kind, message) = match &fact {
+            SelectionNote::OnlyMath => (
+                NoteKind::NothingToSplit,
+                "nothing to split: every site that is otherwise selected is inside division, \
+                 square root or the CUDA maths library",
+            ),
+            SelectionNote::NoMatch(_) => {
+                (NoteKind::NothingToSplit, "nothing to split: no site matches the selection")
+            }
+            SelectionNote::AlreadySplit(_) => {
+                (NoteKind::AlreadySplit, "already split with this selection, so nothing changed")
+            }
+            SelectionNote::PartlySplit { cubins, .. } => (
+                NoteKind::AlreadySplit,
+                &*format!("cubins already split with this selection, and unchanged: {cubins}"),
+            ),
+            SelectionNote::OrinLoadsOthers => (
+                NoteKind::OtherCode,
+                "from CUDA 13.2 on, sm_87 may load cubins for sm_80 and sm_86 where it finds none \
+                 of its own",
+            ),
+        };
+        Self { kind, message: message.into(), about_selection: Some(fact) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -5,15 +5,15 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use super::entries::{self, Opened};
+use super::error::{PipelineError, Result};
 use super::files::{self, Input, Staged};
 use super::findings::Findings;
 use super::progress::{Meter, Progress};
 use super::{KernelReport, PtxPolicy, Report, SplitOptions, ptx};
-use crate::container::{Container, Content, Edit, Kind, Pieces};
+use crate::container::{Container, Content, Edit, EntryError, Kind, Pieces};
 use crate::cubin::{Cubin, Stamp};
-use crate::error::{Error, Result};
 use crate::isa::{Arch, Offset, Target};
-use crate::rewrite::{self, Occupancy, Refusal, Remedy, Rewritten, Schedule};
+use crate::rewrite::{self, Occupancy, Refusal, Remedy, RewriteError, Rewritten, Schedule};
 use crate::select::{Choice, History, Selector, StillFused};
 use crate::verify::verify_cubins;
 
@@ -24,26 +24,21 @@ pub struct Split {
     pub report: Report,
 }
 
-/// Splits the selected sites of a cubin, fatbin, PTX module, object, archive, shared library or
-/// executable. The result is the same at any number of threads.
 pub fn split(input: &[u8], options: &SplitOptions) -> Result<Split> {
     let container = Container::parse(input)?;
     let (file, report) = split_container(&container, options, &|_| {}, None)?;
     Ok(Split { bytes: file.map_or_else(|| input.to_vec(), |file| file.to_vec()), report })
 }
 
-/// As [`split`], without holding either file in memory. `output` may be `input`; it appears whole
-/// or not at all, with the file mode of `input`.
 pub fn split_file(
-    input: impl AsRef<Path>,
-    output: impl AsRef<Path>,
+    input: &Path,
+    output: &Path,
     options: &SplitOptions,
-    progress: impl Fn(Progress) + Sync,
+    progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Report> {
-    let (input, output) = (input.as_ref(), output.as_ref());
     let bytes = Input::open(input)?;
-    let in_input = |error: Error| error.within(input.display());
-    let container = Container::parse(&bytes).map_err(in_input)?;
+    let in_input = |error: PipelineError| error.within(input.display());
+    let container = Container::parse(&bytes).map_err(|error| in_input(error.into()))?;
     let staged = OnceLock::new();
     let stage = |new: &[u8]| {
         staged.get_or_init(|| Staged::write(output, Some(&bytes), |out| out.write_all(new)));
@@ -52,13 +47,13 @@ pub fn split_file(
     let is_replaceable = files::is_replaceable(output, &bytes)?;
     let early = (container.kind() == Kind::Cubin && is_replaceable).then_some(&stage as _);
     let (file, mut report) =
-        split_container(&container, options, &progress, early).map_err(in_input)?;
+        split_container(&container, options, progress, early).map_err(in_input)?;
     let notes = match file {
         Some(_) if let Some(staged) = staged.into_inner() => staged?.commit()?,
         Some(file) => files::write_with(output, Some(&bytes), |out| file.write_to(out))?,
         // Build systems go by the time of the last change.
         None if bytes.is_at(output) => Vec::new(),
-        None => files::write_output(output, &bytes, &bytes)?,
+        None => files::write_output(output, &bytes, Some(&bytes))?,
     };
     report.notes.extend(notes);
     Ok(report)
@@ -96,7 +91,7 @@ fn split_container<'a>(
                 Ok((Edit::Keep, Findings { uncovered: vec![(kind, arch)], ..Findings::default() }))
             }
         });
-        if let Err(Error::Unverified(faults)) = &mut edited {
+        if let Err(PipelineError::Unverified(faults)) = &mut edited {
             entries::locate(faults, entry);
         }
         meter.finish(entry);
@@ -127,7 +122,7 @@ fn edit_cubin(
     if let Some(gpu) = selector.stranded_gpu(entry) {
         stranded = refuse_for(gpu, cubin, &mut sites)?;
         if !stranded.is_empty() && !options.skip_unsupported {
-            return Err(Error::Refused(stranded));
+            return Err(RewriteError::Refused(stranded).into());
         }
     }
     let how = rewrite::Options {
@@ -149,13 +144,14 @@ fn edit_cubin(
         // Putting the cubin together takes one thread, so the labels are left for the others.
         rayon::join(finish, || selector.label(cubin, &mut choices))
     });
-    finished.and(labelled)?;
+    finished?;
+    labelled?;
     let edit = bytes.into_inner().map_or(Edit::Keep, Edit::Replace);
     if selector.is_repeat(entry) {
         return Ok((edit, Findings::default()));
     }
 
-    let target = Target::of(cubin.arch())?;
+    let target = cubin.target()?;
     let report = &mut findings.report;
     report.skipped = [skipped, stranded].concat();
     report.cubins = usize::from(!cubin.code().is_empty());
@@ -189,7 +185,7 @@ fn edit_cubin(
 
 /// Takes away the sites of each kernel, which `gpu` could not load once they were split.
 fn refuse_for(gpu: Arch, cubin: &Cubin, sites: &mut [Vec<Offset>]) -> Result<Vec<Refusal>> {
-    let (arch, target) = (cubin.arch(), Target::of(cubin.arch())?);
+    let (arch, target) = (cubin.arch(), cubin.target()?);
     let refusals = cubin.code().iter().zip(sites).filter_map(|(code, sites)| {
         let offset = *std::mem::take(sites).first()?;
         let reason =
@@ -201,7 +197,7 @@ fn refuse_for(gpu: Arch, cubin: &Cubin, sites: &mut [Vec<Offset>]) -> Result<Vec
 
 fn require_no_faults(original: &Cubin, new: &[u8]) -> Result<()> {
     let faults = verify_cubins(original, &Cubin::parse(new)?)?;
-    if faults.is_empty() { Ok(()) } else { Err(Error::Unverified(faults)) }
+    if faults.is_empty() { Ok(()) } else { Err(PipelineError::Unverified(faults)) }
 }
 
 fn occupancy_loss(kernel: &KernelReport, target: &Target) -> Option<String> {

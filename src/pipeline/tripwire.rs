@@ -1,10 +1,10 @@
 //! Variants that cannot work, which show whether a run has anything to do with the code.
 
 use super::entries::{self, Opened};
+use super::error::Result;
 use crate::container::{Container, Edit, Kind};
 use crate::cubin::{Cubin, Edits};
-use crate::error::Result;
-use crate::isa::{Target, Word};
+use crate::isa::Word;
 use crate::select::{Choice, Selection, Selector, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,7 @@ impl Tripwire {
         if self == Self::Unloadable {
             return Ok(Edit::Replace(vec![0; size_of_val(cubin.file_header())]));
         }
-        let (target, mut edits) = (Target::of(cubin.arch())?, Edits::new(cubin));
+        let (target, mut edits) = (cubin.target()?, Edits::new(cubin));
         for (code, choice) in cubin.code().iter().zip(choices) {
             let mut words: Vec<_> = code.words().collect();
             for site in &choice.sites {

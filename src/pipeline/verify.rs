@@ -5,11 +5,11 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::entries;
+use super::error::{PipelineError, Result};
 use super::files::Input;
 use super::progress::{Meter, Progress};
-use crate::container::{Container, Content, Entry, Kind, ptx};
+use crate::container::{Container, Content, Entry, EntryError, Kind, ptx};
 use crate::cubin::Cubin;
-use crate::error::{Error, Result};
 use crate::isa::Offset;
 use crate::verify::{Fault, FaultKind, verify_cubins};
 
@@ -25,21 +25,18 @@ pub struct Verification {
     pub dropped: usize,
 }
 
-/// Shows, from the two files alone, that the GPU code of the second is that of the first with
-/// some sites split. Host code is not compared.
 pub fn verify(original: &[u8], rewritten: &[u8]) -> Result<Verification> {
     compare([(original, "the original"), (rewritten, "the rewritten file")], &|_| {})
 }
 
-/// As [`verify`], without holding either file in memory.
 pub fn verify_files(
-    original: impl AsRef<Path>,
-    rewritten: impl AsRef<Path>,
-    progress: impl Fn(Progress) + Sync,
+    original: &Path,
+    rewritten: &Path,
+    progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Verification> {
-    let (old, new) = (Input::open(&original)?, Input::open(&rewritten)?);
-    let names = [original.as_ref(), rewritten.as_ref()].map(Path::to_string_lossy);
-    compare([(&old, &names[0]), (&new, &names[1])], &progress)
+    let (old, new) = (Input::open(original)?, Input::open(rewritten)?);
+    let names = [original, rewritten].map(Path::to_string_lossy);
+    compare([(&old, &names[0]), (&new, &names[1])], progress)
 }
 
 /// Each file comes with its name, for errors.
@@ -52,18 +49,18 @@ fn compare(
     let (original, rewritten) = (original?, rewritten?);
     let meter = Meter::start(original.entries(), progress);
     let pairs = original.pair_with(&rewritten)?.into_par_iter().with_max_len(1);
-    let outcomes = pairs.map(|(old, new)| {
-        let outcome =
+    let checks = pairs.map(|(old, new)| {
+        let check =
             new.map(|new| compare_entries([(old, files[0].1), (new, files[1].1)], original.kind()));
         meter.finish(old);
-        outcome.transpose()
+        check.transpose()
     });
 
     let mut verification = Verification::default();
-    for outcome in outcomes.collect::<Vec<_>>() {
-        match outcome? {
+    for check in checks.collect::<Vec<_>>() {
+        match check? {
             None => verification.dropped += 1,
-            Some(Outcome { differs, faults }) => {
+            Some(EntryCheck { differs, faults }) => {
                 *if differs { &mut verification.rewritten } else { &mut verification.unchanged } +=
                     1;
                 verification.faults.extend(faults);
@@ -73,24 +70,29 @@ fn compare(
     Ok(verification)
 }
 
-struct Outcome {
+struct EntryCheck {
     differs: bool,
     faults: Vec<Fault>,
 }
 
-fn compare_entries(sides: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
-    let blame = |side: usize| move |error: Error| sides[side].0.blame(error).within(sides[side].1);
+/// Makes an error say which entry of which file it is about.
+fn blame<E: Into<PipelineError>>((entry, file): (&Entry, &str)) -> impl Fn(E) -> PipelineError {
+    move |error| entry.blame(error.into()).within(file)
+}
+
+fn compare_entries(sides: [(&Entry, &str); 2], kind: Kind) -> Result<EntryCheck> {
     let (entry, other) = (sides[0].0, sides[1].0);
-    let (old, new) = (entry.unpack().map_err(blame(0))?, other.unpack().map_err(blame(1))?);
+    let (old, new) =
+        (entry.unpack().map_err(blame(sides[0]))?, other.unpack().map_err(blame(sides[1]))?);
     let differs = old != new;
     let mut faults = match entry.content() {
         // A cubin that is given twice is still parsed, so that damage is an error.
         Content::Cubin if differs || kind == Kind::Cubin => {
             let (old, new) = (
-                Cubin::parse(&old).map_err(Error::from).map_err(blame(0))?,
-                Cubin::parse(&new).map_err(Error::from).map_err(blame(1))?,
+                Cubin::parse(&old).map_err(blame(sides[0]))?,
+                Cubin::parse(&new).map_err(blame(sides[1]))?,
             );
-            let mut faults = verify_cubins(&old, &new).map_err(Error::from).map_err(blame(0))?;
+            let mut faults = verify_cubins(&old, &new).map_err(blame(sides[0]))?;
             if other.claims_mercury() && !new.has_mercury() {
                 let message = "has no Mercury sections, but its fatbin says that it has".into();
                 let (kernel, kind) = (Content::Cubin.to_string(), FaultKind::Layout);
@@ -99,7 +101,7 @@ fn compare_entries(sides: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
             faults
         }
         _ if !differs => Vec::new(),
-        Content::Ptx if ptx::is_split_of(&old, &new).map_err(blame(1))? => Vec::new(),
+        Content::Ptx if ptx::is_split_of(&old, &new).map_err(blame(sides[1]))? => Vec::new(),
         content => vec![Fault {
             kernel: content.to_string(),
             offset: Offset(0),
@@ -108,5 +110,5 @@ fn compare_entries(sides: [(&Entry, &str); 2], kind: Kind) -> Result<Outcome> {
         }],
     };
     entries::locate(&mut faults, entry);
-    Ok(Outcome { differs, faults })
+    Ok(EntryCheck { differs, faults })
 }

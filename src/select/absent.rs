@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::error::{Result, SelectError};
 use super::in_cubin::sites_of;
 use super::names::likeness;
 use super::site::readable;
 use super::{LineRange, Selector, SiteId, demangle, kernel_likeness};
 use crate::container::ptx::{Ptx, Role};
 use crate::cubin::Cubin;
-use crate::error::{Error, Result};
-use crate::isa::{Target, describe};
+use crate::isa::describe;
 
 const SUGGESTIONS: usize = 5;
 
@@ -54,7 +54,7 @@ impl Selector<'_> {
 }
 
 impl Absent {
-    /// `names` are those of its functions that `--kernel` can match.
+    /// `names` are those of its functions that a kernel's glob can match.
     pub fn see_ptx(&mut self, ptx: &Ptx, names: &[&str]) {
         names.iter().for_each(|name| self.see_kernel(name));
         if let Self::Line { present, .. } = self {
@@ -71,7 +71,7 @@ impl Absent {
     }
 
     pub fn see_cubin(&mut self, cubin: &Cubin) -> Result<()> {
-        let target = Target::of(cubin.arch())?;
+        let target = cubin.target()?;
         cubin.code().iter().for_each(|code| self.see_kernel(code.name));
         match self {
             Self::Kernel { .. } => {}
@@ -99,57 +99,50 @@ impl Absent {
         Ok(())
     }
 
-    pub fn into_error(self) -> Error {
-        Error::input(match self {
+    pub fn into_error(self) -> SelectError {
+        match self {
             Self::Kernel { wanted, present } => {
                 let kernels = nearest(present, |name| -kernel_likeness(&wanted, name));
-                let kernels = listed(kernels.map(|name| demangle(&name)));
-                format!("no kernel matches `{wanted}`; the nearest: {kernels}")
+                let nearest = kernels.iter().map(|name| demangle(name)).collect();
+                SelectError::NoSuchKernel { glob: wanted, nearest }
             }
-            Self::Line { wanted, present } => no_such_line(&wanted, present),
+            Self::Line { wanted, present } => no_such_line(wanted, present),
             Self::Site { wanted, kernels, nearest: ids, .. }
                 if ids.is_empty() && !kernels.contains(&wanted.symbol) =>
             {
-                let kernels =
-                    listed(nearest(kernels, |name| -kernel_likeness(&wanted.symbol, name)));
-                format!(
-                    "there is no site {wanted}, nor a kernel of that mangled name; the nearest: {kernels}"
-                )
+                let nearest = nearest(kernels, |name| -kernel_likeness(&wanted.symbol, name));
+                SelectError::NoSuchSymbol { wanted, nearest }
             }
-            Self::Site { wanted, nearest, instruction, .. } => {
-                let ids = listed(nearest.iter().take(SUGGESTIONS));
-                let instead = instruction.map(|text| format!(", but `{text}`")).unwrap_or_default();
-                format!("there is no site at {wanted}{instead}; the nearest: {ids}")
+            Self::Site { wanted, mut nearest, instruction, .. } => {
+                nearest.truncate(SUGGESTIONS);
+                SelectError::NoSuchSite { wanted, instruction, nearest }
             }
-        })
+        }
     }
 }
 
-fn no_such_line(wanted: &LineRange, present: BTreeSet<(String, u32)>) -> String {
+fn no_such_line(wanted: LineRange, present: BTreeSet<(String, u32)>) -> SelectError {
     if present.is_empty() {
-        return format!(
-            "no site has a source line, so none is at {wanted}; compile with -lineinfo"
-        );
+        return SelectError::NoLines { wanted };
     }
     let (same_file, others): (Vec<_>, _) =
         present.into_iter().partition(|(file, _)| wanted.is_in_file(file));
     if same_file.is_empty() {
         let files: BTreeSet<_> = others.into_iter().map(|(file, _)| file).collect();
         let name = |path: &str| path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
-        let files = listed(nearest(files, |file| -likeness(&name(&wanted.file), &name(file))));
-        return format!("no site is in a file named `{}`; the nearest: {files}", wanted.file);
+        let nearest = nearest(files, |file| -likeness(&name(&wanted.file), &name(file)));
+        return SelectError::NoSuchFile { file: wanted.file, nearest };
     }
     let lines: BTreeSet<_> = same_file.into_iter().map(|(_, line)| line).collect();
     let (first, last) = (*wanted.lines.start(), *wanted.lines.end());
-    let lines = nearest(lines, |&line| line.abs_diff(line.clamp(first, last)).into());
-    let lines = listed(lines.map(|line| format!("{}:{line}", wanted.file)));
-    format!("there is no site at {wanted}; the nearest: {lines}")
+    let nearest = nearest(lines, |&line| line.abs_diff(line.clamp(first, last)).into());
+    SelectError::NoSuchLine { wanted, nearest }
 }
 
-fn nearest<T>(all: BTreeSet<T>, distance: impl Fn(&T) -> f64) -> impl Iterator<Item = T> {
+fn nearest<T>(all: BTreeSet<T>, distance: impl Fn(&T) -> f64) -> Vec<T> {
     let mut measured: Vec<_> = all.into_iter().map(|item| (distance(&item), item)).collect();
     measured.sort_by(|a, b| a.0.total_cmp(&b.0));
-    measured.into_iter().take(SUGGESTIONS).map(|(_, item)| item)
+    measured.into_iter().take(SUGGESTIONS).map(|(_, item)| item).collect()
 }
 
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {

@@ -8,16 +8,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::error::{Result, SelectError};
 use super::in_cubin::sites_of;
-use super::in_ptx::{Carried, Module};
+use super::in_ptx::{Carried, PtxEntry};
 use super::named::Named;
 use super::{Selector, SiteId};
 use crate::container::Content;
 use crate::container::ptx::{Ptx, Role};
 use crate::cubin::{Code, Cubin};
-use crate::error::{Error, Result};
+use crate::isa::Offset;
 use crate::isa::fused::Precision;
-use crate::isa::{Offset, Target};
 use crate::math::{PtxSequences, Recogniser};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -44,7 +44,7 @@ impl Selector<'_> {
     pub(super) fn carry(
         &self,
         named: &Named,
-        module: &Module,
+        module: &PtxEntry,
         math: &PtxSequences,
     ) -> Result<Carried> {
         if named.0.is_empty() {
@@ -89,7 +89,7 @@ impl Selector<'_> {
 
 struct Carrier<'a> {
     selector: &'a Selector<'a>,
-    module: &'a Module<'a>,
+    module: &'a PtxEntry<'a>,
     math: &'a PtxSequences,
     cubin: &'a Cubin<'a>,
 }
@@ -98,7 +98,7 @@ impl Carrier<'_> {
     /// The operations that the `named` sites of `code` come from.
     fn carry(&self, code: &Code, function: usize, named: &BTreeSet<Offset>) -> Result<Vec<usize>> {
         let (cubin, selection) = (self.cubin, self.selector.selection);
-        let target = Target::of(cubin.arch())?;
+        let target = cubin.target()?;
         let sites: Vec<_> = sites_of(code, target).collect();
         let math = Recogniser::new(cubin, target).sequences(code, sites.iter().map(|s| s.offset));
         let (lines, ptx_lines) = (cubin.line_table()?, cubin.ptx_line_table()?);
@@ -133,7 +133,7 @@ impl Carrier<'_> {
     /// The operations of each group, in a function and in those that its machine code includes.
     /// `copy` is the cubin's own record of its PTX, with a zero for each end of line.
     fn members(&self, function: usize, copy: &[u8]) -> FxHashMap<Group<'_>, Vec<usize>> {
-        let Module { ptx, shares_functions, .. } = *self.module;
+        let PtxEntry { ptx, shares_functions, .. } = *self.module;
         let copy: Vec<_> = copy.iter().map(|&byte| if byte == 0 { b'\n' } else { byte }).collect();
         let copy = Ptx::parse(&copy).ok();
         let lines = copy.as_ref().map(Ptx::lines).unwrap_or_default();
@@ -160,21 +160,11 @@ impl Carrier<'_> {
         members
     }
 
-    fn inexact(&self, code: &Code, offset: Offset, has_lines: bool) -> Error {
+    fn inexact(&self, code: &Code, offset: Offset, has_lines: bool) -> SelectError {
         let (id, arch) = (SiteId::plain(code.name, offset), self.cubin.arch());
         let container = self.selector.container;
         let mut beside = container.entries()[container.fatbin_of(self.module.entry)].iter();
         let has_cubin = beside.any(|entry| entry.content() == Content::Cubin);
-        let gpu = has_cubin.then(|| format!("`--arch {arch}` to split only what that GPU loads, "));
-        let rebuild = if has_lines { "" } else { " (after a build with -lineinfo)" };
-        let ways = format!(
-            "{}`--line` in place of the ID{rebuild}, `--ptx keep` to leave the PTX fused, or \
-             `--ptx drop` to remove it",
-            gpu.unwrap_or_default()
-        );
-        Error::unsupported(format!(
-            "the site {id} of the {arch} cubin cannot be singled out in the PTX, which another GPU \
-             would compile; give {ways}"
-        ))
+        SelectError::InexactInPtx { id, arch, has_cubin, has_lines }
     }
 }

@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::error::Result;
 use super::in_cubin::sites_of;
 use super::{Origin, Selector, Site, SiteId};
 use crate::container::ptx::{Ptx, Role};
 use crate::container::{Content, Entry, Kind};
-use crate::cubin::Cubin;
-use crate::error::Result;
+use crate::cubin::{Cubin, CubinError};
 use crate::isa::{Arch, Offset, Target};
 
 /// It does not depend on the selection, so neither do the IDs.
@@ -110,10 +110,10 @@ impl Census {
 }
 
 fn in_cubin(entry: &Entry, origin: Origin, symbols: &FxHashSet<&str>) -> Result<Found> {
-    entry.arch().map(Target::of).transpose()?;
+    entry.arch().map(Target::of).transpose().map_err(CubinError::Target)?;
     let bytes = entry.unpack()?;
     let cubin = Cubin::parse(&bytes)?;
-    let (arch, target) = (cubin.arch(), Target::of(cubin.arch())?);
+    let (arch, target) = (cubin.arch(), cubin.target()?);
     let wanted = cubin.code().iter().filter(|code| symbols.contains(code.name));
     let builds = wanted.map(|code| {
         let sites = sites_of(code, target).map(|site| site.offset).collect();

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::listed;
+use super::error::{Result, SelectError};
 use crate::container::ptx::Ptx;
 use crate::container::{Container, Content, Entry};
 use crate::cubin::Cubin;
-use crate::error::{Error, Result};
 use crate::isa::{Arch, Target, Variant};
 
 /// Whether a chosen GPU would load an entry.
@@ -57,11 +56,8 @@ pub fn loaded_by(gpus: &[Arch], container: &Container, allow_absent: bool) -> Re
         }
         if !finds_code {
             let with_code = entries.iter().zip(&archs).filter(|(entry, _)| !entry.is_blank());
-            let present = listed(with_code.filter_map(|(_, &arch)| arch).collect::<BTreeSet<_>>());
-            let why = if gpu.is_jetson() { ", and a Jetson only loads its own cubins" } else { "" };
-            return Err(Error::input(format!(
-                "there is no code for {gpu}; it has code for {present}{why}"
-            )));
+            let present: BTreeSet<_> = with_code.filter_map(|(_, &arch)| arch).collect();
+            return Err(SelectError::NoCodeFor { gpu, present: Vec::from_iter(present) });
         }
     }
     Ok(loaded)

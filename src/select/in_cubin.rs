@@ -1,15 +1,16 @@
 //! What a selection comes to in a cubin.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::choice::{Choice, Chosen};
-use super::named::{Address, Named};
+use super::error::Result;
+use super::named::{Named, SiteAddress};
 use super::{Origin, Selection, Selector};
 use crate::cubin::{Code, Cubin, LineTable};
-use crate::error::Result;
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Offset, Op, OpFilter, Target, Word};
 use crate::math::Recogniser;
@@ -35,7 +36,7 @@ impl Selector<'_> {
     }
 
     /// A cubin on its own may have been taken out of the file that the site was listed in.
-    fn is_in(&self, site: Address, entry: usize, cubin: &Cubin) -> bool {
+    fn is_in(&self, site: SiteAddress, entry: usize, cubin: &Cubin) -> bool {
         site.arch == cubin.arch()
             && match (site.origin, self.origin_of(entry)) {
                 (Origin::OnPtxLine(_), _) => false,
@@ -46,13 +47,10 @@ impl Selector<'_> {
 
     /// One choice for each code section. A cubin that was split alike has no sites to choose.
     pub fn choose(&self, entry: usize, cubin: &Cubin) -> Result<(History, Vec<Choice>)> {
-        let target = Target::of(cubin.arch())?;
+        let target = cubin.target()?;
         let lines = self.selection.has_lines().then(|| cubin.line_table()).transpose()?;
-        // By `classify` and not by the table, so that a form which the table lacks is not passed over.
-        let fused = OpFilter::new(|word| {
-            fused::classify(word, target).is_some() || is_tensor(word, target)
-        });
-        let scope = Scope { selector: self, entry, cubin, target, fused, lines };
+        let fused = self.filters.of(target);
+        let scope = CubinScan { selector: self, entry, cubin, target, fused, lines };
         let sections = cubin.code().par_iter().zip(self.takes_code(entry, cubin));
         let mut choices: Vec<_> =
             sections.map(|(code, is_taken)| scope.choose(code, is_taken)).collect();
@@ -87,7 +85,7 @@ impl Selector<'_> {
     /// Finds the maths sequences among the chosen sites, unless those were left out already.
     pub fn label(&self, cubin: &Cubin, choices: &mut [Choice]) -> Result<()> {
         if !self.selection.keeps_math() {
-            label_math(cubin, Target::of(cubin.arch())?, choices);
+            label_math(cubin, cubin.target()?, choices);
         }
         Ok(())
     }
@@ -112,16 +110,30 @@ pub(super) fn sites_of(code: &Code, target: &Target) -> impl Iterator<Item = Cho
     })
 }
 
-struct Scope<'a> {
+/// What passes the fused instructions of each target, which takes longer to make than a small
+/// cubin takes to scan.
+#[derive(Default)]
+pub(super) struct FusedFilters(Mutex<FxHashMap<u16, Arc<OpFilter>>>);
+
+impl FusedFilters {
+    fn of(&self, target: &Target) -> Arc<OpFilter> {
+        // By `classify` and not by the table, so that a form which the table lacks is not passed over.
+        let is_fused = |word| fused::classify(word, target).is_some() || is_tensor(word, target);
+        let mut filters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        filters.entry(target.number).or_insert_with(|| Arc::new(OpFilter::new(is_fused))).clone()
+    }
+}
+
+struct CubinScan<'a> {
     selector: &'a Selector<'a>,
     entry: usize,
     cubin: &'a Cubin<'a>,
     target: &'a Target,
-    fused: OpFilter,
+    fused: Arc<OpFilter>,
     lines: Option<LineTable<'a>>,
 }
 
-impl Scope<'_> {
+impl CubinScan<'_> {
     fn choose(&self, code: &Code, is_taken: bool) -> Choice {
         let selection = self.selector.selection;
         let takes_all = !selection.has_lines() && !selection.has_offsets();
@@ -154,7 +166,7 @@ impl Scope<'_> {
     fn ids_take(&self, code: &Code) -> impl Fn(Offset) -> bool + use<> {
         let Self { selector, entry, cubin, .. } = *self;
         let offsets = |named: &Named, reaches_repeats: bool| -> FxHashSet<_> {
-            let is_repeated = |site: &Address| reaches_repeats && site.arch == cubin.arch();
+            let is_repeated = |site: &SiteAddress| reaches_repeats && site.arch == cubin.arch();
             let sites = named.of(code.name);
             let own = sites.filter(|site| is_repeated(site) || selector.is_in(*site, entry, cubin));
             own.map(|site| site.offset).collect()

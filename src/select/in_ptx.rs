@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::census::ptx_addresses;
-use super::named::{Address, Named};
+use super::error::Result;
+use super::named::{Named, SiteAddress};
 use super::{Selector, Site, SourceLine, StillFused};
 use crate::container::ptx::{Operation, Plan, Ptx, Role, Variant};
 use crate::container::{Content, Kind};
-use crate::error::Result;
 use crate::isa::Target;
 use crate::math::{PtxSequences, ptx_sequences};
 
@@ -24,7 +24,7 @@ pub struct PtxChoice {
 pub(super) type Carried = BTreeMap<usize, BTreeSet<usize>>;
 
 /// A module with what its place in the file says about it.
-pub(super) struct Module<'a> {
+pub(super) struct PtxEntry<'a> {
     pub entry: usize,
     pub ptx: &'a Ptx<'a>,
     /// Whether ptxas compiles a device function once, and not once for each kernel that calls it.
@@ -33,14 +33,14 @@ pub(super) struct Module<'a> {
 }
 
 impl Selector<'_> {
-    fn module<'p>(&self, entry: usize, ptx: &'p Ptx<'p>) -> Module<'p> {
+    fn module<'p>(&self, entry: usize, ptx: &'p Ptx<'p>) -> PtxEntry<'p> {
         let own = &self.container.entries()[entry];
         let is_separate = match own.arch() {
             Some(_) => own.is_compiled_separately(),
             None => ptx.defined().any(|(_, function)| function.is_exported && !function.is_kernel),
         };
         let is_bare = self.container.kind() == Kind::Ptx;
-        Module { entry, ptx, shares_functions: is_separate || ptx.is_debug, is_bare }
+        PtxEntry { entry, ptx, shares_functions: is_separate || ptx.is_debug, is_bare }
     }
 
     /// Lets the kernels and lines of the selection learn whether they occur.
@@ -50,17 +50,17 @@ impl Selector<'_> {
         self.on_chosen_lines(&module);
     }
 
-    /// The names that `--kernel` can match.
+    /// The names that a kernel's glob can match.
     pub fn function_names<'p>(&self, entry: usize, ptx: &'p Ptx<'p>) -> Vec<&'p str> {
         self.module(entry, ptx).nameable().map(|index| ptx.functions[index].name).collect()
     }
 
-    fn named_functions(&self, module: &Module) -> BTreeSet<usize> {
+    fn named_functions(&self, module: &PtxEntry) -> BTreeSet<usize> {
         let name = |index: usize| module.ptx.functions[index].name;
         module.nameable().filter(|&index| self.takes_function(module.entry, name(index))).collect()
     }
 
-    fn on_chosen_lines(&self, &Module { entry, ptx, .. }: &Module) -> Vec<bool> {
+    fn on_chosen_lines(&self, &PtxEntry { entry, ptx, .. }: &PtxEntry) -> Vec<bool> {
         if !self.selection.has_lines() {
             return vec![true; ptx.operations.len()];
         }
@@ -146,8 +146,11 @@ impl Selector<'_> {
         let sites = Some(&self.sites).filter(|_| !self.selection.sites.is_empty());
         for (_, function) in ptx.defined() {
             for n in function.operations.clone() {
-                let address =
-                    addresses[n].map(|(offset, origin)| Address { offset, arch: ptx.arch, origin });
+                let address = addresses[n].map(|(offset, origin)| SiteAddress {
+                    offset,
+                    arch: ptx.arch,
+                    origin,
+                });
                 let holds = |named: &Named| {
                     let own = named.0.get(function.name);
                     own.zip(address).is_some_and(|(own, address)| own.contains(&address))
@@ -168,11 +171,11 @@ impl Selector<'_> {
 /// Functions that are split alike.
 struct Class {
     functions: Vec<usize>,
-    /// Those of them that `--kernel` takes.
+    /// Those of them that the kernels' globs take.
     taken: Vec<usize>,
 }
 
-impl Module<'_> {
+impl PtxEntry<'_> {
     /// Those that have a code section in a cubin. In a bare file, all have sites of their own.
     fn nameable(&self) -> impl Iterator<Item = usize> {
         let is_any = self.shares_functions || self.is_bare;

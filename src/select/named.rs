@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::census::Build;
-use super::{Census, Origin, Selector, SiteId, listed};
-use crate::error::{Error, Result};
+use super::error::{Result, SelectError};
+use super::{Census, Origin, Selector, SiteId};
 use crate::isa::{Arch, Offset};
 
 /// How many IDs an error lists.
@@ -12,22 +12,22 @@ const LISTED: usize = 8;
 
 /// By symbol.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Named(pub BTreeMap<String, BTreeSet<Address>>);
+pub(super) struct Named(pub BTreeMap<String, BTreeSet<SiteAddress>>);
 
 /// Which of a symbol's sites.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Address {
+pub(super) struct SiteAddress {
     pub offset: Offset,
     pub arch: Arch,
     pub origin: Origin,
 }
 
 impl Named {
-    pub fn add(&mut self, symbol: &str, address: Address) {
+    pub fn add(&mut self, symbol: &str, address: SiteAddress) {
         self.0.entry(symbol.to_owned()).or_default().insert(address);
     }
 
-    pub fn of(&self, symbol: &str) -> impl Iterator<Item = Address> {
+    pub fn of(&self, symbol: &str) -> impl Iterator<Item = SiteAddress> {
         self.0.get(symbol).into_iter().flatten().copied()
     }
 }
@@ -46,24 +46,21 @@ impl Selector<'_> {
             let qualified = |build: &Build, offset| census.id(&id.symbol, build.origin, offset);
             // Once the code has moved, the ID says nothing about it.
             if found.len() > 1 && !self.ids_were_applied {
-                let mut ids = listed(found.iter().take(LISTED).map(|b| qualified(b, id.offset)));
-                if found.len() > LISTED {
-                    ids += ", and so on";
-                }
-                let count = found.len();
-                return Err(Error::input(format!("{id} names {count} sites; choose from {ids}")));
+                let first = found.iter().take(LISTED).map(|b| qualified(b, id.offset)).collect();
+                return Err(SelectError::AmbiguousSite {
+                    id: id.clone(),
+                    count: found.len(),
+                    first,
+                });
             }
             if self.selection.allow_absent && id.copy.is_some() && found.len() == 1 {
                 let plainer = SiteId { copy: None, ..id.clone() };
                 if census.allowed_by(&plainer).count() == 1 {
-                    return Err(Error::input(format!(
-                        "{id} names a copy in a whole program, and a build sees one file at a \
-                         time; select by --line, or build with plain nvcc and split the result"
-                    )));
+                    return Err(SelectError::CopyInBuild { id: id.clone() });
                 }
             }
             for &&Build { origin, arch, .. } in &found {
-                named.add(&id.symbol, Address { offset: id.offset, arch, origin });
+                named.add(&id.symbol, SiteAddress { offset: id.offset, arch, origin });
             }
 
             // A site of code that is not loaded is there all the same, unless the ID could be

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustc_hash::FxHashSet;
 use wildmatch::WildMatch;
 
+use super::error::Result;
 use super::fit::Load;
+use super::in_cubin::FusedFilters;
 use super::named::Named;
 use super::{Census, LineRange, Origin, Selection, SiteId, Spellings, fit};
 use crate::container::{Container, Content, Kind};
 use crate::cubin::Cubin;
-use crate::error::Result;
 use crate::isa::Arch;
 
 pub struct Selector<'a> {
@@ -21,6 +22,7 @@ pub struct Selector<'a> {
     repeats: Vec<bool>,
     /// What the chosen kernels call in the result of a device link, whose inputs cannot tell.
     linked_callees: FxHashSet<String>,
+    pub(super) filters: FusedFilters,
     pub(super) kernels: Terms<WildMatch>,
     pub(super) lines: Terms<&'a LineRange>,
     pub(super) kept_lines: Terms<&'a LineRange>,
@@ -62,6 +64,7 @@ impl<'a> Selector<'a> {
             loaded,
             repeats: fit::repeats(container),
             linked_callees: FxHashSet::default(),
+            filters: FusedFilters::default(),
             kernels: Terms::new(selection.kernels.iter().map(|glob| WildMatch::new(glob))),
             lines: Terms::new(&selection.lines),
             kept_lines: Terms::new(selection.kept_lines()),
@@ -153,7 +156,7 @@ impl<'a> Selector<'a> {
     }
 }
 
-/// The values of one flag, each with whether it has matched anything.
+/// The items of one field, each with whether it has matched anything.
 pub(super) struct Terms<T>(Vec<(T, AtomicBool)>);
 
 impl<T> Terms<T> {

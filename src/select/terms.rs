@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use super::error::{Result, SelectError};
 use super::site::readable;
-use crate::error::Error;
 use crate::isa::{Arch, Offset};
 
 /// `SYMBOL+0xOFFSET`: a code section's mangled name, and an offset in the original code.
@@ -37,9 +37,9 @@ impl fmt::Display for SiteId {
 }
 
 impl FromStr for SiteId {
-    type Err = Error;
+    type Err = SelectError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, SelectError> {
         let parse = || {
             let (symbol, rest) = text.trim().rsplit_once('+')?;
             let (offset, place) = split_off(rest, '@');
@@ -51,11 +51,7 @@ impl FromStr for SiteId {
             }
             (!symbol.is_empty()).then_some(id)
         };
-        parse().ok_or_else(|| {
-            Error::input(format!(
-                "`{text}` is no site ID; write SYMBOL+0xOFFSET, as `unfuse list` prints it"
-            ))
-        })
+        parse().ok_or_else(|| SelectError::MalformedSite { text: text.into() })
     }
 }
 
@@ -102,20 +98,16 @@ impl fmt::Display for LineRange {
 }
 
 impl FromStr for LineRange {
-    type Err = Error;
+    type Err = SelectError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, SelectError> {
         let parse = || {
             let (file, lines) = text.trim().rsplit_once(':')?;
             let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
             let lines = first.parse().ok()?..=last.parse().ok()?;
             (!file.is_empty() && !lines.is_empty()).then(|| Self { file: file.to_owned(), lines })
         };
-        parse().ok_or_else(|| {
-            Error::input(format!(
-                "`{text}` is no source line; write FILE:N, or FILE:N-M with N <= M"
-            ))
-        })
+        parse().ok_or_else(|| SelectError::MalformedLine { text: text.into() })
     }
 }
 
@@ -143,17 +135,15 @@ impl fmt::Display for Keep {
 }
 
 impl FromStr for Keep {
-    type Err = Error;
+    type Err = SelectError;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, SelectError> {
         match text {
             "math" | "maths" => Ok(Self::Math),
             "none" => Ok(Self::None),
             _ if text.contains(':') => text.parse().map(Self::Line),
             _ if text.contains('+') => text.parse().map(Self::Site),
-            _ => Err(Error::input(format!(
-                "`{text}` is nothing to keep; write `math`, `none`, FILE:N or SYMBOL+0xOFFSET"
-            ))),
+            _ => Err(SelectError::MalformedKeep { text: text.into() }),
         }
     }
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, iter};
 
-use crate::error::{Error, Result};
+use super::error::{Result, ToolchainError};
 
 const NAMES: [&str; 2] = [CCACHE, SCCACHE];
 const CCACHE: &str = "ccache";
@@ -31,11 +31,7 @@ pub(super) fn is_cache(word: &OsStr) -> bool {
 pub fn refuse_cache_in_front() -> Result<()> {
     let in_front = ancestors().find_map(cache_at).or(stderr_is_recorded().then_some(CCACHE));
     let Some(cache) = in_front else { return Ok(()) };
-    Err(Error::unsupported(format!(
-        "{cache} runs in front of unfuse, where it would mix up fused and split objects; put it \
-         behind, as in `unfuse nvcc -- {cache} nvcc ...` or \
-         -DCMAKE_CUDA_COMPILER_LAUNCHER='unfuse;nvcc;--;{cache}'"
-    )))
+    Err(ToolchainError::CacheInFront { cache })
 }
 
 /// For a tool that we run. ccache 4.7 leaves its variable set once it has stopped watching.

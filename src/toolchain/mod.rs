@@ -2,20 +2,22 @@
 
 mod arguments;
 mod cache;
+mod error;
 mod nvcc;
 mod outputs;
 mod plan;
-mod program;
 mod ptxas;
+mod real_tool;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitStatus;
 
 pub use cache::refuse_cache_in_front;
-use program::Program;
+use error::Result;
+pub use error::ToolchainError;
+use real_tool::RealTool;
 
-use crate::error::Result;
 use crate::pipeline::{Report, SplitOptions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,9 +39,9 @@ pub enum Event<'a> {
     OutputsUnknown,
     /// The selection names source lines, but nvcc was not asked to record any.
     NoLines,
-    /// ptxas has printed its version, and this line should follow it. Compilers that key their
-    /// caches on that text then tell split code from fused, and one selection from another.
-    Version(String),
+    /// ptxas has printed its version. Compilers key their caches on that text, so a line that names
+    /// the options should follow it, to tell split code from fused and one selection from another.
+    Version,
 }
 
 impl Tool {
@@ -65,13 +67,13 @@ impl Tool {
         mut on_event: impl FnMut(Event),
     ) -> Result<ExitStatus> {
         refuse_cache_in_front()?;
-        let (program, args) = Program::find(self.name(), args)?;
+        let (real, args) = RealTool::find(self, args)?;
         let mut options = options.clone();
         options.selection.allow_absent = true;
         match self {
-            _ if program.is_already_wrapped() => program.run(args),
-            Self::Nvcc => nvcc::run(&program, args, &options, &mut on_event),
-            Self::Ptxas => ptxas::run(&program, args, &options, &mut on_event),
+            _ if real.is_already_wrapped() => real.run(args),
+            Self::Nvcc => nvcc::run(&real, args, &options, &mut on_event),
+            Self::Ptxas => ptxas::run(&real, args, &options, &mut on_event),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::process::ExitStatus;
 
 use super::Event;
 use super::arguments::{has_any, named_output};
-use super::outputs::Job;
+use super::error::{Result, ToolchainError};
+use super::outputs::ToolRun;
 use super::plan::Plan;
-use super::program::{Program, run_to_end};
-use crate::error::{Error, Result};
+use super::real_tool::{RealTool, run_to_end};
 use crate::pipeline::SplitOptions;
 use crate::select::{Keep, Selection};
 
@@ -22,7 +22,7 @@ const WRITES_NOTHING: [[&str; 2]; 6] = [
 ];
 
 pub(super) fn run(
-    nvcc: &Program,
+    nvcc: &RealTool,
     args: &[OsString],
     options: &SplitOptions,
     on_event: &mut dyn FnMut(Event),
@@ -34,7 +34,7 @@ pub(super) fn run(
         // The arguments are wrong, as nvcc will now say, or this is some script in its place.
         let outputs = named_output(args);
         let job =
-            Job { program: nvcc, args, outputs: outputs.as_slice(), compiles_gpu_code: false };
+            ToolRun { tool: nvcc, args, outputs: outputs.as_slice(), compiles_gpu_code: false };
         let status = job.run(options, on_event)?;
         if status.success() && outputs.is_none() {
             on_event(Event::OutputsUnknown);
@@ -44,17 +44,14 @@ pub(super) fn run(
     let is_for_shell = |byte: &u8| matches!(byte, b'$' | b'`');
     if plan.outputs.iter().any(|path| path.as_os_str().as_encoded_bytes().iter().any(is_for_shell))
     {
-        let message = "nvcc's shell expands the $ or ` in the output's name, so it cannot be found";
-        return Err(Error::unsupported(message.to_owned()));
+        return Err(ToolchainError::ExpandedOutput);
     }
 
     let Selection { sites, lines, keep, .. } = &options.selection;
     let names_sites = !sites.is_empty() || keep.iter().any(|keep| matches!(keep, Keep::Site(_)));
     if names_sites && plan.leaves_code_unlinked {
         // The link would be split again, with nothing to tell that its offsets have moved.
-        let message = "a site's ID does not survive the device link; select by --line, or build \
-                       with plain nvcc and split the linked file";
-        return Err(Error::unsupported(message.to_owned()));
+        return Err(ToolchainError::SiteBeforeLink);
     }
 
     let names_lines = !lines.is_empty() || keep.iter().any(|keep| matches!(keep, Keep::Line(_)));
@@ -68,20 +65,20 @@ pub(super) fn run(
     if run.is_some() {
         args.retain(|arg| arg != "-run" && arg != "--run");
         if self::plan(nvcc, &args)?.is_none_or(|plan| plan.run_command().is_some()) {
-            let message = "give -run on the command line, not in an options file or variable";
-            return Err(Error::unsupported(message.to_owned()));
+            return Err(ToolchainError::HiddenRun);
         }
     }
     let Plan { ref outputs, compiles_gpu_code, .. } = plan;
-    let job = Job { program: nvcc, args: &args, outputs, compiles_gpu_code };
+    let job = ToolRun { tool: nvcc, args: &args, outputs, compiles_gpu_code };
     match (job.run(options, on_event)?, run) {
-        (built, Some(mut run)) if built.success() => run_to_end(&mut run)
-            .map_err(|error| Error::input(format!("cannot run the program: {error}"))),
+        (built, Some(mut run)) if built.success() => {
+            run_to_end(&mut run).map_err(ToolchainError::RunBuilt)
+        }
         (status, _) => Ok(status),
     }
 }
 
-fn plan(nvcc: &Program, args: &[OsString]) -> Result<Option<Plan>> {
+fn plan(nvcc: &RealTool, args: &[OsString]) -> Result<Option<Plan>> {
     let listing = nvcc.dry_run(args)?;
     Ok(Plan::parse(&[listing.stdout, listing.stderr].concat()).filter(|_| listing.status.success()))
 }

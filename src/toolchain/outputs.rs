@@ -6,33 +6,32 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::Event;
-use super::program::Program;
-use crate::container::Kind;
-use crate::error::{Error, Result};
+use super::error::{Result, ToolchainError};
+use super::real_tool::RealTool;
+use crate::container::{EntryError, Kind};
 use crate::pipeline::{Input, SplitOptions, split, write_output};
 use crate::unfinished::Unfinished;
 
-pub(super) struct Job<'a> {
-    pub program: &'a Program,
+pub(super) struct ToolRun<'a> {
+    pub tool: &'a RealTool,
     pub args: &'a [OsString],
     pub outputs: &'a [PathBuf],
     /// If not, an output of a kind that we do not know is no loss: preprocessed source, say.
     pub compiles_gpu_code: bool,
 }
 
-impl Job<'_> {
+impl ToolRun<'_> {
     pub fn run(
         self,
         options: &SplitOptions,
         on_event: &mut dyn FnMut(Event),
     ) -> Result<ExitStatus> {
         if self.compiles_gpu_code && self.outputs.iter().any(|output| is_stream(output)) {
-            let message = "code that goes to a stream cannot be split; give -o a file";
-            return Err(Error::unsupported(message.to_owned()));
+            return Err(ToolchainError::StreamOutput);
         }
         let files = self.outputs.iter().filter(|output| !is_stream(output));
         let files: Vec<_> = files.map(|path| (path, Unfinished::foreign(path))).collect();
-        let status = self.program.run(self.args)?;
+        let status = self.tool.run(self.args)?;
 
         // All are unlinked first, so that no failure can leave a fused one behind.
         let mut taken = Vec::new();
@@ -43,9 +42,9 @@ impl Job<'_> {
             }
             let input = Input::open(path)?;
             if Kind::of(&input).is_ok() {
-                fs::canonicalize(path).and_then(fs::remove_file).map_err(|error| {
-                    Error::input(format!("cannot replace {}: {error}", path.display()))
-                })?;
+                fs::canonicalize(path)
+                    .and_then(fs::remove_file)
+                    .map_err(|error| ToolchainError::Replace { path: path.into(), error })?;
                 taken.push((path, input));
             } else if self.compiles_gpu_code && status.success() {
                 on_event(Event::NotCovered(path));
@@ -53,7 +52,7 @@ impl Job<'_> {
         }
         let finished = taken.into_iter().try_for_each(|(path, input)| {
             let done = split(&input, options).map_err(|error| error.within(path.display()))?;
-            write_output(path, &done.bytes, &input)?;
+            write_output(path, &done.bytes, Some(&input))?;
             on_event(Event::Split(path, done.report));
             Ok(())
         });

@@ -1,5 +1,6 @@
 //! The `unfuse` command. Each subcommand has a file; this one only dispatches.
 
+mod advice;
 mod bisect;
 mod children;
 mod compare;
@@ -74,14 +75,16 @@ enum Command {
 fn parse() -> anyhow::Result<Cli> {
     Cli::try_parse_from(stand_in::command_line()).or_else(|error| {
         // A cache that takes us for a compiler probes us with a compiler's flags.
-        unfuse::toolchain::refuse_cache_in_front()?;
+        unfuse::toolchain::refuse_cache_in_front().map_err(unfuse::Error::from)?;
         error.exit()
     })
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    threads::start(cli.jobs)?;
-    interrupt::watch(bisect::restore_input)?;
+    if !matches!(cli.command, Command::Completions(_) | Command::Man(_)) {
+        threads::start(cli.jobs)?;
+        interrupt::watch(bisect::restore_input)?;
+    }
     match cli.command {
         Command::Split(args) => split::run(args),
         Command::List(args) => list::run(args),
@@ -101,12 +104,12 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     let outcome = parse().and_then(run);
     interrupt::give_way();
-    outcome.unwrap_or_else(|error| {
+    outcome.unwrap_or_else(|mut error| {
         if error.downcast_ref().is_some_and(|e: &std::io::Error| e.kind() == ErrorKind::BrokenPipe)
         {
             return ExitCode::SUCCESS;
         }
-        ui::error(format_args!("{error:#}"));
+        ui::error(advice::explain(&mut error));
         match error.downcast_ref() {
             Some(unfuse::Error::Input(_)) | None => ExitCode::from(2),
             Some(_) => ExitCode::from(3),

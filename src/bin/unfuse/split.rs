@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::HumanCount;
 use unfuse::{KernelReport, PtxPolicy, Report, SplitOptions, StillFused};
 
+use crate::advice;
 use crate::selection_args::SelectionArgs;
 use crate::ui::{self, GOOD};
 
@@ -77,7 +78,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         !(takes_stdout && args.json),
         "the output and --json cannot both go to stdout; give -o a file"
     );
-    let report = unfuse::split_file(&args.input, output, &options, ui::file_progress("splitting"))?;
+    let mut report =
+        unfuse::split_file(&args.input, output, &options, ui::file_progress("splitting"))?;
+    advice::reword_report(&mut report);
     if args.json {
         ui::print_json(&report)?;
     } else if takes_stdout {

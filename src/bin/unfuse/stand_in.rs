@@ -11,7 +11,7 @@ use unfuse::SplitOptions;
 use unfuse::toolchain::{Event, Tool};
 
 use crate::split::{SplitFlags, print_notes};
-use crate::ui;
+use crate::{advice, ui};
 
 /// Flags for where a build system takes only the path of a program.
 const FLAGS_VARIABLE: &str = "UNFUSE_FLAGS";
@@ -84,9 +84,10 @@ pub fn run(tool: Tool, Args { words }: Args) -> anyhow::Result<ExitCode> {
         }
     };
 
-    let mut version = None;
-    let status = tool.run(args, &SplitOptions::from(flags.split), |event| match event {
+    let (options, mut shows_version) = (SplitOptions::from(flags.split), false);
+    let status = tool.run(args, &options, |event| match event {
         Event::Split(_, mut report) => {
+            advice::reword_report(&mut report);
             report.notes.retain(|note| !note.kind.is_routine());
             // All of them, since there is no `--json` to find the rest in.
             for refusal in report.skipped.drain(..) {
@@ -104,13 +105,28 @@ pub fn run(tool: Tool, Args { words }: Args) -> anyhow::Result<ExitCode> {
         Event::NoLines => {
             ui::note("the selection's lines match nothing in this code; give nvcc -lineinfo");
         }
-        Event::Version(line) => version = Some(line),
+        Event::Version => shows_version = true,
         _ => {}
-    })?;
-    if let Some(line) = version {
-        ui::print(|out| writeln!(out, "{line}"))?;
+    });
+    let status = status.map_err(unfuse::Error::from)?;
+    if shows_version {
+        ui::print(|out| writeln!(out, "{}", version(&options)))?;
     }
     // A shell reports death by a signal in the same way.
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.map_or(ExitCode::FAILURE, |code| ExitCode::from(code as u8)))
+}
+
+/// Names all that changes the code, defaults included, since those differ between releases.
+fn version(options: &SplitOptions) -> String {
+    let switches = [
+        (options.selection.keeps_math(), " --keep math"),
+        (!options.schedule, " --no-schedule"),
+        (options.skip_unsupported, " --skip-unsupported"),
+    ];
+    let switches: String =
+        switches.iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| *flag).collect();
+    let quoted = |word: String| if word.contains([' ', '"']) { format!("{word:?}") } else { word };
+    let flags = Vec::from_iter(options.selection.to_flags().into_iter().map(quoted)).join(" ");
+    format!("unfuse {} {flags}{switches}", env!("CARGO_PKG_VERSION"))
 }

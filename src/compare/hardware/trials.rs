@@ -125,7 +125,13 @@ impl Case {
         let bytes = |values: &[String]| -> Result<Vec<u8>> {
             let mut bytes = Vec::new();
             for value in values {
-                bytes.extend(&Element::U64.parse(value)?.bits.to_le_bytes()[..element.size()]);
+                bytes.extend(
+                    &Element::U64
+                        .parse(value)
+                        .map_err(crate::launch::LaunchError::from)?
+                        .bits
+                        .to_le_bytes()[..element.size()],
+                );
             }
             Ok(bytes)
         };

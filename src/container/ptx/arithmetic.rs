@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::lexer::{Class, Lexer, Token};
 use super::product::{self, Format, Product};
-use crate::error::{Error, Result};
+use crate::container::error::{PtxDamage, Result};
 use crate::isa::fused::Precision;
 
 pub struct Operation<'a> {
@@ -98,7 +98,7 @@ impl<'a> Operation<'a> {
         let operands = operands(tokens).filter(|(all, _)| all.len() == operand_count);
         let (operands, end) = operands.ok_or_else(|| {
             let line = 1 + memchr::memchr_iter(b'\n', &text[..opcode.start]).count();
-            Error::input(format!("line {line} of the PTX: expected {operand_count} operands"))
+            PtxDamage::Operands { line, expected: operand_count }
         })?;
         let operand = |index: usize| &text[operands[index].clone()];
         if product::is_ours(operand(0)) || operand(1) == product::PRODUCT {

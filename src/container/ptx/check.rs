@@ -9,7 +9,7 @@ use super::arithmetic::Kind;
 use super::copies::COPY_MARK;
 use super::edit::{Splice, apply};
 use super::product::TWIN;
-use crate::error::Result;
+use crate::container::error::Result;
 
 pub fn is_split_of(original: &[u8], rewritten: &[u8]) -> Result<bool> {
     let [original, rewritten] = [original, rewritten].map(without_twins);

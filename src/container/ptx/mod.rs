@@ -22,7 +22,7 @@ pub use copies::{Plan, Variant};
 use lexer::Lexer;
 use rustc_hash::FxHashMap;
 
-use crate::error::Result;
+use crate::container::error::Result;
 use crate::isa::Arch;
 
 /// Compilers stay far below this, and it keeps the work for each instruction bounded.

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::arithmetic::Operation;
 use super::lexer::{Class, Lexer, Token};
 use super::{Definition, Function, Mention, Place, Ptx};
-use crate::error::{Error, Result};
+use crate::container::error::{PtxDamage, Result};
 
 pub(super) fn parse(text: &[u8]) -> Result<Ptx<'_>> {
     let mut parser = Parser {
@@ -41,7 +41,7 @@ pub(super) fn parse(text: &[u8]) -> Result<Ptx<'_>> {
         }
         linkage = matches!(token.text, b".visible" | b".weak" | b".extern").then_some(token);
     }
-    let arch = arch.ok_or_else(|| Error::input("the PTX names no .target"))?;
+    let arch = arch.ok_or(PtxDamage::NoTarget)?;
     let Parser { by_name, functions, operations, places, .. } = parser;
     Ok(Ptx { text, arch, is_debug, functions, operations, by_name, files, places })
 }
@@ -126,10 +126,9 @@ impl<'a> Parser<'a> {
 
     /// Reads a declaration or a definition, from after `.entry` or `.func`.
     fn function(&mut self, first: Token, keyword: Token) -> Result<()> {
-        let cut_short = || Error::input("the PTX is cut short: it ends inside a function");
         let (mut name, mut parentheses, mut in_pragma) = (None, 0, false);
         let last = loop {
-            let token = self.tokens.next().ok_or_else(cut_short)?;
+            let token = self.tokens.next().ok_or(PtxDamage::CutShort)?;
             match token.text {
                 b"(" => parentheses += 1,
                 b")" => parentheses -= 1,
@@ -140,7 +139,7 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         };
-        let name = name.ok_or_else(|| Error::input("the PTX has a function without a name"))?;
+        let name = name.ok_or(PtxDamage::NamelessFunction)?;
         let index = *self.by_name.entry(name.text).or_insert_with(|| {
             let name = str::from_utf8(name.text).unwrap_or_default();
             let is_kernel = keyword.text == b".entry";
@@ -153,10 +152,10 @@ impl<'a> Parser<'a> {
         }
         if self.functions[index].definition.is_some() {
             let name = self.functions[index].name;
-            return Err(Error::input(format!("the PTX defines {name} twice")));
+            return Err(PtxDamage::DefinedTwice { function: name.into() }.into());
         }
         let first_operation = self.operations.len();
-        let end = self.body(index)?.ok_or_else(cut_short)?;
+        let end = self.body(index)?.ok_or(PtxDamage::CutShort)?;
         let function = &mut self.functions[index];
         function.is_exported = first.text == b".visible";
         function.operations = first_operation..self.operations.len();

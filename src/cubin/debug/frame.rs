@@ -16,19 +16,19 @@ pub struct Frame {
     pub start: Address,
     pub length: u64,
     pub length_position: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Advance>,
 }
 
 /// A `DW_CFA_advance_loc4`.
 #[derive(Clone, Copy, Debug)]
-pub struct Step {
-    /// Of its 32-bit operand, which counts [`Step::UNIT`] bytes from the step before.
+pub struct Advance {
+    /// Of its 32-bit operand, which counts [`Advance::UNIT`] bytes from the step before.
     pub position: usize,
     /// The offset in the code section that it leads to. ptxas also steps backwards, by overflow.
     pub to: u32,
 }
 
-impl Step {
+impl Advance {
     pub const UNIT: u32 = 4;
 }
 
@@ -57,13 +57,13 @@ impl Cubin<'_> {
 
 fn check_common_entry(mut entry: Cursor) -> Result<()> {
     let (version, augmentation) = (entry.u8()?, entry.string()?);
-    if version > 3 || !augmentation.is_empty() || entry.unsigned()? != u64::from(Step::UNIT) {
+    if version > 3 || !augmentation.is_empty() || entry.unsigned()? != u64::from(Advance::UNIT) {
         return Err(entry.unknown(DwarfFeature::CommonEntry));
     }
     Ok(())
 }
 
-fn steps(mut program: Cursor, start: u32) -> Result<Vec<Step>> {
+fn steps(mut program: Cursor, start: u32) -> Result<Vec<Advance>> {
     /// The two high bits of some opcodes, whose other bits are an operand.
     const PACKED: u8 = 0xc0;
     let (mut steps, mut to) = (Vec::new(), start);
@@ -73,8 +73,8 @@ fn steps(mut program: Cursor, start: u32) -> Result<Vec<Step>> {
             match DwCfa(if opcode & PACKED == 0 { opcode } else { opcode & PACKED }) {
                 dw::DW_CFA_advance_loc4 => {
                     let position = program.position();
-                    to = to.wrapping_add(program.u32()?.wrapping_mul(Step::UNIT));
-                    steps.push(Step { position, to });
+                    to = to.wrapping_add(program.u32()?.wrapping_mul(Advance::UNIT));
+                    steps.push(Advance { position, to });
                     continue;
                 }
                 dw::DW_CFA_nop

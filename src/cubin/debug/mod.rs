@@ -8,7 +8,7 @@ mod line_table;
 mod live_range;
 mod unit;
 
-pub use frame::{Frame, Step};
+pub use frame::{Advance, Frame};
 pub use line_program::{LineProgram, Row, Sequence};
 pub use line_table::LineTable;
 pub use live_range::LiveRange;

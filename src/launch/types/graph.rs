@@ -47,7 +47,7 @@ pub(super) enum Direction {
 }
 
 /// An address is moved by an index times a factor.
-pub(super) struct Step {
+pub(super) struct Indexing {
     pub result: Node,
     pub factor: Node,
 }
@@ -56,7 +56,7 @@ pub(super) struct Step {
 pub(super) struct Graph {
     pub facts: Vec<Facts>,
     pub accesses: Vec<Access>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Indexing>,
     /// Values that go where they cannot be followed.
     pub lost: Vec<Node>,
     /// The words of constant bank 0 that are read, each with its offset.

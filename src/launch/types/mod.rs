@@ -5,24 +5,20 @@
 
 mod graph;
 mod kinds;
+mod mismatch;
 mod signature;
 mod trace;
 mod usage;
 
 use self::graph::Direction;
 use self::kinds::Kinds;
+pub use self::mismatch::{TypeEvidence, TypeMismatch};
 use self::signature::Declared;
 use self::usage::{Touch, Usage};
 use super::{Argument, Element, Kind, Launch, Value};
 use crate::cubin::Code;
-use crate::error::{Error, Result};
 use crate::isa::Target;
-
-/// Why an argument cannot be right.
-struct Mismatch {
-    evidence: String,
-    wanted: Element,
-}
+use crate::launch::error::{LaunchError, Result};
 
 impl Launch {
     /// The count and the sizes of the arguments have been checked.
@@ -39,21 +35,15 @@ impl Launch {
                 Argument::Buffer(buffer) => buffer_problem(buffer.element(), declared, usage),
                 Argument::Value(value) => value_problem(value, declared, usage),
             };
-            if let Some(problem) = problem {
-                return Err(Error::input(format!(
-                    "argument {position} (counting from 0) {problem}"
-                )));
+            if let Some(mismatch) = problem {
+                return Err(LaunchError::WrongType { position, mismatch });
             }
         }
         Ok(())
     }
 }
 
-fn in_c(element: Element) -> String {
-    format!("{} ({element})", element.c_names()[0])
-}
-
-fn value_problem(value: &Value, declared: Declared, usage: &Usage) -> Option<String> {
+fn value_problem(value: &Value, declared: Declared, usage: &Usage) -> Option<TypeMismatch> {
     let given = value.element().filter(|given| given.kind() != Kind::Unsigned)?;
     let wanted = match declared {
         _ if value.iter().all(|&byte| byte == 0) => return None,
@@ -65,33 +55,23 @@ fn value_problem(value: &Value, declared: Declared, usage: &Usage) -> Option<Str
         _ => usage.value.iter().find_map(|word| word.float(value.len()))?,
     };
     (wanted != given && wanted.size() == given.size() && (wanted.is_float() || given.is_float()))
-        .then(|| {
-            format!(
-                "is {value}, but the kernel takes it as {}; write it with `{wanted}:`",
-                in_c(wanted)
-            )
-        })
+        .then(|| TypeMismatch::Value { given: value.clone(), wanted })
 }
 
-fn buffer_problem(given: Element, declared: Declared, usage: &Usage) -> Option<String> {
+fn buffer_problem(given: Element, declared: Declared, usage: &Usage) -> Option<TypeMismatch> {
     if given.kind() == Kind::Unsigned || given.size() == 1 {
         return None;
     }
-    let Mismatch { evidence, wanted } = match declared {
+    let (wanted, evidence) = match declared {
         Declared::Pointer { element, .. } if element == given => return None,
         Declared::Pointer { element, lanes } if contradicts(element, lanes, given, usage) => {
-            Mismatch { evidence: format!("is declared to take {}", in_c(element)), wanted: element }
+            (element, TypeEvidence::Declaration)
         }
         // Nothing tells how much of a single struct the kernel leaves alone.
         Declared::Record if usage.stride.is_none() => return None,
         _ => mismatch_in_code(given, usage)?,
     };
-    Some(format!(
-        "holds {} ({given}), but the kernel {evidence}. Convert a file by writing `{wanted}:x.npy`, \
-         or make a buffer with `{wanted}[N]`. To pass the bytes as they are, give them an \
-         unsigned type, as by a.view(numpy.uint8)",
-        given.numpy_name()
-    ))
+    Some(TypeMismatch::Buffer { given, wanted, evidence })
 }
 
 fn may_be(float: Element, usage: &Usage) -> bool {
@@ -118,7 +98,7 @@ fn contradicts(declared: Element, lanes: usize, given: Element, usage: &Usage) -
     !may_be_packed && !may_be(given, usage)
 }
 
-fn mismatch_in_code(given: Element, usage: &Usage) -> Option<Mismatch> {
+fn mismatch_in_code(given: Element, usage: &Usage) -> Option<(Element, TypeEvidence)> {
     let size = given.size();
     let supports = |touch: &Touch| {
         touch.words.iter().any(|word| match given.is_float() {
@@ -133,7 +113,7 @@ fn mismatch_in_code(given: Element, usage: &Usage) -> Option<Mismatch> {
         return None;
     }
     let own = || usage.touches.iter().filter(|touch| touch.is_own);
-    let verb = |touch: &Touch| if touch.direction == Direction::Load { "reads" } else { "writes" };
+    let is_read = |touch: &Touch| touch.direction == Direction::Load;
     let float_of = |touch: &Touch| touch.words.iter().find_map(|word| word.float(touch.bytes));
     if let Some((touch, wanted)) = own().find_map(|touch| Some((touch, float_of(touch)?))) {
         // No other touch may be one of whole elements of the given type.
@@ -144,8 +124,8 @@ fn mismatch_in_code(given: Element, usage: &Usage) -> Option<Mismatch> {
                 || float_of(other).is_some_and(|own| own.size() < size)
                 || other.words.iter().all(|w| tells_nothing(w) || w.float(other.bytes).is_some())
         };
-        let evidence = format!("{} that buffer as {} at {}", verb(touch), in_c(wanted), touch.at);
-        return usage.touches.iter().all(agrees).then_some(Mismatch { evidence, wanted });
+        let evidence = TypeEvidence::Use { at: touch.at, is_read: is_read(touch) };
+        return usage.touches.iter().all(agrees).then_some((wanted, evidence));
     }
 
     // A compiler may load just a part of an element, but it then steps by whole ones.
@@ -159,13 +139,7 @@ fn mismatch_in_code(given: Element, usage: &Usage) -> Option<Mismatch> {
     let alike = Element::ALL.into_iter().filter(|own| own.kind() == given.kind());
     // Code widens bfloat16 by a mere shift, whereas half has instructions of its own.
     let wanted = floats.chain(alike.rev()).find(|own| own.size() == stride)?;
-    let evidence = format!(
-        "{} that buffer in elements of {stride} bytes, such as {}, at {}",
-        verb(touch),
-        in_c(wanted),
-        touch.at
-    );
-    Some(Mismatch { evidence, wanted })
+    Some((wanted, TypeEvidence::Stride { at: touch.at, is_read: is_read(touch) }))
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ fn check(cubin: &Cubin, name: &str, position: usize, argument: Argument) -> Resu
     let kernel = cubin.code().iter().find(|code| is_named(code.name)).expect(name);
     let mut args = vec![buffer(U8); kernel.parameters.len()];
     args[position] = argument;
-    Launch::new(name, 1, 1, args).check_types(kernel, Target::of(cubin.arch())?)
+    Launch::new(name, 1, 1, args).check_types(kernel, cubin.target().unwrap())
 }
 
 fn for_each_target(test: impl Fn(&Cubin)) {
@@ -89,7 +89,7 @@ fn the_code_of_a_library_agrees_with_its_declarations() {
         let cubin = Cubin::parse(&bytes).unwrap();
         for kernel in cubin.code().iter().filter(|code| code.is_kernel) {
             let types = signature::parameters(kernel.name).unwrap_or_default();
-            let usages = Usage::of_all(kernel, Target::of(cubin.arch()).unwrap());
+            let usages = Usage::of_all(kernel, cubin.target().unwrap());
             for (n, (declared, usage)) in types.iter().zip(usages.iter().flatten()).enumerate() {
                 let problem = match *declared {
                     Declared::Pointer { element, .. } if element.kind() != Kind::Unsigned => {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::graph::{Access, Direction, Facts, Graph, Link, Node, Step};
+use super::graph::{Access, Direction, Facts, Graph, Indexing, Link, Node};
 use super::kinds::{Kinds, is_zero, named_floats, taken_and_made};
 use crate::ir::{BlockId, Edge, Function};
 use crate::isa::{
@@ -161,7 +161,7 @@ impl Tracer {
             _ => return,
         };
         self.products.extend(factors.last().map(|&factor| (result, factor)));
-        self.graph.steps.extend(factors.into_iter().map(|factor| Step { result, factor }));
+        self.graph.steps.extend(factors.into_iter().map(|factor| Indexing { result, factor }));
     }
 
     fn access(

@@ -10,8 +10,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 use xattr::FileExt;
 
-use super::destination::Target;
-use super::input::Origin;
+use super::destination::OutputFile;
+use super::input::InputFile;
 
 const SET_USER_ID: u32 = 0o4000;
 const SET_GROUP_ID: u32 = 0o2000;
@@ -24,8 +24,8 @@ const DIGESTS: [&str; 2] = ["security.ima", "security.evm"];
 /// Returns what could not be kept, each as the rest of a sentence about the file.
 pub(super) fn hand_on(
     new: &File,
-    target: &Target,
-    like: Option<&Origin>,
+    target: &OutputFile,
+    like: Option<&InputFile>,
 ) -> io::Result<Vec<String>> {
     let mut losses = Vec::new();
     if let Some(old) = &target.old {
@@ -56,7 +56,7 @@ fn keep_owner(new: &File, old: &Metadata) -> io::Result<Option<String>> {
     Ok((before != after).then(|| format!("now belongs to {after}, not {before}")))
 }
 
-fn keep_extended(new: &File, target: &Target, is_in_place: bool) -> Vec<String> {
+fn keep_extended(new: &File, target: &OutputFile, is_in_place: bool) -> Vec<String> {
     // The folder may have given it an ACL that the old file did not have.
     let _ = new.remove_xattr(ACL);
     let copy = |name: &OsStr| match xattr::get(&target.path, name)? {

@@ -1,28 +1,28 @@
 //! Reading inputs without copying them.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read};
+use std::io::Read;
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use memmap2::Mmap;
 
-use crate::error::{Error, Result};
+use crate::pipeline::error::{FileProblem, PipelineError, Result};
 
 /// The most that is read from a pipe or a device, which cannot be mapped.
 const MAX_STREAM_BYTES: u64 = 1 << 30;
 
 /// The bytes of a file, mapped into memory.
-pub struct Input(Content);
+pub struct Input(Storage);
 
-enum Content {
-    Mapped(Mmap, Origin),
+enum Storage {
+    Mapped(Mmap, InputFile),
     Read(Vec<u8>),
 }
 
 /// The regular file that an input came from.
-pub(super) struct Origin {
+pub(super) struct InputFile {
     pub file: File,
     pub metadata: Metadata,
 }
@@ -30,10 +30,10 @@ pub(super) struct Origin {
 impl Input {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::load(path).map_err(|e| Error::input(format!("cannot read {}: {e}", path.display())))
+        Self::load(path).map_err(|problem| PipelineError::Read { path: path.into(), problem })
     }
 
-    fn load(path: &Path) -> io::Result<Self> {
+    fn load(path: &Path) -> Result<Self, FileProblem> {
         let file = File::open(path)?;
         let metadata = file.metadata()?;
         if metadata.is_file() {
@@ -41,13 +41,13 @@ impl Input {
             // that does so during the job is a risk that every tool which maps its input takes.
             #[expect(unsafe_code)]
             let map = unsafe { Mmap::map(&file) }?;
-            return Ok(Self(Content::Mapped(map, Origin { file, metadata })));
+            return Ok(Self(Storage::Mapped(map, InputFile { file, metadata })));
         }
         let mut bytes = Vec::new();
         if file.take(MAX_STREAM_BYTES).read_to_end(&mut bytes)? as u64 == MAX_STREAM_BYTES {
-            return Err(io::Error::other("a stream must be under 1 GiB; save it as a file first"));
+            return Err(FileProblem::LongStream { limit: MAX_STREAM_BYTES });
         }
-        Ok(Self(Content::Read(bytes)))
+        Ok(Self(Storage::Read(bytes)))
     }
 
     /// Whether `path` is a name of the file that this was read from.
@@ -56,15 +56,15 @@ impl Input {
     }
 
     /// `None` for a pipe or a device, whose mode says nothing about its content.
-    pub(super) fn origin(&self) -> Option<&Origin> {
+    pub(super) fn origin(&self) -> Option<&InputFile> {
         match &self.0 {
-            Content::Mapped(_, origin) => Some(origin),
-            Content::Read(_) => None,
+            Storage::Mapped(_, origin) => Some(origin),
+            Storage::Read(_) => None,
         }
     }
 }
 
-impl Origin {
+impl InputFile {
     pub fn is(&self, other: &Metadata) -> bool {
         (self.metadata.dev(), self.metadata.ino()) == (other.dev(), other.ino())
     }
@@ -75,8 +75,8 @@ impl Deref for Input {
 
     fn deref(&self) -> &[u8] {
         match &self.0 {
-            Content::Mapped(map, _) => map,
-            Content::Read(bytes) => bytes,
+            Storage::Mapped(map, _) => map,
+            Storage::Read(bytes) => bytes,
         }
     }
 }

@@ -9,22 +9,16 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use destination::{Destination, Target};
+use destination::{Destination, OutputFile};
 pub use input::Input;
 use tempfile::NamedTempFile;
 
 use super::{Note, NoteKind};
-use crate::error::{Error, Result};
+use crate::pipeline::error::{FileProblem, PipelineError, Result};
 use crate::unfinished::Unfinished;
 
-/// Writes `path` whole or not at all, through symbolic links, with the file mode of `like` if
-/// one is given. The notes tell what a replaced file has lost, such as its hard links.
-pub fn write_output<'a>(
-    path: impl AsRef<Path>,
-    bytes: &[u8],
-    like: impl Into<Option<&'a Input>>,
-) -> Result<Vec<Note>> {
-    write_with(path.as_ref(), like.into(), |out| out.write_all(bytes))
+pub fn write_output(path: &Path, bytes: &[u8], like: Option<&Input>) -> Result<Vec<Note>> {
+    write_with(path, like, |out| out.write_all(bytes))
 }
 
 type Out<'f> = BufWriter<&'f File>;
@@ -57,8 +51,8 @@ fn buffered(file: &File, fill: impl FnOnce(&mut Out) -> io::Result<()>) -> io::R
     fill(&mut out).and_then(|()| out.flush())
 }
 
-fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::input(format!("cannot write {}: {error}", path.display()))
+fn unwritable<E: Into<FileProblem>>(path: &Path) -> impl Fn(E) -> PipelineError {
+    move |problem| PipelineError::Write { path: path.into(), problem: problem.into() }
 }
 
 /// A whole output under a temporary name. It is removed unless it is committed.
@@ -77,15 +71,16 @@ impl<'p> Staged<'p> {
         fill: impl FnOnce(&mut Out) -> io::Result<()>,
     ) -> Result<Self> {
         match destination(path, like)? {
-            Destination::File(target) => Self::try_write(path, target, like, fill),
-            _ => Err(io::Error::other("it is no regular file")),
+            Destination::File(target) => {
+                Self::try_write(path, target, like, fill).map_err(unwritable(path))
+            }
+            _ => Err(unwritable(path)(FileProblem::Irregular)),
         }
-        .map_err(unwritable(path))
     }
 
     fn try_write(
         path: &'p Path,
-        target: Target,
+        target: OutputFile,
         like: Option<&Input>,
         fill: impl FnOnce(&mut Out) -> io::Result<()>,
     ) -> io::Result<Self> {
@@ -110,10 +105,7 @@ impl<'p> Staged<'p> {
     pub fn commit(self) -> Result<Vec<Note>> {
         let path = self.path;
         self.temporary.persist(&self.target).map_err(|failure| unwritable(path)(failure.error))?;
-        let note = |loss| Note {
-            kind: NoteKind::OutputFile,
-            message: format!("{} {loss}", path.display()),
-        };
+        let note = |loss| Note::new(NoteKind::OutputFile, format!("{} {loss}", path.display()));
         Ok(self.losses.iter().map(note).collect())
     }
 }

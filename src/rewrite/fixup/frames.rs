@@ -1,7 +1,7 @@
 //! The ranges in `.debug_frame` and `.nv_debug_info_reg_sass`, which are patched in place.
 
 use super::Maps;
-use crate::cubin::{Edits, Frame, LiveRange, Step};
+use crate::cubin::{Advance, Edits, Frame, LiveRange};
 
 pub fn follow(frames: &[Frame], live_ranges: &[LiveRange], maps: &Maps, edits: &mut Edits) {
     for frame in frames {
@@ -13,7 +13,7 @@ pub fn follow(frames: &[Frame], live_ranges: &[LiveRange], maps: &Maps, edits: &
         let mut from = start as u32;
         for step in &frame.steps {
             let to = map.boundary(step.to.into()) as u32;
-            edits.set_u32(frame.section, step.position, to.wrapping_sub(from) / Step::UNIT);
+            edits.set_u32(frame.section, step.position, to.wrapping_sub(from) / Advance::UNIT);
             from = to;
         }
     }

@@ -1,7 +1,7 @@
 //! Call frames, and the live ranges of a `-G` build.
 
 use super::Audit;
-use crate::cubin::{Result, Step, bytes_at};
+use crate::cubin::{Advance, Result, bytes_at};
 use crate::verify::fault::FaultKind;
 
 impl Audit<'_> {
@@ -27,7 +27,7 @@ impl Audit<'_> {
             let mut to = start;
             for step in &frame.steps {
                 let advance = self.take_word(frame.section, step.position) as u32;
-                to = to.wrapping_add(advance.wrapping_mul(Step::UNIT));
+                to = to.wrapping_add(advance.wrapping_mul(Advance::UNIT));
                 let offsets = [step.to.into(), to.into()];
                 self.boundary(FaultKind::DebugInfo, code, offsets, "a rule of a call frame starts");
             }

@@ -7,8 +7,22 @@ use std::path::{Path, PathBuf};
 use super::{files_below, root};
 
 /// Besides these, any module may use itself, `error` and `unfinished`.
-const MAY_USE: [(&str, &[&str]); 18] = [
-    ("error", &["isa", "verify"]),
+const MAY_USE: [(&str, &[&str]); 19] = [
+    (
+        "error",
+        &[
+            "isa",
+            "cubin",
+            "container",
+            "select",
+            "rewrite",
+            "verify",
+            "pipeline",
+            "toolchain",
+            "launch",
+        ],
+    ),
+    ("jobs", &["select", "pipeline"]),
     ("unfinished", &[]),
     ("terminal", &[]),
     ("isa", &[]),
@@ -30,13 +44,13 @@ const MAY_USE: [(&str, &[&str]); 18] = [
 ];
 
 /// A file of the library, without its comments and its unit tests.
-struct Source {
-    path: String,
-    module: String,
-    code: String,
+pub(super) struct Source {
+    pub path: String,
+    pub module: String,
+    pub code: String,
 }
 
-fn library() -> Vec<Source> {
+pub(super) fn library() -> Vec<Source> {
     let folder = root().join("src");
     let read = |path: PathBuf| {
         let path = path.strip_prefix(&folder).unwrap().to_str().unwrap().to_owned();

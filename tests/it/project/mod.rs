@@ -1,5 +1,6 @@
 //! Promises about the project itself.
 
+mod flags;
 mod layers;
 mod readme;
 

@@ -7,15 +7,15 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
-use super::cache;
-use crate::error::{Error, Result};
+use super::error::{Result, ToolchainError};
+use super::{Tool, cache};
 use crate::unfinished::uninterrupted;
 
 /// The programs that the callers above us took for the real tool. One of them may be a script or
 /// a link that leads back to unfuse, and must not be chosen again.
 const CALLED: &str = "UNFUSE_CALLED";
 
-pub(super) struct Program {
+pub(super) struct RealTool {
     path: PathBuf,
     /// The compiler cache that is to run it.
     cache: Option<PathBuf>,
@@ -49,12 +49,13 @@ fn is_this_program(path: &Path) -> bool {
     env::current_exe().is_ok_and(|own| identity(&own) == identity(path))
 }
 
-impl Program {
+impl RealTool {
     /// Also returns the arguments that are meant for the tool.
-    pub fn find<'a>(name: &str, args: &'a [OsString]) -> Result<(Self, &'a [OsString])> {
+    pub fn find(tool: Tool, args: &[OsString]) -> Result<(Self, &[OsString])> {
+        let name = tool.name();
         let (cache, args) = match args.split_first() {
             Some((first, rest)) if cache::is_cache(first) => {
-                let missing = || Error::input(format!("cannot find {}", first.display()));
+                let missing = || ToolchainError::NoCache { path: first.into() };
                 (Some(candidates(first.as_ref()).next().ok_or_else(missing)?), rest)
             }
             _ => (None, args),
@@ -72,12 +73,7 @@ impl Program {
         let given = if is_this_program(given) { Path::new(name) } else { given };
         let called = paths_in(CALLED);
         let path = candidates(given).find(|path| !called.contains(path) && !is_this_program(path));
-        let path = path.ok_or_else(|| {
-            Error::input(format!(
-                "cannot find {}; put the CUDA toolkit on PATH, or give the path of {name} first",
-                given.display()
-            ))
-        })?;
+        let path = path.ok_or_else(|| ToolchainError::NoTool { tool, path: given.into() })?;
         Ok((Self { path, cache, called }, args))
     }
 
@@ -110,7 +106,7 @@ impl Program {
         Ok(command)
     }
 
-    fn cannot_run(&self, error: io::Error) -> Error {
-        Error::input(format!("cannot run {}: {error}", self.path.display()))
+    fn cannot_run(&self, error: io::Error) -> ToolchainError {
+        ToolchainError::RunTool { path: self.path.clone(), error }
     }
 }
