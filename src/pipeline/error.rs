@@ -115,11 +115,11 @@ mod tests {
     use crate::files::fixture;
     use crate::pipeline::{SplitOptions, split};
 
-    /// A refusal of the one kernel of a fatbin that has no code for that GPU once it is split.
+    /// That GPU could not load the cubin once it was split.
     fn refused() -> PipelineError {
         let mut options = SplitOptions::default();
         options.selection.archs.push("sm_103".parse().unwrap());
-        split(&fixture("containers/family.fatbin"), &options).unwrap_err()
+        split(&fixture("sm_100/range_edges.cubin"), &options).unwrap_err()
     }
 
     fn refusals(error: PipelineError) -> usize {

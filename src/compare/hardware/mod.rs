@@ -12,7 +12,7 @@ use super::array::{check_sizes, differences};
 use crate::error::{Error, Result};
 use crate::isa::Arch;
 use crate::launch::{Backend, CUBIN_FILE, Emulator, LAUNCH_FILE, Launch, Outcome};
-use crate::pipeline::{SplitOptions, split};
+use crate::pipeline::{SplitOptions, split, write_output};
 
 /// The folder of a recording that holds the GPU's results.
 const RECORDED: &str = "gpu";
@@ -73,7 +73,7 @@ pub fn check(
             };
             if let Some(folder) = record.map(|record| record.join(&name)) {
                 launch.save(&folder, &[(RECORDED, &found)])?;
-                crate::write_output(folder.join(CUBIN_FILE), &cubin, None)?;
+                write_output(&folder.join(CUBIN_FILE), &cubin, None)?;
             }
             let expected = match (&trial.known, variant) {
                 _ if emulator.supports(arch) => Some(emulator.run(&cubin, launch)?),

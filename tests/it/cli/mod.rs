@@ -1,5 +1,6 @@
 //! The command, as scripts and people use it.
 
+mod advice;
 mod habits;
 mod ids;
 mod interrupts;
