@@ -41,6 +41,8 @@ mod verify;
 
 pub use error::{Cause, Error, Result};
 pub use isa::fused::Precision;
+#[doc(hidden)]
+pub use isa::sass;
 pub use isa::{Arch, Offset};
 pub use jobs::{disassemble, list, split, split_file, verify, verify_files, write_output};
 pub use pipeline::{

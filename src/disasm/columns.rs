@@ -2,18 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::isa::{Barrier, BarrierSet, Control, Reg, RegFile, RegSet, Word};
-
-/// `B0-2---:R-:W1:Y:S04`: the barriers waited for, the read barrier, the write barrier, whether
-/// it yields, and the stall.
-pub fn control(control: Control) -> impl Display {
-    let digit =
-        |barrier: Option<Barrier>| barrier.map_or('-', |b| char::from(b'0' + b.index() as u8));
-    let waits = BarrierSet::ALL.iter().map(|b| digit(control.wait.contains(b).then_some(b)));
-    let (read, write) = (digit(control.read_barrier), digit(control.write_barrier));
-    let yields = if control.yields { 'Y' } else { '-' };
-    format!("B{}:R{read}:W{write}:{yields}:S{:02}", waits.collect::<String>(), control.stall)
-}
+use crate::isa::{Reg, RegFile, RegSet, Word};
 
 /// The low and the high 64 bits, as nvdisasm orders them.
 pub fn halves(word: Word) -> impl Display {
@@ -37,16 +26,12 @@ pub fn registers(set: &RegSet) -> impl Display {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// nvdisasm shows this `S2R R0, SR_TID.X` as 0x0000000000007919, then 0x000e220000002100.
-    const S2R: Word = Word(0x000e_2200_0000_2100_0000_0000_0000_7919);
+    use crate::isa::tests::assembled;
 
     #[test]
-    fn words_and_their_control_bits() {
-        assert_eq!(halves(S2R).to_string(), "0x0000000000007919 0x000e220000002100");
-        assert_eq!(control(S2R.control()).to_string(), "B------:R-:W0:-:S01");
-        let waiting = Control { wait: BarrierSet::from_bits(0b101), ..Control::stalling(12) };
-        assert_eq!(control(waiting).to_string(), "B0-2---:R-:W-:Y:S12");
+    fn the_low_half_of_a_word_comes_first() {
+        let word = assembled("sm_70", "[W0] S2R R0, SR_TID.X").word();
+        assert_eq!(halves(word).to_string(), "0x0000000000007919 0x000e220000002100");
     }
 
     #[test]

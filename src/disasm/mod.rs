@@ -87,8 +87,7 @@ impl<'a> Lister<'a> {
         sequence: Option<&str>,
         live: Option<&RegSet>,
     ) -> Result<String, fmt::Error> {
-        let mut row =
-            format!("  /*{:04x}*/  {}  ", offset.bytes(), columns::control(word.control()));
+        let mut row = format!("  /*{:04x}*/  {}  ", offset.bytes(), word.control());
         write!(row, "{:TEXT_WIDTH$}", describe(word, self.target, offset) + " ;")?;
         if self.columns.hex {
             write!(row, " /* {} */", columns::halves(word))?;

@@ -31,7 +31,7 @@ enum Place {
 }
 
 /// Where the value in a place came from, seen across one instruction.
-enum Source {
+enum CameFrom {
     Untouched,
     Copied(Place),
     Immediate(u64),
@@ -93,9 +93,9 @@ impl ReturnAddresses {
                 for index in function.range(block).rev() {
                     let instr = function.instrs.at(index);
                     match source(instr, place) {
-                        Source::Untouched => {}
-                        Source::Copied(from) if instr.overwrites => place = from,
-                        Source::Immediate(value) => {
+                        CameFrom::Untouched => {}
+                        CameFrom::Copied(from) if instr.overwrites => place = from,
+                        CameFrom::Immediate(value) => {
                             let after_call = after_calls
                                 .binary_search(&Offset(value as u32))
                                 .map_err(|_| untraced())?;
@@ -104,7 +104,7 @@ impl ReturnAddresses {
                                 continue 'paths;
                             }
                         }
-                        Source::Copied(_) | Source::Computed => return Err(untraced()),
+                        CameFrom::Copied(_) | CameFrom::Computed => return Err(untraced()),
                     }
                 }
                 // A routine that returns through another register is one that no pointer leads to.
@@ -153,7 +153,7 @@ impl ReturnAddresses {
             instrs.at(sum).reads().iter().find_map(|reg| {
                 let writer = (lepc..sum).rfind(|&at| instrs.at(at).writes().contains(reg))?;
                 let loaded = source(instrs.at(writer), Place::Register(reg));
-                matches!(loaded, Source::Immediate(value) if value == u64::from(offset.bytes()))
+                matches!(loaded, CameFrom::Immediate(value) if value == u64::from(offset.bytes()))
                     .then_some((writer, offset))
             })
         };
@@ -166,51 +166,53 @@ impl ReturnAddresses {
 }
 
 #[inline]
-fn source(instr: Decoded, place: Place) -> Source {
+fn source(instr: Decoded, place: Place) -> CameFrom {
     match place {
         Place::Register(reg) if instr.writes().contains(reg) => written_to(&instr.instr(), reg),
         Place::Stack(slot) if instr.op == Op::Stl => {
-            stored_in(&instr.instr(), slot).unwrap_or(Source::Untouched)
+            stored_in(&instr.instr(), slot).unwrap_or(CameFrom::Untouched)
         }
         Place::Rpc(half) if instr.instr().rpc_access() == Some((Access::Write, half)) => {
             let parked = instr.reads().iter().find(|reg| reg.is_general());
-            parked.map_or(Source::Computed, |reg| Source::Copied(Place::Register(reg)))
+            parked.map_or(CameFrom::Computed, |reg| CameFrom::Copied(Place::Register(reg)))
         }
-        _ => Source::Untouched,
+        _ => CameFrom::Untouched,
     }
 }
 
-fn written_to(instr: &Instr, reg: Reg) -> Source {
+fn written_to(instr: &Instr, reg: Reg) -> CameFrom {
     if let Some((_, half)) = instr.rpc_access() {
-        return Source::Copied(Place::Rpc(half));
+        return CameFrom::Copied(Place::Rpc(half));
     }
     let operands: arrayvec::ArrayVec<Operand, 4> = instr.operands().take(4).collect();
     let zero = |operand: &Operand| matches!(operand.value, Value::Register(_, None));
     let (to, from) = match (instr.op(), operands.as_slice()) {
         (Op::Mov | Op::Ldl, [to, from, ..]) => (to, from),
         (Op::Imad, [to, a, b, from]) if zero(a) && zero(b) => (to, from),
-        _ => return Source::Computed,
+        _ => return CameFrom::Computed,
     };
     match (to.value, from.value) {
-        _ if from.negated || from.inverted => Source::Computed,
+        _ if from.negated || from.inverted => CameFrom::Computed,
         (Value::Register(_, Some(first)), Value::Address(address))
             if address.base == Some(Reg::STACK_POINTER) =>
         {
-            Source::Copied(Place::Stack(
+            CameFrom::Copied(Place::Stack(
                 address.offset + 4 * i32::from(reg.number() - first.number()),
             ))
         }
-        (Value::Register(_, Some(first)), _) if first != reg => Source::Computed,
-        (_, Value::Register(RegFile::General, Some(from))) => Source::Copied(Place::Register(from)),
-        (_, Value::Immediate(value)) if to.width == 1 && !instr.has(Modifier::X) => {
-            Source::Immediate(value)
+        (Value::Register(_, Some(first)), _) if first != reg => CameFrom::Computed,
+        (_, Value::Register(RegFile::General, Some(from))) => {
+            CameFrom::Copied(Place::Register(from))
         }
-        _ => Source::Computed,
+        (_, Value::Immediate(value)) if to.width == 1 && !instr.has(Modifier::X) => {
+            CameFrom::Immediate(value)
+        }
+        _ => CameFrom::Computed,
     }
 }
 
 /// `None` if the store leaves the slot alone.
-fn stored_in(store: &Instr, slot: i32) -> Option<Source> {
+fn stored_in(store: &Instr, slot: i32) -> Option<CameFrom> {
     let mut operands = store.operands();
     let (Value::Address(address), data) = (operands.next()?.value, operands.next()?) else {
         return None;
@@ -220,8 +222,8 @@ fn stored_in(store: &Instr, slot: i32) -> Option<Source> {
         match data.value {
             Value::Register(_, Some(first)) => first
                 .plus(part)
-                .map_or(Source::Computed, |reg| Source::Copied(Place::Register(reg))),
-            _ => Source::Computed,
+                .map_or(CameFrom::Computed, |reg| CameFrom::Copied(Place::Register(reg))),
+            _ => CameFrom::Computed,
         }
     })
 }

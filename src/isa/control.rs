@@ -1,14 +1,11 @@
 //! The scheduling bits that every instruction carries.
 
+use std::fmt::{self, Write};
+
+use super::table::layout::{CONTROL, READ_BARRIER, REUSE, STALL, STAY, WAIT, WRITE_BARRIER};
 use super::{Field, Word};
 
-const STALL: Field = Field::bits(105, 108);
-const STAY: Field = Field::bit(109);
-const WRITE_BARRIER: Field = Field::bits(110, 112);
-const READ_BARRIER: Field = Field::bits(113, 115);
-const WAIT: Field = Field::bits(116, 121);
-const REUSE: Field = Field::bits(122, 125);
-const NO_BARRIER: u64 = 7;
+pub(super) const NO_BARRIER: u64 = 7;
 
 /// One of a warp's six scoreboard counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,7 +133,7 @@ pub struct Control {
 
 impl Control {
     /// Every bit of a word that is control and not operation.
-    pub const MASK: u128 = Field::bits(STALL.low, 125).mask();
+    pub const MASK: u128 = CONTROL.mask();
     pub const MAX_STALL: u8 = 15;
     /// A longer stall is only legal on an instruction that yields.
     pub const MAX_STALL_WITHOUT_YIELD: u8 = 11;
@@ -152,10 +149,19 @@ impl Control {
             reuse: Reuse::NONE,
         }
     }
+}
 
-    /// The barriers that the instruction sets.
-    pub fn barriers(self) -> BarrierSet {
-        BarrierSet::from(self.write_barrier) | self.read_barrier.into()
+/// `B0-2---:R-:W1:Y:S04`: the barriers that it waits for, those that it sets for its reads and
+/// writes, whether it yields, and its stall. Reuse flags are printed with their operands.
+impl fmt::Display for Control {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digit = |barrier: Option<Barrier>| barrier.map_or('-', |b| char::from(b'0' + b.0));
+        f.write_char('B')?;
+        for barrier in BarrierSet::ALL.iter() {
+            f.write_char(digit(self.wait.contains(barrier).then_some(barrier)))?;
+        }
+        let (read, write) = (digit(self.read_barrier), digit(self.write_barrier));
+        write!(f, ":R{read}:W{write}:{}:S{:02}", if self.yields { 'Y' } else { '-' }, self.stall)
     }
 }
 
@@ -172,7 +178,7 @@ impl Word {
         }
     }
 
-    /// As [`Control::barriers`].
+    /// The barriers that the instruction sets.
     #[inline(always)]
     pub fn barriers(self) -> BarrierSet {
         const BOTH: Field = Field { width: 2 * WRITE_BARRIER.width, ..WRITE_BARRIER };

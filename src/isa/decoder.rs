@@ -6,6 +6,7 @@ use std::rc::Rc;
 use wide::u8x16;
 
 use super::encoding::{Encoding, Lane};
+use super::table::layout::OPCODE;
 use super::{Control, Decoded, Instr, Target, Template, Word, WordBytes};
 
 const SLOT_BITS: u32 = 15;
@@ -86,7 +87,7 @@ impl Decoder {
             }
             highest
         };
-        let varying = self.varying[Word::from_bytes(*bytes).get(Word::OPCODE) as usize];
+        let varying = self.varying[Word::from_bytes(*bytes).get(OPCODE) as usize];
         let word = u8x16::from_array(*bytes);
         let may_vary = word.min(u8x16::from_array(HIGHEST_VARYING)).simd_eq(word);
         word ^ (word & u8x16::from_array(varying) & may_vary) | self.generation
@@ -115,7 +116,7 @@ impl Decoder {
     fn learn(&mut self, bytes: &WordBytes) -> Option<&Rc<Template>> {
         let word = Word::from_bytes(*bytes);
         let instr = Instr::decode(word, self.target)?;
-        let opcode = word.get(Word::OPCODE) as usize;
+        let opcode = word.get(OPCODE) as usize;
         let rivals = Encoding::with_opcode(opcode, self.target.generation).iter();
         self.varying[opcode] =
             rivals.fold(u128::MAX, |all, rival| all & rival.varying).to_le_bytes();

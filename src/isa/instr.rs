@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use super::encoding::{CONSTANT_BANK, Displacement, Encoding, RegisterField};
+use super::encoding::{Displacement, Encoding, RegisterField};
+use super::table::layout::{CONSTANT_BANK, GUARD, GUARD_NEGATED};
 use super::table::{
     AddressLayout, ConstantLayout, Kind, Meaning, Number, Slot, UniformPart, Width,
 };
 use super::{
-    Access, Address, Bank, Barrier, BarrierSet, Constant, Effects, Field, Flow, Guard, Modifier,
-    Offset, Op, Operand, Reg, RegFile, Span, SpecialRegister, Target, Unit, Value, Word,
+    Access, Address, Bank, Barrier, BarrierSet, Constant, Effects, Field, Flow, Generation, Guard,
+    Modifier, Offset, Op, Operand, Reg, RegFile, Span, SpecialRegister, Target, Unit, Value, Word,
 };
 
-const GUARD_NEGATED: Field = Field::bit(15);
 const UNGUARDED: u64 = 7;
 
 /// A word together with its row of the opcode table.
@@ -21,11 +21,34 @@ pub struct Instr {
     pub(super) encoding: &'static Encoding,
 }
 
+/// A reuse flag that lies outside the control bits.
+#[derive(Clone, Copy)]
+pub struct ReuseFlag(Field);
+
+impl ReuseFlag {
+    pub fn is_set_in(self, word: Word) -> bool {
+        word.is_set(self.0)
+    }
+
+    pub fn cleared_in(self, word: Word) -> Word {
+        word.with(self.0, 0)
+    }
+}
+
 impl Instr {
     /// `None` unless the table explains every bit of the word.
     #[inline]
     pub fn decode(word: Word, target: &Target) -> Option<Self> {
-        Encoding::of(word, target.generation).map(|encoding| Self { word, encoding })
+        Self::decode_for(word, target.generation)
+    }
+
+    #[inline]
+    pub(super) fn decode_for(word: Word, generation: Generation) -> Option<Self> {
+        Encoding::of(word, generation).map(|encoding| Self { word, encoding })
+    }
+
+    pub(super) fn is_encoded_by(&self, encoding: &Encoding) -> bool {
+        std::ptr::eq(self.encoding, encoding)
     }
 
     #[inline(always)]
@@ -75,10 +98,21 @@ impl Instr {
         }
     }
 
+    /// `None` if the predicate is not of the file that guards this instruction.
+    pub fn with_guard(&self, guard: Guard) -> Option<Self> {
+        let (predicate, negated) = match guard {
+            Guard::Always => (None, false),
+            Guard::Never => (None, true),
+            Guard::If { predicate, negated } => (Some(predicate), negated),
+        };
+        let word = self.encoding.guard.holding(predicate)?.applied_to(self.word);
+        Some(Self { word: word.with(GUARD_NEGATED, negated.into()), ..*self })
+    }
+
     /// Whether it always replaces the whole of everything that it writes.
     #[inline]
     pub fn overwrites(&self) -> bool {
-        self.word.get(Word::GUARD) == UNGUARDED
+        self.word.get(GUARD) == UNGUARDED
             && self.encoding.row.certain.is_some_and(|pattern| pattern.matches(self.word))
     }
 
@@ -106,12 +140,12 @@ impl Instr {
         })
     }
 
-    /// The register of a sparse product's indices, with the bit that keeps it in the reuse cache.
-    pub fn sparse_indices(&self) -> Option<(Reg, Field)> {
+    /// The register of a sparse product's indices, with the flag that keeps it in the reuse cache.
+    pub fn sparse_indices(&self) -> Option<(Reg, ReuseFlag)> {
         self.encoding.slots.iter().find_map(|slot| {
             let flag = Field::bit(slot.reuse.filter(|_| slot.width.of(self.word) > 0)?);
             match self.value(slot) {
-                Value::Register(_, Some(reg)) => Some((reg, flag)),
+                Value::Register(_, Some(reg)) => Some((reg, ReuseFlag(flag))),
                 _ => None,
             }
         })
@@ -138,6 +172,20 @@ impl Instr {
     pub fn operand_value(&self, position: usize) -> Option<(Value, u8)> {
         let slot = self.encoding.slots.get(position)?;
         Some((self.value(slot), slot.width.of(self.word)))
+    }
+
+    /// With the value that `change` gives for each operand. `None` if the encoding cannot hold one.
+    pub fn with_values(&self, change: impl Fn(Value) -> Value) -> Option<Self> {
+        self.encoding.slots.iter().try_fold(*self, |instr, slot| {
+            let (old, new) = (self.value(slot), change(self.value(slot)));
+            if new == old {
+                return Some(instr);
+            }
+            let word = self.encoding.place(slot, new)?.applied_to(instr.word);
+            Self::decode_for(word, self.encoding.generation).filter(|changed| {
+                changed.is_encoded_by(self.encoding) && changed.value(slot) == new
+            })
+        })
     }
 
     /// The predicates that P2R or R2P moves: all of them, unless the mask is an immediate.
@@ -218,7 +266,7 @@ impl Instr {
             Kind::Register(file, at) => Value::Register(file, self.reg_after(file, at, slot.after)),
             Kind::Immediate(bits, Number::Signed) => Value::Immediate(bits.get_signed(word) as u64),
             Kind::Complemented(file, at) => {
-                Value::Register(file, self.field(file, at).complemented().reg(word))
+                Value::Register(file, self.encoding.field(file, at).complemented().reg(word))
             }
             Kind::Immediate(bits, Number::Location) => {
                 Value::Immediate((bits.get_signed(word) * 4) as u64)
@@ -241,12 +289,8 @@ impl Instr {
         }
     }
 
-    fn field(&self, file: RegFile, at: u8) -> RegisterField {
-        RegisterField::new(file, at, Width::Fixed(1), self.encoding.generation)
-    }
-
     fn reg(&self, file: RegFile, at: u8) -> Option<Reg> {
-        self.field(file, at).reg(self.word)
+        self.encoding.field(file, at).reg(self.word)
     }
 
     fn reg_after(&self, file: RegFile, at: u8, after: u8) -> Option<Reg> {
@@ -259,9 +303,9 @@ impl Instr {
             Some(at) => Bank::Bindless(self.reg(RegFile::Uniform, at)),
             None => Bank::Numbered(CONSTANT_BANK.get(self.word) as u8),
         };
-        let steps = match (layout.handle, layout.index) {
-            (Some(_), None) => layout.offset.get(self.word) as i32,
-            _ => layout.offset.get_signed(self.word) as i32,
+        let steps = match layout.is_signed() {
+            false => layout.offset.get(self.word) as i32,
+            true => layout.offset.get_signed(self.word) as i32,
         };
         let index = layout.index.and_then(|(file, at)| self.reg(file, at));
         Constant { bank, index, offset: steps * i32::from(layout.step) }

@@ -1,6 +1,7 @@
 //! The instruction set: what a 128-bit word is, reads, writes and how long it takes.
 
 mod arch;
+mod assemble;
 mod control;
 mod decoder;
 mod effects;
@@ -13,15 +14,17 @@ pub mod latency;
 mod names;
 mod op_filter;
 mod operand;
+mod peek;
 mod program;
 mod reg;
 mod reg_set;
+pub mod sass;
 mod special;
 mod table;
 mod target;
 mod template;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod text;
 mod trap;
 mod unit;
@@ -29,11 +32,12 @@ mod word;
 
 pub use arch::Arch;
 pub(crate) use arch::Variant;
+pub use assemble::AssemblyError;
 pub use control::{Barrier, BarrierSet, Control, Reuse, Role};
 pub use decoder::Decoder;
 pub use effects::{Effects, Span};
 pub use error::IsaError;
-pub use instr::Instr;
+pub use instr::{Instr, ReuseFlag};
 pub use names::{Modifier, Op};
 pub use op_filter::OpFilter;
 pub use operand::{Access, Address, Bank, Constant, Guard, Operand, Value};
@@ -45,5 +49,7 @@ pub use special::SpecialRegister;
 pub use target::{Generation, Target};
 pub use template::{Decoded, Regs, Template, TemplateId};
 pub use text::describe;
+pub use trap::Trap;
 pub use unit::{Flow, Unit, UnitSet};
-pub use word::{Field, Offset, Word, WordBytes};
+use word::Field;
+pub use word::{Offset, Word, WordBytes};

@@ -76,6 +76,15 @@ impl<'a> Program<'a> {
         pairs.map(|(bytes, template)| Decoded { bytes, template })
     }
 
+    /// As [`Self::slice`], with each one's index.
+    #[inline]
+    pub fn indexed(
+        &self,
+        range: Range<usize>,
+    ) -> impl ExactSizeIterator<Item = (usize, Decoded<'_>)> + DoubleEndedIterator + Clone {
+        range.clone().zip(self.slice(range))
+    }
+
     #[inline(always)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Decoded<'_>> + DoubleEndedIterator + Clone {
         self.slice(0..self.len())

@@ -37,6 +37,15 @@ impl RegFile {
             Self::Convergence => "B",
         }
     }
+
+    pub(super) const fn holds_predicates(self) -> bool {
+        matches!(self, Self::Predicate | Self::UniformPredicate)
+    }
+
+    /// What follows the prefix in `RZ` and `PT`.
+    pub(super) const fn zero_letter(self) -> char {
+        if self.holds_predicates() { 'T' } else { 'Z' }
+    }
 }
 
 /// A register that holds a value: never `RZ`, `URZ`, `PT` or `UPT`.

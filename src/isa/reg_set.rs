@@ -32,10 +32,13 @@ impl RegSet {
         Self::range(file, 0..u16::MAX)
     }
 
-    /// Only `reg`, or nothing if that is no general register. It has no branch.
+    /// Made of whole words, so that a set that it is joined to can stay in the CPU's registers.
     #[inline(always)]
-    pub fn if_general(reg: Reg) -> Self {
-        Runs::of_width(reg.is_general().into()).set(reg.index() as u8)
+    pub fn only(reg: Reg) -> Self {
+        match reg.is_general() {
+            true => Runs::of_width(1).set(reg.index() as u8),
+            false => Self::from_iter([reg]),
+        }
     }
 
     /// A mask, for choices that a branch would not foresee.

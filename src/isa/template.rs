@@ -32,9 +32,9 @@ pub struct Template {
     fixed_sketches: [Sketch; 2],
     fixed_reads: RegSet,
     fixed_writes: RegSet,
-    reads: Vec<Place>,
-    writes: Vec<Place>,
-    roles: [Option<(Place, u8)>; Role::ALL.len()],
+    reads: Vec<RegisterByte>,
+    writes: Vec<RegisterByte>,
+    roles: [Option<(RegisterByte, u8)>; Role::ALL.len()],
     encoding: &'static Encoding,
     pub id: TemplateId,
     fixed_sources: RegSet,
@@ -53,13 +53,13 @@ impl TemplateId {
 
 /// One register of an instruction: a byte of the word, plus a number.
 #[derive(Clone, Copy)]
-struct Place {
+struct RegisterByte {
     byte: u8,
     ends_operand: bool,
     plus: u16,
 }
 
-impl Place {
+impl RegisterByte {
     /// `reg` as it lies in `word`. One that no lane holds is counted from the opcode's first byte.
     fn of(reg: Reg, word: Word, lane: Option<Lane>, ends_operand: bool) -> Self {
         let byte = lane.map_or(0, |lane| lane.byte());
@@ -86,23 +86,24 @@ impl Template {
                     None => fixed.extend(span.iter()),
                 }
                 let last = span.first.further(span.count - 1);
-                places.extend(span.iter().map(|reg| Place::of(reg, word, lane, reg == last)));
+                places
+                    .extend(span.iter().map(|reg| RegisterByte::of(reg, word, lane, reg == last)));
             }
             for reg in instr.masked_predicates(access) {
                 fixed.insert(reg);
-                places.push(Place::of(reg, word, None, true));
+                places.push(RegisterByte::of(reg, word, None, true));
             }
             fixed
         };
         let predicate = encoding.guard.reg(word);
         let [mut reads, mut writes] = [8, 4].map(Vec::with_capacity);
-        reads.extend(predicate.map(|reg| Place::of(reg, word, None, true)));
+        reads.extend(predicate.map(|reg| RegisterByte::of(reg, word, None, true)));
         let fixed_sources = operands(&encoding.reads, Access::Read, &mut reads);
         let fixed_writes = operands(&encoding.writes, Access::Write, &mut writes);
         let fixed_reads = fixed_sources | predicate.into_iter().collect();
         let role = |field: Option<RegisterField>| {
             let (span, lane) = placed(&field?, word, Access::Read)?;
-            Some((Place::of(span.first, word, lane, true), span.count))
+            Some((RegisterByte::of(span.first, word, lane, true), span.count))
         };
         let has_displacement = encoding.displacement.is_some();
         Self {
@@ -256,7 +257,7 @@ impl<'a> Decoded<'a> {
 #[derive(Clone, Copy)]
 pub struct Regs<'a> {
     bytes: &'a WordBytes,
-    places: &'a [Place],
+    places: &'a [RegisterByte],
 }
 
 impl<'a> Regs<'a> {

@@ -4,14 +4,15 @@ use std::fmt::{self, Formatter, Write};
 
 use half::{bf16, f16};
 
-use super::encoding::EXPLICIT_DESCRIPTOR;
-use super::table::{
-    AddressLayout, Kind, Meaning, Number, Shown, Slot, UNIFORM_BIT, UniformPart, group_shape,
-};
+use super::table::layout::{EXPLICIT_DESCRIPTOR, GUARD_NEGATED, UNIFORM_BIT};
+use super::table::{AddressLayout, Kind, Meaning, Number, Shown, Slot, UniformPart, group_shape};
 use super::{
     Address, Bank, Constant, Field, Flow, Generation, Instr, Modifier, Offset, Op, Operand, Reg,
     RegFile, Target, Unit, Value, Word,
 };
+
+/// By value, the signs that FSWZADD gives its two sources in one lane.
+pub(super) const LANE_SIGNS: [&str; 4] = ["PP", "PN", "NP", "ZP"];
 
 /// The text of any word, for messages.
 pub fn describe(word: Word, target: &Target, at: Offset) -> String {
@@ -37,7 +38,7 @@ impl fmt::Display for Text {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.guard(f)?;
         self.mnemonic(f)?;
-        let shown = self.instr.encoding.slots.iter().filter(|slot| self.is_shown(slot));
+        let shown = self.instr.encoding.slots.iter().filter(|slot| self.instr.is_shown(slot));
         for (nth, slot) in shown.enumerate() {
             f.write_str(if nth == 0 || slot.joined { " " } else { ", " })?;
             self.operand(slot, f)?;
@@ -49,7 +50,7 @@ impl fmt::Display for Text {
 impl Text {
     fn guard(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (word, encoding) = (self.instr.word(), self.instr.encoding);
-        let (predicate, negated) = (encoding.guard.reg(word), word.is_set(Field::bit(15)));
+        let (predicate, negated) = (encoding.guard.reg(word), word.is_set(GUARD_NEGATED));
         if predicate.is_none() && !negated {
             return Ok(());
         }
@@ -58,7 +59,7 @@ impl Text {
     }
 
     fn mnemonic(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.instr.op(), self.alias())?;
+        write!(f, "{}{}", self.instr.op(), self.instr.alias())?;
         self.instr.meanings().try_for_each(|meaning| self.modifiers(meaning, f))
     }
 
@@ -73,59 +74,11 @@ impl Text {
         })
     }
 
-    /// nvdisasm names the IMADs that only move, add or shift.
-    fn alias(&self) -> &'static str {
-        let instr = &self.instr;
-        if instr.op() != Op::Imad || instr.unit() != Unit::IntMultiply || instr.has(Modifier::X) {
-            return "";
-        }
-        let values: arrayvec::ArrayVec<_, 3> =
-            instr.operands().skip(1).take(3).map(|operand| operand.value).collect();
-        const ZERO: Value = Value::Register(RegFile::General, None);
-        match values[..] {
-            _ if UNIFORM_BIT.get(instr.word()) != 0 => "",
-            [ZERO, _, _] | [_, ZERO | Value::Immediate(0), _] | [_, Value::Immediate(1), ZERO] => {
-                ".MOV"
-            }
-            [_, Value::Immediate(1), _] => ".IADD",
-            [_, Value::Immediate(factor), ZERO]
-                if factor.is_power_of_two() && factor != 1 << 16 =>
-            {
-                ".SHL"
-            }
-            _ => "",
-        }
-    }
-
-    fn is_shown(&self, slot: &Slot) -> bool {
-        let operand = self.instr.operand(slot);
-        let holds = |default: u64| match operand.value {
-            Value::Register(_, reg) => {
-                operand.width == 0 || default == 0 && reg.is_none() && !operand.inverted
-            }
-            Value::Immediate(number) => number == default,
-            Value::Displacement(bytes) => bytes == 0,
-            Value::Barriers(barriers) => barriers.is_empty(),
-            _ => false,
-        };
-        match (slot.shown, slot.kind) {
-            (_, Kind::Keyword(choice)) => {
-                matches!(choice.meaning(self.instr.word()), Meaning::Shown(_))
-            }
-            (Shown::Always, _) => true,
-            (Shown::Unless(default), _) => !holds(default),
-            (Shown::IfUsed, _) => operand.width > 0,
-        }
-    }
-
     fn operand(&self, slot: &Slot, f: &mut Formatter<'_>) -> fmt::Result {
         let word = self.instr.word();
         let operand = self.instr.operand(slot);
         let (is_predicate, is_general) = match operand.value {
-            Value::Register(file, _) => (
-                matches!(file, RegFile::Predicate | RegFile::UniformPredicate),
-                file == RegFile::General,
-            ),
+            Value::Register(file, _) => (file.holds_predicates(), file == RegFile::General),
             _ => (false, false),
         };
         if operand.inverted {
@@ -137,7 +90,7 @@ impl Text {
         let bar = if operand.absolute { "|" } else { "" };
         let reused = is_general
             && (slot.role.is_some_and(|role| word.control().reuse.contains(role))
-                || slot.reuse.is_some_and(|at| word.is_set(super::Field::bit(at))));
+                || slot.reuse.is_some_and(|at| word.is_set(Field::bit(at))));
         let selector = fmt::from_fn(|f| {
             slot.selector.map_or(Ok(()), |choice| self.modifiers(choice.meaning(word), f))
         });
@@ -201,9 +154,9 @@ impl Text {
                 write_float(half(bits), f)
             }
             Number::Half | Number::Halves => write_float(half(bits), f),
-            Number::Signs => (0..4).rev().try_for_each(|lane| {
-                f.write_str(["PP", "PN", "NP", "ZP"][(bits >> (2 * lane) & 3) as usize])
-            }),
+            Number::Signs => (0..4)
+                .rev()
+                .try_for_each(|lane| f.write_str(LANE_SIGNS[(bits >> (2 * lane) & 3) as usize])),
         }
     }
 
@@ -221,17 +174,13 @@ impl Text {
             write!(f, "desc[{}]", register(RegFile::Uniform, address.descriptor))?;
         }
         layout.space.map_or(Ok(()), |space| write!(f, "{space}"))?;
-        let has_term = matches!(layout.uniform, UniformPart::Term(..));
+        let has_term = matches!(layout.uniform, UniformPart::Term(..))
+            && (address.uniform.is_some() || !self.instr.omits_zero_term(layout));
         let suffix = layout.suffix.map(|choice| choice.meaning(word));
-        let has_size = |size| suffix.is_some_and(|meaning| meaning.modifiers() == [size]);
-        let is_marked = has_size(Modifier::U32) || !has_term && has_size(Modifier::B64);
-        let is_sized = has_size(Modifier::U32) || has_size(Modifier::B64);
-        let has_term =
-            has_term && (address.uniform.is_some() || !is_sized || self.instr.op() == Op::Ldgmc);
         let is_alone = !has_term && address.offset == 0;
         let mut separator = "";
         f.write_char('[')?;
-        if layout.base.is_some() && (address.base.is_some() || is_marked || is_alone) {
+        if layout.base.is_some() && (address.base.is_some() || layout.is_marked(word) || is_alone) {
             write!(f, "{}", register(RegFile::General, address.base))?;
             suffix.map_or(Ok(()), |meaning| self.modifiers(meaning, f))?;
             separator = "+";
@@ -249,24 +198,75 @@ impl Text {
     }
 }
 
+/// What the assembler must know about the text too.
 impl Instr {
+    /// nvdisasm names the IMADs that only move, add or shift.
+    pub(super) fn alias(&self) -> &'static str {
+        if self.op() != Op::Imad || self.unit() != Unit::IntMultiply || self.has(Modifier::X) {
+            return "";
+        }
+        let values: arrayvec::ArrayVec<_, 3> =
+            self.operands().skip(1).take(3).map(|operand| operand.value).collect();
+        const ZERO: Value = Value::Register(RegFile::General, None);
+        match values[..] {
+            _ if UNIFORM_BIT.get(self.word()) != 0 => "",
+            [ZERO, _, _] | [_, ZERO | Value::Immediate(0), _] | [_, Value::Immediate(1), ZERO] => {
+                ".MOV"
+            }
+            [_, Value::Immediate(1), _] => ".IADD",
+            [_, Value::Immediate(factor), ZERO]
+                if factor.is_power_of_two() && factor != 1 << 16 =>
+            {
+                ".SHL"
+            }
+            _ => "",
+        }
+    }
+
+    pub(super) fn is_shown(&self, slot: &Slot) -> bool {
+        let operand = self.operand(slot);
+        let holds = |default: u64| match operand.value {
+            Value::Register(_, reg) => {
+                operand.width == 0 || default == 0 && reg.is_none() && !operand.inverted
+            }
+            Value::Immediate(number) => number == default,
+            Value::Displacement(bytes) => bytes == 0,
+            Value::Barriers(barriers) => barriers.is_empty(),
+            _ => false,
+        };
+        match (slot.shown, slot.kind) {
+            (_, Kind::Keyword(choice)) => {
+                matches!(choice.meaning(self.word()), Meaning::Shown(_))
+            }
+            (Shown::Always, _) => true,
+            (Shown::Unless(default), _) => !holds(default),
+            (Shown::IfUsed, _) => operand.width > 0,
+        }
+    }
+
+    /// Whether `URZ` goes unprinted as a term of the address.
+    pub(super) fn omits_zero_term(&self, layout: &AddressLayout) -> bool {
+        let has_size = |size| layout.has_suffix(self.word(), size);
+        (has_size(Modifier::U32) || has_size(Modifier::B64)) && self.op() != Op::Ldgmc
+    }
+
     /// A conversion names its source's type last.
     fn last_type_among(&self, types: &[Modifier]) -> Option<Modifier> {
         self.modifiers().filter(|modifier| types.contains(modifier)).last()
     }
 
-    fn has_bfloat_sources(&self) -> bool {
+    pub(super) fn has_bfloat_sources(&self) -> bool {
         use Modifier::{Bf16, Bf16V2, F16};
         matches!(self.last_type_among(&[F16, Bf16, Bf16V2]), Some(Bf16 | Bf16V2))
     }
 
-    fn adds_one_half(&self) -> bool {
+    pub(super) fn adds_one_half(&self) -> bool {
         self.op() == Op::Hadd2
             && self.has(Modifier::F32)
             && self.encoding.generation >= Generation::Sm86
     }
 
-    fn has_unsigned_source(&self) -> bool {
+    pub(super) fn has_unsigned_source(&self) -> bool {
         use Modifier::{U8, U16, U32, U64};
         matches!(self.op(), Op::I2f | Op::I2fp | Op::Ui2f | Op::Ui2fp)
             && self.last_type_among(&[U8, U16, U32, U64]).is_some()
@@ -274,10 +274,9 @@ impl Instr {
 }
 
 fn register(file: RegFile, reg: Option<Reg>) -> impl fmt::Display {
-    fmt::from_fn(move |f| match (reg, file) {
-        (Some(reg), _) => write!(f, "{reg}"),
-        (None, RegFile::Predicate | RegFile::UniformPredicate) => write!(f, "{}T", file.prefix()),
-        (None, _) => write!(f, "{}Z", file.prefix()),
+    fmt::from_fn(move |f| match reg {
+        Some(reg) => write!(f, "{reg}"),
+        None => write!(f, "{}{}", file.prefix(), file.zero_letter()),
     })
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::table::layout::OPCODE;
+
 /// `width` bits from bit `low`, counted in the little-endian word. At most 64 wide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
@@ -32,11 +34,7 @@ pub struct Word(pub u128);
 
 impl Word {
     pub const BYTES: usize = 16;
-    /// The operation and its operand form.
-    pub const OPCODE: Field = Field::bits(0, 11);
-    pub const OPCODES: usize = 1 << Self::OPCODE.width;
-    /// The guard predicate's number and, in the top bit, its negation.
-    pub const GUARD: Field = Field::bits(12, 15);
+    pub const OPCODES: usize = 1 << OPCODE.width;
 
     /// The whole words of a code section.
     pub fn all_in(
@@ -56,25 +54,25 @@ impl Word {
     }
 
     #[inline]
-    pub const fn get(self, field: Field) -> u64 {
+    pub(super) const fn get(self, field: Field) -> u64 {
         (self.0 >> field.low) as u64 & (u64::MAX >> (64 - field.width))
     }
 
     #[inline]
-    pub const fn get_signed(self, field: Field) -> i64 {
+    pub(super) const fn get_signed(self, field: Field) -> i64 {
         let spare = 64 - field.width;
         (self.get(field) << spare) as i64 >> spare
     }
 
     #[inline]
-    pub const fn is_set(self, field: Field) -> bool {
+    pub(super) const fn is_set(self, field: Field) -> bool {
         self.get(field) != 0
     }
 
     /// The caller checks that the value fits.
     #[inline]
     #[must_use]
-    pub const fn with(self, field: Field, value: u64) -> Self {
+    pub(super) const fn with(self, field: Field, value: u64) -> Self {
         debug_assert!((value as u128) >> field.width == 0);
         Self(self.0 & !field.mask() | (value as u128) << field.low & field.mask())
     }

@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 
 use super::graph::Magnitude;
 use super::operation::{Kind, Operation};
-use super::signature::{Label, Pattern, Role, Signatures, Step, StepId};
+use super::signature::{Evidence, InputPattern, Label, SignatureStep, Signatures, StepId};
 
 /// A node as far as the signatures can tell it from others.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct NodeShape {
     pub operation: Operation,
     pub inputs: [Seen; 3],
     /// Whether it is computed from constants alone.
@@ -43,7 +43,7 @@ pub struct StateId(u32);
 
 /// All that a node of one shape could be.
 pub struct State {
-    pub shape: Shape,
+    pub shape: NodeShape,
     pub steps: SetId,
     /// By step.
     fits: Box<[Fit]>,
@@ -75,7 +75,7 @@ pub struct Automaton<'a> {
     set_ids: FxHashMap<Rc<[StepId]>, SetId>,
     unions: FxHashMap<(SetId, SetId), SetId>,
     states: Vec<State>,
-    state_ids: FxHashMap<Shape, StateId>,
+    state_ids: FxHashMap<NodeShape, StateId>,
 }
 
 impl<'a> Automaton<'a> {
@@ -106,20 +106,20 @@ impl<'a> Automaton<'a> {
     }
 
     #[inline]
-    pub fn state_of(&mut self, shape: Shape) -> StateId {
+    pub fn state_of(&mut self, shape: NodeShape) -> StateId {
         self.state_ids.get(&shape).copied().unwrap_or_else(|| self.learn_shape(shape))
     }
 
     /// All constants that no signature has are alike, so their shapes share a state.
     #[cold]
-    fn learn_shape(&mut self, shape: Shape) -> StateId {
+    fn learn_shape(&mut self, shape: NodeShape) -> StateId {
         let inputs = shape.inputs.map(|input| match input {
             Seen::Constant(constant) if !self.signatures.has(constant) => {
                 Seen::Constant(Magnitude::OTHER)
             }
             _ => input,
         });
-        let general = Shape { inputs, ..shape };
+        let general = NodeShape { inputs, ..shape };
         let state =
             self.state_ids.get(&general).copied().unwrap_or_else(|| self.add_state(general));
         self.state_ids.extend([(general, state), (shape, state)]);
@@ -150,7 +150,7 @@ impl<'a> Automaton<'a> {
         })
     }
 
-    fn add_state(&mut self, shape: Shape) -> StateId {
+    fn add_state(&mut self, shape: NodeShape) -> StateId {
         let signatures = self.signatures;
         let mut fits: Vec<_> =
             self.candidates(shape).filter_map(|step| self.fit(shape, step)).collect();
@@ -158,8 +158,10 @@ impl<'a> Automaton<'a> {
         fits.dedup_by_key(|fit| fit.step);
         // A node that is one step of a function as it stands is not another with a constant folded in.
         let plain = fits.iter().filter(|fit| !fit.is_folded).map(|fit| signatures.step(fit.step));
-        let settled: Vec<_> =
-            plain.filter(|step| step.role == Role::Conclusive).map(|step| step.label).collect();
+        let settled: Vec<_> = plain
+            .filter(|step| step.evidence == Evidence::Conclusive)
+            .map(|step| step.label)
+            .collect();
         fits.retain(|fit| !fit.is_folded || !settled.contains(&signatures.step(fit.step).label));
 
         let labelled = fits.iter().map(|&fit| (signatures.step(fit.step), fit));
@@ -173,7 +175,10 @@ impl<'a> Automaton<'a> {
         StateId(self.states.len() as u32 - 1)
     }
 
-    fn candidates(&self, Shape { operation, inputs, .. }: Shape) -> impl Iterator<Item = StepId> {
+    fn candidates(
+        &self,
+        NodeShape { operation, inputs, .. }: NodeShape,
+    ) -> impl Iterator<Item = StepId> {
         let signatures = self.signatures;
         let starts = inputs.into_iter().filter_map(move |input| match input {
             Seen::Constant(constant) => Some(signatures.starts(operation, Some(constant))),
@@ -187,7 +192,7 @@ impl<'a> Automaton<'a> {
 
     /// The steps `x + constant` that the node is too, if its product is the user's `x`. It then
     /// leads into the sequence as the step would, but stays the user's.
-    fn contracted_additions(&self, shape: Shape) -> impl Iterator<Item = StepId> {
+    fn contracted_additions(&self, shape: NodeShape) -> impl Iterator<Item = StepId> {
         let additions = match shape.inputs[2] {
             Seen::Constant(addend) => {
                 self.signatures.starts(shape.operation.with(Kind::Add), Some(addend))
@@ -197,7 +202,7 @@ impl<'a> Automaton<'a> {
         additions
             .iter()
             .copied()
-            .filter(|&step| self.signatures.step(step).inputs[1] == Pattern::Any)
+            .filter(|&step| self.signatures.step(step).inputs[1] == InputPattern::Any)
     }
 
     fn steps_of(&self, input: Seen) -> &[StepId] {
@@ -207,16 +212,16 @@ impl<'a> Automaton<'a> {
         }
     }
 
-    fn fit(&self, shape: Shape, id: StepId) -> Option<Fit> {
+    fn fit(&self, shape: NodeShape, id: StepId) -> Option<Fit> {
         let step = self.signatures.step(id);
-        let is_anchor = step.role == Role::Anchor;
+        let is_anchor = step.evidence == Evidence::Anchor;
         let fits = self.alignments(shape, id).filter(|&(_, is_exact)| is_exact || is_anchor);
         fits.map(|(fit, _)| fit).max_by_key(|fit| fit.agreeing)
     }
 
     /// The ways in which the shape has the step's operation and constants, each with whether all
     /// else agrees too.
-    pub fn alignments(&self, shape: Shape, id: StepId) -> impl Iterator<Item = (Fit, bool)> {
+    pub fn alignments(&self, shape: NodeShape, id: StepId) -> impl Iterator<Item = (Fit, bool)> {
         let step = self.signatures.step(id);
         let align = move |is_swapped| {
             let (mut agreeing, mut is_exact) = (0, true);
@@ -225,22 +230,22 @@ impl<'a> Automaton<'a> {
                 swapped_if(is_swapped, shape.inputs).into_iter().zip(&step.inputs)
             {
                 match (pattern, input) {
-                    (Pattern::Any, _) | (Pattern::Folded, Seen::Constant(_)) => {}
-                    (Pattern::Constant(own), Seen::Constant(seen)) if *own == seen => {}
-                    (Pattern::Constant(_) | Pattern::Folded, _) => return None,
-                    (Pattern::Bits, Seen::Constant(_)) if shape.is_constant => {}
+                    (InputPattern::Any, _) | (InputPattern::Folded, Seen::Constant(_)) => {}
+                    (InputPattern::Constant(own), Seen::Constant(seen)) if *own == seen => {}
+                    (InputPattern::Constant(_) | InputPattern::Folded, _) => return None,
+                    (InputPattern::Bits, Seen::Constant(_)) if shape.is_constant => {}
                     (_, Seen::Constant(_)) if shape.is_constant => folded.push(pattern.steps()),
-                    (Pattern::Bits, _) => {
+                    (InputPattern::Bits, _) => {
                         is_exact &= matches!(input, Seen::Variable { has_bits: true, .. })
                     }
-                    (Pattern::From { steps, .. }, _) => {
+                    (InputPattern::From { steps, .. }, _) => {
                         let seen = self.steps_of(input);
                         let mut found =
                             steps.iter().filter(|step| seen.binary_search(step).is_ok()).peekable();
                         let agrees = found.peek().is_some();
                         (agreeing, is_exact) = (agreeing + u8::from(agrees), is_exact && agrees);
-                        let is_proved = |source: &Step| {
-                            source.label == step.label && source.role != Role::Tentative
+                        let is_proved = |source: &SignatureStep| {
+                            source.label == step.label && source.evidence != Evidence::Tentative
                         };
                         under_way =
                             under_way.max(found.rfind(|&&id| is_proved(self.signatures.step(id))));
@@ -264,12 +269,12 @@ impl<'a> Automaton<'a> {
 }
 
 /// A user may well have one of the library's constants, but hardly two in a row.
-fn is_conclusive(step: &Step, fit: Fit) -> bool {
+fn is_conclusive(step: &SignatureStep, fit: Fit) -> bool {
     let telling = || step.constants().filter(|constant| !constant.is_round()).count();
-    match step.role {
-        Role::Tentative => false,
-        Role::Conclusive | Role::Bypassed => true,
-        Role::Anchor => usize::from(fit.agreeing) + telling() >= 2,
+    match step.evidence {
+        Evidence::Tentative => false,
+        Evidence::Conclusive | Evidence::Bypassed => true,
+        Evidence::Anchor => usize::from(fit.agreeing) + telling() >= 2,
     }
 }
 

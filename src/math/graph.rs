@@ -1,7 +1,9 @@
 //! The floating-point arithmetic of a section, as a dataflow graph.
 
+use bitvec::prelude::{BitVec, bitvec};
+
 use super::operation::{Kind, Operation};
-use super::values::{Forks, Sources, Value};
+use super::values::{Forks, Sources, Traced};
 
 #[derive(Default)]
 pub struct Graph {
@@ -15,7 +17,7 @@ pub struct Graph {
 impl Graph {
     /// Gives the node's result.
     #[inline]
-    pub fn add(&mut self, node: Node) -> Value {
+    pub fn add(&mut self, node: Node) -> Traced {
         // Changes of sign and rescalings come and go with what the compiler knows of the argument.
         if let [Input::Variable(value), Input::Constant(constant), _]
         | [Input::Constant(constant), Input::Variable(value), _] = node.inputs
@@ -25,7 +27,7 @@ impl Graph {
             return value;
         }
         self.nodes.push(node);
-        Value::Result(NodeId(self.nodes.len() as u32 - 1))
+        Traced::Result(NodeId(self.nodes.len() as u32 - 1))
     }
 
     /// The nodes that flow into an input.
@@ -43,8 +45,8 @@ impl Graph {
         for node in &self.nodes {
             let is_constant = node.operands().iter().all(|input| match *input {
                 Input::Constant(_) => true,
-                Input::Variable(Value::Result(source)) => constant[source.index()],
-                Input::Variable(value @ Value::Either(_)) if is_any => {
+                Input::Variable(Traced::Result(source)) => constant[source.index()],
+                Input::Variable(value @ Traced::Either(_)) if is_any => {
                     let Sources { nodes, has_opaque, .. } = self.forks.sources(value);
                     !has_opaque && !nodes.is_empty() && nodes.iter().all(|n| constant[n.index()])
                 }
@@ -57,10 +59,12 @@ impl Graph {
     }
 
     /// For each node, whether a subroutine may deliver its result instead.
-    pub fn bypassed_nodes(&self) -> Vec<bool> {
-        let mut bypassed = vec![false; self.nodes.len()];
+    pub fn bypassed_nodes(&self) -> BitVec {
+        let mut bypassed = bitvec![0; self.nodes.len()];
         let values = self.forks.beside_calls.iter().map(|&value| Input::Variable(value));
-        values.flat_map(|value| self.sources(value)).for_each(|node| bypassed[node.index()] = true);
+        values
+            .flat_map(|value| self.sources(value))
+            .for_each(|node| bypassed.set(node.index(), true));
         bypassed
     }
 }
@@ -81,14 +85,14 @@ pub struct Node {
     pub may_fuse: bool,
     pub operation: Operation,
     /// Without their signs, which the compiler moves about freely. Those that the operation lacks
-    /// hold `Value::NOTHING`.
+    /// hold `Traced::NOTHING`.
     pub inputs: [Input; 3],
 }
 
 impl Node {
     /// One whose input does not matter.
     pub fn start(at: usize, operation: Operation) -> Self {
-        Self { at, may_fuse: false, operation, inputs: [Input::Variable(Value::OPAQUE); 3] }
+        Self { at, may_fuse: false, operation, inputs: [Input::Variable(Traced::OPAQUE); 3] }
     }
 
     #[cfg(test)]
@@ -108,7 +112,7 @@ impl Node {
 pub enum Input {
     Constant(Magnitude),
     /// Of a double, this is what its high word holds.
-    Variable(Value),
+    Variable(Traced),
 }
 
 /// The absolute value of a constant of either precision, as the bits of a double.

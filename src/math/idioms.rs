@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::graph::{Graph, Input, Magnitude, Node, NodeId};
 use super::operation::Kind;
 use super::signature::OF_A_CONSTANT;
-use super::values::Value;
+use super::values::Traced;
 
 /// The label for the last steps of the half-precision functions.
 pub const CORRECTION: &str = "half-precision correction";
@@ -13,8 +13,8 @@ pub const CORRECTION: &str = "half-precision correction";
 /// The functions of halves end by adding `(x == c) * error` for the few `c` that they round wrongly.
 /// ptxas pairs these up in any order. Such a product is exact, so the user's own would give the
 /// same bits fused or split.
-pub fn is_correction(factors: [Value; 2]) -> bool {
-    matches!(factors, [Value::TRUTH, Value::Constant(_)] | [Value::Constant(_), Value::TRUTH])
+pub fn is_correction(factors: [Traced; 2]) -> bool {
+    matches!(factors, [Traced::TRUTH, Traced::Constant(_)] | [Traced::Constant(_), Traced::TRUTH])
 }
 
 /// Adds to the names that the signatures gave the nodes.
@@ -45,7 +45,7 @@ fn name_constant_lengths(graph: &Graph, names: &mut [Option<&str>]) {
     for node in &graph.nodes {
         let [a, b, addend] = node.inputs;
         let is_square = node.operation.commutes() && a == b && matches!(a, Input::Constant(_));
-        let adds_squares = matches!(addend, Input::Constant(_) | Input::Variable(Value::NOTHING))
+        let adds_squares = matches!(addend, Input::Constant(_) | Input::Variable(Traced::NOTHING))
             || is_square && graph.sources(addend).any(|source| is_sum[source.index()]);
         is_sum.push(is_square && adds_squares);
     }
@@ -84,7 +84,7 @@ fn name_constant_remainders(graph: &Graph, names: &mut [Option<&str>]) {
 }
 
 fn adds_scaled_square(graph: &Graph, node: &Node) -> bool {
-    let [a @ Input::Variable(Value::Result(scaled)), b, _] = node.inputs else { return false };
+    let [a @ Input::Variable(Traced::Result(scaled)), b, _] = node.inputs else { return false };
     let scaled = &graph.nodes[scaled.index()];
     let mut factors = scaled.operands().iter().flat_map(|&factor| graph.sources(factor));
     a == b
@@ -102,9 +102,9 @@ fn corrects_quotient(graph: &Graph, node: &Node) -> Option<NodeId> {
         | [Input::Constant(factor), Input::Variable(value), _] => Some((value, factor)),
         _ => None,
     };
-    let (Value::Result(id), r) = scaling(node, Kind::Fma)? else { return None };
+    let (Traced::Result(id), r) = scaling(node, Kind::Fma)? else { return None };
     let residual = &graph.nodes[id.index()];
-    let (q @ Value::Result(quotient), c) = scaling(residual, Kind::Fma)? else { return None };
+    let (q @ Traced::Result(quotient), c) = scaling(residual, Kind::Fma)? else { return None };
     let (x, factor) = scaling(&graph.nodes[quotient.index()], Kind::Multiply)?;
     let is_reciprocal = (r.value() * c.value() - 1.0).abs() < 2.0 * f64::from(f32::EPSILON);
     let is_wired = [node.inputs[2], residual.inputs[2]] == [q, x].map(Input::Variable);

@@ -6,11 +6,11 @@
 
 use arrayvec::ArrayVec;
 
-use super::automaton::{Automaton, Fit, Seen, SetId, Shape, StateId, swapped_if};
+use super::automaton::{Automaton, Fit, NodeShape, Seen, SetId, StateId, swapped_if};
 use super::graph::{Graph, Input, NodeId};
 use super::operation::Kind;
-use super::signature::{Label, Pattern, Role, StepId};
-use super::values::Value;
+use super::signature::{Evidence, InputPattern, Label, StepId};
+use super::values::Traced;
 
 /// For each node, the sequence that it is part of.
 pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
@@ -20,7 +20,11 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
     for (node, is_constant) in graph.nodes.iter().zip(graph.constant_nodes()) {
         let mut see = |input: usize| see(node.inputs[input], graph, &states, &mut forks, automaton);
         let inputs = [see(0), see(1), see(2)];
-        states.push(automaton.state_of(Shape { operation: node.operation, inputs, is_constant }));
+        states.push(automaton.state_of(NodeShape {
+            operation: node.operation,
+            inputs,
+            is_constant,
+        }));
     }
 
     let mut confirmation = Confirmation {
@@ -39,7 +43,8 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
         for &(label, fit) in
             conclusive.filter(|&&(label, _)| Some(label) >= known || label == Label::OF_A_CONSTANT)
         {
-            if bypassed[index] || automaton.signatures.step(fit.step).role != Role::Bypassed {
+            if bypassed[index] || automaton.signatures.step(fit.step).evidence != Evidence::Bypassed
+            {
                 confirmation.confirm(NodeId(index as u32), fit, label);
             }
         }
@@ -59,10 +64,10 @@ fn see(
     let plain = |steps, has_bits| Seen::Variable { steps, has_bits };
     match input {
         Input::Constant(constant) => Seen::Constant(constant),
-        Input::Variable(Value::Result(node)) => {
+        Input::Variable(Traced::Result(node)) => {
             plain(automaton.state(states[node.index()]).steps, false)
         }
-        Input::Variable(value @ Value::Either(fork)) => {
+        Input::Variable(value @ Traced::Either(fork)) => {
             *forks[fork.index()].get_or_insert_with(|| {
                 let sources = graph.forks.sources(value);
                 let steps = sources.nodes.iter().fold(SetId::EMPTY, |all, node| {
@@ -71,7 +76,7 @@ fn see(
                 plain(steps, sources.has_bits)
             })
         }
-        Input::Variable(value) => plain(SetId::EMPTY, value == Value::BITS),
+        Input::Variable(value) => plain(SetId::EMPTY, value == Traced::BITS),
     }
 }
 
@@ -91,7 +96,7 @@ impl Confirmation<'_> {
         while let Some((node, fit)) = self.work.pop() {
             // No function of constants starts with a product of two variables.
             let factors = &self.graph.nodes[node.index()].inputs[..2];
-            if label == Label::OF_A_CONSTANT && factors == [Input::Variable(Value::OPAQUE); 2] {
+            if label == Label::OF_A_CONSTANT && factors == [Input::Variable(Traced::OPAQUE); 2] {
                 continue;
             }
             let known = &mut self.labels[node.index()];
@@ -102,14 +107,14 @@ impl Confirmation<'_> {
             {
                 match (input, pattern) {
                     (
-                        Input::Variable(Value::Result(source)),
-                        &Pattern::From { ref steps, is_open },
+                        Input::Variable(Traced::Result(source)),
+                        &InputPattern::From { ref steps, is_open },
                     ) => {
                         self.follow(&[source], is_open.then_some(source), steps, is_open);
                     }
                     (
-                        Input::Variable(value @ Value::Either(_)),
-                        &Pattern::From { ref steps, is_open },
+                        Input::Variable(value @ Traced::Either(_)),
+                        &InputPattern::From { ref steps, is_open },
                     ) => {
                         let sources = self.graph.forks.sources(value);
                         // Where the argument should flow in too, and only results do, it is the first.

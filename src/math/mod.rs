@@ -25,7 +25,7 @@ mod values;
 use std::cell::RefCell;
 
 use crate::cubin::{Code, Cubin, SectionId};
-use crate::isa::{Offset, Op, OpFilter, Target};
+use crate::isa::{Offset, Target};
 use automaton::Automaton;
 use graph::Graph;
 use operation::Kind;
@@ -55,26 +55,19 @@ impl Sequences {
 pub struct Recogniser<'a> {
     cubin: &'a Cubin<'a>,
     target: &'static Target,
-    telling: OpFilter,
     literal_banks: Vec<Option<SectionId>>,
 }
 
 impl<'a> Recogniser<'a> {
     pub fn new(cubin: &'a Cubin<'a>, target: &'static Target) -> Self {
-        let telling = OpFilter::new(|word| {
-            Op::peek(word, target).is_some_and(|op| section::TELLING.contains(&op))
-        });
-        Self { cubin, target, telling, literal_banks: section::literal_banks(cubin) }
+        Self { cubin, target, literal_banks: section::literal_banks(cubin) }
     }
 
     /// `sites` must ascend.
     pub fn sequences(&self, code: &Code, sites: impl Iterator<Item = Offset>) -> Sequences {
         let (section, signatures) = (self.section(code), Signatures::built_in(Language::Sass));
-        let graph = if section.may_hold(signatures, &self.telling) {
-            trace::trace(&section)
-        } else {
-            Graph::default()
-        };
+        let graph =
+            if section.may_hold(signatures) { trace::trace(&section) } else { Graph::default() };
         let mut inlined = recognise(&graph, Language::Sass).into_iter().peekable();
         let sequence = |site: Offset| {
             while inlined.next_if(|&(at, _)| at < site.bytes() as usize).is_some() {}

@@ -2,11 +2,7 @@
 
 use std::fmt;
 
-use crate::isa::{Decoded, Field, Instr, Modifier, Op, Role};
-
-/// Every addition, multiplication and FMA has these in the same place, where they are quick to read.
-const ROUNDING: Field = Field::bits(78, 79);
-const SATURATE: Field = Field::bit(77);
+use crate::isa::{Decoded, Instr, Modifier, Op, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -75,8 +71,8 @@ impl Operation {
         Some(Self::new(
             kind,
             is_double,
-            instr.word().is_set(ROUNDING),
-            instr.word().is_set(SATURATE),
+            instr.word().has_directed_rounding(),
+            instr.word().saturates(),
         ))
     }
 

@@ -5,7 +5,7 @@
 
 use super::graph::{Graph, Input, Magnitude, Node, NodeId};
 use super::operation::Kind;
-use super::values::Value;
+use super::values::Traced;
 
 /// 2^-52 and 2^-104.
 const UNPACKING: [Magnitude; 2] = [Magnitude(0x3cb0 << 48), Magnitude(0x3970 << 48)];
@@ -54,7 +54,7 @@ fn direct_neighbours(graph: &Graph) -> Vec<Vec<usize>> {
     let mut neighbours = vec![Vec::new(); graph.nodes.len()];
     for (index, node) in graph.nodes.iter().enumerate() {
         for input in node.inputs {
-            if let Input::Variable(Value::Result(source)) = input {
+            if let Input::Variable(Traced::Result(source)) = input {
                 neighbours[index].push(source.index());
                 neighbours[source.index()].push(index);
             }

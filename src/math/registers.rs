@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::values::{Condition, Forks, Value};
+use super::values::{Condition, Forks, Traced};
 use crate::isa::{Guard, Offset, Reg, RegFile, RegSet};
 
 /// Bounds the memory that a section with very many open branches takes.
@@ -12,16 +12,16 @@ const UNWRITTEN: u16 = u16::MAX;
 pub struct Registers {
     pub forks: Forks,
     /// Only of the registers written so far, which keeps the copy at each branch small.
-    values: Vec<Value>,
+    values: Vec<Traced>,
     /// Each register's place in `values`.
     slots: [u16; Reg::COUNT],
     last_writes: [Offset; Reg::COUNT],
     data_registers: RegSet,
     /// The values with which forward branches arrive at their targets.
-    open_branches: BTreeMap<Offset, Vec<Value>>,
+    open_branches: BTreeMap<Offset, Vec<Traced>>,
     next_target: Option<Offset>,
     /// Lists of values that are no longer needed.
-    spare: Vec<Vec<Value>>,
+    spare: Vec<Vec<Traced>>,
     at: Offset,
     condition: Option<Condition>,
 }
@@ -43,7 +43,7 @@ impl Registers {
     }
 
     pub fn enter_routine(&mut self) {
-        self.values.fill(Value::OPAQUE);
+        self.values.fill(Traced::OPAQUE);
         self.open_branches.clear();
         self.next_target = None;
     }
@@ -55,7 +55,7 @@ impl Registers {
         if self.next_target.is_some_and(|target| target <= at)
             && let Some((_, mut arriving)) = self.open_branches.pop_first()
         {
-            arriving.resize(self.values.len(), Value::OPAQUE);
+            arriving.resize(self.values.len(), Traced::OPAQUE);
             if falls_in {
                 self.forks.join_all(&mut arriving, &self.values);
             }
@@ -76,7 +76,7 @@ impl Registers {
 
     pub fn branch_forwards(&mut self, target: Offset) {
         if let Some(arriving) = self.open_branches.get_mut(&target) {
-            arriving.resize(self.values.len(), Value::OPAQUE);
+            arriving.resize(self.values.len(), Traced::OPAQUE);
             self.forks.join_all(arriving, &self.values);
         } else if self.open_branches.len() < MAX_OPEN_BRANCHES {
             let mut copy =
@@ -99,14 +99,14 @@ impl Registers {
     }
 
     #[inline(always)]
-    pub fn read(&self, reg: Reg) -> Value {
+    pub fn read(&self, reg: Reg) -> Traced {
         let value = self.values.get(usize::from(self.slots[reg.index()])).copied();
-        let value = value.unwrap_or(Value::OPAQUE);
+        let value = value.unwrap_or(Traced::OPAQUE);
         self.condition.map_or(value, |condition| self.forks.under(condition, value))
     }
 
     #[inline(always)]
-    pub fn write(&mut self, reg: Reg, value: Value) {
+    pub fn write(&mut self, reg: Reg, value: Traced) {
         self.last_writes[reg.index()] = self.at;
         match self.values.get_mut(usize::from(self.slots[reg.index()])) {
             Some(held) if self.condition.is_none() => *held = value,
@@ -115,10 +115,10 @@ impl Registers {
         }
     }
 
-    fn write_first_or_guarded(&mut self, reg: Reg, value: Value) {
+    fn write_first_or_guarded(&mut self, reg: Reg, value: Traced) {
         if self.slots[reg.index()] == UNWRITTEN {
             self.slots[reg.index()] = self.values.len() as u16;
-            self.values.push(Value::OPAQUE);
+            self.values.push(Traced::OPAQUE);
         }
         let held = &mut self.values[usize::from(self.slots[reg.index()])];
         *held =

@@ -1,19 +1,26 @@
 //! A code section with what tracing needs from the rest of its cubin.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::signature::Signatures;
 use super::subroutines::{Routine, routines};
 use crate::cubin::{self, Code, Cubin, SectionId, SectionKind};
-use crate::isa::{Bank, Constant, Field, Instr, Modifier, Offset, Op, OpFilter, Program, Target};
+use crate::isa::{
+    Bank, Constant, Generation, Instr, Modifier, Offset, Op, OpFilter, Program, Target,
+};
 
 /// The constant bank in which the compiler keeps literals.
 const LITERAL_BANK: u8 = 2;
-pub const IMMEDIATE: Field = Field::bits(32, 63);
 
 /// What [`Section::may_hold`] looks for.
-pub const TELLING: [Op; 7] =
-    [Op::Mufu, Op::Fchk, Op::Frnd, Op::Ufrnd, Op::Hset2, Op::Hsetp2, Op::I2f];
+const TELLING: [Op; 7] = [Op::Mufu, Op::Fchk, Op::Frnd, Op::Ufrnd, Op::Hset2, Op::Hsetp2, Op::I2f];
+
+fn telling(target: &Target) -> &'static OpFilter {
+    static ALL: [OnceLock<Box<OpFilter>>; Generation::COUNT] = [const { OnceLock::new() }; _];
+    let is_telling = |word| Op::peek(word, target).is_some_and(|op| TELLING.contains(&op));
+    ALL[target.generation as usize].get_or_init(|| Box::new(OpFilter::new(is_telling)))
+}
 
 /// For each code section, the bank with its literals.
 pub fn literal_banks(cubin: &Cubin) -> Vec<Option<SectionId>> {
@@ -56,10 +63,11 @@ impl<'a> Section<'a> {
 
     /// A quick test that spares most sections the tracing: every inlined sequence has a MUFU, an
     /// FCHK, an FRND, a comparison of halves or one of the library's own constants.
-    pub fn may_hold(&self, signatures: &Signatures, telling: &OpFilter) -> bool {
+    pub fn may_hold(&self, signatures: &Signatures) -> bool {
+        let telling = telling(self.target);
         let (mut approximations, mut integer_divisions) = (0, 0);
         for word in self.code.words() {
-            if signatures.has_constant_word(word.get(IMMEDIATE) as u32) {
+            if signatures.has_constant_word(word.immediate()) {
                 return true;
             }
             if !telling.passes(word) {

@@ -37,18 +37,18 @@ impl Label {
 
 /// One operation of a sequence.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Step {
+pub struct SignatureStep {
     pub operation: Operation,
-    pub inputs: [Pattern; 3],
+    pub inputs: [InputPattern; 3],
     pub label: Label,
-    pub role: Role,
+    pub evidence: Evidence,
     /// Whether it, or a step that leads to it, has an uncommon operation or a constant that is not
     /// round. A bare `x * x + 1` has not.
     pub is_distinctive: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Evidence {
     /// Could be the user's own code, until a later step shows otherwise.
     Tentative,
     /// With the steps that lead to it, this can only be the library.
@@ -61,7 +61,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Pattern {
+pub enum InputPattern {
     Constant(Magnitude),
     /// Any constant: one that the compiler worked out from a constant argument.
     Folded,
@@ -76,7 +76,7 @@ pub enum Pattern {
     },
 }
 
-impl Pattern {
+impl InputPattern {
     pub fn steps(&self) -> &[StepId] {
         match self {
             Self::From { steps, .. } => steps,
@@ -96,7 +96,7 @@ struct LinkId(u32);
 
 pub struct Signatures {
     names: Vec<String>,
-    steps: Vec<Step>,
+    steps: Vec<SignatureStep>,
     /// The steps that need no earlier one, by their operation and their most telling constant.
     starts: FxHashMap<(Operation, Option<Magnitude>), Vec<StepId>>,
     /// The others are filed under the steps of their inputs, in a chain of links for each.
@@ -119,7 +119,7 @@ impl Signatures {
         }
     }
 
-    pub fn new(names: Vec<String>, steps: Vec<Step>) -> Self {
+    pub fn new(names: Vec<String>, steps: Vec<SignatureStep>) -> Self {
         let mut starts = FxHashMap::<_, Vec<_>>::default();
         let (mut first_links, mut links) = (vec![None; steps.len()], Vec::new());
         let mut constant_words = FxHashSet::from_iter([super::quad::TELLING_WORD]);
@@ -127,7 +127,8 @@ impl Signatures {
             let constant = step
                 .constants()
                 .min_by_key(|constant| (constant.is_round(), constant.0.trailing_zeros()));
-            let mut sources = step.sources().filter(|_| step.role != Role::Anchor).peekable();
+            let mut sources =
+                step.sources().filter(|_| step.evidence != Evidence::Anchor).peekable();
             if sources.peek().is_none() {
                 starts.entry((step.operation, constant)).or_default().push(id);
             }
@@ -136,14 +137,14 @@ impl Signatures {
                 links.push((id, first_links[usize::from(source.0)].replace(link)));
             }
             if let Some(constant) =
-                constant.filter(|c| step.role == Role::Anchor && c.value().is_finite())
+                constant.filter(|c| step.evidence == Evidence::Anchor && c.value().is_finite())
             {
                 let (single, high) =
                     ((constant.value() as f32).to_bits(), (constant.0 >> 32) as u32);
                 constant_words.insert(if step.operation.is_double() { high } else { single });
             }
         }
-        let constants = steps.iter().flat_map(Step::constants).collect();
+        let constants = steps.iter().flat_map(SignatureStep::constants).collect();
         Self { names, steps, starts, first_links, links, constants, constant_words }
     }
 
@@ -151,7 +152,7 @@ impl Signatures {
         &self.names[usize::from(label.0)]
     }
 
-    pub fn step(&self, id: StepId) -> &Step {
+    pub fn step(&self, id: StepId) -> &SignatureStep {
         &self.steps[usize::from(id.0)]
     }
 
@@ -190,10 +191,16 @@ impl Signatures {
     }
 }
 
-impl Step {
+impl SignatureStep {
     /// `earlier` holds the steps that lead to it.
-    pub fn new(operation: Operation, inputs: [Pattern; 3], label: Label, earlier: &[Self]) -> Self {
-        let step = Self { operation, inputs, label, role: Role::Tentative, is_distinctive: false };
+    pub fn new(
+        operation: Operation,
+        inputs: [InputPattern; 3],
+        label: Label,
+        earlier: &[Self],
+    ) -> Self {
+        let step =
+            Self { operation, inputs, label, evidence: Evidence::Tentative, is_distinctive: false };
         let is_distinctive = operation.is_uncommon()
             || step.has_constant_factors()
             || step.constants().any(|constant| !constant.is_round())
@@ -205,16 +212,18 @@ impl Step {
     }
 
     pub fn sources(&self) -> impl Iterator<Item = StepId> {
-        self.inputs.iter().flat_map(Pattern::steps).copied()
+        self.inputs.iter().flat_map(InputPattern::steps).copied()
     }
 
     pub fn has_constant_factors(&self) -> bool {
-        self.inputs[..2].iter().all(|input| matches!(input, Pattern::Constant(_) | Pattern::Folded))
+        self.inputs[..2]
+            .iter()
+            .all(|input| matches!(input, InputPattern::Constant(_) | InputPattern::Folded))
     }
 
     pub fn constants(&self) -> impl Iterator<Item = Magnitude> {
         self.inputs.iter().filter_map(|input| match input {
-            Pattern::Constant(constant) => Some(*constant),
+            InputPattern::Constant(constant) => Some(*constant),
             _ => None,
         })
     }

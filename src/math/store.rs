@@ -2,7 +2,9 @@
 
 use super::graph::Magnitude;
 use super::operation::Operation;
-use super::signature::{Label, OF_A_CONSTANT, Pattern, Role, Signatures, Step, StepId};
+use super::signature::{
+    Evidence, InputPattern, Label, OF_A_CONSTANT, SignatureStep, Signatures, StepId,
+};
 
 #[cfg(test)]
 const LEGEND: &str = "\
@@ -15,8 +17,12 @@ const LEGEND: &str = "\
 #         @3,7+  the same, where other values flow in too
 ";
 
-const ROLES: [(Role, &str); 4] =
-    [(Role::Tentative, "."), (Role::Conclusive, "!"), (Role::Bypassed, "?"), (Role::Anchor, "*")];
+const ROLES: [(Evidence, &str); 4] = [
+    (Evidence::Tentative, "."),
+    (Evidence::Conclusive, "!"),
+    (Evidence::Bypassed, "?"),
+    (Evidence::Anchor, "*"),
+];
 
 /// Panics on a damaged file, which is part of the program and no input.
 pub fn parse(text: &str) -> Signatures {
@@ -30,55 +36,61 @@ pub fn parse(text: &str) -> Signatures {
     Signatures::new(names, steps)
 }
 
-fn parse_step(line: &str, label: Label, earlier: &[Step]) -> Option<Step> {
+fn parse_step(line: &str, label: Label, earlier: &[SignatureStep]) -> Option<SignatureStep> {
     let mut words = line.split_ascii_whitespace();
-    let (number, role, operation) = (words.next()?, words.next()?, words.next()?);
-    let (role, _) = ROLES.into_iter().find(|&(_, mark)| mark == role)?;
+    let (number, evidence, operation) = (words.next()?, words.next()?, words.next()?);
+    let (evidence, _) = ROLES.into_iter().find(|&(_, mark)| mark == evidence)?;
     let operation = Operation::named(operation)?;
-    let mut inputs = [Pattern::Any, Pattern::Any, Pattern::Any];
+    let mut inputs = [InputPattern::Any, InputPattern::Any, InputPattern::Any];
     for (input, word) in inputs.iter_mut().zip(words) {
         *input = parse_pattern(word, operation)?;
     }
-    (number.parse() == Ok(earlier.len()))
-        .then(|| Step { role, ..Step::new(operation, inputs, label, earlier) })
+    (number.parse() == Ok(earlier.len())).then(|| SignatureStep {
+        evidence,
+        ..SignatureStep::new(operation, inputs, label, earlier)
+    })
 }
 
-fn parse_pattern(word: &str, operation: Operation) -> Option<Pattern> {
+fn parse_pattern(word: &str, operation: Operation) -> Option<InputPattern> {
     Some(match word {
-        "_" => Pattern::Any,
-        "bits" => Pattern::Bits,
-        "folded" => Pattern::Folded,
+        "_" => InputPattern::Any,
+        "bits" => InputPattern::Bits,
+        "folded" => InputPattern::Folded,
         _ if let Some(list) = word.strip_prefix('@') => {
             let numbers = list.strip_suffix('+').unwrap_or(list).split(',');
             let steps = numbers.map(|number| number.parse().ok().map(StepId));
-            Pattern::From { steps: steps.collect::<Option<_>>()?, is_open: list.ends_with('+') }
+            InputPattern::From {
+                steps: steps.collect::<Option<_>>()?,
+                is_open: list.ends_with('+'),
+            }
         }
-        _ if operation.is_double() => Pattern::Constant(Magnitude::of(word.parse().ok()?)),
-        _ => Pattern::Constant(Magnitude::of(word.parse::<f32>().ok()?.into())),
+        _ if operation.is_double() => InputPattern::Constant(Magnitude::of(word.parse().ok()?)),
+        _ => InputPattern::Constant(Magnitude::of(word.parse::<f32>().ok()?.into())),
     })
 }
 
 #[cfg(test)]
-pub fn print(names: &[String], steps: &[Step]) -> String {
+pub fn print(names: &[String], steps: &[SignatureStep]) -> String {
     let (mut text, mut label) = (LEGEND.to_owned(), None);
     for (number, step) in steps.iter().enumerate() {
         if label.replace(step.label) != Some(step.label) {
             text += &format!("[{}]\n", names[usize::from(step.label.0)]);
         }
-        let (_, role) = ROLES.into_iter().find(|&(role, _)| role == step.role).unwrap();
+        let (_, evidence) =
+            ROLES.into_iter().find(|&(evidence, _)| evidence == step.evidence).unwrap();
         let inputs = step.inputs[..step.operation.roles().len()].iter().map(|input| match input {
-            Pattern::Any => "_".to_owned(),
-            Pattern::Bits => "bits".to_owned(),
-            Pattern::Folded => "folded".to_owned(),
-            Pattern::Constant(c) if step.operation.is_double() => format!("{:?}", c.value()),
-            Pattern::Constant(c) => format!("{:?}", c.value() as f32),
-            Pattern::From { steps, is_open } => {
+            InputPattern::Any => "_".to_owned(),
+            InputPattern::Bits => "bits".to_owned(),
+            InputPattern::Folded => "folded".to_owned(),
+            InputPattern::Constant(c) if step.operation.is_double() => format!("{:?}", c.value()),
+            InputPattern::Constant(c) => format!("{:?}", c.value() as f32),
+            InputPattern::From { steps, is_open } => {
                 let numbers: Vec<_> = steps.iter().map(|step| step.0.to_string()).collect();
                 format!("@{}{}", numbers.join(","), if *is_open { "+" } else { "" })
             }
         });
         let inputs: Vec<_> = inputs.collect();
-        text += &format!("{number} {role} {} {}\n", step.operation, inputs.join(" "));
+        text += &format!("{number} {evidence} {} {}\n", step.operation, inputs.join(" "));
     }
     text
 }

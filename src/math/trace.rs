@@ -9,11 +9,11 @@ use super::graph::{Graph, Input, Magnitude, Node};
 use super::idioms::{CORRECTION, is_correction};
 use super::operation::Operation;
 use super::registers::Registers;
-use super::section::{IMMEDIATE, Section};
+use super::section::Section;
 use super::subroutines::Routine;
-use super::values::Value;
+use super::values::Traced;
 use crate::isa::{
-    self, Decoded, Flow, Guard, Modifier, Offset, Op, Reg, RegFile, RegSet, Role, SpecialRegister,
+    Decoded, Flow, Guard, Modifier, Offset, Op, Reg, RegFile, RegSet, Role, SpecialRegister, Value,
 };
 
 /// How many of a loop's constants are checked, which keeps deeply nested loops linear.
@@ -50,7 +50,7 @@ struct Tracer<'a> {
     graph: Graph,
     registers: Registers,
     /// By offset from the stack pointer.
-    spills: FxHashMap<i32, Value>,
+    spills: FxHashMap<i32, Traced>,
     held_constants: Vec<HeldConstant>,
     at: Offset,
 }
@@ -100,7 +100,7 @@ impl Tracer<'_> {
             (Flow::AbsoluteCall | Flow::IndirectCall, _) => RegSet::range(RegFile::General, 4..8),
             _ => return,
         };
-        clobbered.iter().for_each(|reg| self.registers.write(reg, Value::RETURNED));
+        clobbered.iter().for_each(|reg| self.registers.write(reg, Traced::RETURNED));
     }
 
     /// Takes back the constants that were set before the loop, in registers that it overwrites.
@@ -111,7 +111,7 @@ impl Tracer<'_> {
                 break;
             }
             if held.written_at < head && self.registers.last_write(held.reg) >= head {
-                node.inputs[held.input] = Input::Variable(Value::OPAQUE);
+                node.inputs[held.input] = Input::Variable(Traced::OPAQUE);
             }
         }
     }
@@ -133,25 +133,25 @@ impl Tracer<'_> {
             Imad | Hfma2 if instr.register_in(Role::A).is_none() => {
                 return self.copy(instr, operand(instr, Role::C, 3));
             }
-            Fsetp | Dsetp | Isetp | Uisetp | Plop3 | Fchk => Value::OPAQUE,
+            Fsetp | Dsetp | Isetp | Uisetp | Plop3 | Fchk => Traced::OPAQUE,
             Fsel | Ufsel | Sel | Usel | Fmnmx | Ufmnmx | F2f | Uf2f | R2ur => {
-                self.mix(instr, Value::NOTHING)
+                self.mix(instr, Traced::NOTHING)
             }
-            Hset2 if instr.instr().has(Modifier::Eq) => Value::TRUTH,
+            Hset2 if instr.instr().has(Modifier::Eq) => Traced::TRUTH,
             Hadd2 if instr.instr().has(Modifier::F32) => {
                 self.graph.add(Node::start(self.at.bytes() as usize, Operation::WIDEN))
             }
-            Prmt if self.only_moves_truths(instr) => Value::TRUTH,
+            Prmt if self.only_moves_truths(instr) => Traced::TRUTH,
             Hfma2 if self.is_correction(instr) => {
                 self.graph.named.push((self.at.bytes() as usize, CORRECTION));
-                Value::OPAQUE
+                Traced::OPAQUE
             }
             Lop3 | Ulop3 if let Some(operation) = self.masking(instr) => {
                 self.graph.add(Node::start(self.at.bytes() as usize, operation))
             }
             _ if let Some(operation) = Operation::of(instr) => self.arithmetic(operation, instr),
-            _ if instr.is_pure => self.mix(instr, Value::BITS),
-            _ => Value::OPAQUE,
+            _ if instr.is_pure => self.mix(instr, Traced::BITS),
+            _ => Traced::OPAQUE,
         };
         instr.writes().iter().for_each(|reg| self.registers.write(reg, value));
     }
@@ -175,14 +175,13 @@ impl Tracer<'_> {
         }
     }
 
-    fn arithmetic(&mut self, operation: Operation, instr: Decoded) -> Value {
+    fn arithmetic(&mut self, operation: Operation, instr: Decoded) -> Traced {
         let (node, held_before) = (self.graph.nodes.len(), self.held_constants.len());
-        let mut inputs = [Input::Variable(Value::NOTHING); 3];
+        let mut inputs = [Input::Variable(Traced::NOTHING); 3];
         for (input, &role) in operation.roles().iter().enumerate() {
             let operand = operand(instr, role, 1 + input);
             inputs[input] = self.input(operation, operand);
-            if let (Input::Constant(_), isa::Value::Register(_, Some(reg))) =
-                (inputs[input], operand.0)
+            if let (Input::Constant(_), Value::Register(_, Some(reg))) = (inputs[input], operand.0)
             {
                 let written_at = self.registers.last_write(reg);
                 self.held_constants.push(HeldConstant { node, input, reg, written_at });
@@ -203,15 +202,15 @@ impl Tracer<'_> {
 
     fn only_moves_truths(&self, instr: Decoded) -> bool {
         let read = || instr.reads().operand_ends().map(|reg| self.registers.read(reg));
-        read().any(|value| value == Value::TRUTH)
-            && read().all(|value| matches!(value, Value::TRUTH | Value::Constant(_)))
+        read().any(|value| value == Traced::TRUTH)
+            && read().all(|value| matches!(value, Traced::TRUTH | Traced::Constant(_)))
     }
 
     fn masking(&self, instr: Decoded) -> Option<Operation> {
-        let immediate = Operation::masking(instr.word().get(IMMEDIATE) as u32);
+        let immediate = Operation::masking(instr.word().immediate());
         immediate.or_else(|| {
             instr.reads().operand_ends().find_map(|reg| match self.registers.read(reg) {
-                Value::Constant(word) => Operation::masking(word),
+                Traced::Constant(word) => Operation::masking(word),
                 _ => None,
             })
         })
@@ -220,74 +219,74 @@ impl Tracer<'_> {
     #[inline(always)]
     fn input(&self, operation: Operation, (operand, width): Operand) -> Input {
         let high = self.read(operand, width.saturating_sub(1));
-        let Value::Constant(high_bits) = high else { return Input::Variable(high) };
+        let Traced::Constant(high_bits) = high else { return Input::Variable(high) };
         Input::Constant(Magnitude::of(match operand {
             _ if !operation.is_double() => f32::from_bits(high_bits).into(),
-            isa::Value::Immediate(bits) => f64::from_bits(bits),
-            _ if let Value::Constant(low) = self.read(operand, 0) => {
+            Value::Immediate(bits) => f64::from_bits(bits),
+            _ if let Traced::Constant(low) = self.read(operand, 0) => {
                 f64::from_bits(u64::from(high_bits) << 32 | u64::from(low))
             }
-            _ => return Input::Variable(Value::OPAQUE),
+            _ => return Input::Variable(Traced::OPAQUE),
         }))
     }
 
     /// The result of a select, a conversion or an integer operation, which adds `own` to its sources.
     #[inline(always)]
-    fn mix(&mut self, instr: Decoded, own: Value) -> Value {
+    fn mix(&mut self, instr: Decoded, own: Traced) -> Traced {
         let mut mixed = own;
         for high in instr.reads().operand_ends() {
             match self.registers.read(high) {
-                Value::Constant(_) | Value::RETURNED => {}
-                Value::OPAQUE if own == Value::BITS || !self.registers.holds_data(high) => {}
+                Traced::Constant(_) | Traced::RETURNED => {}
+                Traced::OPAQUE if own == Traced::BITS || !self.registers.holds_data(high) => {}
                 value => mixed = self.registers.forks.join(mixed, value),
             }
         }
-        if matches!(mixed, Value::NOTHING | Value::TRUTH) { Value::OPAQUE } else { mixed }
+        if matches!(mixed, Traced::NOTHING | Traced::TRUTH) { Traced::OPAQUE } else { mixed }
     }
 
     /// One 32-bit word of an operand.
     #[inline(always)]
-    fn read(&self, operand: isa::Value, word: u8) -> Value {
+    fn read(&self, operand: Value, word: u8) -> Traced {
         match operand {
-            isa::Value::Register(_, Some(first)) => self.registers.read(first.further(word)),
+            Value::Register(_, Some(first)) => self.registers.read(first.further(word)),
             _ => self.read_other(operand, word),
         }
     }
 
-    fn read_other(&self, operand: isa::Value, word: u8) -> Value {
+    fn read_other(&self, operand: Value, word: u8) -> Traced {
         let known = match operand {
-            isa::Value::Register(_, None) | isa::Value::Special(SpecialRegister::ZERO) => {
-                Some(Value::Constant(0))
+            Value::Register(_, None) | Value::Special(SpecialRegister::ZERO) => {
+                Some(Traced::Constant(0))
             }
-            isa::Value::Immediate(bits) => {
-                Some(Value::Constant(bits.unbounded_shr(32 * u32::from(word)) as u32))
+            Value::Immediate(bits) => {
+                Some(Traced::Constant(bits.unbounded_shr(32 * u32::from(word)) as u32))
             }
-            isa::Value::Constant(constant) => {
-                self.section.literal(self.at, constant, word).map(Value::Constant)
+            Value::Constant(constant) => {
+                self.section.literal(self.at, constant, word).map(Traced::Constant)
             }
             _ => stack_slot(operand, word).and_then(|slot| self.spills.get(&slot).copied()),
         };
-        known.unwrap_or(Value::OPAQUE)
+        known.unwrap_or(Traced::OPAQUE)
     }
 }
 
 /// A value and its width.
-type Operand = (isa::Value, u8);
+type Operand = (Value, u8);
 
 /// Most are general registers, which are quicker to find by their role than by their position.
 /// One that the instruction lacks reads as zero.
 #[inline(always)]
 fn operand(instr: Decoded, role: Role, position: usize) -> Operand {
     match instr.register_in(role) {
-        Some((reg, width)) => (isa::Value::Register(RegFile::General, Some(reg)), width),
+        Some((reg, width)) => (Value::Register(RegFile::General, Some(reg)), width),
         None => instr
             .instr()
             .operand_value(position)
-            .unwrap_or((isa::Value::Register(RegFile::General, None), 1)),
+            .unwrap_or((Value::Register(RegFile::General, None), 1)),
     }
 }
 
-fn stack_slot(operand: isa::Value, word: u8) -> Option<i32> {
-    let isa::Value::Address(address) = operand else { return None };
+fn stack_slot(operand: Value, word: u8) -> Option<i32> {
+    let Value::Address(address) = operand else { return None };
     (address.base == Some(Reg::STACK_POINTER)).then(|| address.offset + 4 * i32::from(word))
 }

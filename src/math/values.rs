@@ -10,7 +10,7 @@ use crate::isa::{Offset, Reg};
 
 /// Every kind holds 32 bits, so that two values compare without a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Value {
+pub enum Traced {
     Unknown(Unknown),
     Constant(u32),
     Result(NodeId),
@@ -20,7 +20,7 @@ pub enum Value {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unknown(u32);
 
-impl Value {
+impl Traced {
     /// Undefined. It vanishes where it joins another value.
     pub const NOTHING: Self = Self::Unknown(Unknown(0));
     /// From memory, a parameter or a special register.
@@ -57,8 +57,8 @@ impl Condition {
 }
 
 struct Fork {
-    first: Value,
-    second: Value,
+    first: Traced,
+    second: Traced,
     /// When it is the first, if that is known.
     condition: Option<Condition>,
 }
@@ -82,7 +82,7 @@ impl Sources {
 pub struct Forks {
     forks: Vec<Fork>,
     /// The values that a subroutine's result has joined.
-    pub beside_calls: Vec<Value>,
+    pub beside_calls: Vec<Traced>,
 }
 
 impl Forks {
@@ -95,27 +95,27 @@ impl Forks {
     }
 
     #[inline]
-    pub fn join(&mut self, first: Value, second: Value) -> Value {
-        use Value::{Constant, Unknown};
+    pub fn join(&mut self, first: Traced, second: Traced) -> Traced {
+        use Traced::{Constant, Unknown};
         match (first, second) {
             _ if first == second => first,
-            (Value::NOTHING, other) | (other, Value::NOTHING) => other,
-            (Value::RETURNED, other) | (other, Value::RETURNED) => {
+            (Traced::NOTHING, other) | (other, Traced::NOTHING) => other,
+            (Traced::RETURNED, other) | (other, Traced::RETURNED) => {
                 self.beside_calls.push(other);
                 other
             }
             (Unknown(_) | Constant(_), Unknown(_) | Constant(_)) => {
-                if first == Value::BITS || second == Value::BITS {
-                    Value::BITS
+                if first == Traced::BITS || second == Traced::BITS {
+                    Traced::BITS
                 } else {
-                    Value::OPAQUE
+                    Traced::OPAQUE
                 }
             }
             _ => self.fork(first, second, None),
         }
     }
 
-    pub fn join_all(&mut self, values: &mut [Value], others: &[Value]) {
+    pub fn join_all(&mut self, values: &mut [Traced], others: &[Traced]) {
         for (value, &other) in values.iter_mut().zip(others) {
             if *value != other {
                 *value = self.join(*value, other);
@@ -124,19 +124,19 @@ impl Forks {
     }
 
     /// What a register that held `old` holds after a guarded write.
-    pub fn guarded(&mut self, condition: Condition, new: Value, old: Value) -> Value {
+    pub fn guarded(&mut self, condition: Condition, new: Traced, old: Traced) -> Traced {
         let old = self.under(condition.opposite(), old);
         match (new, old) {
             _ if new == old => new,
-            (Value::RETURNED, _) | (_, Value::RETURNED) => self.join(new, old),
+            (Traced::RETURNED, _) | (_, Traced::RETURNED) => self.join(new, old),
             _ => self.fork(new, old, Some(condition)),
         }
     }
 
     /// What an instruction with this guard sees of a value.
     #[inline(always)]
-    pub fn under(&self, condition: Condition, value: Value) -> Value {
-        let Value::Either(ForkId(index)) = value else { return value };
+    pub fn under(&self, condition: Condition, value: Traced) -> Traced {
+        let Traced::Either(ForkId(index)) = value else { return value };
         let fork = &self.forks[index as usize];
         match fork.condition {
             Some(own) if own == condition => fork.first,
@@ -145,27 +145,27 @@ impl Forks {
         }
     }
 
-    fn fork(&mut self, first: Value, second: Value, condition: Option<Condition>) -> Value {
+    fn fork(&mut self, first: Traced, second: Traced, condition: Option<Condition>) -> Traced {
         self.forks.push(Fork { first, second, condition });
-        Value::Either(ForkId(self.forks.len() as u32 - 1))
+        Traced::Either(ForkId(self.forks.len() as u32 - 1))
     }
 
     /// Looks only so far, which keeps recognition linear.
     #[inline]
-    pub fn sources(&self, value: Value) -> Sources {
+    pub fn sources(&self, value: Traced) -> Sources {
         const FORKS_FOLLOWED: usize = 16;
         let mut sources = Sources::default();
-        let mut found = ArrayVec::<Value, { 2 * FORKS_FOLLOWED + 1 }>::new();
+        let mut found = ArrayVec::<Traced, { 2 * FORKS_FOLLOWED + 1 }>::new();
         found.push(value);
         let mut next = 0;
         while let Some(&value) = found.get(next) {
             match value {
-                Value::Unknown(_) | Value::Constant(_) => {
-                    sources.has_opaque |= matches!(value, Value::OPAQUE | Value::TRUTH);
-                    sources.has_bits |= value == Value::BITS;
+                Traced::Unknown(_) | Traced::Constant(_) => {
+                    sources.has_opaque |= matches!(value, Traced::OPAQUE | Traced::TRUTH);
+                    sources.has_bits |= value == Traced::BITS;
                 }
-                Value::Result(node) => sources.has_opaque |= sources.nodes.try_push(node).is_err(),
-                Value::Either(ForkId(index)) => {
+                Traced::Result(node) => sources.has_opaque |= sources.nodes.try_push(node).is_err(),
+                Traced::Either(ForkId(index)) => {
                     let Fork { first, second, .. } = self.forks[index as usize];
                     for value in [first, second] {
                         sources.has_opaque |=

@@ -129,7 +129,7 @@ fn edit_cubin(
         schedule: if options.schedule { Schedule::Interleaved } else { Schedule::InPlace },
         skip_unsupported: options.skip_unsupported,
     };
-    let Rewritten { changes, outcomes, skipped } = rewrite::rewrite(cubin, &sites, &how)?;
+    let Rewritten { changes, figures, skipped } = rewrite::rewrite(cubin, &sites, &how)?;
     let bytes = OnceLock::new();
     let (finished, labelled) = std::thread::scope(|threads| {
         let finish = || {
@@ -155,8 +155,8 @@ fn edit_cubin(
     let report = &mut findings.report;
     report.skipped = [skipped, stranded].concat();
     report.cubins = usize::from(!cubin.code().is_empty());
-    for ((code, outcome), mut choice) in cubin.code().iter().zip(outcomes).zip(choices) {
-        if outcome.split == 0 {
+    for ((code, figures), mut choice) in cubin.code().iter().zip(figures).zip(choices) {
+        if figures.split == 0 {
             choice.skip();
         }
         let Choice { sites, math, fused } = choice;
@@ -171,10 +171,10 @@ fn edit_cubin(
                 split: sites.len(),
                 kept: fused.sites(),
                 registers_before: code.registers,
-                registers_after: outcome.registers,
+                registers_after: figures.registers,
                 size_before: code.bytes.len(),
-                size_after: outcome.size,
-                spills: outcome.spills,
+                size_after: figures.size,
+                spills: figures.spills,
             };
             findings.occupancy.extend(occupancy_loss(&kernel, target));
             report.kernels.push(kernel);

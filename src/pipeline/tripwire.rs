@@ -4,7 +4,7 @@ use super::entries::{self, Opened};
 use super::error::Result;
 use crate::container::{Container, Edit, Kind};
 use crate::cubin::{Cubin, Edits};
-use crate::isa::Word;
+use crate::isa::{Trap, Word};
 use crate::select::{Choice, Selection, Selector, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,12 +44,12 @@ impl Tripwire {
         if self == Self::Unloadable {
             return Ok(Edit::Replace(vec![0; size_of_val(cubin.file_header())]));
         }
-        let (target, mut edits) = (cubin.target()?, Edits::new(cubin));
+        let (trap, mut edits) = (Trap::new(cubin.target()?), Edits::new(cubin));
         for (code, choice) in cubin.code().iter().zip(choices) {
             let mut words: Vec<_> = code.words().collect();
             for site in &choice.sites {
                 let word = &mut words[site.offset.index()];
-                *word = word.trap_in_place(target).unwrap_or(*word);
+                *word = trap.in_place_of(*word).unwrap_or(*word);
             }
             edits.replace(code.section, words.into_iter().flat_map(Word::to_bytes).collect());
         }

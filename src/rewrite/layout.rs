@@ -2,12 +2,11 @@
 
 use super::draft::Draft;
 use super::offset_map::OffsetMap;
-use super::words;
+use super::words::Words;
 use crate::cubin::{Code, Cubin};
 use crate::ir::{Function, Obstacle, Reason, ReturnAddresses};
-use crate::isa::{Field, Flow, Instr, Offset, Op, Word};
+use crate::isa::{Flow, Instr, Offset, Op, Word};
 
-const IMMEDIATE: Field = Field::bits(32, 63);
 /// A code section's size is a multiple of this many instructions.
 const ALIGNMENT: usize = 8;
 
@@ -33,8 +32,9 @@ pub fn lay_out(
 
     let call_base = add_call_pad(code, function, &mut draft)?;
     let last = Offset::of(function.instrs.len() - 1);
+    let padding = Words::of(function.target).nop(0);
     while !draft.words.len().is_multiple_of(ALIGNMENT) {
-        draft.push(words::nop(0), last);
+        draft.push(padding, last);
     }
     draft.entries.push(draft.end());
 
@@ -45,7 +45,7 @@ pub fn lay_out(
             function.instrs.get(loaded.index()).is_some_and(|instr| instr.op == Op::Lepc)
                 && loaded.index() < index;
         let new = if names_lepc { &draft.instrs } else { &draft.entries }[loaded.index()];
-        draft.set(at, draft.word(at).with(IMMEDIATE, new.bytes().into()));
+        draft.set(at, draft.word(at).with_immediate(new.bytes()));
     }
     for (index, instr) in function.instrs.landmarks().filter(|(_, instr)| instr.has_displacement) {
         let old = function.destination(index);
@@ -97,11 +97,11 @@ fn add_call_pad(code: &Code, function: &Function, draft: &mut Draft) -> Result<O
     let base = pad_start.checked_sub(first.index()).ok_or(Reason::UnsupportedFlow.at(first))?;
     let end_words = draft.words.split_off(pad_start);
     draft.origins.truncate(pad_start);
+    let words = Words::of(function.target);
     for entry in entries {
         let at = Offset::of(base + entry.index());
-        draft.words.resize(at.index(), words::nop(1).to_bytes());
-        let branch = Instr::decode(words::branch(), function.target);
-        let branch = branch.and_then(|branch| aimed(branch, at, draft.entries[entry.index()]));
+        draft.words.resize(at.index(), words.nop(1).to_bytes());
+        let branch = aimed(words.branch, at, draft.entries[entry.index()]);
         draft.words.push(branch.ok_or(Reason::OutOfReach.at(entry))?.to_bytes());
     }
     draft.origins.resize(draft.words.len(), last);

@@ -1,10 +1,12 @@
 //! Splits the chosen sites of a cubin. `docs/rewriting.md` says why each step is safe.
 
+mod allocator;
 mod draft;
 mod emitter;
 mod error;
 mod fixup;
 mod held;
+mod issuer;
 mod latencies;
 mod layout;
 mod occupancy;
@@ -18,13 +20,14 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod unread;
 mod words;
 
 pub use error::{Refusal, Remedy, RewriteError};
 pub use occupancy::Occupancy;
 use rayon::prelude::*;
 
-use self::emitter::{Emitted, Emitter, Job};
+use self::emitter::{Analysed, Emitted, Emitter};
 use self::error::Result;
 use self::fixup::{Fixups, NewCode};
 use self::scratch::{Beyond, Cost};
@@ -50,7 +53,7 @@ pub struct Rewritten<'c> {
     /// `None` if nothing changed.
     pub changes: Option<Changes<'c>>,
     /// One for each code section.
-    pub outcomes: Vec<Outcome>,
+    pub figures: Vec<CodeFigures>,
     pub skipped: Vec<Refusal>,
 }
 
@@ -66,8 +69,9 @@ impl Changes<'_> {
     }
 }
 
+/// What a code section comes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Outcome {
+pub struct CodeFigures {
     pub split: usize,
     pub registers: u8,
     /// Bytes of code.
@@ -75,7 +79,7 @@ pub struct Outcome {
     pub spills: usize,
 }
 
-impl Outcome {
+impl CodeFigures {
     fn unchanged(code: &Code) -> Self {
         Self { split: 0, registers: code.registers, size: code.bytes.len(), spills: 0 }
     }
@@ -88,11 +92,11 @@ pub fn rewrite<'c>(
     options: &Options,
 ) -> Result<Rewritten<'c>> {
     let target = cubin.target()?;
-    let mut outcomes: Vec<_> = cubin.code().iter().map(Outcome::unchanged).collect();
+    let mut figures: Vec<_> = cubin.code().iter().map(CodeFigures::unchanged).collect();
     let chosen: Vec<_> =
         cubin.code().iter().zip(sites).filter(|(_, sites)| !sites.is_empty()).collect();
     if chosen.is_empty() {
-        return Ok(Rewritten { changes: None, outcomes, skipped: Vec::new() });
+        return Ok(Rewritten { changes: None, figures, skipped: Vec::new() });
     }
 
     let fixups = Fixups::of(cubin)?;
@@ -106,8 +110,8 @@ pub fn rewrite<'c>(
     let (mut new, mut skipped) = (Vec::new(), Vec::new());
     for result in chosen.into_par_iter().with_max_len(1).map(rewrite_one).collect::<Vec<_>>() {
         match result {
-            Ok((code, outcome)) => {
-                outcomes[code.code.index()] = outcome;
+            Ok((code, own_figures)) => {
+                figures[code.code.index()] = own_figures;
                 new.push(code);
             }
             Err(refusal) => skipped.push(refusal),
@@ -117,7 +121,7 @@ pub fn rewrite<'c>(
         return Err(RewriteError::Refused(skipped));
     }
     let changes = (!new.is_empty()).then_some(Changes { fixups, code: new });
-    Ok(Rewritten { changes, outcomes, skipped })
+    Ok(Rewritten { changes, figures, skipped })
 }
 
 fn rewrite_code(
@@ -126,14 +130,14 @@ fn rewrite_code(
     target: &'static Target,
     sites: &[Offset],
     schedule: Schedule,
-) -> Result<(NewCode, Outcome), Obstacle> {
+) -> Result<(NewCode, CodeFigures), Obstacle> {
     let function = Function::lift(code, target)?;
     let (liveness, ownership) = (Liveness::of(&function), Ownership::of(&function));
     let mut emitted =
-        emit(&Job { code, function: &function, liveness, ownership, sites, schedule })?;
+        emit(&Analysed { code, function: &function, liveness, ownership, sites, schedule })?;
     reuse::refresh(&function, &mut emitted.draft);
     let (bytes, map) = layout::lay_out(cubin, code, &function, emitted.draft)?;
-    let outcome = Outcome {
+    let own_figures = CodeFigures {
         split: sites.len(),
         registers: emitted.registers.max(code.registers),
         size: bytes.len(),
@@ -146,15 +150,15 @@ fn rewrite_code(
         registers: emitted.registers,
         extra_stack: emitted.extra_stack,
     };
-    Ok((new, outcome))
+    Ok((new, own_figures))
 }
 
 /// Spilling is preferred to losing resident warps while it is no more frequent than this.
 const INSTRUCTIONS_PER_SPILL: usize = 64;
 
-fn emit(job: &Job) -> Result<Emitted, Obstacle> {
-    let is_rare = |spills: usize| spills * INSTRUCTIONS_PER_SPILL <= job.function.instrs.len();
-    let spilled = Emitter::run(job, Cost::Nothing);
+fn emit(section: &Analysed) -> Result<Emitted, Obstacle> {
+    let is_rare = |spills: usize| spills * INSTRUCTIONS_PER_SPILL <= section.function.instrs.len();
+    let spilled = Emitter::run(section, Cost::Nothing);
     let is_settled = |emitted: &Emitted| match emitted.beyond {
         Beyond::Impossible => true,
         Beyond::Harmless => emitted.spills == 0,
@@ -163,12 +167,12 @@ fn emit(job: &Job) -> Result<Emitted, Obstacle> {
     if spilled.as_ref().is_ok_and(is_settled) {
         return spilled;
     }
-    let grown = Emitter::run(job, Cost::Occupancy)?;
-    let [before, after] = [job.code.registers, grown.registers.max(job.code.registers)]
-        .map(|registers| Occupancy::of(registers, job.function.target));
+    let grown = Emitter::run(section, Cost::Occupancy)?;
+    let [before, after] = [section.code.registers, grown.registers.max(section.code.registers)]
+        .map(|registers| Occupancy::of(registers, section.function.target));
     // With no declared bounds, the host code may well launch the largest block that fitted.
     let may_fail_to_launch =
-        job.code.thread_limit().is_none() && after.largest_block < before.largest_block;
+        section.code.thread_limit().is_none() && after.largest_block < before.largest_block;
     let is_better =
         |spilled: &Emitted| after != before && (may_fail_to_launch || is_rare(spilled.spills));
     Ok(spilled.ok().filter(is_better).unwrap_or(grown))

@@ -59,7 +59,7 @@ fn drop_stale_index_flags(function: &Function, draft: &mut Draft) {
         });
         let word = draft.word(at);
         if !is_as_before || word.control().yields {
-            draft.set(at, word.with(flag, 0));
+            draft.set(at, flag.cleared_in(word));
         }
     }
 }

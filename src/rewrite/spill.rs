@@ -1,13 +1,12 @@
 //! Frees a live register for products by keeping its value below the stack pointer for a while.
 
-use super::emitter::Emitter;
+use super::issuer::Issuer;
 use super::scratch::spans;
-use super::step::{Part, Step, Steps};
-use super::words;
+use super::step::{Step, Treatment};
 use crate::cubin::Code;
 use crate::ir::{Function, Obstacle, Reason};
 use crate::isa::{
-    Bank, Barrier, Control, Decoded, Flow, Offset, Op, Reg, RegFile, RegSet, Span, Unit, Value,
+    Bank, Barrier, Control, Decoded, Flow, Offset, Op, Reg, RegSet, Span, Unit, Value,
 };
 
 /// The stack grows by this, which keeps it aligned.
@@ -60,12 +59,74 @@ impl Spills {
     #[inline]
     pub fn must_restore_before(&self, step: &Step) -> bool {
         self.current.is_some_and(|Spill { regs, .. }| {
-            matches!(step.role, Part::Fence)
+            matches!(step.treatment, Treatment::Fence)
                 || step.instr.writes().contains(Reg::STACK_POINTER)
                 || regs.iter().any(|reg| {
                     step.instr.reads().contains(reg) || step.instr.writes().contains(reg)
                 })
         })
+    }
+
+    /// Empties `width` registers of `pool` for the first of the steps `ahead`, until the original
+    /// code needs them again.
+    pub fn spill(
+        &mut self,
+        issuer: &mut Issuer,
+        pool: RegSet,
+        ahead: &[Step],
+        width: u8,
+    ) -> Result<Span, Obstacle> {
+        let step = &ahead[0];
+        let no_register = || Reason::NoRegister.at(step.offset);
+        self.restore(issuer, step.offset);
+        self.stack = self.stack.or_else(|| find_stack(issuer.function));
+        let Stack { depth, set_up } =
+            self.stack.filter(|_| self.has_frame).ok_or_else(no_register)?;
+        let regs = needed_last(issuer, pool, ahead, width).ok_or_else(no_register)?;
+        let barrier = issuer.spare_barrier(step)?;
+
+        if let Some(load) = set_up.filter(|_| issuer.in_flight.stuck().contains(Reg::STACK_POINTER))
+        {
+            wait_for_stack_pointer(issuer, load, barrier);
+        }
+
+        // The site's own waits come first, since the state in flight already counts on them.
+        let read: RegSet = regs.iter().chain([Reg::STACK_POINTER]).collect();
+        issuer.wait_for(step.instr.control().wait | issuer.in_flight.barriers_holding(&read));
+        issuer.wait_for_unread();
+        let earliest = issuer.next_turn() + issuer.times.arrival_time(Unit::Global);
+        let control = Control { read_barrier: Some(barrier), ..Control::stalling(1) };
+        issuer.turn = issuer.timeline.insert(
+            issuer.timeline.words.store_local(regs, depth).with_control(control),
+            step.offset,
+            earliest,
+        );
+        issuer.wait_for(barrier.into());
+        self.count += 1;
+        self.current = Some(Spill { regs, barrier });
+        Ok(regs)
+    }
+
+    /// Brings back the registers that are on the stack, if any. No product may be held in them.
+    #[inline]
+    pub fn restore(&mut self, issuer: &mut Issuer, origin: Offset) {
+        let (Some(Spill { regs, barrier }), Some(Stack { depth, .. })) =
+            (self.current.take(), self.stack)
+        else {
+            return;
+        };
+        issuer.wait_for_unread();
+        let earliest = regs
+            .iter()
+            .map(|reg| issuer.times.write_after_halves(reg, Unit::Global))
+            .fold(issuer.turn, Ord::max);
+        let control = Control { write_barrier: Some(barrier), ..Control::stalling(1) };
+        issuer.timeline.insert(
+            issuer.timeline.words.load_local(regs, depth).with_control(control),
+            origin,
+            earliest,
+        );
+        issuer.wait_for(barrier.into());
     }
 }
 
@@ -95,87 +156,30 @@ fn find_stack(function: &Function) -> Option<Stack> {
     (depth <= AREA).then_some(Stack { depth, set_up })
 }
 
-impl Emitter<'_> {
-    /// Empties `width` registers until the original code needs them again.
-    pub(super) fn spill(&mut self, steps: &Steps, at: usize, width: u8) -> Result<Span, Obstacle> {
-        let step = &steps.list[at];
-        let no_register = || Reason::NoRegister.at(step.offset);
-        self.restore(steps, step.offset);
-        self.spills.stack = self.spills.stack.or_else(|| find_stack(self.function));
-        let Stack { depth, set_up } =
-            self.spills.stack.filter(|_| self.spills.has_frame).ok_or_else(no_register)?;
-        let regs = self.needed_last(steps, at, width).ok_or_else(no_register)?;
-        let barrier = self.spare_barrier(step)?;
-
-        if let Some(load) = set_up.filter(|_| self.in_flight.stuck().contains(Reg::STACK_POINTER)) {
-            self.wait_for_stack_pointer(load, barrier);
-        }
-
-        // The site's own waits come first, since the state in flight already counts on them.
-        let read: RegSet = regs.iter().chain([Reg::STACK_POINTER]).collect();
-        self.wait_for(step.instr.control().wait | self.in_flight.barriers_holding(&read));
-        self.unread.wait_out(&mut self.timeline);
-        let earliest = self.turn.max(self.timeline.now()) + self.times.arrival_time(Unit::Global);
-        let control = Control { read_barrier: Some(barrier), ..Control::stalling(1) };
-        self.turn = self.timeline.insert(
-            words::store_local(regs, depth).with_control(control),
-            step.offset,
-            earliest,
-        );
-        self.wait_for(barrier.into());
-        self.spills.count += 1;
-        self.spills.current = Some(Spill { regs, barrier });
-        Ok(regs)
+/// From sm_90 a kernel that has no use for its stack pointer loads it with no barrier.
+fn wait_for_stack_pointer(issuer: &mut Issuer, load: usize, spare: Barrier) {
+    let original = issuer.function.instrs.at(load);
+    if original.unit.is_scoreboarded() && original.control().write_barrier.is_none() {
+        let draft = &mut issuer.timeline.draft;
+        let at = draft.instrs[load].index();
+        let control = draft.word(at).control();
+        let barrier = control.write_barrier.unwrap_or(spare);
+        draft.set_control(at, Control { write_barrier: Some(barrier), ..control });
+        issuer.wait_for(barrier.into());
     }
+}
 
-    /// From sm_90 a kernel that has no use for its stack pointer loads it with no barrier.
-    fn wait_for_stack_pointer(&mut self, load: usize, spare: Barrier) {
-        let original = self.function.instrs.at(load);
-        if original.unit.is_scoreboarded() && original.control().write_barrier.is_none() {
-            let draft = &mut self.timeline.draft;
-            let at = draft.instrs[load].index();
-            let control = draft.word(at).control();
-            let barrier = control.write_barrier.unwrap_or(spare);
-            draft.set_control(at, Control { write_barrier: Some(barrier), ..control });
-            self.wait_for(barrier.into());
+/// The registers of `pool` that the steps `ahead` leave alone for longest.
+fn needed_last(issuer: &Issuer, pool: RegSet, ahead: &[Step], width: u8) -> Option<Span> {
+    let mut candidates = pool - issuer.in_flight.stuck();
+    let mut best = None;
+    for step in ahead.iter().take(LOOKAHEAD) {
+        candidates -= step.instr.read_set() | step.instr.write_set();
+        let idle = spans(candidates - issuer.in_flight.owned(), width).next();
+        match idle.or_else(|| spans(candidates, width).next()) {
+            Some(span) => best = Some(span),
+            None => break,
         }
     }
-
-    /// Brings back the registers that are on the stack, if any.
-    #[inline]
-    pub(super) fn restore(&mut self, steps: &Steps, origin: Offset) {
-        let (Some(Spill { regs, barrier }), Some(Stack { depth, .. })) =
-            (self.spills.current.take(), self.spills.stack)
-        else {
-            return;
-        };
-        self.issue_all_adds(steps);
-        self.unread.wait_out(&mut self.timeline);
-        let earliest = regs
-            .iter()
-            .map(|reg| self.times.write_after_halves(reg, Unit::Global))
-            .fold(self.turn, Ord::max);
-        let control = Control { write_barrier: Some(barrier), ..Control::stalling(1) };
-        self.timeline.insert(
-            words::load_local(regs, depth).with_control(control),
-            origin,
-            earliest,
-        );
-        self.wait_for(barrier.into());
-    }
-
-    /// The registers that the original code leaves alone for longest, from step `at` on.
-    fn needed_last(&self, steps: &Steps, at: usize, width: u8) -> Option<Span> {
-        let mut candidates = self.scratch.pool(RegFile::General) - self.in_flight.stuck();
-        let mut best = None;
-        for step in steps.list[at..].iter().take(LOOKAHEAD) {
-            candidates -= step.instr.read_set() | step.instr.write_set();
-            let idle = spans(candidates - self.in_flight.owned(), width).next();
-            match idle.or_else(|| spans(candidates, width).next()) {
-                Some(span) => best = Some(span),
-                None => break,
-            }
-        }
-        best
-    }
+    best
 }

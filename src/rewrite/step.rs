@@ -14,12 +14,12 @@ pub struct Step<'a> {
     pub issued: Cycle,
     /// The original cycles to the next instruction.
     pub stall: u8,
-    pub role: Part,
+    pub treatment: Treatment,
 }
 
 /// How the rewrite treats an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum Treatment {
     /// Halves may move past it, as far as their registers allow.
     Passable,
     /// No half moves past it.
@@ -57,7 +57,7 @@ impl Step<'_> {
 
     #[inline]
     pub fn is_fence(&self) -> bool {
-        matches!(self.role, Part::Fence | Part::Pair)
+        matches!(self.treatment, Treatment::Fence | Treatment::Pair)
     }
 }
 
@@ -107,19 +107,19 @@ impl<'a> Steps<'a> {
         let (uses, floating) = (&mut *self.uses, &mut self.floating);
         self.list.extend(function.range(block).zip(function.body(block)).map(|(index, instr)| {
             let (offset, stall) = (Offset::of(index), instr.control().stall);
-            let role = if is_passable(instr) { Part::Passable } else { Part::Fence };
-            let mut step = Step { offset, instr, issued, stall: stall.max(1), role };
+            let treatment = if is_passable(instr) { Treatment::Passable } else { Treatment::Fence };
+            let mut step = Step { offset, instr, issued, stall: stall.max(1), treatment };
             if sites.first() == Some(&offset) {
                 sites = &sites[1..];
                 let fma = fma_of(instr, function);
-                step.role = Part::Pair;
+                step.treatment = Treatment::Pair;
                 // An add without a result could not be told from others, once out of their order.
                 if may_float
-                    && role == Part::Passable
+                    && treatment == Treatment::Passable
                     && can_float(instr, fma)
                     && let Some(destination) = fma.destination()
                 {
-                    step.role = Part::Floating;
+                    step.treatment = Treatment::Floating;
                     let (factors, guard) = (fma.sources(Half::Multiply), step.guard());
                     let written = |reg: &Reg| uses[reg.index()].after_last_write as usize;
                     let earliest =

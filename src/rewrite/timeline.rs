@@ -1,7 +1,7 @@
 //! The new code as it grows. Instructions are given issue times, and their stalls follow from those.
 
 use super::draft::Draft;
-use super::words;
+use super::words::Words;
 use crate::isa::latency::Latencies;
 use crate::isa::{BarrierSet, Control, Offset, Reuse, Word};
 
@@ -37,6 +37,7 @@ impl Cycle {
 
 pub struct Timeline {
     pub draft: Draft,
+    pub words: &'static Words,
     /// When the last instruction issued, if its stall is still to be set.
     last_issue: Option<Cycle>,
     now: Cycle,
@@ -45,9 +46,16 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(draft: Draft) -> Self {
+    pub fn new(draft: Draft, words: &'static Words) -> Self {
         let now = Cycle::default();
-        Self { draft, last_issue: None, now, barriers_visible: now, owed_waits: BarrierSet::EMPTY }
+        Self {
+            draft,
+            words,
+            last_issue: None,
+            now,
+            barriers_visible: now,
+            owed_waits: BarrierSet::EMPTY,
+        }
     }
 
     /// Starts a block, so long after the last that nothing of that one's timing carries over.
@@ -100,7 +108,7 @@ impl Timeline {
     /// Ends the block no sooner than `earliest`.
     pub fn close(&mut self, origin: Offset, earliest: Cycle) {
         if !self.owed_waits.is_empty() {
-            self.insert(words::nop(1), origin, self.now);
+            self.insert(self.words.nop(1), origin, self.now);
         }
         self.now = self.now.max(earliest);
         self.stall_until(self.now);
@@ -135,7 +143,8 @@ impl Timeline {
         cycles -= control.stall.max(1);
         while cycles > 0 {
             let stall = cycles.min(Control::MAX_STALL);
-            self.draft.push(words::nop(stall), self.draft.origins[self.draft.origins.len() - 1]);
+            self.draft
+                .push(self.words.nop(stall), self.draft.origins[self.draft.origins.len() - 1]);
             self.draft.mark_added();
             cycles -= stall;
         }

@@ -1,41 +1,52 @@
-//! The few instructions, besides the halves, that a rewrite adds. They are the same on every target.
+//! The few instructions, besides the halves, that a rewrite adds.
 
-use crate::isa::{Control, Field, Reg, Span, Word};
+use std::sync::OnceLock;
 
-const ADDRESS: Field = Field::bits(24, 31);
-const ADDRESS_OFFSET: Field = Field::bits(40, 63);
-const ACCESS_SIZE: Field = Field::bits(73, 75);
-const SIZE_32: u64 = 4;
-const CACHE_NORMALLY: Field = Field::bit(84);
+use crate::isa::{Address, Control, Generation, Instr, Offset, Span, Target, Value, Word};
 
-fn unguarded(opcode: u64) -> Word {
-    Word(0).with(Word::OPCODE, opcode).with(Word::GUARD, 7)
+/// Assembled once for each generation.
+pub struct Words {
+    nop: Word,
+    /// To the next instruction, until it is given a displacement.
+    pub branch: Instr,
+    /// Of one register, and of two.
+    stores: [Instr; 2],
+    loads: [Instr; 2],
 }
 
-pub fn nop(stall: u8) -> Word {
-    unguarded(0x918).with_control(Control::stalling(stall))
+impl Words {
+    pub fn of(target: &Target) -> &'static Self {
+        static ALL: [OnceLock<Words>; Generation::COUNT] = [const { OnceLock::new() }; _];
+        let assemble =
+            |text| Instr::assemble(text, target, Offset(0)).expect("every target has it");
+        ALL[target.generation as usize].get_or_init(|| Self {
+            nop: assemble("NOP").word(),
+            branch: assemble("[Y:S05] BRA 0x10"),
+            stores: ["STL [R1], R0", "STL.64 [R1], R0"].map(assemble),
+            loads: ["LDL R0, [R1]", "LDL.64 R0, [R1]"].map(assemble),
+        })
+    }
+
+    pub fn nop(&self, stall: u8) -> Word {
+        self.nop.with_control(Control::stalling(stall))
+    }
+
+    /// `STL [R1 - depth], regs`
+    pub fn store_local(&self, regs: Span, depth: u16) -> Word {
+        below_stack_pointer(&self.stores, regs, depth)
+    }
+
+    /// `LDL regs, [R1 - depth]`
+    pub fn load_local(&self, regs: Span, depth: u16) -> Word {
+        below_stack_pointer(&self.loads, regs, depth)
+    }
 }
 
-/// To the next instruction, until it is given a displacement.
-pub fn branch() -> Word {
-    unguarded(0x947).with(Field::bits(87, 89), 7).with_control(Control::stalling(5))
-}
-
-/// `STL [R1 - depth], regs`
-pub fn store_local(regs: Span, depth: u16) -> Word {
-    below_stack_pointer(unguarded(0x387), regs, depth)
-        .with(Field::bits(32, 39), regs.first.number().into())
-}
-
-/// `LDL regs, [R1 - depth]`
-pub fn load_local(regs: Span, depth: u16) -> Word {
-    below_stack_pointer(unguarded(0x983), regs, depth)
-        .with(Field::bits(16, 23), regs.first.number().into())
-}
-
-fn below_stack_pointer(word: Word, regs: Span, depth: u16) -> Word {
-    word.with(ADDRESS, Reg::STACK_POINTER.number().into())
-        .with(ACCESS_SIZE, SIZE_32 + u64::from(regs.count.ilog2()))
-        .with(CACHE_NORMALLY, 1)
-        .with(ADDRESS_OFFSET, (1 << ADDRESS_OFFSET.width) - u64::from(depth))
+fn below_stack_pointer(by_width: &[Instr; 2], regs: Span, depth: u16) -> Word {
+    let access = by_width[usize::from(regs.count) - 1].with_values(|value| match value {
+        Value::Register(file, Some(_)) => Value::Register(file, Some(regs.first)),
+        Value::Address(address) => Value::Address(Address { offset: -i32::from(depth), ..address }),
+        other => other,
+    });
+    access.expect("any general register and depth fit").word()
 }

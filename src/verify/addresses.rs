@@ -7,9 +7,7 @@ use super::blocks::Blocks;
 use super::fault::{FaultKind, Finding};
 use super::graph::{Exit, Graph, is_unnamed_call, pointed_at};
 use super::listing::Listing;
-use crate::isa::{Access, Field, Flow, Modifier, Offset, Op, Reg, RegFile, RegSet, Unit};
-
-const MOV_IMMEDIATE: Field = Field::bits(32, 63);
+use crate::isa::{Access, Flow, Modifier, Offset, Op, Reg, RegFile, RegSet, Unit};
 
 /// Gives each `MOV` of a code address in the original the value that it must have after the move,
 /// and returns those instructions. Every other `MOV` must then keep its value.
@@ -38,7 +36,7 @@ pub fn move_addresses(pair: &mut Pair) -> Result<Vec<usize>, Finding> {
     }
     for &(index, to) in &moves {
         let word = pair.old.steps.at(index).word();
-        pair.old.steps.renumber(index, word.with(MOV_IMMEDIATE, Offset::of(to).bytes().into()));
+        pair.old.steps.renumber(index, word.with_immediate(Offset::of(to).bytes()));
     }
     Ok(moves.into_iter().map(|(index, _)| index).collect())
 }
@@ -80,10 +78,12 @@ fn return_addresses(pair: &Pair) -> Result<Vec<usize>, Finding> {
         for index in (starts.range(block).start..end).rev() {
             let Some(source) = definition(old, index, place) else { continue };
             match source {
-                Source::Number => found.push(index),
-                Source::Copy(from) if seen.insert((index, from)) => todo.push((block, index, from)),
-                Source::Copy(_) => {}
-                Source::Unknown => return Err(lost(pair, index)),
+                CameFrom::Number => found.push(index),
+                CameFrom::Copy(from) if seen.insert((index, from)) => {
+                    todo.push((block, index, from))
+                }
+                CameFrom::Copy(_) => {}
+                CameFrom::Unknown => return Err(lost(pair, index)),
             }
             if old.steps.at(index).overwrites {
                 continue 'paths;
@@ -99,7 +99,7 @@ fn return_addresses(pair: &Pair) -> Result<Vec<usize>, Finding> {
     Ok(found)
 }
 
-enum Source {
+enum CameFrom {
     Number,
     Copy(Place),
     Unknown,
@@ -107,7 +107,7 @@ enum Source {
 
 /// `None` if the instruction leaves `place` alone.
 #[inline(always)]
-fn definition(listing: &Listing, index: usize, place: Place) -> Option<Source> {
+fn definition(listing: &Listing, index: usize, place: Place) -> Option<CameFrom> {
     let step = listing.steps.at(index);
     let from = match place {
         Place::Stack(offset) => {
@@ -120,7 +120,7 @@ fn definition(listing: &Listing, index: usize, place: Place) -> Option<Source> {
         }
         Place::Register(reg) if !step.writes().contains(reg) => return None,
         Place::Register(_) if listing.loaded_number(index).is_some() => {
-            return Some(Source::Number);
+            return Some(CameFrom::Number);
         }
         Place::Register(_) if step.op == Op::Rpcmov => {
             step.instr().rpc_access().map(|(_, half)| Place::Parked(half))
@@ -130,7 +130,7 @@ fn definition(listing: &Listing, index: usize, place: Place) -> Option<Source> {
             None => listing.copied(index).map(Place::Register),
         },
     };
-    Some(from.map_or(Source::Unknown, Source::Copy))
+    Some(from.map_or(CameFrom::Unknown, CameFrom::Copy))
 }
 
 /// An `LEPC` without a label yields its own address, to which the code adds the distance to the

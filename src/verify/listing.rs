@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::fault::{FaultKind, Finding};
 use crate::cubin::Code;
 use crate::isa::{
-    self, Decoded, Field, Flow, Guard, Instr, Offset, Op, Program, Reg, Target, Unit, Value, Word,
+    self, Decoded, Flow, Guard, Instr, Offset, Op, Program, Reg, ReuseFlag, Target, Unit, Value,
+    Word,
 };
 
 /// An instruction's place in `d = A * B + C`.
@@ -118,7 +119,7 @@ impl<'a> Listing<'a> {
     }
 
     /// Each sparse product, with the register of its indices and the bit that keeps that for reuse.
-    pub fn sparse_products(&self) -> impl Iterator<Item = (usize, Reg, Field)> {
+    pub fn sparse_products(&self) -> impl Iterator<Item = (usize, Reg, ReuseFlag)> {
         let end = if self.steps.units.contains(Unit::Tensor) { self.steps.len() } else { 0 };
         let tensors = (0..end).filter(|&index| self.steps.at(index).unit == Unit::Tensor);
         tensors.filter_map(|index| {
@@ -131,8 +132,8 @@ impl<'a> Listing<'a> {
     pub fn drop_index_flags_as_in(&mut self, new: &Self) {
         let pairs: Vec<_> = self.sparse_products().zip(new.sparse_products()).collect();
         for ((from, _, flag), (to, ..)) in pairs {
-            if !new.steps.at(to).word().is_set(flag) {
-                self.steps.renumber(from, self.steps.at(from).word().with(flag, 0));
+            if !flag.is_set_in(new.steps.at(to).word()) {
+                self.steps.renumber(from, flag.cleared_in(self.steps.at(from).word()));
             }
         }
     }

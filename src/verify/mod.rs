@@ -43,7 +43,7 @@ struct Pair<'a> {
 }
 
 /// What the rest of the file must agree with.
-struct Outcome<'a> {
+struct Checked<'a> {
     moves: Moves<'a>,
     needs: Needs,
 }
@@ -58,16 +58,16 @@ pub fn verify_cubins(original: &Cubin, rewritten: &Cubin) -> Result<Vec<Fault>> 
     let files = Files { old: original, new: rewritten, target, largest_count };
     let check = |(old, new)| {
         let mut findings = Vec::new();
-        let outcome = files.check_code(old, new, &mut findings);
+        let section = files.check_code(old, new, &mut findings);
         findings.sort_by_key(|finding| finding.offset);
         let faults: Vec<_> = findings.into_iter().map(|finding| finding.of(old.name)).collect();
-        (outcome, faults)
+        (section, faults)
     };
     let sections = original.code().par_iter().zip(rewritten.code()).with_max_len(1);
-    let (outcomes, faults): (Vec<_>, Vec<_>) = sections.map(check).unzip();
+    let (checked, faults): (Vec<_>, Vec<_>) = sections.map(check).unzip();
     let mut faults = faults.concat();
-    resources::check(&files, &outcomes, &mut faults);
-    metadata::check(&files, &outcomes, &mut faults)?;
+    resources::check(&files, &checked, &mut faults);
+    metadata::check(&files, &checked, &mut faults)?;
     Ok(faults)
 }
 
@@ -80,9 +80,9 @@ struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    fn check_code(&self, old: &'a Code, new: &'a Code, findings: &mut Vec<Finding>) -> Outcome<'a> {
+    fn check_code(&self, old: &'a Code, new: &'a Code, findings: &mut Vec<Finding>) -> Checked<'a> {
         if old.bytes == new.bytes {
-            return Outcome { moves: Moves::None, needs: Needs::default() };
+            return Checked { moves: Moves::None, needs: Needs::default() };
         }
         let matched =
             self.pair(old, new).map_err(|finding| vec![finding]).and_then(|(pair, addresses)| {
@@ -93,11 +93,11 @@ impl<'a> Files<'a> {
                 hazards::check(&pair, &matched.origins, findings);
                 findings.extend(metadata::short_padding(&pair));
                 let needs = Needs::of(&pair, &matched, findings);
-                Outcome { moves: Moves::of(pair, matched.origins), needs }
+                Checked { moves: Moves::of(pair, matched.origins), needs }
             }
             Err(found) => {
                 findings.extend(found);
-                Outcome { moves: Moves::Unknown, needs: Needs::default() }
+                Checked { moves: Moves::Unknown, needs: Needs::default() }
             }
         }
     }

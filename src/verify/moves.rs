@@ -23,7 +23,7 @@ pub enum Moves<'a> {
 pub struct Map<'a> {
     old: &'a Code<'a>,
     new: &'a Code<'a>,
-    kinds: &'static Kinds,
+    kinds: &'static ShapeFilters,
     blocks: Blocks,
     origins: Origins,
     /// For the blocks that were asked about, in the original and now: [`counts_before`].
@@ -31,14 +31,15 @@ pub struct Map<'a> {
 }
 
 /// Tells instructions apart once their listings are gone.
-struct Kinds {
+struct ShapeFilters {
     nops: OpFilter,
     others: OpFilter,
 }
 
-impl Kinds {
+impl ShapeFilters {
     fn of(target: &Target) -> &'static Self {
-        static ALL: [OnceLock<Box<Kinds>>; Generation::COUNT] = [const { OnceLock::new() }; _];
+        static ALL: [OnceLock<Box<ShapeFilters>>; Generation::COUNT] =
+            [const { OnceLock::new() }; _];
         let with =
             |shape| OpFilter::new(|word| Op::peek(word, target).map(Shape::of_op) == Some(shape));
         ALL[target.generation as usize]
@@ -83,7 +84,7 @@ const BYTES: u64 = Word::BYTES as u64;
 
 impl<'a> Moves<'a> {
     pub(super) fn of(Pair { old, new, blocks, .. }: Pair<'a>, origins: Origins) -> Self {
-        let (old, new, kinds) = (old.code, new.code, Kinds::of(old.target));
+        let (old, new, kinds) = (old.code, new.code, ShapeFilters::of(old.target));
         Self::Known(Box::new(Map { old, new, kinds, blocks, origins, fixed: Mutex::default() }))
     }
 

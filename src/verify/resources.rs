@@ -6,7 +6,7 @@ use super::fault::{Fault, FaultKind, Finding};
 use super::graph::Worklist;
 use super::listing::Listing;
 use super::values::{Matched, Origins};
-use super::{Files, Outcome, Pair};
+use super::{Checked, Files, Pair};
 use crate::cubin::Code;
 use crate::isa::{Offset, Op, Reg, RegSet, Unit, Value};
 
@@ -89,14 +89,14 @@ fn beyond_current_limit(pair: &Pair, origins: &Origins) -> Option<Finding> {
     })
 }
 
-pub(super) fn check(files: &Files, outcomes: &[Outcome], faults: &mut Vec<Fault>) {
+pub(super) fn check(files: &Files, checked: &[Checked], faults: &mut Vec<Fault>) {
     let (registers, stack): (Vec<_>, Vec<_>) =
-        outcomes.iter().map(|outcome| (outcome.needs.registers, outcome.needs.stack)).unzip();
+        checked.iter().map(|section| (section.needs.registers, section.needs.stack)).unzip();
     let calls = files.old.call_graph();
     let (registers, stack) =
         (calls.most_among_callees(&registers), calls.most_among_callees(&stack));
     for (index, (old, new)) in files.old.code().iter().zip(files.new.code()).enumerate() {
-        let own = outcomes[index].needs;
+        let own = checked[index].needs;
         // The linker gives a kernel what all its callees need.
         let is_launched = old.is_kernel && !files.old.is_relocatable();
         let all = if is_launched {

@@ -63,9 +63,8 @@ impl Tally {
             assert!(faults.is_empty(), "{name}, {schedule:?}: {}", faults[0]);
             self.rewrites += 1;
             self.changed_results += usize::from(changed);
-            self.spilled +=
-                usize::from(rewritten.outcomes.iter().any(|outcome| outcome.spills > 0));
-            self.grew += usize::from(rewritten.outcomes[0].registers > cubin.code()[0].registers);
+            self.spilled += usize::from(rewritten.figures.iter().any(|outcome| outcome.spills > 0));
+            self.grew += usize::from(rewritten.figures[0].registers > cubin.code()[0].registers);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Fields that name registers, and fields with reserved values, in forms that are quick to read.
 
-use crate::isa::table::{Bits, Choice, Meaning, Width, register_bits};
+use crate::isa::table::{Bits, Choice, Meaning, Pattern, Width, register_bits, usual_registers};
 use crate::isa::{Access, Generation, Reg, RegFile, Runs, Span, Word};
 
 /// From sm_100 on; before, the field's 6 bits allow 63.
@@ -56,7 +56,11 @@ impl Lane {
 
     #[inline(always)]
     pub const fn byte(self) -> usize {
-        [2, 3, 4, 8][self as usize]
+        const BYTES: [usize; 4] = {
+            let [d, a, b, c] = usual_registers();
+            [d.low as usize / 8, a.low as usize / 8, b.low as usize / 8, c.low as usize / 8]
+        };
+        BYTES[self as usize]
     }
 }
 
@@ -98,6 +102,13 @@ impl RegisterField {
     pub fn reg(&self, word: Word) -> Option<Reg> {
         let number = self.number(word);
         (number < self.count).then(|| self.first.further(number))
+    }
+
+    /// The bits that name `reg`, if it is one of the field's.
+    pub fn holding(&self, reg: Option<Reg>) -> Option<Pattern> {
+        let number = reg.map_or(self.mask, |reg| reg.number() as u8);
+        let bits = Pattern::of(Word(u128::from(number ^ self.flip) << self.at), self.bits());
+        (self.reg(bits.word()) == reg).then_some(bits)
     }
 
     /// `None` for the zero register and for an operand that is not used.

@@ -2,21 +2,20 @@
 //! index, a mask and a few shifts.
 
 mod field;
+mod filling;
 mod index;
-mod variant;
+mod place;
 
 use field::Allowed;
 pub use field::{Lane, RegisterField};
-use variant::Variant;
+use filling::Filling;
 
-use super::table::{Bits, Choice, Kind, Pattern, Row, Slot, UniformPart, Width, bit, bits};
-use super::{Access, Control, Field, Generation, RegFile, Role, Word};
+use super::table::layout::{CONSTANT_BANK, EXPLICIT_DESCRIPTOR, GUARD, OPCODE, PROFILING_TAG};
+use super::table::{AddressLayout, Bits, Choice, Kind, Pattern, Row, Slot, UniformPart, Width};
+use super::{Access, Control, Generation, RegFile, Role, Word};
 
-/// Bits that any instruction may carry: the scheduler's, the profiler's tags and the guard.
-const COMMON_BITS: u128 = Control::MASK | Field::bits(102, 103).mask() | Word::GUARD.mask();
-pub const CONSTANT_BANK: Bits = bits(54, 58);
-/// Set where the source spelled out an address's descriptor. It only changes the text.
-pub const EXPLICIT_DESCRIPTOR: Bits = bit(101);
+/// Bits that any instruction may carry.
+const COMMON_BITS: u128 = Control::MASK | PROFILING_TAG.mask() | GUARD.mask();
 
 #[derive(Debug)]
 pub struct Encoding {
@@ -32,6 +31,7 @@ pub struct Encoding {
     pub predicates: Option<(RegFile, Access)>,
     /// The opcode, the row's own pattern, and zeros in every bit that the row does not explain.
     pub pattern: Pattern,
+    pub ignored: Pattern,
     /// The bits that may vary within a [`Template`](super::Template).
     pub varying: u128,
     partly_reserved: Vec<Allowed>,
@@ -55,33 +55,43 @@ impl Encoding {
             && self.row.rule.is_none_or(|rule| rule(word))
     }
 
+    pub fn has_descriptor(&self) -> bool {
+        self.slots.iter().any(|slot| {
+            matches!(
+                slot.kind,
+                Kind::Address(AddressLayout { uniform: UniformPart::Descriptor(_), .. })
+            )
+        })
+    }
+
     pub fn choices(&self) -> impl Iterator<Item = &'static Choice> + use<> {
         let generation = self.generation;
         self.row.modifiers.iter().filter(move |choice| choice.era.contains(generation))
     }
 
-    fn new(row: Row, variant: Variant, generation: Generation) -> Self {
+    fn new(row: Row, filling: Filling, generation: Generation) -> Self {
         let guard_file = row.datapath.predicates();
         let mut encoding = Self {
             row,
             generation,
-            guard: RegisterField::new(guard_file, Word::GUARD.low, Width::Fixed(1), generation),
+            guard: RegisterField::new(guard_file, GUARD.low, Width::Fixed(1), generation),
             slots: Vec::new(),
             reads: Vec::new(),
             writes: Vec::new(),
             roles: [None; Role::ALL.len()],
             displacement: None,
             predicates: None,
-            pattern: variant.pattern(&row).and(bits(0, 11), variant.opcode(&row).into()),
+            pattern: filling.pattern(&row).and(Bits::of(OPCODE), filling.opcode(&row).into()),
+            ignored: filling.ignored(&row),
             varying: 0,
             partly_reserved: Vec::new(),
             gapped: Vec::new(),
         };
-        let mut explained = COMMON_BITS | variant.ignored(&row);
+        let mut explained = COMMON_BITS | encoding.ignored.mask;
         for choice in encoding.choices() {
             explained |= encoding.add_choice(*choice);
         }
-        let slots = variant.slots(&row, generation);
+        let slots = filling.slots(&row, generation);
         for slot in &slots {
             explained |= encoding.add_slot(slot);
         }

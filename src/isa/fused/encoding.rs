@@ -1,49 +1,62 @@
-//! Where each kind of fused multiply-add keeps its fields, and which two operations it becomes.
+//! Each kind of fused multiply-add, the two operations that it becomes, and the fields that go to
+//! each. All is worked out from the table's rows when this is compiled.
 
 use std::ops::RangeInclusive;
 
 use super::Precision;
-use crate::isa::Generation::{Sm70, Sm80, Sm90, Sm100, Sm120};
-use crate::isa::{Field, Generation, RegFile, Word};
+use crate::isa::Generation::Sm120;
+use crate::isa::table::float::{self, FA, FB, FC, PACKED_A, PACKED_B, PACKED_C};
+use crate::isa::table::half::{self, HA, HB, HC};
+pub use crate::isa::table::layout::{FORM, GUARD, OPERATION, PROFILING_TAG};
+use crate::isa::table::{Row, layout, register_bits, usual_registers};
+use crate::isa::{Field, Generation, Modifier, RegFile, Word};
 
-pub const OPERATION: Field = Field::bits(0, 8);
-pub const FORM: Field = Field::bits(9, 11);
-pub const DESTINATION: Field = Field::bits(16, 23);
-pub const SOURCE_A: Field = Field::bits(24, 31);
-pub const SLOT_32: Field = Field::bits(32, 63);
-pub const REGISTER_32: Field = Field::bits(32, 39);
-pub const REGISTER_64: Field = Field::bits(64, 71);
+pub const DESTINATION: Field = usual_registers()[0];
+pub const SOURCE_A: Field = FA.number();
+pub const SLOT_32: Field = layout::IMMEDIATE.field();
+pub const REGISTER_32: Field = FB.number();
+/// Before sm_100.
+pub const SHORT_UNIFORM_32: Field = register_bits(RegFile::Uniform, FB.home(), false).field();
+pub const CONSTANT_32: u128 = layout::CONSTANT_OFFSET.mask() | layout::CONSTANT_BANK.mask();
+pub const REGISTER_64: Field = FC.number();
 /// Slot 32 names a uniform register. Always set on the uniform datapath.
-pub const UNIFORM: Field = Field::bit(91);
-pub const PROFILING_TAG: Field = Field::bits(102, 103);
-pub const NEGATE_A: Field = Field::bit(72);
-pub const FMZ: Field = Field::bit(76);
-pub const FTZ: Field = Field::bit(80);
+pub const UNIFORM: Field = layout::UNIFORM_BIT.field();
+pub const NEGATE_A: Field = FA.negation();
+pub const FMZ: Field = float::FLUSH.flag_of(Modifier::Fmz);
+pub const FTZ: Field = float::FTZ.field();
 /// On the FFMA and UFFMA opcodes: half factors and a float sum.
-pub const MIXED_PRECISION: Field = Field::bit(81);
+pub const MIXED_PRECISION: Field = float::MIXED_PRECISION.field();
 
-pub const HALF_RELU: Field = Field::bit(79);
-pub const HALF_RELU_CONDITION: Field = Field::bits(87, 90);
-pub const HALF_BFLOAT: Field = Field::bit(85);
+pub const HALF_RELU: Field = half::RELU.field();
+pub const HALF_RELU_CONDITION: Field = half::RELU_CONDITION.condition();
+pub const HALF_BFLOAT: Field = half::FORMAT.flag_of(Modifier::Bf16V2);
 /// The `H0_NH1` selector of B, which HMUL2 lacks.
-pub const HALF_NEGATE_HIGH: Field = Field::bit(86);
-pub const HALF_FLOAT_RESULT: Field = Field::bit(78);
-pub const HALF_LANES_A: Field = Field::bits(74, 75);
-pub const HALF_LANES_32: Field = Field::bits(60, 61);
-pub const HALF_LANES_64: Field = Field::bits(81, 82);
-pub const HALF_NEGATE_64: Field = Field::bit(84);
+pub const HALF_NEGATE_HIGH: Field = half::FACTOR_LANES.flag_of(Modifier::H0Nh1);
+pub const HALF_FLOAT_RESULT: Field = half::F32_RESULT.field();
+pub const HALF_LANES_A: Field = HA.lanes().field();
+pub const HALF_LANES_32: Field = HB.lanes().field();
+pub const HALF_LANES_64: Field = HC.lanes().field();
+pub const HALF_NEGATE_64: Field = HC.negation();
 /// The lane selector that reads a whole float.
-pub const HALF_LANE_FLOAT: u64 = 1;
+pub const HALF_LANE_FLOAT: u64 = HA.lanes().value_of(Some(Modifier::F32));
 
-const SIGN_A: u128 = Field::bits(72, 73).mask();
-const SIGN_32: Field = Field::bits(62, 63);
-const SIGN_64: Field = Field::bits(74, 75);
-pub const SATURATE: u128 = Field::bit(77).mask();
-const ROUNDING: u128 = Field::bits(78, 79).mask();
+const SIGN_A: u128 = FA.signs().mask();
+const SIGN_32: Field = FB.signs();
+const SIGN_64: Field = FC.signs();
+pub const SATURATE: u128 = float::SAT.field().mask();
+const ROUNDING: u128 = float::ROUNDING.field().mask();
 /// FMUL's scale field at "none"; zero is invalid.
-const UNSCALED: u128 = Word(0).with(Field::bits(84, 86), 4).0;
+const UNSCALED: u128 = Word(0).with(float::SCALE.field(), float::SCALE.value_of(None)).0;
 
-pub struct Encoding {
+const fn operation(row: Row) -> u64 {
+    row.opcode as u64
+}
+
+const fn generations(row: Row) -> RangeInclusive<Generation> {
+    row.era.first..=row.era.last
+}
+
+pub struct FmaEncoding {
     pub generations: RangeInclusive<Generation>,
     pub precision: Precision,
     pub file: RegFile,
@@ -61,14 +74,14 @@ pub struct Encoding {
     pub addend_in_slot_64: bool,
 }
 
-pub static FLOAT: Encoding = FLOAT_FIELDS;
-const FLOAT_FIELDS: Encoding = Encoding {
-    generations: Sm70..=Sm120,
+pub static FLOAT: FmaEncoding = FLOAT_FIELDS;
+const FLOAT_FIELDS: FmaEncoding = FmaEncoding {
+    generations: generations(float::FFMA),
     precision: Precision::F32,
     file: RegFile::General,
     width: 1,
-    multiply: 0x20,
-    add: 0x21,
+    multiply: operation(float::FMUL),
+    add: operation(float::FADD),
     multiply_bits: SIGN_A | FMZ.mask() | ROUNDING | FTZ.mask(),
     add_bits: SATURATE | ROUNDING | FTZ.mask(),
     multiply_sets: UNSCALED,
@@ -76,36 +89,36 @@ const FLOAT_FIELDS: Encoding = Encoding {
     addend_in_slot_64: false,
 };
 
-static UNIFORM_FLOAT: Encoding = Encoding {
+static UNIFORM_FLOAT: FmaEncoding = FmaEncoding {
     generations: Sm120..=Sm120,
     file: RegFile::Uniform,
-    multiply: 0x56,
-    add: 0x54,
+    multiply: float::FMUL.twin_opcode() as u64,
+    add: operation(float::UFADD),
     multiply_bits: FLOAT_FIELDS.multiply_bits | UNIFORM.mask(),
     add_bits: FLOAT_FIELDS.add_bits | UNIFORM.mask(),
     addend_in_slot_64: true,
     ..FLOAT_FIELDS
 };
 
-/// Its lane selectors go by role, not by slot: A at 81-83, C at 84-86, B at 87-88.
-static FLOAT_PAIR: Encoding = Encoding {
-    generations: Sm100..=Sm100,
+/// Its lane selectors go by role, not by slot.
+static FLOAT_PAIR: FmaEncoding = FmaEncoding {
+    generations: generations(float::FFMA2),
     width: 2,
-    multiply: 0x4a,
-    add: 0x4b,
+    multiply: operation(float::FMUL2),
+    add: operation(float::FADD2),
     multiply_bits: FLOAT_FIELDS.multiply_bits
-        | Field::bits(81, 83).mask()
-        | Field::bits(87, 88).mask(),
-    add_bits: ROUNDING | FTZ.mask() | Field::bits(84, 86).mask(),
+        | PACKED_A.lanes().field().mask()
+        | PACKED_B.lanes().field().mask(),
+    add_bits: ROUNDING | FTZ.mask() | PACKED_C.lanes().field().mask(),
     multiply_sets: 0,
     ..FLOAT_FIELDS
 };
 
-static DOUBLE: Encoding = Encoding {
+static DOUBLE: FmaEncoding = FmaEncoding {
     precision: Precision::F64,
     width: 2,
-    multiply: 0x28,
-    add: 0x29,
+    multiply: operation(float::DMUL),
+    add: operation(float::DADD),
     multiply_bits: SIGN_A | ROUNDING,
     add_bits: ROUNDING,
     multiply_sets: 0,
@@ -113,10 +126,10 @@ static DOUBLE: Encoding = Encoding {
     ..FLOAT_FIELDS
 };
 
-const HALF_FIELDS: Encoding = Encoding {
+const HALF_FIELDS: FmaEncoding = FmaEncoding {
     precision: Precision::F16,
-    multiply: 0x32,
-    add: 0x30,
+    multiply: operation(half::HMUL2),
+    add: operation(half::HADD2),
     multiply_bits: SIGN_A
         | HALF_LANES_A.mask()
         | FMZ.mask()
@@ -129,24 +142,30 @@ const HALF_FIELDS: Encoding = Encoding {
         | HALF_RELU.mask()
         | HALF_RELU_CONDITION.mask(),
     multiply_sets: 0,
-    modifiers: &[(SIGN_32, Field::bits(83, 84)), (HALF_LANES_32, HALF_LANES_64)],
+    modifiers: &[(SIGN_32, HC.signs()), (HALF_LANES_32, HALF_LANES_64)],
     ..FLOAT_FIELDS
 };
-static HALF: Encoding = HALF_FIELDS;
-static HALF_MMA: Encoding = Encoding { generations: Sm80..=Sm90, ..HALF_FIELDS };
+static HALF: FmaEncoding = HALF_FIELDS;
+static HALF_MMA: FmaEncoding =
+    FmaEncoding { generations: generations(half::HFMA2_MMA), ..HALF_FIELDS };
 
-pub const HFMA2: u64 = 0x31;
+const FFMA: u64 = operation(float::FFMA);
+const UFFMA: u64 = float::FFMA.twin_opcode() as u64;
+const FFMA2: u64 = operation(float::FFMA2);
+const DFMA: u64 = operation(float::DFMA);
+pub const HFMA2: u64 = operation(half::HFMA2);
+const HFMA2_MMA: u64 = operation(half::HFMA2_MMA);
 
-impl Encoding {
+impl FmaEncoding {
     #[inline]
     pub fn of(word: Word, generation: Generation) -> Option<&'static Self> {
         let encoding = match word.get(OPERATION) {
-            0x23 => &FLOAT,
-            0x2b => &DOUBLE,
+            FFMA => &FLOAT,
+            DFMA => &DOUBLE,
             HFMA2 => &HALF,
-            0x35 => &HALF_MMA,
-            0x49 => &FLOAT_PAIR,
-            0x55 => &UNIFORM_FLOAT,
+            HFMA2_MMA => &HALF_MMA,
+            FFMA2 => &FLOAT_PAIR,
+            UFFMA => &UNIFORM_FLOAT,
             _ => return None,
         };
         encoding.generations.contains(&generation).then_some(encoding)

@@ -1,7 +1,8 @@
 //! Encodes the multiply and the add that a fused instruction becomes.
 
 use super::encoding::*;
-use super::{Fma, Kind, Precision};
+use super::{Fma, Precision, Slot32};
+use crate::isa::table::Form;
 use crate::isa::{Control, Field, Generation, Reg, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,16 +42,12 @@ impl Fma {
         let Self { word, encoding, .. } = self;
         let product = u64::from(product.number());
         let multiply = Word(
-            word.0 & (Word::GUARD.mask() | SOURCE_A.mask() | encoding.multiply_bits)
+            word.0 & (GUARD.mask() | SOURCE_A.mask() | encoding.multiply_bits)
                 | encoding.multiply_sets,
         )
         .with(DESTINATION, product);
         let add = Word(
-            word.0
-                & (Word::GUARD.mask()
-                    | DESTINATION.mask()
-                    | PROFILING_TAG.mask()
-                    | encoding.add_bits),
+            word.0 & (GUARD.mask() | DESTINATION.mask() | PROFILING_TAG.mask() | encoding.add_bits),
         )
         .with(SOURCE_A, product);
         // FMZ implies FTZ, and only a multiply has it.
@@ -68,17 +65,19 @@ impl Fma {
             let add = self.with_operand(add.with(OPERATION, encoding.add), Half::Add);
             return Some(Halves { multiply, load_addend: None, add });
         }
-        let times_one = add.with(OPERATION, HFMA2).with(FORM, 4).with(SLOT_32, self.half_ones());
+        let times_one = add
+            .with(OPERATION, HFMA2)
+            .with(FORM, Form::ImmediateB as u64)
+            .with(SLOT_32, self.half_ones());
         if !self.loads_addend() {
             let add = Word(times_one.0 | word.0 & self.slot_64_bits());
             return Some(Halves { multiply, load_addend: None, add });
         }
-        let minus_zero =
-            Word(word.0 & (Word::GUARD.mask() | DESTINATION.mask() | HALF_BFLOAT.mask()))
-                .with(OPERATION, HFMA2)
-                .with(SOURCE_A, ZERO_REGISTER)
-                .with(NEGATE_A, 1)
-                .with(REGISTER_64, ZERO_REGISTER);
+        let minus_zero = Word(word.0 & (GUARD.mask() | DESTINATION.mask() | HALF_BFLOAT.mask()))
+            .with(OPERATION, HFMA2)
+            .with(SOURCE_A, ZERO_REGISTER)
+            .with(NEGATE_A, 1)
+            .with(REGISTER_64, ZERO_REGISTER);
         let add = times_one.with(REGISTER_64, word.get(DESTINATION));
         Some(Halves { multiply, load_addend: Some(self.with_operand(minus_zero, Half::Add)), add })
     }
@@ -104,7 +103,7 @@ impl Fma {
             let slot = self.word.0 & (SLOT_32.mask() | UNIFORM.mask());
             return Word(word.0 | slot).with(FORM, self.word.get(FORM));
         }
-        let word = word.with(FORM, 1);
+        let word = word.with(FORM, Form::Registers as u64);
         if half == Half::Add && self.encoding.addend_in_slot_64 {
             return Word(word.0 | self.word.0 & self.slot_64_bits());
         }
@@ -140,7 +139,7 @@ impl Fma {
             (HALF_RELU_CONDITION, !self.word.is_set(HALF_RELU)),
             (HALF_LANES_A, is_mma),
             (HALF_LANES_64, is_mma),
-            (HALF_LANES_32, is_mma && self.slot_32 != Kind::Immediate),
+            (HALF_LANES_32, is_mma && self.slot_32 != Slot32::Immediate),
         ];
         lacking.iter().filter(|(_, lacks)| *lacks).fold(0, |bits, (field, _)| bits | field.mask())
     }
@@ -150,12 +149,16 @@ impl Fma {
         let modifiers =
             self.encoding.modifiers.iter().fold(0, |bits, (field, _)| bits | field.mask());
         let slot_32 = match self.slot_32 {
-            Kind::Register => REGISTER_32.mask() | modifiers,
-            Kind::Uniform => REGISTER_32.mask() | modifiers | UNIFORM.mask(),
-            Kind::Constant => Field::bits(32, 58).mask() | modifiers | UNIFORM.mask(),
-            Kind::Immediate => SLOT_32.mask(),
+            Slot32::Register => REGISTER_32.mask() | modifiers,
+            Slot32::Uniform => REGISTER_32.mask() | modifiers | UNIFORM.mask(),
+            Slot32::Constant => REGISTER_32.mask() | CONSTANT_32 | modifiers | UNIFORM.mask(),
+            Slot32::Immediate => SLOT_32.mask(),
         };
-        Field::bits(0, 31).mask()
+        OPERATION.mask()
+            | FORM.mask()
+            | GUARD.mask()
+            | DESTINATION.mask()
+            | SOURCE_A.mask()
             | slot_32
             | self.slot_64_bits()
             | self.encoding.multiply_bits

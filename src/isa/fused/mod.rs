@@ -12,6 +12,7 @@ use arrayvec::ArrayVec;
 use encoding::*;
 pub use halves::{Half, Halves};
 
+use super::table::Form;
 use super::{Field, Generation, Reg, RegFile, Target, Word};
 use crate::isa::IsaError;
 
@@ -71,7 +72,7 @@ pub fn classify(word: Word, target: &Target) -> Option<Fused> {
 
 /// What slot 32 holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum Slot32 {
     Register,
     Immediate,
     Constant,
@@ -81,9 +82,9 @@ enum Kind {
 #[derive(Clone, Copy)]
 pub struct Fma {
     word: Word,
-    encoding: &'static Encoding,
+    encoding: &'static FmaEncoding,
     generation: Generation,
-    slot_32: Kind,
+    slot_32: Slot32,
     /// The half whose operand slot 32 holds. The other's is the register in slot 64.
     slot_32_for: Half,
 }
@@ -91,22 +92,21 @@ pub struct Fma {
 impl Fma {
     #[inline(always)]
     pub fn parse(word: Word, target: &Target) -> Option<Self> {
-        let encoding = Encoding::of(word, target.generation)?;
-        let (slot_32, slot_32_for) = match word.get(FORM) {
-            1 => (Kind::Register, Half::Multiply),
-            2 => (Kind::Immediate, Half::Add),
-            3 => (Kind::Constant, Half::Add),
-            4 => (Kind::Immediate, Half::Multiply),
-            5 => (Kind::Constant, Half::Multiply),
-            6 => (Kind::Uniform, Half::Multiply),
-            7 => (Kind::Uniform, Half::Add),
-            _ => return None,
+        let encoding = FmaEncoding::of(word, target.generation)?;
+        let (slot_32, slot_32_for) = match Form::numbered(word.get(FORM))? {
+            Form::Registers => (Slot32::Register, Half::Multiply),
+            Form::ImmediateC => (Slot32::Immediate, Half::Add),
+            Form::ConstantC => (Slot32::Constant, Half::Add),
+            Form::ImmediateB => (Slot32::Immediate, Half::Multiply),
+            Form::ConstantB => (Slot32::Constant, Half::Multiply),
+            Form::UniformB => (Slot32::Uniform, Half::Multiply),
+            Form::UniformC => (Slot32::Uniform, Half::Add),
         };
         Some(Self { word, encoding, generation: target.generation, slot_32, slot_32_for })
     }
 
     fn classify(self) -> Fused {
-        let Encoding { precision, width, .. } = *self.encoding;
+        let FmaEncoding { precision, width, .. } = *self.encoding;
         match precision {
             Precision::F16 if self.is_half_idiom() => Fused::Idiom,
             Precision::F16 if self.mixes_in_floats() || self.tests_bounds() => Fused::Unsplittable,
@@ -128,7 +128,7 @@ impl Fma {
             && zero(REGISTER_64)
             && self.word.is_set(HALF_NEGATE_64);
         const SIGNS: u64 = 0x8000_8000;
-        let factor_is_one = (self.slot_32, self.slot_32_for) == (Kind::Immediate, Half::Multiply)
+        let factor_is_one = (self.slot_32, self.slot_32_for) == (Slot32::Immediate, Half::Multiply)
             && self.word.get(SLOT_32) & !SIGNS == self.half_ones();
         zero(SOURCE_A) && factor_is_zero || adds_negative_zero || factor_is_one
     }
@@ -148,7 +148,7 @@ impl Fma {
         self.word.is_set(HALF_FLOAT_RESULT)
             || float(HALF_LANES_A)
             || float(HALF_LANES_64)
-            || self.slot_32 != Kind::Immediate && float(HALF_LANES_32)
+            || self.slot_32 != Slot32::Immediate && float(HALF_LANES_32)
     }
 
     pub fn precision(self) -> Precision {
@@ -199,7 +199,7 @@ impl Fma {
         }
         match self.register_slot(half) {
             Some(slot) => add(self.register(slot), self.width()),
-            None if self.slot_32 == Kind::Uniform => add(self.uniform_in_slot_32(), self.width()),
+            None if self.slot_32 == Slot32::Uniform => add(self.uniform_in_slot_32(), self.width()),
             None if self.is_bindless() => add(self.uniform_in_slot_32(), 2),
             None => {}
         }
@@ -208,12 +208,12 @@ impl Fma {
 
     /// `cx[URn][offset]`: the bank is named by a pair of uniform registers.
     fn is_bindless(self) -> bool {
-        self.slot_32 == Kind::Constant && self.word.is_set(UNIFORM)
+        self.slot_32 == Slot32::Constant && self.word.is_set(UNIFORM)
     }
 
     fn uniform_in_slot_32(self) -> Option<Reg> {
         let field =
-            if self.generation >= Generation::Sm100 { REGISTER_32 } else { Field::bits(32, 37) };
+            if self.generation >= Generation::Sm100 { REGISTER_32 } else { SHORT_UNIFORM_32 };
         let number = self.word.get(field);
         Reg::new(RegFile::Uniform, number as u16).filter(|_| number != Word(!0).get(field))
     }
@@ -224,7 +224,7 @@ impl Fma {
         if half != self.slot_32_for {
             Some(REGISTER_64)
         } else {
-            (self.slot_32 == Kind::Register).then_some(REGISTER_32)
+            (self.slot_32 == Slot32::Register).then_some(REGISTER_32)
         }
     }
 

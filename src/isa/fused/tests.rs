@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use super::*;
-use crate::isa::{Arch, Control, Instr, Offset};
+use crate::isa::tests::{assembled, encodings, target};
+use crate::isa::{Arch, Control, Instr, Offset, Op};
 
 const PRODUCT: u16 = 40;
 
@@ -16,25 +17,23 @@ struct Sample {
 fn samples(target: &Target, seed: u64) -> Vec<Sample> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut samples = Vec::new();
-    for attempt in 0..24_000 {
-        let operation = [0x23, 0x2b, 0x31, 0x35, 0x49, 0x55][attempt % 6];
-        let mut word = Word(0).with(OPERATION, operation).with(FORM, random.u64(1..8));
-        word = word.with(Word::GUARD, random.u64(..16)).with_control(Control::stalling(1));
-        for field in [DESTINATION, SOURCE_A, REGISTER_32, REGISTER_64] {
+    let is_fused = |op| [Op::Ffma, Op::Uffma, Op::Ffma2, Op::Dfma, Op::Hfma2].contains(&op);
+    let fused: Vec<_> = encodings(target.generation).filter(|e| is_fused(e.row.op)).collect();
+    let registers = [DESTINATION, SOURCE_A, REGISTER_32, REGISTER_64];
+    let numbers = registers.iter().fold(CONSTANT_32, |all, field| all | field.mask());
+    for encoding in fused.iter().cycle().take(8_000) {
+        let mut word = Word(0).with(GUARD, random.u64(..16)).with_control(Control::stalling(1));
+        for field in registers {
             word = word.with(field, 2 * random.u64(1..16));
         }
+        let pattern = encoding.pattern;
+        let marks = !(pattern.mask | numbers | GUARD.mask() | PROFILING_TAG.mask() | Control::MASK);
+        let marks: Vec<_> =
+            (0..u128::BITS).map(|bit| 1 << bit).filter(|bit| marks & bit != 0).collect();
         for _ in 0..random.u8(..5) {
-            word = word.with(
-                Field::bit(
-                    random
-                        .choice([60, 61, 62, 63].into_iter().chain(72..89).collect::<Vec<_>>())
-                        .unwrap(),
-                ),
-                1,
-            );
+            word.0 |= random.choice(&marks).unwrap();
         }
-        word = word
-            .with(UNIFORM, (word.get(FORM) > 5 || operation == 0x55 || random.u8(..8) == 0).into());
+        let word = Word(word.0 & !pattern.mask | pattern.value);
         let Some(fma) =
             Fma::parse(word, target).filter(|fma| matches!(fma.classify(), Fused::Site(_)))
         else {
@@ -162,21 +161,17 @@ fn nvdisasm_reads_the_halves_as_intended() {
 
 #[test]
 fn idioms_and_mixed_precision_are_no_sites() {
-    // Each word is as nvdisasm prints it in the comment.
     let cases = [
-        (80, 0x000fe200000001ff_00000004ff057435, Some(Fused::Idiom)), // HFMA2.MMA R5, -RZ, RZ, 0, 2.4e-07
-        (90, 0x000fe200001000ff_0000000604027231, Some(Fused::Idiom)), // HFMA2 R2, R4, R6, -RZ
-        (90, 0x000fe20000000008_3c003c0004027831, Some(Fused::Idiom)), // HFMA2 R2, R4, 1, 1, R8
-        (90, 0x000fe200000000ff_0000000604027231, Some(Fused::Site(Precision::F16))), // HFMA2 R2, R4, R6, RZ
-        (120, 0x000fe20000020008_0000000604027223, Some(Fused::Unsplittable)), // FHFMA R2, R4, R6, R8
-        (120, 0x000fe20000000008_0000000604027223, Some(Fused::Site(Precision::F32))), // FFMA R2, R4, R6, R8
-        (120, 0x000fe200078e0200_0000000604027235, None), // IADD.64 R2, R4, R6
+        ("sm_80", "HFMA2.MMA R5, -RZ, RZ, 0, 2.384185791015625e-07", Some(Fused::Idiom)),
+        ("sm_90", "HFMA2 R2, R4, R6, -RZ", Some(Fused::Idiom)),
+        ("sm_90", "HFMA2 R2, R4, 1, 1, R8", Some(Fused::Idiom)),
+        ("sm_90", "HFMA2 R2, R4, R6, RZ", Some(Fused::Site(Precision::F16))),
+        ("sm_120", "FHFMA R2, R4, R6, R8", Some(Fused::Unsplittable)),
+        ("sm_120", "FFMA R2, R4, R6, R8", Some(Fused::Site(Precision::F32))),
+        // It has the opcode that HFMA2.MMA had.
+        ("sm_120", "IADD.64 R2, R4, R6", None),
     ];
-    for (number, word, expected) in cases {
-        assert_eq!(
-            classify(Word(word), Target::of(Arch::sm(number)).unwrap()),
-            expected,
-            "{word:x}"
-        );
+    for (name, text, expected) in cases {
+        assert_eq!(classify(assembled(name, text).word(), target(name)), expected, "{text}");
     }
 }

@@ -21,11 +21,11 @@ pub struct Use {
     pub op: Op,
     pub unit: Unit,
     /// Only asked of IMAD.WIDE and IMAD.HI, whose result and addend may be pairs.
-    pub part: Part,
+    pub portion: Portion,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum Portion {
     Whole,
     Low,
     High,
@@ -64,12 +64,12 @@ impl Latencies {
             Dependence::ReadAfterWrite => {
                 let reader = match later.unit {
                     // A wide multiply reads only its factors sooner than a narrow one.
-                    _ if later.part != Part::Whole => Unit::IntMultiply,
+                    _ if later.portion != Portion::Whole => Unit::IntMultiply,
                     _ if later.skips_addressing() => Unit::Transcendental,
                     unit => unit,
                 };
-                let is_soon = earlier.part == Part::Low && Pipe::of(reader).is_core();
-                let staggers = u8::from(is_soon) + u8::from(later.part == Part::High);
+                let is_soon = earlier.portion == Portion::Low && Pipe::of(reader).is_core();
+                let staggers = u8::from(is_soon) + u8::from(later.portion == Portion::High);
                 self.read_after_write(earlier.unit, reader, file)
                     .saturating_sub(staggers * self.wide_stagger)
             }

@@ -6,7 +6,7 @@
 mod exact;
 mod tables;
 
-pub use exact::{Bounds, Dependence, Part, Use};
+pub use exact::{Bounds, Dependence, Portion, Use};
 
 use super::{Generation, RegFile, Target, Unit};
 

@@ -25,6 +25,16 @@ impl Bits {
         Self { high: Some(Field::bits(low, high)), ..self }
     }
 
+    pub const fn of(field: Field) -> Self {
+        Self { low: field, high: None }
+    }
+
+    /// For a number in one piece.
+    pub const fn field(self) -> Field {
+        assert!(self.high.is_none());
+        self.low
+    }
+
     pub fn fields(self) -> impl Iterator<Item = Field> {
         std::iter::once(self.low).chain(self.high)
     }
@@ -49,6 +59,16 @@ impl Bits {
         }
     }
 
+    /// `None` if `value` does not fit.
+    pub fn holding(self, value: u64) -> Option<Pattern> {
+        Some(Pattern::ANY.and(self, value)).filter(|bits| self.get(bits.word()) == value)
+    }
+
+    pub fn holding_signed(self, value: i64) -> Option<Pattern> {
+        Some(Pattern::ANY.and(self, value as u64))
+            .filter(|bits| self.get_signed(bits.word()) == value)
+    }
+
     /// Bits of `value` that do not fit are dropped.
     pub const fn put(self, word: Word, value: u64) -> Word {
         let value = value as u128;
@@ -69,6 +89,32 @@ pub struct Pattern {
 
 impl Pattern {
     pub const ANY: Self = Self { mask: 0, value: 0 };
+
+    pub const fn of(word: Word, mask: u128) -> Self {
+        Self { mask, value: word.0 & mask }
+    }
+
+    /// With zeros in the bits that it leaves free.
+    pub const fn word(self) -> Word {
+        Word(self.value)
+    }
+
+    pub const fn applied_to(self, word: Word) -> Word {
+        Word(word.0 & !self.mask | self.value)
+    }
+
+    pub const fn within(self, mask: u128) -> Self {
+        Self::of(self.word(), self.mask & mask)
+    }
+
+    pub const fn and_bit(self, at: u8) -> Self {
+        self.and(bit(at), 1)
+    }
+
+    /// `None` if the two disagree about a bit.
+    pub fn joined(self, other: Self) -> Option<Self> {
+        ((self.value ^ other.value) & self.mask & other.mask == 0).then(|| self.with(other))
+    }
 
     pub const fn and(self, bits: Bits, value: u64) -> Self {
         self.with(Self { mask: bits.mask(), value: bits.put(Word(0), value).0 })

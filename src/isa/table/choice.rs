@@ -1,7 +1,7 @@
 //! Fields whose values stand for modifiers.
 
-use super::bits::{Bits, Era, dated};
-use crate::isa::{Modifier, Word};
+use super::bits::{Bits, Era, Pattern, dated};
+use crate::isa::{Field, Modifier, Word};
 
 /// What one value of a [`Choice`] means.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,40 @@ impl Choice {
     pub fn meaning(&self, word: Word) -> Meaning {
         let value = self.bits.map_or(0, |bits| bits.get(word));
         self.meanings.get(value as usize).copied().unwrap_or(Meaning::Reserved)
+    }
+
+    /// The bits of each value that is not reserved, with its meaning.
+    pub fn values(self) -> impl Iterator<Item = (Pattern, Meaning)> {
+        let bits =
+            move |value| self.bits.map_or(Pattern::ANY, |bits| Pattern::ANY.and(bits, value));
+        let all = (0..).zip(self.meanings).map(move |(value, &meaning)| (bits(value), meaning));
+        all.filter(|(_, meaning)| !matches!(meaning, Meaning::Reserved))
+    }
+
+    /// For a choice in one piece.
+    pub const fn field(self) -> Field {
+        self.bits.expect("the choice has a field").field()
+    }
+
+    /// The first value that prints as `modifier` alone, or with `None` as nothing.
+    pub const fn value_of(self, modifier: Option<Modifier>) -> u64 {
+        let mut value = 0;
+        loop {
+            match (self.meanings[value], modifier) {
+                (Meaning::Shown(&[own]), Some(wanted)) if own as u16 == wanted as u16 => break,
+                (Meaning::Implied(_), None) => break,
+                _ => value += 1,
+            }
+        }
+        value as u64
+    }
+
+    /// For a modifier that one bit of the choice turns on.
+    pub const fn flag_of(self, modifier: Modifier) -> Field {
+        let bits = self.bits.expect("the choice has a field");
+        let flag = bits.put(Word(0), self.value_of(Some(modifier))).0;
+        assert!(flag.is_power_of_two());
+        Field::bit(flag.trailing_zeros() as u8)
     }
 
     pub fn mask(&self) -> u128 {

@@ -2,36 +2,10 @@
 
 use super::bits::{Bits, Era, Pattern, dated};
 use super::choice::Choice;
+use super::form::Form;
+use super::layout::UNIFORM_BIT;
 use super::slot::Slot;
 use crate::isa::{Flow, Generation, Op, RegFile, Unit, Word};
-
-/// Bits 9 to 11 of an arithmetic opcode: which source is not a general register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    Registers = 1,
-    ImmediateC,
-    ConstantC,
-    ImmediateB,
-    ConstantB,
-    UniformB,
-    UniformC,
-}
-
-impl Form {
-    pub const VARYING_B: &[Self] =
-        &[Self::Registers, Self::ImmediateB, Self::ConstantB, Self::UniformB];
-    pub const VARYING_C: &[Self] =
-        &[Self::Registers, Self::ImmediateC, Self::ConstantC, Self::UniformC];
-    pub const ALL: &[Self] = &[
-        Self::Registers,
-        Self::ImmediateC,
-        Self::ConstantC,
-        Self::ImmediateB,
-        Self::ConstantB,
-        Self::UniformB,
-        Self::UniformC,
-    ];
-}
 
 /// Which registers a row's guard and operands name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,14 +34,14 @@ pub struct Mode {
     pub opcode: u16,
     pub era: Era,
     pub pattern: Pattern,
-    pub ignored: u128,
+    pub ignored: Pattern,
     pub operands: &'static [Slot],
 }
 
 dated!(Mode);
 
 pub const fn mode(opcode: u16, operands: &'static [Slot]) -> Mode {
-    Mode { opcode, era: Era::ALWAYS, pattern: Pattern::ANY, ignored: 0, operands }
+    Mode { opcode, era: Era::ALWAYS, pattern: Pattern::ANY, ignored: Pattern::ANY, operands }
 }
 
 impl Mode {
@@ -75,13 +49,14 @@ impl Mode {
         Self { pattern: self.pattern.and(bits, value), ..self }
     }
 
-    pub const fn ignoring(self, bits: Bits) -> Self {
-        Self { ignored: self.ignored | bits.mask(), ..self }
+    /// Ignores the field of an operand that it lacks, which ptxas fills with `RZ` or `PT`.
+    pub const fn lacking(self, bits: Bits) -> Self {
+        Self { ignored: self.ignored.and(bits, u64::MAX), ..self }
     }
 
     /// As [`Row::extended`].
     pub const fn extended(self) -> Self {
-        self.since(Generation::Sm75).when(super::UNIFORM_BIT, 1)
+        self.since(Generation::Sm75).when(UNIFORM_BIT, 1)
     }
 }
 
@@ -110,8 +85,9 @@ pub struct Row {
     /// What must hold as well, where no pattern can say it. Like a computed width, it may ask
     /// of a register only whether it is `RZ`, as a [`Template`](crate::isa::Template) knows no more.
     pub rule: Option<fn(Word) -> bool>,
-    /// Bits that are known to mean nothing. Any other bit that the row does not explain must be 0.
-    pub ignored: u128,
+    /// Bits that are known to mean nothing, as ptxas has them. Any other bit that the row does not
+    /// explain must be 0.
+    pub ignored: Pattern,
     /// What must hold, besides the guard, for it to write all its results or to leave its block.
     pub certain: Option<Pattern>,
     pub pure: bool,
@@ -135,7 +111,7 @@ pub const fn row(op: Op, opcode: u16, unit: Unit) -> Row {
         datapath: Datapath::Threads,
         pattern: Pattern::ANY,
         rule: None,
-        ignored: 0,
+        ignored: Pattern::ANY,
         certain: Some(Pattern::ANY),
         pure: !matches!(
             unit,
@@ -181,7 +157,7 @@ impl Row {
 
     /// Bit 91 marks the encodings that came with the uniform registers.
     pub const fn extended(self) -> Self {
-        let row = self.when(super::UNIFORM_BIT, 1);
+        let row = self.when(UNIFORM_BIT, 1);
         if matches!(self.era.first, Generation::Sm70 | Generation::Sm72) {
             row.since(Generation::Sm75)
         } else {
@@ -198,6 +174,10 @@ impl Row {
         Self { twin: Some(Twin { op, opcode, first }), ..self }
     }
 
+    pub const fn twin_opcode(self) -> u16 {
+        self.twin.expect("the row has a twin").opcode
+    }
+
     /// The row itself, and its uniform twin if it has one.
     pub fn with_twin(self) -> impl Iterator<Item = Self> {
         let twin = self.twin.map(|Twin { op, opcode, first }| {
@@ -212,7 +192,12 @@ impl Row {
     }
 
     pub const fn ignoring(self, bits: Bits) -> Self {
-        Self { ignored: self.ignored | bits.mask(), ..self }
+        Self { ignored: self.ignored.and(bits, 0), ..self }
+    }
+
+    /// Ignores the field of an operand that it lacks, which ptxas fills with `RZ` or `PT`.
+    pub const fn lacking(self, bits: Bits) -> Self {
+        Self { ignored: self.ignored.and(bits, u64::MAX), ..self }
     }
 
     pub const fn certain_if(self, bits: Bits, value: u64) -> Self {

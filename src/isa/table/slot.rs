@@ -2,7 +2,7 @@
 
 use super::bits::{Bits, Era, bit, bits, dated};
 use super::choice::Choice;
-use crate::isa::{Access, Modifier, RegFile, Role, Word};
+use crate::isa::{Access, Field, Modifier, RegFile, Role, Word};
 
 /// How the bits of an immediate are read and printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl Width {
 
 /// Where an arithmetic source lies. The form, in bits 9 to 11, says what bits 32 to 63 hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum SourcePlace {
     /// At bit 32, unless C needs that place: then it is the register at bit 64.
     B,
     /// The register at bit 64, or at bit 32 when it is no general register.
@@ -63,6 +63,13 @@ pub struct ConstantLayout {
     pub offset: Bits,
     /// Bytes to a step of the offset.
     pub step: u8,
+}
+
+impl ConstantLayout {
+    /// Whether the offset has a sign.
+    pub fn is_signed(self) -> bool {
+        self.handle.is_none() || self.index.is_some()
+    }
 }
 
 /// What a uniform register does in an address.
@@ -88,6 +95,19 @@ pub struct AddressLayout {
     pub step: u8,
 }
 
+impl AddressLayout {
+    pub fn has_suffix(&self, word: Word, suffix: Modifier) -> bool {
+        self.suffix.is_some_and(|choice| choice.meaning(word).modifiers() == [suffix])
+    }
+
+    /// Whether the base is printed for the sake of its suffix, even if it is `RZ`.
+    pub fn is_marked(&self, word: Word) -> bool {
+        self.has_suffix(word, Modifier::U32)
+            || !matches!(self.uniform, UniformPart::Term(..))
+                && self.has_suffix(word, Modifier::B64)
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     /// By its lowest bit.
@@ -97,7 +117,7 @@ pub enum Kind {
     /// Stands for the operands of the row's [`Mode`](super::Mode).
     Mode,
     /// Becomes a register, an immediate or a constant once the form is known.
-    Source(Place, Number),
+    Source(SourcePlace, Number),
     Immediate(Bits, Number),
     Constant(ConstantLayout),
     Address(AddressLayout),
@@ -120,6 +140,16 @@ pub enum Shown {
     IfUsed,
 }
 
+/// What ptxas leaves in the field of a register that is neither used nor printed.
+#[derive(Clone, Copy, Debug)]
+pub enum Idle {
+    /// `RZ` or `PT`
+    Nothing,
+    /// `!PT`
+    False,
+    Zeros,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
     pub kind: Kind,
@@ -134,6 +164,7 @@ pub struct Slot {
     /// A reuse flag of its own, outside the control bits.
     pub reuse: Option<u8>,
     pub shown: Shown,
+    pub idle: Idle,
     /// Printed after a space, and not a comma.
     pub joined: bool,
     /// A bit, `.X`, with which `-` becomes `~`.
@@ -157,6 +188,7 @@ pub const fn slot(kind: Kind) -> Slot {
         role: None,
         reuse: None,
         shown: Shown::Always,
+        idle: Idle::Nothing,
         joined: false,
         carry: None,
         after: 0,
@@ -219,16 +251,21 @@ pub const D: Slot = register(16).written();
 pub const A: Slot = register(24).in_role(Role::A);
 
 pub const fn b(number: Number) -> Slot {
-    slot(Kind::Source(Place::B, number)).in_role(Role::B)
+    slot(Kind::Source(SourcePlace::B, number)).in_role(Role::B)
 }
 
 pub const fn c(number: Number) -> Slot {
-    slot(Kind::Source(Place::C, number)).in_role(Role::C)
+    slot(Kind::Source(SourcePlace::C, number)).in_role(Role::C)
 }
 
 /// The second of two sources, for operations that reuse it as their C.
 pub const fn addend(number: Number) -> Slot {
-    slot(Kind::Source(Place::Only, number)).in_role(Role::C)
+    slot(Kind::Source(SourcePlace::Only, number)).in_role(Role::C)
+}
+
+/// The fields of the destination, A, B and C, when all are general registers.
+pub const fn usual_registers() -> [Field; 4] {
+    [D.number(), A.number(), b(Number::F32).number(), c(Number::F32).number()]
 }
 
 /// The bits of `-` and `|x|` for a source at bit 24, 32 or 64.
@@ -318,6 +355,10 @@ impl Slot {
         self.shown(Shown::Unless(0))
     }
 
+    pub const fn idle(self, idle: Idle) -> Self {
+        Self { idle, ..self }
+    }
+
     pub const fn after(self, after: u8) -> Self {
         Self { after, ..self }
     }
@@ -351,9 +392,38 @@ impl Slot {
     pub const fn home(self) -> u8 {
         match self.kind {
             Kind::Register(_, at) => at,
-            Kind::Source(Place::C, _) => 64,
+            Kind::Source(SourcePlace::C, _) => 64,
             _ => 32,
         }
+    }
+
+    /// The number of a general register at its [`Self::home`].
+    pub const fn number(self) -> Field {
+        register_bits(RegFile::General, self.home(), false).field()
+    }
+
+    /// The number of a predicate with its `!`.
+    pub const fn condition(self) -> Field {
+        Field::bits(self.home(), self.invert.expect("it takes `!`"))
+    }
+
+    pub const fn negation(self) -> Field {
+        Field::bit(self.negate.expect("it takes `-`"))
+    }
+
+    /// `-` and `|x|`, which lie side by side.
+    pub const fn signs(self) -> Field {
+        let (negate, absolute) = (self.negation().low, self.absolute.expect("it takes `|x|`"));
+        assert!(negate.abs_diff(absolute) == 1);
+        if negate < absolute {
+            Field::bits(negate, absolute)
+        } else {
+            Field::bits(absolute, negate)
+        }
+    }
+
+    pub const fn lanes(self) -> Choice {
+        self.selector.expect("it has a selector")
     }
 
     /// The bits of `-`, `|x|`, `~` and the selector, and those that turn the operand on.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::nvdisasm::{self, Marks, Printed, is_always_drawn};
 use crate::isa::effects::RegList;
+use crate::isa::table::layout::OPERATION;
 use crate::isa::{Arch, Flow, Generation, Guard, Instr, Op, RegFile, Target, Unit, Value, Word};
 
 /// Our marks as nvdisasm would draw them. It has no columns for convergence barriers.
@@ -68,7 +69,7 @@ pub struct Findings {
 impl Findings {
     pub fn add(&mut self, kind: &'static str, arch: Arch, word: Word, detail: &str) {
         let example = || (0, format!("{arch} {:#034x}\n    {detail}", word.0));
-        let operation = word.get(Word::OPCODE) & 0x1ff;
+        let operation = word.get(OPERATION);
         self.kinds.entry((kind, operation)).or_insert_with(example).0 += 1;
     }
 

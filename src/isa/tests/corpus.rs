@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use super::compare::Findings;
 use super::{arch_of, code_sections, nvdisasm, words_in};
 use crate::files;
-use crate::isa::{Arch, Control, Field, Instr, Op, Target, Word};
+use crate::isa::table::layout::{GUARD, IMMEDIATE};
+use crate::isa::table::usual_registers;
+use crate::isa::{Arch, Control, Instr, Op, Target, Word};
 
 /// The corpus's words by architecture, one for each value of the bits that `mask` keeps.
 fn distinct_words(mask: u128) -> BTreeMap<Arch, Vec<Word>> {
@@ -32,7 +34,8 @@ fn every_word_decodes() {
 #[ignore = "needs UNFUSE_CORPUS, nvdisasm and ptxas 12.9"]
 fn each_combination_of_opcode_and_modifiers_matches() {
     let mut findings = Findings::default();
-    for (arch, words) in distinct_words(Word::OPCODE.mask() | Field::bits(72, 104).mask()) {
+    let operands = usual_registers().iter().fold(IMMEDIATE.mask(), |all, field| all | field.mask());
+    for (arch, words) in distinct_words(!(GUARD.mask() | operands | Control::MASK)) {
         findings.compare(arch, &nvdisasm::texts(arch, &words));
     }
     findings.assert_none();

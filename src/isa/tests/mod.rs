@@ -1,6 +1,7 @@
 //! Tests of the opcode table. One wrong row would fool the rewriter, the verifier and the emulator
 //! alike, so the expected values come from nvdisasm.
 
+mod assembling;
 mod compare;
 mod corpus;
 mod meaning;
@@ -13,8 +14,9 @@ mod walk;
 use std::ops::Range;
 
 use object::{Object, ObjectSection};
+pub use walk::encodings;
 
-use super::{Arch, Word};
+use super::{Arch, Instr, Offset, Target, Word};
 
 /// One architecture of each generation, with all of its instructions.
 const ARCHS: [&str; 9] =
@@ -22,6 +24,16 @@ const ARCHS: [&str; 9] =
 
 fn arch(name: &str) -> Arch {
     name.parse().unwrap()
+}
+
+pub fn target(name: &str) -> &'static Target {
+    Target::of(arch(name)).unwrap()
+}
+
+/// At offset 0.
+#[track_caller]
+pub fn assembled(name: &str, text: &str) -> Instr {
+    Instr::assemble(text, target(name), Offset(0)).unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 fn arch_of(cubin: &[u8]) -> Arch {

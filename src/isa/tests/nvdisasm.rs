@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::process::{Command, Output};
 
-use crate::isa::{Arch, Offset, Word};
+use crate::isa::{Arch, Offset, Op, Target, Word};
 
 /// The names of the registers that an instruction reads and writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -167,7 +167,6 @@ fn column_names(header: &[&str]) -> Vec<Option<String>> {
 /// the words replace the instructions of a kernel that is compiled for the purpose.
 pub fn marks(arch: Arch, words: &[Word]) -> Vec<Marks> {
     const PLACEHOLDERS: usize = 500;
-    const PLACEHOLDER: u64 = 0x801;
     if words.is_empty() {
         return Vec::new();
     }
@@ -179,7 +178,7 @@ pub fn marks(arch: Arch, words: &[Word]) -> Vec<Marks> {
     let mut places = Vec::new();
     for (name, range) in super::code_sections(&image) {
         for (index, bytes) in image[range].as_chunks_mut().0.iter_mut().enumerate() {
-            if Word(u128::from_le_bytes(*bytes)).get(Word::OPCODE) == PLACEHOLDER
+            if Op::peek(Word::from_bytes(*bytes), Target::of(arch).unwrap()) == Some(Op::Pmtrig)
                 && let Some(word) = rest.next()
             {
                 *bytes = word.to_bytes();

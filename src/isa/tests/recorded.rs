@@ -9,6 +9,7 @@ use super::compare::{Findings, straight_marks};
 use super::nvdisasm::{self, Printed};
 use super::{ARCHS, arch, statements};
 use crate::files;
+use crate::isa::table::layout::OPCODE;
 use crate::isa::{Arch, Control, Offset, Word};
 
 const RECORD: &str = "isa/nvdisasm.txt";
@@ -67,7 +68,7 @@ fn slow_the_record_is_what_nvdisasm_says() {
         let mut printed = printed_statements(arch, "-O3");
         printed.retain(|Printed { word, text, .. }| {
             let mnemonic = text.split(' ').find(|part| !part.starts_with('@'));
-            seen.insert((word.get(Word::OPCODE), mnemonic.map(str::to_owned)))
+            seen.insert((word.get(OPCODE), mnemonic.map(str::to_owned)))
         });
         let marks: HashMap<_, _> = straight_marks(arch, &printed).collect();
         for Printed { word, at, text } in &printed {

@@ -4,8 +4,11 @@
 use fastrand::Rng;
 
 use super::walk::{encodings, samples};
-use super::{ARCHS, arch};
-use crate::isa::{Decoded, Decoder, Field, Guard, Instr, Program, Reg, RegSet, Role, Target, Word};
+use super::{ARCHS, arch, assembled};
+use crate::isa::{
+    BarrierSet, Decoded, Decoder, Field, Guard, Instr, Program, Reg, RegSet, Role, Target, Value,
+    Word,
+};
 
 fn assert_agrees(quick: Decoded, instr: &Instr) {
     let (effects, word) = (instr.effects(), instr.word());
@@ -23,9 +26,11 @@ fn assert_agrees(quick: Decoded, instr: &Instr) {
         "{instr:?}"
     );
     assert_eq!([quick.read_sketch(), quick.write_sketch()], [reads.sketch(), writes.sketch()]);
+    let control = word.control();
+    let barriers = BarrierSet::from(control.write_barrier) | control.read_barrier.into();
     assert_eq!(
         (quick.guard, quick.overwrites, quick.may_fall_through, quick.barriers()),
-        (instr.guard(), instr.overwrites(), instr.may_fall_through(), word.control().barriers()),
+        (instr.guard(), instr.overwrites(), instr.may_fall_through(), barriers),
         "{instr:?}"
     );
     let roles =
@@ -66,14 +71,20 @@ fn templates_say_what_the_table_does_of_every_encoding_and_its_relatives() {
 
 #[test]
 fn a_program_keeps_its_templates_when_the_decoder_starts_afresh() {
-    // LOP3.LUT R1, R2, R3, R4: each table, guard and predicate result is another template.
-    const LOP3: Word = Word(0x000f_e200_078e_c004_0000_0003_0201_7212);
-    let fields = [Field::bits(72, 79), Word::GUARD, Field::bits(81, 83)];
-    let variant = |number: u64| {
-        let values = [number & 0xff, number >> 8 & 0xf, number >> 12];
-        fields.into_iter().zip(values).fold(LOP3, |word, (field, value)| word.with(field, value))
-    };
-    let code: Vec<_> = (0..1 << 15).map(variant).flat_map(Word::to_bytes).collect();
+    // Each table, guard and predicate result is another template.
+    let guards = (0..7).flat_map(|guard| ["", "!"].map(|not| format!("@{not}P{guard}")));
+    let shapes = guards.flat_map(|guard| (0..7).map(move |result| (guard.clone(), result)));
+    let variants = shapes.flat_map(|(guard, result)| {
+        let lop3 =
+            assembled("sm_70", &format!("{guard} LOP3.LUT P{result}, R1, R2, R3, R4, 0x0, !PT"));
+        (0..=u8::MAX).map(move |table| {
+            lop3.with_values(|value| match value {
+                Value::Immediate(_) => Value::Immediate(table.into()),
+                other => other,
+            })
+        })
+    });
+    let code: Vec<_> = variants.flat_map(|instr| instr.unwrap().word().to_bytes()).collect();
     let target = Target::of(arch("sm_70")).unwrap();
     for quick in Program::decode(&code, target).unwrap().iter() {
         assert_agrees(quick, &Instr::decode(quick.word(), target).unwrap());
@@ -82,8 +93,8 @@ fn a_program_keeps_its_templates_when_the_decoder_starts_afresh() {
 
 #[test]
 fn a_thread_may_change_between_generations() {
-    // `UMOV UR4, 0x10`, which Volta lacks.
-    let code = Word(0x000f_e200_0000_0000_0000_0010_0004_7882).to_bytes();
+    // Volta lacks it.
+    let code = assembled("sm_75", "UMOV UR4, 0x10").word().to_bytes();
     let knows = |name| Program::decode(&code, Target::of(arch(name)).unwrap()).is_ok();
     assert_eq!(["sm_75", "sm_70", "sm_75", "sm_70"].map(knows), [true, false, true, false]);
 }

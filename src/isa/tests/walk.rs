@@ -9,15 +9,15 @@ use super::nvdisasm::{self, Printed};
 use super::{ARCHS, arch};
 use crate::isa::encoding::Encoding;
 use crate::isa::table::Kind;
+use crate::isa::table::layout::PROFILING_TAG;
 use crate::isa::{
     Arch, Control, Field, Generation, Instr, Offset, Op, Target, Value, Word, describe,
 };
 
-const OPCODES: usize = 1 << Word::OPCODE.width;
 const PLAIN_CONTROL: Control = Control { yields: false, ..Control::stalling(1) };
 
 pub fn encodings(generation: Generation) -> impl Iterator<Item = &'static Encoding> {
-    (0..OPCODES).flat_map(move |opcode| Encoding::with_opcode(opcode, generation))
+    (0..Word::OPCODES).flat_map(move |opcode| Encoding::with_opcode(opcode, generation))
 }
 
 /// Random bits, few of them set, since large values of a field are often reserved.
@@ -30,7 +30,7 @@ fn sample(encoding: &Encoding, rng: &mut Rng) -> Word {
     // An address that lacks a part prints in many ways; real code shows those that occur.
     let is_address = |kind: Kind| matches!(kind, Kind::Address(_) | Kind::Constant(_));
     let may_be_zero = !encoding.slots.iter().any(|slot| is_address(slot.kind));
-    let mut word = Word(noise(rng)).with(Field::bits(102, 103), 0);
+    let mut word = Word(noise(rng)).with(PROFILING_TAG, 0);
     for bits in encoding.reads.iter().chain(&encoding.writes).map(|field| field.bits()) {
         let field = Field { low: bits.trailing_zeros() as u8, width: bits.count_ones() as u8 };
         if field.width >= 6 {
@@ -122,8 +122,8 @@ fn the_table_has_every_volta_mnemonic_but_those_for_graphics() {
         1 << 85,
         3 << 84 | 1 << 34,
     ];
-    let lacking =
-        (0..OPCODES).filter(|&opcode| Encoding::with_opcode(opcode, Generation::Sm70).is_empty());
+    let lacking = (0..Word::OPCODES)
+        .filter(|&opcode| Encoding::with_opcode(opcode, Generation::Sm70).is_empty());
     let all_opcodes = |filling| lacking.clone().map(move |opcode| Word(opcode as u128 | filling));
     let words: Vec<Word> = fillings
         .into_iter()

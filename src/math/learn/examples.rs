@@ -10,7 +10,7 @@ use crate::isa::Target;
 use crate::math::graph::{Graph, Input, Magnitude, NodeId};
 use crate::math::operation::Kind;
 use crate::math::signature::Language;
-use crate::math::values::Value;
+use crate::math::values::Traced;
 use crate::math::{Recogniser, ptx, trace::trace};
 
 /// The examples multiply their result by this.
@@ -111,7 +111,7 @@ impl Example {
         let is_free = |index: usize, kind| nodes[index].may_fuse && nodes[index].operation.is(kind);
         for sum in (0..nodes.len()).filter(|&index| is_free(index, Kind::Add)) {
             let sources = nodes[sum].inputs.into_iter().filter_map(|input| match input {
-                Input::Variable(Value::Result(source)) => Some(source),
+                Input::Variable(Traced::Result(source)) => Some(source),
                 _ => None,
             });
             for product in sources.filter(|source| is_free(source.index(), Kind::Multiply)) {

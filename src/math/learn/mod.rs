@@ -15,9 +15,10 @@ use super::automaton::Automaton;
 use super::graph::{Input, Magnitude, Node, NodeId};
 use super::operation::{Kind, Operation};
 use super::signature::{
-    Label, Language, OF_A_CONSTANT, Pattern, Role, Signatures, Step, StepId, StepList,
+    Evidence, InputPattern, Label, Language, OF_A_CONSTANT, SignatureStep, Signatures, StepId,
+    StepList,
 };
-use super::values::Value;
+use super::values::Traced;
 use super::{matcher, store};
 use constants::{Rarity, rarity};
 use examples::{Arguments, Example, Literals};
@@ -29,15 +30,15 @@ const CONCLUSIVE_AT_END: u32 = 4;
 /// The same for a last step that takes anything as one input, as `x - y * trunc(x / y)` does.
 const CONCLUSIVE_IF_IMITABLE: u32 = 7;
 
-type Shape = (Operation, [Pattern; 3]);
+type NodeShape = (Operation, [InputPattern; 3]);
 
 #[derive(Default)]
 struct Learner {
     names: Vec<String>,
-    steps: Vec<Step>,
-    by_shape: FxHashMap<Shape, StepId>,
+    steps: Vec<SignatureStep>,
+    by_shape: FxHashMap<NodeShape, StepId>,
     /// By their operation and constants alone.
-    anchors: FxHashMap<Shape, StepId>,
+    anchors: FxHashMap<NodeShape, StepId>,
     /// The first step of the current function. Earlier ones are those of simpler functions.
     first_own: usize,
     /// The constants that the current function has when its arguments are variables.
@@ -54,8 +55,8 @@ impl Learner {
     /// A function may hold a copy of a simpler one, without its slow path.
     fn without_slow_paths(&self) -> Signatures {
         let mut steps = self.steps.clone();
-        for step in steps.iter_mut().filter(|step| step.role == Role::Bypassed) {
-            step.role = Role::Conclusive;
+        for step in steps.iter_mut().filter(|step| step.evidence == Evidence::Bypassed) {
+            step.evidence = Evidence::Conclusive;
         }
         Signatures::new(self.names.clone(), steps)
     }
@@ -99,7 +100,7 @@ impl Learner {
                     && rare.all(|constant| !self.last_constants.contains(&constant))
             };
             if let Some(id) = steps[node].filter(|_| sources.any(is_inner)) {
-                self.steps[usize::from(id.0)].role = Role::Conclusive;
+                self.steps[usize::from(id.0)].evidence = Evidence::Conclusive;
             }
         }
     }
@@ -145,8 +146,9 @@ impl Learner {
                 (step, inherited + own)
             };
             // The user's `y * a + b` would fit such a step, if `y` were some function's result.
-            let is_imitable =
-                |step: &Step| node.operation.is(Kind::Fma) && step.inputs.contains(&Pattern::Any);
+            let is_imitable = |step: &SignatureStep| {
+                node.operation.is(Kind::Fma) && step.inputs.contains(&InputPattern::Any)
+            };
             let is_end = ends[index];
             let (mut step, mut total) = step_from(0);
             let at_end =
@@ -158,10 +160,10 @@ impl Learner {
             }
             let is_proved = is_end && total >= at_end || !is_imitable(&step) && total >= CONCLUSIVE;
             if is_proved && step.is_distinctive {
-                step.role = match (is_newton_step(node.operation), bypassed[index]) {
-                    (false, _) => Role::Conclusive,
-                    (true, true) => Role::Bypassed,
-                    (true, false) => Role::Tentative,
+                step.evidence = match (is_newton_step(node.operation), bypassed[index]) {
+                    (false, _) => Evidence::Conclusive,
+                    (true, true) => Evidence::Bypassed,
+                    (true, false) => Evidence::Tentative,
                 };
             }
             if ends[index] {
@@ -180,10 +182,10 @@ impl Learner {
         node: &Node,
         label: Label,
         step_of: impl Fn(Input, NodeId) -> Option<StepId>,
-    ) -> Step {
+    ) -> SignatureStep {
         let mut inputs = node.inputs.map(|input| match input {
-            Input::Constant(c) if self.own_constants.contains(&c) => Pattern::Constant(c),
-            Input::Constant(_) => Pattern::Folded,
+            Input::Constant(c) if self.own_constants.contains(&c) => InputPattern::Constant(c),
+            Input::Constant(_) => InputPattern::Folded,
             Input::Variable(value) => {
                 let sources = example.graph.forks.sources(value);
                 let steps = sources.nodes.iter().filter_map(|&source| step_of(input, source));
@@ -191,30 +193,33 @@ impl Learner {
                     steps if !steps.is_empty() => {
                         // A constant argument leaves no trace where it joins another value.
                         let may_hide_argument = example.arguments == Arguments::Constants
-                            && matches!(value, Value::Either(_));
-                        Pattern::From { steps, is_open: sources.is_open() || may_hide_argument }
+                            && matches!(value, Traced::Either(_));
+                        InputPattern::From {
+                            steps,
+                            is_open: sources.is_open() || may_hide_argument,
+                        }
                     }
-                    _ if sources.has_bits => Pattern::Bits,
-                    _ => Pattern::Any,
+                    _ if sources.has_bits => InputPattern::Bits,
+                    _ => InputPattern::Any,
                 }
             }
         });
         if node.operation.commutes() {
             inputs[..2].sort();
         }
-        Step::new(node.operation, inputs, label, &self.steps)
+        SignatureStep::new(node.operation, inputs, label, &self.steps)
     }
 
-    fn insert(&mut self, mut step: Step, is_end: bool) -> StepId {
+    fn insert(&mut self, mut step: SignatureStep, is_end: bool) -> StepId {
         let next = StepId(self.steps.len().try_into().unwrap());
         if step.constants().any(|constant| rarity(constant) == Rarity::Rare) {
             let constants = step.inputs.clone().map(|input| match input {
-                Pattern::Constant(_) | Pattern::Folded => input,
-                _ => Pattern::Any,
+                InputPattern::Constant(_) | InputPattern::Folded => input,
+                _ => InputPattern::Any,
             });
             let id = *self.anchors.entry((step.operation, constants)).or_insert(next);
             if id == next {
-                step.role = Role::Anchor;
+                step.evidence = Evidence::Anchor;
                 self.steps.push(step);
                 return id;
             }
@@ -228,8 +233,10 @@ impl Learner {
         }
         let id = self.by_shape.entry((step.operation, step.inputs.clone())).or_insert(next);
         match self.steps.get_mut(usize::from(id.0)) {
-            Some(known) if step.role == Role::Tentative || known.role != Role::Tentative => {}
-            Some(known) if usize::from(id.0) >= self.first_own => known.role = step.role,
+            Some(known)
+                if step.evidence == Evidence::Tentative
+                    || known.evidence != Evidence::Tentative => {}
+            Some(known) if usize::from(id.0) >= self.first_own => known.evidence = step.evidence,
             // An inner step of another function may be the last of this one.
             Some(_) if !is_end => {}
             _ => {
@@ -245,11 +252,13 @@ fn rare_constants(node: &Node) -> impl Iterator<Item = Magnitude> {
     node.constants().filter(|&constant| rarity(constant) == Rarity::Rare)
 }
 
-fn widen(pattern: &mut Pattern, other: Pattern) {
-    let is_sealed = |pattern: &Pattern| matches!(pattern, Pattern::From { is_open: false, .. });
+fn widen(pattern: &mut InputPattern, other: InputPattern) {
+    let is_sealed =
+        |pattern: &InputPattern| matches!(pattern, InputPattern::From { is_open: false, .. });
     let steps = sorted(pattern.steps().iter().chain(other.steps()).copied());
     if !steps.is_empty() {
-        *pattern = Pattern::From { steps, is_open: !(is_sealed(pattern) && is_sealed(&other)) };
+        *pattern =
+            InputPattern::From { steps, is_open: !(is_sealed(pattern) && is_sealed(&other)) };
     }
 }
 
@@ -258,8 +267,8 @@ fn sorted(steps: impl Iterator<Item = StepId>) -> StepList {
     BTreeSet::from_iter(steps).into_iter().take(StepList::new().capacity()).collect()
 }
 
-fn is_generic(step: &Step) -> bool {
-    (step.inputs.contains(&Pattern::Folded) || step.has_constant_factors())
+fn is_generic(step: &SignatureStep) -> bool {
+    (step.inputs.contains(&InputPattern::Folded) || step.has_constant_factors())
         && !step.operation.is_uncommon()
 }
 
@@ -272,21 +281,21 @@ fn constant_weight(constant: Magnitude) -> u32 {
 }
 
 /// How unlikely the step is to be the user's.
-fn weight(step: &Step) -> u32 {
+fn weight(step: &SignatureStep) -> u32 {
     // In machine code these are functions of their own, and so count for nothing in another.
     if step.operation.is(Kind::Divide) || step.operation.is(Kind::Root) {
         return 0;
     }
     let inputs = step.inputs.iter().map(|input| match input {
-        Pattern::Constant(constant) => constant_weight(*constant),
-        Pattern::From { .. } => 1,
+        InputPattern::Constant(constant) => constant_weight(*constant),
+        InputPattern::From { .. } => 1,
         // Integers and halves reach the user's floats as bits too.
-        Pattern::Bits | Pattern::Folded | Pattern::Any => 0,
+        InputPattern::Bits | InputPattern::Folded | InputPattern::Any => 0,
     });
     let stands_alone = step.inputs.iter().all(|input| input.steps().is_empty());
     // The compiler would have made an addition of these, had they been the user's.
     let is_trivial =
-        matches!(step.inputs[0], Pattern::Constant(c) if [0.0, 1.0].contains(&c.value()));
+        matches!(step.inputs[0], InputPattern::Constant(c) if [0.0, 1.0].contains(&c.value()));
     let is_absurd = step.operation.is(Kind::Fma) && (is_trivial || step.has_constant_factors());
     inputs.sum::<u32>()
         + u32::from(stands_alone)

@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 use crate::container::ptx::lexer::{Class, Lexer, Token};
 
 #[derive(Default)]
-pub struct Function<'a> {
+pub struct FunctionBody<'a> {
     pub name: &'a str,
     pub is_kernel: bool,
     pub instructions: Vec<Instruction<'a>>,
     /// Each with the instruction that it stands before.
     pub labels: Vec<(Name, usize)>,
-    operands: Vec<Operand>,
+    operands: Vec<PtxOperand>,
     names: FxHashMap<&'a [u8], Name>,
 }
 
@@ -23,7 +23,7 @@ pub struct Function<'a> {
 pub struct Name(pub usize);
 
 #[derive(Clone, Copy)]
-pub enum Operand {
+pub enum PtxOperand {
     Name(Name),
     /// In the format of the instruction's last type. A decimal fraction has lost its sign.
     Literal(u64),
@@ -32,7 +32,7 @@ pub enum Operand {
     Other,
 }
 
-impl Operand {
+impl PtxOperand {
     fn negated(self) -> Self {
         match self {
             Self::Literal(bits) => Self::Literal(bits.wrapping_neg()),
@@ -81,24 +81,24 @@ impl Instruction<'_> {
     }
 }
 
-impl<'a> Function<'a> {
+impl<'a> FunctionBody<'a> {
     pub fn names(&self) -> usize {
         self.names.len()
     }
 
     /// The first operand, which a few instructions, such as `bra`, only read.
-    pub fn destinations(&self, instr: &Instruction) -> &[Operand] {
+    pub fn destinations(&self, instr: &Instruction) -> &[PtxOperand] {
         &self.operands[instr.destinations.clone()]
     }
 
-    pub fn sources(&self, instr: &Instruction) -> &[Operand] {
+    pub fn sources(&self, instr: &Instruction) -> &[PtxOperand] {
         &self.operands[instr.sources.clone()]
     }
 
     #[cfg(test)]
     pub fn literals(&self) -> impl Iterator<Item = u64> {
         self.operands.iter().filter_map(|operand| match *operand {
-            Operand::Literal(bits) => Some(bits),
+            PtxOperand::Literal(bits) => Some(bits),
             _ => None,
         })
     }
@@ -110,14 +110,14 @@ impl<'a> Function<'a> {
 }
 
 /// Those that have a body, one at a time.
-pub fn functions(text: &[u8]) -> impl Iterator<Item = Function<'_>> {
+pub fn functions(text: &[u8]) -> impl Iterator<Item = FunctionBody<'_>> {
     let mut reader = Reader { text, tokens: Lexer::new(text).peekable() };
     std::iter::from_fn(move || {
         loop {
             let kind = reader.tokens.find(|token| matches!(token.text, b".entry" | b".func"))?;
             if let Some(name) = reader.heading() {
                 let is_kernel = kind.text == b".entry";
-                let mut function = Function { name, is_kernel, ..Function::default() };
+                let mut function = FunctionBody { name, is_kernel, ..FunctionBody::default() };
                 reader.body(&mut function);
                 return Some(function);
             }
@@ -159,7 +159,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn body(&mut self, function: &mut Function<'a>) {
+    fn body(&mut self, function: &mut FunctionBody<'a>) {
         let (mut depth, mut is_guarded) = (0_usize, false);
         while let Some(token) = self.tokens.next() {
             match (token.class, token.text) {
@@ -199,7 +199,12 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn instruction(&mut self, opcode: Token<'a>, is_guarded: bool, function: &mut Function<'a>) {
+    fn instruction(
+        &mut self,
+        opcode: Token<'a>,
+        is_guarded: bool,
+        function: &mut FunctionBody<'a>,
+    ) {
         let Token { start, text: opcode, .. } = opcode;
         let mut instr = Instruction { start, opcode, is_guarded, ..Instruction::default() };
         self.modifiers(&mut instr);
@@ -223,10 +228,10 @@ impl<'a> Reader<'a> {
                 b"[" => {
                     let base = self.tokens.next_if(|token| token.text.starts_with(b"retval"));
                     self.skip_past(b"]");
-                    base.map_or(Operand::Other, |_| Operand::Returned)
+                    base.map_or(PtxOperand::Other, |_| PtxOperand::Returned)
                 }
                 _ if is_number(&token) => self.literal(token, instr.format),
-                text if token.class == Class::Word => Operand::Name(function.name(text)),
+                text if token.class == Class::Word => PtxOperand::Name(function.name(text)),
                 _ => continue,
             };
             function.operands.push(operand);
@@ -260,7 +265,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn literal(&mut self, token: Token, format: Option<Format>) -> Operand {
+    fn literal(&mut self, token: Token, format: Option<Format>) -> PtxOperand {
         let fraction = self.tokens.next_if(|next| next.class == Class::Dotted);
         let text = &self.text[token.start..fraction.unwrap_or(token).end()];
         let text = str::from_utf8(text).unwrap_or_default().trim_end_matches('U');
@@ -275,6 +280,6 @@ impl<'a> Reader<'a> {
             _ if fraction.is_some() => text.parse().ok().map(in_format),
             _ => text.parse().ok(),
         };
-        bits.map_or(Operand::Other, Operand::Literal)
+        bits.map_or(PtxOperand::Other, PtxOperand::Literal)
     }
 }

@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
+use bitvec::bitvec;
 use rustc_hash::FxHashMap;
 
-use super::body::{Function, Operand};
+use super::body::{FunctionBody, PtxOperand};
 
 pub struct Block {
     pub instructions: Range<usize>,
@@ -14,7 +15,7 @@ pub struct Block {
 }
 
 /// Each comes after all that lead to it, but for a loop's way back.
-pub fn blocks(function: &Function) -> Vec<Block> {
+pub fn blocks(function: &FunctionBody) -> Vec<Block> {
     let instructions = &function.instructions;
     let leaves = |index: usize| {
         matches!(instructions[index].opcode, b"bra" | b"brx" | b"ret" | b"exit" | b"trap")
@@ -33,7 +34,7 @@ pub fn blocks(function: &Function) -> Vec<Block> {
     let successors = |block: usize| {
         let last = bounds[block + 1] - 1;
         let target = match function.destinations(&instructions[last]) {
-            [Operand::Name(label)] if leaves(last) => targets.get(label).copied(),
+            [PtxOperand::Name(label)] if leaves(last) => targets.get(label).copied(),
             _ => None,
         };
         let next = (instructions[last].is_guarded || !leaves(last)).then_some(block + 1);
@@ -41,14 +42,14 @@ pub fn blocks(function: &Function) -> Vec<Block> {
     };
 
     // Only the targets of an indirect branch need a root of their own.
-    let (mut order, mut is_seen, mut path) = (Vec::new(), vec![false; count], Vec::new());
+    let (mut order, mut is_seen, mut path) = (Vec::new(), bitvec![0; count], Vec::new());
     for root in 0..count {
         let before = order.len();
-        path.extend((!std::mem::replace(&mut is_seen[root], true)).then_some(root));
+        path.extend((!is_seen.replace(root, true)).then_some(root));
         while let Some(&block) = path.last() {
             match successors(block).find(|&successor| !is_seen[successor]) {
                 Some(successor) => {
-                    is_seen[successor] = true;
+                    is_seen.set(successor, true);
                     path.push(successor);
                 }
                 None => order.extend(path.pop()),

@@ -5,19 +5,19 @@
 
 use rustc_hash::FxHashMap;
 
-use super::body::{Format, Function, Instruction, Name, Operand, Rounding};
+use super::body::{Format, FunctionBody, Instruction, Name, PtxOperand, Rounding};
 use super::order;
 use crate::math::graph::{Graph, Input, Magnitude, Node};
 use crate::math::idioms::{CORRECTION, is_correction};
 use crate::math::operation::{Kind, Operation};
-use crate::math::values::Value;
+use crate::math::values::Traced;
 
 /// The label for what a cubin holds as no site at all: before sm_90, bfloat16 has only `fma`.
 const DISGUISED: &str = "only a sum or a product";
 
-pub fn trace(function: &Function) -> Graph {
+pub fn trace(function: &FunctionBody) -> Graph {
     let unwritten =
-        Register { block: 0, last: Value::NOTHING, earlier: Value::NOTHING, writes_left: 0 };
+        Register { block: 0, last: Traced::NOTHING, earlier: Traced::NOTHING, writes_left: 0 };
     let mut tracer = Tracer {
         function,
         graph: Graph::default(),
@@ -38,9 +38,9 @@ pub fn trace(function: &Function) -> Graph {
     tracer.graph
 }
 
-fn written_by(function: &Function, instr: &Instruction) -> impl Iterator<Item = Name> {
+fn written_by(function: &FunctionBody, instr: &Instruction) -> impl Iterator<Item = Name> {
     function.destinations(instr).iter().filter_map(|operand| match operand {
-        Operand::Name(name) => Some(*name),
+        PtxOperand::Name(name) => Some(*name),
         _ => None,
     })
 }
@@ -49,17 +49,17 @@ fn written_by(function: &Function, instr: &Instruction) -> impl Iterator<Item = 
 struct Register {
     /// The one that wrote it last, counted from 1.
     block: usize,
-    last: Value,
+    last: Traced,
     /// What the blocks before that one left in it.
-    earlier: Value,
+    earlier: Traced,
     writes_left: usize,
 }
 
 struct Tracer<'a> {
-    function: &'a Function<'a>,
+    function: &'a FunctionBody<'a>,
     graph: Graph,
     registers: Vec<Register>,
-    /// A register here is as wide as its value, so a `Value::Constant` is an index into these.
+    /// A register here is as wide as its value, so a `Traced::Constant` is an index into these.
     literals: Vec<u64>,
     literal_ids: FxHashMap<u64, u32>,
     block: usize,
@@ -77,41 +77,41 @@ impl Tracer<'_> {
                 self.graph
                     .named
                     .extend(self.half_fma(instr, inputs).map(|name| (instr.start, name)));
-                Value::OPAQUE
+                Traced::OPAQUE
             }
             (b"cvt", _) if instr.format == Some(Format::Half) => {
                 self.graph.add(Node::start(instr.start, Operation::WIDEN))
             }
-            (b"set", _) if instr.tests_equality => Value::TRUTH,
-            (b"and", &[_, Operand::Literal(mask)])
+            (b"set", _) if instr.tests_equality => Traced::TRUTH,
+            (b"and", &[_, PtxOperand::Literal(mask)])
                 if let Some(operation) = Operation::masking(mask as u32) =>
             {
                 self.graph.add(Node::start(instr.start, operation))
             }
-            (b"mov", &[source]) if is_unpacking => self.mix(&[source], Value::NOTHING),
+            (b"mov", &[source]) if is_unpacking => self.mix(&[source], Traced::NOTHING),
             (b"mov", &[source]) => self.read(source),
             (b"neg" | b"abs", &[source]) if instr.format.is_some() => self.read(source),
             // Of a double, only the high word is followed.
-            (b"mov", &[_, high]) => self.mix(&[high], Value::NOTHING),
-            (b"selp", &[a, b, _]) | (b"slct", &[a, b, _]) => self.mix(&[a, b], Value::NOTHING),
+            (b"mov", &[_, high]) => self.mix(&[high], Traced::NOTHING),
+            (b"selp", &[a, b, _]) | (b"slct", &[a, b, _]) => self.mix(&[a, b], Traced::NOTHING),
             (b"cvt" | b"min" | b"max", _)
                 if matches!(instr.format, Some(Format::Single | Format::Double)) =>
             {
-                self.mix(sources, Value::NOTHING)
+                self.mix(sources, Traced::NOTHING)
             }
-            (b"ld", [Operand::Returned]) | (b"setp" | b"testp", _) => Value::NOTHING,
+            (b"ld", [PtxOperand::Returned]) | (b"setp" | b"testp", _) => Traced::NOTHING,
             (b"shfl" | b"ld" | b"ldu" | b"atom" | b"tex" | b"mma" | b"wgmma" | b"call", _) => {
-                Value::OPAQUE
+                Traced::OPAQUE
             }
-            _ => self.mix(sources, Value::BITS),
+            _ => self.mix(sources, Traced::BITS),
         };
         for name in written_by(self.function, instr) {
             self.write(name, value, instr.is_guarded);
         }
     }
 
-    fn arithmetic(&mut self, operation: Operation, instr: &Instruction) -> Value {
-        let mut inputs = [Input::Variable(Value::NOTHING); 3];
+    fn arithmetic(&mut self, operation: Operation, instr: &Instruction) -> Traced {
+        let mut inputs = [Input::Variable(Traced::NOTHING); 3];
         // The compiler turns `1 / x` into this.
         let given = usize::from(instr.opcode == b"rcp" && operation.is(Kind::Divide));
         inputs[..given].fill(Input::Constant(Magnitude::of(1.0)));
@@ -130,7 +130,7 @@ impl Tracer<'_> {
         self.graph.add(Node { at: instr.start, may_fuse, operation, inputs })
     }
 
-    fn half_fma(&self, instr: &Instruction, [a, b, c]: [Value; 3]) -> Option<&'static str> {
+    fn half_fma(&self, instr: &Instruction, [a, b, c]: [Traced; 3]) -> Option<&'static str> {
         const SIGN: u64 = 0x8000;
         let one = if instr.format == Some(Format::Bfloat) { 0x3f80 } else { 0x3c00 };
         let is = |value, lane: u64| {
@@ -144,51 +144,51 @@ impl Tracer<'_> {
         }
     }
 
-    fn literal(&self, value: Value) -> Option<u64> {
-        let Value::Constant(id) = value else { return None };
+    fn literal(&self, value: Traced) -> Option<u64> {
+        let Traced::Constant(id) = value else { return None };
         Some(self.literals[id as usize])
     }
 
     /// The result of a select, a conversion or an integer operation, which adds `own` to its sources.
-    fn mix(&mut self, sources: &[Operand], own: Value) -> Value {
+    fn mix(&mut self, sources: &[PtxOperand], own: Traced) -> Traced {
         let mut mixed = own;
         for &source in sources {
             match self.read(source) {
-                Value::Constant(_) => {}
-                Value::OPAQUE if own == Value::BITS => {}
+                Traced::Constant(_) => {}
+                Traced::OPAQUE if own == Traced::BITS => {}
                 value => mixed = self.graph.forks.join(mixed, value),
             }
         }
-        if matches!(mixed, Value::NOTHING | Value::TRUTH) { Value::OPAQUE } else { mixed }
+        if matches!(mixed, Traced::NOTHING | Traced::TRUTH) { Traced::OPAQUE } else { mixed }
     }
 
-    fn read(&mut self, operand: Operand) -> Value {
+    fn read(&mut self, operand: PtxOperand) -> Traced {
         match operand {
-            Operand::Literal(bits) => {
-                Value::Constant(*self.literal_ids.entry(bits).or_insert_with(|| {
+            PtxOperand::Literal(bits) => {
+                Traced::Constant(*self.literal_ids.entry(bits).or_insert_with(|| {
                     self.literals.push(bits);
                     self.literals.len() as u32 - 1
                 }))
             }
-            Operand::Name(name) => self.read_register(name),
-            Operand::Returned | Operand::Other => Value::OPAQUE,
+            PtxOperand::Name(name) => self.read_register(name),
+            PtxOperand::Returned | PtxOperand::Other => Traced::OPAQUE,
         }
     }
 
-    fn read_register(&mut self, name: Name) -> Value {
+    fn read_register(&mut self, name: Name) -> Traced {
         let register = &mut self.registers[name.0];
         match register.block {
-            0 => Value::OPAQUE,
+            0 => Traced::OPAQUE,
             block if block == self.block => register.last,
             _ => {
-                let earlier = std::mem::replace(&mut register.earlier, Value::NOTHING);
+                let earlier = std::mem::replace(&mut register.earlier, Traced::NOTHING);
                 register.last = self.graph.forks.join(earlier, register.last);
                 match register.last {
                     // It may only be the first value of a loop's variable.
-                    Value::Constant(_)
+                    Traced::Constant(_)
                         if register.writes_left > 0 && register.block < self.loop_head =>
                     {
-                        Value::OPAQUE
+                        Traced::OPAQUE
                     }
                     value => value,
                 }
@@ -196,7 +196,7 @@ impl Tracer<'_> {
         }
     }
 
-    fn write(&mut self, name: Name, mut value: Value, is_guarded: bool) {
+    fn write(&mut self, name: Name, mut value: Traced, is_guarded: bool) {
         let forks = &mut self.graph.forks;
         let register = &mut self.registers[name.0];
         if register.block != self.block {

@@ -1,6 +1,8 @@
 //! How near each rewritten instruction is to a change. A stretch of the original's instructions,
 //! in their order and with their control bits, has the original's hazards and needs no search.
 
+use bitvec::prelude::{BitVec, bitvec};
+
 use crate::isa::{Word, WordBytes};
 use crate::verify::Pair;
 use crate::verify::values::Origins;
@@ -30,18 +32,18 @@ impl ToChange {
     }
 }
 
-pub struct Changes {
+pub struct ChangeMap {
     /// For each instruction.
     distances: Vec<ToChange>,
     /// For each block.
-    is_untouched: Vec<bool>,
+    is_untouched: BitVec,
 }
 
-impl Changes {
+impl ChangeMap {
     pub(super) fn of(pair: &Pair, origins: &Origins) -> Self {
         let Pair { old, new, blocks, graph } = pair;
         let mut distances = vec![ToChange::HERE; new.steps.len()];
-        let mut is_untouched = vec![false; blocks.count()];
+        let mut is_untouched = bitvec![0; blocks.count()];
         // Backwards, so that most successors are known. The others still count as changed.
         for block in (0..blocks.count()).rev() {
             let (was, now) = (blocks.old.range(block), blocks.new.range(block));
@@ -52,8 +54,8 @@ impl Changes {
                 graph.issue.from(block).map(first_of).fold(ToChange::FAR, ToChange::nearer);
             let (old_words, new_words) = (old.steps.words(), &new.steps.words()[now.clone()]);
             let own = &mut distances[now.clone()];
-            is_untouched[block] = old_words[was.clone()] == *new_words;
-            if is_untouched[block] {
+            if old_words[was.clone()] == *new_words {
+                is_untouched.set(block, true);
                 for (own, bytes) in own.iter_mut().zip(new_words).rev() {
                     distance = distance.before(bytes);
                     *own = distance;

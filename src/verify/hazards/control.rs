@@ -1,6 +1,6 @@
 //! Control bits that are wrong whatever the registers.
 
-use super::{Cause, Changes, Hazard, Side};
+use super::{Cause, ChangeMap, Hazard, Side};
 use crate::isa::{BarrierSet, Control, Decoded, Offset, Op, Reuse, Role, Unit};
 use crate::verify::Pair;
 use crate::verify::fault::{FaultKind, Finding};
@@ -11,7 +11,7 @@ pub fn find_illegal(side: Side, hazards: &mut Vec<Hazard>) {
     let touched = (0..side.starts.count()).filter(|&block| !side.is_untouched(block));
     let padding = side.starts.end()..side.listing.steps.len();
     for range in touched.map(|block| side.starts.range(block)).chain([padding]) {
-        for (at, step) in range.clone().zip(side.listing.steps.slice(range)) {
+        for (at, step) in side.listing.steps.indexed(range) {
             if side.distance_to_change(at).instructions == 0 && !is_legal(step) {
                 hazards.push(Hazard::new(at, Cause::IllegalControl));
             }
@@ -37,13 +37,13 @@ fn is_legal(step: Decoded) -> bool {
 /// Waits and stalls also order memory and the warp's own state, which no register shows. So an
 /// instruction keeps its barriers, and one that synchronises keeps its stall and finds every
 /// barrier waited for that it did in the original. So does the end of each block.
-pub fn compare(pair: &Pair, origins: &Origins, changes: &Changes, findings: &mut Vec<Finding>) {
+pub fn compare(pair: &Pair, origins: &Origins, changes: &ChangeMap, findings: &mut Vec<Finding>) {
     let Pair { old, new, blocks, .. } = pair;
     for block in (0..blocks.count()).filter(|&block| !changes.spare(block)) {
         let (was, now) = (blocks.old.range(block), blocks.new.range(block));
         let (mut old_open, mut new_open) = (Open::new(), Open::new());
         let mut passed = was.start;
-        for (index, step) in now.clone().zip(new.steps.slice(now.clone())) {
+        for (index, step) in new.steps.indexed(now.clone()) {
             new_open.wait(step.control());
             let Some(origin) = origins.of(index) else { continue };
             let original = old.steps.at(origin);

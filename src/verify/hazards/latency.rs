@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::paths::Paths;
 use super::{Cause, Hazard, Side};
-use crate::isa::latency::{Bounds, Dependence, Latencies, Part, Use};
+use crate::isa::latency::{Bounds, Dependence, Latencies, Portion, Use};
 use crate::isa::{
     Bank, BarrierSet, Constant, Decoded, Flow, Op, Reg, RegFile, Regs, Sketch, Unit, Value,
 };
@@ -216,13 +216,13 @@ fn dependences(
 ) {
     let (reads, writes) = (later.reads(), later.writes());
     let [from, to] =
-        [earlier, later].map(|step| Use { op: step.op, unit: step.unit, part: Part::Whole });
+        [earlier, later].map(|step| Use { op: step.op, unit: step.unit, portion: Portion::Whole });
     for (position, reg) in
         timed_writes(earlier).filter(|(position, _)| replaced >> position & 1 == 0)
     {
         if let Some(read) = reads.iter().position(|read| read == reg) {
-            let from = Use { part: part(earlier, earlier.writes(), position), ..from };
-            let to = Use { part: part(later, reads, read), ..to };
+            let from = Use { portion: portion(earlier, earlier.writes(), position), ..from };
+            let to = Use { portion: portion(later, reads, read), ..to };
             let is_early = read == 0 && is_guarded(later)
                 || reg.file() == RegFile::Uniform && names_bank(later);
             report(
@@ -243,18 +243,18 @@ fn dependences(
 /// Where the register at `position` lies in the pair of a wide multiply: its result or its addend,
 /// which are the last general registers of their lists.
 #[inline]
-fn part(step: Decoded, regs: Regs, position: usize) -> Part {
+fn portion(step: Decoded, regs: Regs, position: usize) -> Portion {
     if step.unit != Unit::WideMultiply {
-        return Part::Whole;
+        return Portion::Whole;
     }
     let index = |at| regs.get(at).map_or(0, Reg::index);
     let pair = regs.iter().rposition(Reg::is_general);
     match pair
         .filter(|&high| high > 0 && index(high) % 2 == 1 && index(high - 1) + 1 == index(high))
     {
-        Some(high) if position == high => Part::High,
-        Some(high) if position + 1 == high => Part::Low,
-        _ => Part::Whole,
+        Some(high) if position == high => Portion::High,
+        Some(high) if position + 1 == high => Portion::Low,
+        _ => Portion::Whole,
     }
 }
 

@@ -18,7 +18,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::changes::{Changes, ToChange};
+use self::changes::{ChangeMap, ToChange};
 use super::Pair;
 use super::blocks::Starts;
 use super::fault::{FaultKind, Finding};
@@ -35,7 +35,7 @@ pub struct Side<'a> {
     pub starts: &'a Starts,
     pub graph: &'a Graph,
     /// Where it is not the original, if it is the rewritten one.
-    pub changes: Option<&'a Changes>,
+    pub changes: Option<&'a ChangeMap>,
 }
 
 impl<'a> Side<'a> {
@@ -69,7 +69,7 @@ impl<'a> Side<'a> {
     #[inline(always)]
     fn walk(&self, block: usize) -> impl Iterator<Item = (usize, Decoded<'a>)> + use<'a> {
         let range = self.starts.range(block);
-        range.clone().zip(self.listing.steps.slice(range))
+        self.listing.steps.indexed(range)
     }
 }
 
@@ -173,7 +173,7 @@ pub const FINDERS: [Finder; 4] =
 
 pub fn check(pair: &Pair, origins: &Origins, findings: &mut Vec<Finding>) {
     let Pair { old, new, blocks, graph } = pair;
-    let changes = Changes::of(pair, origins);
+    let changes = ChangeMap::of(pair, origins);
     for find in FINDERS {
         let (mut found, mut known) = (Vec::new(), Vec::new());
         find(

@@ -31,7 +31,7 @@ impl<S: Copy + Eq + Hash> Paths<S> {
         let (mut block, mut rest) = (block, from + 1..side.starts.range(block).end);
         let mut is_first = true;
         loop {
-            let mut steps = rest.clone().zip(side.listing.steps.slice(rest));
+            let mut steps = side.listing.steps.indexed(rest);
             if steps.try_for_each(|(index, step)| visit(&mut state, index, step)).is_continue()
                 && (is_first || self.seen.insert((block, state)))
             {

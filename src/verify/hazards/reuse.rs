@@ -13,7 +13,7 @@ use crate::isa::{Decoded, Reg, Reuse, Role, Span};
 const LIFETIME: u8 = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Entry {
+struct CacheEntry {
     age: u8,
     is_stale: bool,
 }
@@ -23,7 +23,7 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
     for block in 0..side.starts.count() {
         let is_near = |distance: ToChange| distance.instructions <= LIFETIME;
         let range = side.near_changes(block, is_near);
-        for (at, step) in range.clone().zip(side.listing.steps.slice(range)) {
+        for (at, step) in side.listing.steps.indexed(range) {
             let flags = step.control().reuse;
             if flags == Reuse::NONE || !is_near(side.distance_to_change(at)) {
                 continue;
@@ -48,7 +48,7 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
     }
     for (at, reg, flag) in side.listing.sparse_products() {
         let step = side.listing.steps.at(at);
-        if step.word().is_set(flag) {
+        if flag.is_set_in(step.word()) {
             if step.control().yields {
                 hazards.push(Hazard::new(at, Cause::IllegalControl));
             }
@@ -62,7 +62,7 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
 #[inline(always)]
 fn follow(
     side: Side,
-    paths: &mut Paths<Entry>,
+    paths: &mut Paths<CacheEntry>,
     (block, at): (usize, usize),
     reg: Reg,
     operand: impl Fn(Decoded) -> Option<(Reg, u8)>,
@@ -71,17 +71,22 @@ fn follow(
     if side.listing.steps.at(at).writes().contains(reg) {
         hazards.push(Hazard::new(at, Cause::ReuseOfResult(reg)));
     }
-    paths.follow(side, (block, at), Entry { age: 0, is_stale: false }, |entry, next, later| {
-        let hit = entry.pass(later, operand(later), reg);
-        if hit == ControlFlow::Break(true) {
-            let hazard = Hazard::new(next, Cause::StaleReuse(reg));
-            hazards.push(Hazard { earlier: Some(at), ..hazard });
-        }
-        hit.map_break(drop)
-    });
+    paths.follow(
+        side,
+        (block, at),
+        CacheEntry { age: 0, is_stale: false },
+        |entry, next, later| {
+            let hit = entry.pass(later, operand(later), reg);
+            if hit == ControlFlow::Break(true) {
+                let hazard = Hazard::new(next, Cause::StaleReuse(reg));
+                hazards.push(Hazard { earlier: Some(at), ..hazard });
+            }
+            hit.map_break(drop)
+        },
+    );
 }
 
-impl Entry {
+impl CacheEntry {
     /// Breaks where the entry for `reg` ends, with whether the instruction gets a stale value.
     #[inline]
     fn pass(&mut self, step: Decoded, operand: Option<(Reg, u8)>, reg: Reg) -> ControlFlow<bool> {

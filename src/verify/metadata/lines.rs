@@ -71,10 +71,10 @@ impl Audit<'_> {
     fn line_program(&mut self, old: &LineProgram, new: &LineProgram) {
         let section = old.section.id;
         self.lines.known.push((section, 0, 0));
-        let (outcomes, sections) = (self.outcomes, self.new.code());
+        let (checked, sections) = (self.checked, self.new.code());
         let find_stray = |(was, now): (&Sequence, &Sequence)| {
             let code = was.start?.code.index();
-            stray_instruction(&sections[code], &outcomes[code].moves, (old, was), (new, now))
+            stray_instruction(&sections[code], &checked[code].moves, (old, was), (new, now))
         };
         let strays: Vec<_> = old.sequences.par_iter().zip(&new.sequences).map(find_stray).collect();
         for ((was, now), stray) in old.sequences.iter().zip(&new.sequences).zip(strays) {

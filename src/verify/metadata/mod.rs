@@ -17,24 +17,24 @@ pub(super) use relocations::tag_relocated;
 
 use super::fault::{Fault, FaultKind};
 use super::moves::Moves;
-use super::{Files, Outcome};
+use super::{Checked, Files};
 use crate::cubin::{CodeId, Cubin, Result, Section, SectionId, bytes_at};
 use crate::isa::Offset;
 
 struct Audit<'a> {
     old: &'a Cubin<'a>,
     new: &'a Cubin<'a>,
-    outcomes: &'a [Outcome<'a>],
+    checked: &'a [Checked<'a>],
     /// Bytes, at the same position in both files, that a check has judged.
     vouched: Vec<(SectionId, Range<usize>)>,
     lines: lines::Places,
     faults: &'a mut Vec<Fault>,
 }
 
-pub(super) fn check(files: &Files, outcomes: &[Outcome], faults: &mut Vec<Fault>) -> Result<()> {
+pub(super) fn check(files: &Files, checked: &[Checked], faults: &mut Vec<Fault>) -> Result<()> {
     let Files { old, new, .. } = *files;
     let mut audit =
-        Audit { old, new, outcomes, vouched: Vec::new(), lines: lines::Places::default(), faults };
+        Audit { old, new, checked, vouched: Vec::new(), lines: lines::Places::default(), faults };
     old.code().iter().for_each(|code| audit.vouch_for_resources(code));
     // Otherwise equal bytes are all that is asked, and the records need not even be readable.
     if old.code().iter().any(|code| audit.has_moved(code.id)) {
@@ -58,7 +58,7 @@ impl<'a> Audit<'a> {
     }
 
     fn moves(&self, code: CodeId) -> &'a Moves<'a> {
-        &self.outcomes[code.index()].moves
+        &self.checked[code.index()].moves
     }
 
     fn has_moved(&self, code: CodeId) -> bool {

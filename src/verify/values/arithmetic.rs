@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::Number;
+use super::ValueNumber;
 use super::recipe::{Datum, Format, Look, Mode, Read, Recipe, Recipes, Source};
 use crate::isa::{Decoded, Guard, Modifier, Value};
 use crate::verify::listing::{Listing, RelocationTag, Shape};
@@ -13,7 +13,7 @@ pub(super) struct Arithmetic<'a> {
     step: Decoded<'a>,
     tag: RelocationTag,
     /// Those of the registers that it reads.
-    numbers: &'a [Number],
+    numbers: &'a [ValueNumber],
 }
 
 /// One of the sources of an operation.
@@ -27,7 +27,7 @@ impl Term<'_> {
     }
 
     #[inline(always)]
-    fn numbers(self) -> [Number; 2] {
+    fn numbers(self) -> [ValueNumber; 2] {
         let [low, high] = self.1.reads;
         [self.0.number(low), self.0.number(high)]
     }
@@ -54,7 +54,7 @@ impl Term<'_> {
     }
 
     #[inline(always)]
-    fn is_result(self, result: [Number; 2], negated: bool) -> bool {
+    fn is_result(self, result: [ValueNumber; 2], negated: bool) -> bool {
         (self.1.look, self.numbers(), self.is_negated())
             == (Look::plain(Datum::Registers), result, negated)
     }
@@ -71,7 +71,7 @@ impl<'a> Arithmetic<'a> {
         recipes: &mut Recipes,
         listing: &'a Listing,
         index: usize,
-        numbers: &'a [Number],
+        numbers: &'a [ValueNumber],
     ) -> Option<Self> {
         let (step, tag) = (listing.steps.at(index), listing.tag(index));
         let (recipe, numbers) =
@@ -92,7 +92,7 @@ impl<'a> Arithmetic<'a> {
     pub fn after(
         &'a self,
         multiply: &Arithmetic,
-        product: [Number; 2],
+        product: [ValueNumber; 2],
         add: &'a Self,
     ) -> Option<(Term<'a>, Term<'a>)> {
         let ([a, b, c], [x, y], [p, q]) = (self.sources(), multiply.factors()?, add.terms()?);
@@ -116,7 +116,13 @@ impl<'a> Arithmetic<'a> {
     }
 
     /// Whether `term` is this site's `addend`, by way of `mover` with the result `moved`.
-    pub fn moves(&self, mover: &Arithmetic, moved: [Number; 2], addend: Term, term: Term) -> bool {
+    pub fn moves(
+        &self,
+        mover: &Arithmetic,
+        moved: [ValueNumber; 2],
+        addend: Term,
+        term: Term,
+    ) -> bool {
         let (mode, movers) = (self.recipe.mode, mover.recipe.mode);
         mover.moved().is_some_and(|moved| moved.is(addend))
             && term.is_result(moved, false)
@@ -136,8 +142,8 @@ impl<'a> Arithmetic<'a> {
     }
 
     #[inline(always)]
-    fn number(&self, read: Read) -> Number {
-        self.numbers.get(read.position()).copied().unwrap_or(Number::NONE)
+    fn number(&self, read: Read) -> ValueNumber {
+        self.numbers.get(read.position()).copied().unwrap_or(ValueNumber::NONE)
     }
 
     #[inline(always)]
@@ -148,12 +154,12 @@ impl<'a> Arithmetic<'a> {
 
     /// The number of its predicate, and whether that is negated.
     #[inline(always)]
-    fn guard(&self) -> (Number, bool) {
+    fn guard(&self) -> (ValueNumber, bool) {
         (self.number(self.recipe.guard.0), self.recipe.guard.1)
     }
 
     #[inline(always)]
-    fn clamps_if(&self) -> Option<(Number, bool)> {
+    fn clamps_if(&self) -> Option<(ValueNumber, bool)> {
         self.recipe.clamps_if.map(|(read, negated)| (self.number(read), negated))
     }
 

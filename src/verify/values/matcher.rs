@@ -7,7 +7,7 @@ use super::explain::Mismatch;
 use super::recipe::Recipes;
 use super::registers::Registers;
 use super::spills::Slots;
-use super::{Matched, Number, Origins};
+use super::{Matched, Origins, ValueNumber};
 use crate::isa::{Decoded, Op, Reg, RegSet};
 use crate::verify::Pair;
 use crate::verify::listing::{Listing, Shape};
@@ -39,24 +39,24 @@ const CHAINS: usize = Reg::COUNT + 2;
 const NO_CHAIN: Chain = Chain { next: END, last: END };
 
 /// The numbers that a multiply or an add reads.
-type Inputs = [Number; 8];
+type Inputs = [ValueNumber; 8];
 
 /// A rewritten instruction that may turn out to be the first half of a site.
 #[derive(Clone, Copy)]
 struct Product {
     index: usize,
     inputs: Inputs,
-    result: [Number; 2],
+    result: [ValueNumber; 2],
     /// What its destination keeps if the guard fails.
-    beneath: [Number; 2],
+    beneath: [ValueNumber; 2],
 }
 
 /// The multiply of a site, and the move of its addend to a register if there is one.
-struct Parts {
+struct EarlyHalves {
     multiply: usize,
     mover: Option<usize>,
     /// What the site's destination keeps if the guard fails, where one of them has written it.
-    beneath: Option<[Number; 2]>,
+    beneath: Option<[ValueNumber; 2]>,
 }
 
 pub(super) struct Matcher<'a> {
@@ -69,7 +69,7 @@ pub(super) struct Matcher<'a> {
     block: Range<usize>,
     next_effect: usize,
     records: Vec<Record>,
-    inputs: Vec<Number>,
+    inputs: Vec<ValueNumber>,
     chains: [Chain; CHAINS],
     /// By the register that holds it.
     products: Vec<Option<Product>>,
@@ -138,7 +138,7 @@ impl<'a> Matcher<'a> {
     #[inline(never)]
     fn run_changed(&mut self, was: Range<usize>, now: Range<usize>) -> Result<RegSet, Mismatch> {
         self.run_original(was);
-        let mut steps = now.clone().zip(self.new.steps.slice(now.clone()));
+        let mut steps = self.new.steps.indexed(now.clone());
         let matched = steps.try_for_each(|(index, step)| self.run_rewritten(index, step));
         let (different, missing) = self.reset();
         let (new, old) = match (matched, missing) {
@@ -185,9 +185,9 @@ impl<'a> Matcher<'a> {
     }
 
     #[inline(always)]
-    fn fresh_number(&mut self) -> Number {
+    fn fresh_number(&mut self) -> ValueNumber {
         self.fresh += 1;
-        Number(self.fresh - 1)
+        ValueNumber(self.fresh - 1)
     }
 
     #[inline]
@@ -276,7 +276,7 @@ impl<'a> Matcher<'a> {
 
     #[inline(always)]
     fn read(&self, step: Decoded) -> Inputs {
-        let mut inputs = [Number::NONE; _];
+        let mut inputs = [ValueNumber::NONE; _];
         inputs
             .iter_mut()
             .zip(step.reads().iter())
@@ -286,7 +286,7 @@ impl<'a> Matcher<'a> {
 
     /// What the add at `index` completes the original's site at `position` from, if it does.
     #[inline(never)]
-    fn earlier_parts(&mut self, index: usize, step: Decoded, position: u32) -> Option<Parts> {
+    fn earlier_parts(&mut self, index: usize, step: Decoded, position: u32) -> Option<EarlyHalves> {
         let (old, new, site) = (self.old, self.new, self.original(position));
         let original = old.steps.at(site);
         if Shape::of(original) != Shape::Fused || original.write_set() != step.write_set() {
@@ -317,7 +317,7 @@ impl<'a> Matcher<'a> {
         };
         let beneath =
             Some(multiply).filter(is_shadow).or(mover.filter(is_shadow)).map(|part| part.beneath);
-        Some(Parts { multiply: multiply.index, mover: mover.map(|it| it.index), beneath })
+        Some(EarlyHalves { multiply: multiply.index, mover: mover.map(|it| it.index), beneath })
     }
 
     /// Gives the instruction's writes the numbers of the original's. Where a write may not happen,
@@ -328,7 +328,7 @@ impl<'a> Matcher<'a> {
         index: usize,
         step: Decoded,
         position: u32,
-        beneath: Option<[Number; 2]>,
+        beneath: Option<[ValueNumber; 2]>,
     ) {
         self.origins.set(index, self.original(position));
         let original = self.old.steps.at(self.original(position));
@@ -337,7 +337,7 @@ impl<'a> Matcher<'a> {
         for (part, reg) in step.writes().iter().enumerate() {
             let held = || beneath.map_or(self.now.get(reg), |beneath| beneath[part]);
             let number = match original.overwrites || self.inputs[before + part] == held() {
-                true => Number(result + part as u32),
+                true => ValueNumber(result + part as u32),
                 false => self.fresh_number(),
             };
             self.now.set(reg, number);

@@ -21,13 +21,13 @@ use super::fault::{FaultKind, Finding};
 use super::liveness::{Liveness, Usage};
 use crate::isa::{Offset, Reg, RegSet};
 use matcher::Matcher;
-pub use spills::Spills;
+pub use spills::StackUse;
 
 /// Equal numbers stand for equal values. A register's index is its value on entry to the block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Number(u32);
+struct ValueNumber(u32);
 
-impl Number {
+impl ValueNumber {
     const NONE: Self = Self(u32::MAX);
 }
 
@@ -51,7 +51,7 @@ impl Origins {
 
 pub struct Matched {
     pub origins: Origins,
-    pub spills: Spills,
+    pub spills: StackUse,
     /// The registers of the original's instructions, and of those that it lacks.
     pub named_before: RegSet,
     pub named_anew: RegSet,

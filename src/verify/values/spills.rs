@@ -1,30 +1,30 @@
 //! Values that the rewritten code parks below the stack pointer, where the original keeps nothing.
 
-use super::Number;
+use super::ValueNumber;
 use super::registers::Registers;
 use crate::isa::{Op, Reg};
 use crate::verify::listing::Listing;
 
 /// What the spills of a section need of the stack.
 #[derive(Clone, Copy, Default)]
-pub struct Spills {
+pub struct StackUse {
     /// The first spill.
     pub first: Option<usize>,
     /// Bytes below the stack pointer.
     pub depth: u32,
 }
 
-struct Slot {
+struct StackSlot {
     offset: i32,
-    stack_pointer: Number,
-    value: Number,
+    stack_pointer: ValueNumber,
+    value: ValueNumber,
 }
 
 /// The words that the current block has spilled.
 #[derive(Default)]
 pub(super) struct Slots {
-    slots: Vec<Slot>,
-    spills: Spills,
+    slots: Vec<StackSlot>,
+    spills: StackUse,
 }
 
 impl Slots {
@@ -46,7 +46,7 @@ impl Slots {
             let Some(reg) = reg else { return false };
             if step.op == Op::Stl {
                 self.slots.retain(|slot| slot.offset != offset);
-                self.slots.push(Slot { offset, stack_pointer, value: registers.get(reg) });
+                self.slots.push(StackSlot { offset, stack_pointer, value: registers.get(reg) });
             } else if let Some(slot) = self.slots.iter().find(|slot| slot.offset == offset) {
                 registers.set(reg, slot.value);
             } else {
@@ -73,7 +73,7 @@ impl Slots {
         self.slots.clear();
     }
 
-    pub fn into_spills(self) -> Spills {
+    pub fn into_spills(self) -> StackUse {
         self.spills
     }
 }

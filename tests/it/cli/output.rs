@@ -5,6 +5,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::Path;
 use std::process::{Command, Output};
 
+use unfuse::sass::{self, Target};
+
 use super::{Folder, assert_says};
 
 const FIXTURE: &str = "sm_70/double_word.cubin";
@@ -78,16 +80,17 @@ fn a_failed_write_loses_nothing() {
 #[test]
 fn code_that_fails_verification_reaches_no_output() {
     // The `BRA` to itself that ends a kernel, and one into the padding after it.
-    const ENDLESS: [u8; 16] = 0x000f_c000_0383_ffff_ffff_fff0_0000_7947_u128.to_le_bytes();
-    const STRAY: [u8; 16] = 0x000f_c000_0380_0000_0000_0010_0000_7947_u128.to_le_bytes();
+    let target = Target::of("sm_80".parse().unwrap()).unwrap();
+    let [endless, stray] = ["[Y:S00] BRA 0x0", "[Y:S00] BRA 0x20"]
+        .map(|text| sass::assemble(text, target, None).unwrap().to_bytes());
     for (fixture, place) in [
         ("sm_80/double_word.cubin", "k+0x"),
         ("containers/stored.fatbin", "(in the sm_80 cubin in"),
     ] {
         let folder = Folder::with(fixture);
         let mut bytes = folder.read("in");
-        for at in memchr::memmem::find_iter(&folder.read("in"), &ENDLESS) {
-            bytes[at..at + STRAY.len()].copy_from_slice(&STRAY);
+        for at in memchr::memmem::find_iter(&folder.read("in"), &endless) {
+            bytes[at..at + stray.len()].copy_from_slice(&stray);
         }
         fs::write(folder.path("in"), bytes).unwrap();
         fs::write(folder.path("out"), "precious").unwrap();

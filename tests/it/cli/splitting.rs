@@ -1,5 +1,7 @@
 //! What `split` and `verify` report.
 
+use unfuse::sass::{self, Target, Word};
+
 use super::{Folder, assert_says};
 use crate::files::fixture_path;
 
@@ -146,10 +148,12 @@ fn verify_exits_with_one_on_a_fault() {
     folder.succeed("split in -o out");
     assert_says(&folder.succeed("verify in out").stdout, "No faults");
 
-    // The low half of `FFMA R9, R0, -R5, R7`, whose top bit is the minus sign.
-    let mut bytes = folder.read("in");
-    let site = memchr::memmem::find(&bytes, &0x8000_0005_0009_7223_u64.to_le_bytes()).unwrap();
-    bytes[site + 7] = 0;
+    let (mut bytes, target) = (folder.read("in"), Target::of("sm_70".parse().unwrap()).unwrap());
+    let is_site = |word| sass::text(word, target).as_deref() == Some("FFMA R9, R0, -R5, R7");
+    let site = bytes.as_chunks_mut().0.iter_mut().find(|word| is_site(Word::from_bytes(**word)));
+    let site = site.unwrap();
+    let positive = sass::assemble("FFMA R9, R0, R5, R7", target, Some(Word::from_bytes(*site)));
+    *site = positive.unwrap().to_bytes();
     std::fs::write(folder.path("wrong"), bytes).unwrap();
     let run = folder.run("verify in wrong --json");
     assert_eq!(run.status, 1);

@@ -1,5 +1,7 @@
 //! What is right must pass, whoever made it.
 
+use unfuse::sass::{Control, Reuse};
+
 use super::case::*;
 use crate::files;
 
@@ -28,9 +30,12 @@ fn a_split_in_two_steps() {
 #[test]
 fn commuted_operands() {
     let case = Case::plain("sm_70/sgemm");
-    let commute = |word: Word| word.with(A, word.get(B)).with(B, word.get(A));
+    let commute =
+        |line: Line| line.with_operand(1, line.operand(2)).with_operand(2, line.operand(1));
     case.accepts(&case.edited(|code| {
-        code.iter_mut().for_each(|word| *word = word.with(REUSE, 0));
+        for line in code.iter_mut() {
+            *line = line.with_control(Control { reuse: Reuse::NONE, ..line.control() });
+        }
         for at in case.places(is_register_pair) {
             (code[at], code[at + 1]) = (commute(code[at]), commute(code[at + 1]));
         }
@@ -41,8 +46,8 @@ fn commuted_operands() {
 fn longer_stalls_and_more_waits() {
     let case = Case::plain("sm_80/divide");
     case.accepts(&case.edited(|code| {
-        let real = code.iter_mut().filter(|word| word.get(STALL) != 0);
-        real.for_each(|word| *word = word.stalling(15).with(WAIT, 0x3f));
+        let real = code.iter_mut().filter(|line| line.control().stall != 0);
+        real.for_each(|line| *line = line.stalling(15).controlled("B012345"));
     }));
 }
 
@@ -52,19 +57,15 @@ fn blocks_reordered_at_random() {
     let mut random = fastrand::Rng::with_seed(6);
     for name in ["sm_70/sgemm", "sm_80/stencil", "sm_90/nbody"] {
         let case = Case::of(File::fixture(name).without_lines(), true);
-        let movable = case.places(|code| code[0].is(FMUL) || code[0].is(FADD));
-        let targets = branch_targets(&case.good.code(".text."), name);
+        let movable = case.places(|code| code[0].is("FMUL") || code[0].is("FADD"));
+        let targets = branch_targets(&case.good.code(".text."));
         case.accepts(&case.edited(|code| {
-            let real = code.iter_mut().filter(|word| word.get(STALL) != 0);
-            real.for_each(|word| *word = word.stalling(15).with(WAIT, 0x3f));
+            let real = code.iter_mut().filter(|line| line.control().stall != 0);
+            real.for_each(|line| *line = line.stalling(15).controlled("B012345"));
             for _ in 0..20 * movable.len() {
                 let at = *random.choice(&movable).unwrap();
-                let (first, second) = (code[at], code[at + 1]);
-                let names = |word: Word, register| {
-                    [D, A, B].iter().any(|&field| word.get(field) == register)
-                };
-                let is_free = !names(first, second.get(D)) && !names(second, first.get(D));
-                if is_free && movable.contains(&(at + 1)) && !targets.contains(&(at + 1)) {
+                let is_inside = movable.contains(&(at + 1)) && !targets.contains(&(at + 1));
+                if is_inside && are_independent(code[at], code[at + 1]) {
                     code.swap(at, at + 1);
                 }
             }

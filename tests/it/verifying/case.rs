@@ -1,87 +1,13 @@
-//! A good rewrite, and ways to damage it that owe nothing to our own decoder.
+//! A good rewrite, and ways to damage it.
 
 use std::ops::Range;
 
 use object::{Object, ObjectSection};
+use unfuse::sass::{Target, Word};
 use unfuse::{FaultKind, Keep, SplitOptions};
 
+pub use super::line::{Line, RZ};
 use crate::files;
-
-/// Bits of an instruction, both ends included.
-#[derive(Clone, Copy)]
-pub struct Bits(pub u32, pub u32);
-
-pub const OPERATION: Bits = Bits(0, 8);
-pub const FORM: Bits = Bits(9, 11);
-pub const GUARD: Bits = Bits(12, 15);
-pub const D: Bits = Bits(16, 23);
-pub const A: Bits = Bits(24, 31);
-pub const B: Bits = Bits(32, 39);
-pub const IMMEDIATE: Bits = Bits(32, 63);
-pub const C: Bits = Bits(64, 71);
-pub const STALL: Bits = Bits(105, 108);
-pub const STAY: Bits = Bits(109, 109);
-pub const WRITE_BARRIER: Bits = Bits(110, 112);
-pub const READ_BARRIER: Bits = Bits(113, 115);
-pub const WAIT: Bits = Bits(116, 121);
-pub const REUSE: Bits = Bits(122, 124);
-
-pub const MOV: u64 = 0x002;
-pub const ISETP: u64 = 0x00c;
-pub const FMUL: u64 = 0x020;
-pub const FADD: u64 = 0x021;
-pub const FFMA: u64 = 0x023;
-pub const IMAD: u64 = 0x024;
-pub const DMUL: u64 = 0x028;
-pub const DADD: u64 = 0x029;
-pub const NOP: u64 = 0x118;
-pub const BAR: u64 = 0x11d;
-pub const CALL: u64 = 0x144;
-pub const BSSY: u64 = 0x145;
-pub const BRA: u64 = 0x147;
-pub const BRX: u64 = 0x149;
-pub const EXIT: u64 = 0x14d;
-pub const LEPC: u64 = 0x14e;
-pub const RET: u64 = 0x150;
-pub const LDG: u64 = 0x181;
-pub const LDL: u64 = 0x183;
-pub const STG: u64 = 0x186;
-pub const STL: u64 = 0x187;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Word(pub u128);
-
-impl Word {
-    pub fn get(self, Bits(low, high): Bits) -> u64 {
-        (self.0 >> low & ((2 << (high - low)) - 1)) as u64
-    }
-
-    pub fn with(self, bits: Bits, value: u64) -> Self {
-        let mask = ((2 << (bits.1 - bits.0)) - 1) << bits.0;
-        Self(self.0 & !mask | u128::from(value) << bits.0 & mask)
-    }
-
-    pub fn plus(self, bits: Bits, by: i64) -> Self {
-        self.with(bits, self.get(bits).wrapping_add_signed(by))
-    }
-
-    pub fn flip(self, bit: u32) -> Self {
-        Self(self.0 ^ 1 << bit)
-    }
-
-    pub fn is(self, operation: u64) -> bool {
-        self.get(OPERATION) == operation
-    }
-
-    /// Stalls for so long, with nothing kept for reuse.
-    pub fn stalling(self, cycles: u64) -> Self {
-        self.with(STALL, cycles).with(STAY, 0).with(REUSE, 0)
-    }
-
-    pub fn to_nop(self) -> Self {
-        Self(self.0 >> 105 << 105 | 0x7918).with(REUSE, 0)
-    }
-}
 
 #[derive(Clone)]
 pub struct File(pub Vec<u8>);
@@ -137,15 +63,22 @@ impl File {
         self.0[at..at + 4].copy_from_slice(&sum.to_le_bytes());
     }
 
-    pub fn code(&self, section: &str) -> Vec<Word> {
-        let words = self.0[self.section(section)].as_chunks().0.iter();
-        words.map(|bytes| Word(u128::from_le_bytes(*bytes))).collect()
+    fn target(&self) -> &'static Target {
+        const ABI_VERSION: usize = 8;
+        const FLAGS: usize = 0x30;
+        let number = self.0[FLAGS + usize::from(self.0[ABI_VERSION] >= 8)];
+        Target::of(number.to_string().parse().unwrap()).unwrap()
     }
 
-    pub fn edit_code(&mut self, section: &str, edit: impl FnOnce(&mut [Word])) {
+    pub fn code(&self, section: &str) -> Vec<Line> {
+        let target = self.target();
+        Word::all_in(&self.0[self.section(section)]).map(|word| Line { word, target }).collect()
+    }
+
+    pub fn edit_code(&mut self, section: &str, edit: impl FnOnce(&mut [Line])) {
         let (mut code, range) = (self.code(section), self.section(section));
         edit(&mut code);
-        self.0.splice(range, code.iter().flat_map(|word| word.0.to_le_bytes()));
+        self.0.splice(range, code.iter().flat_map(|line| line.word.to_bytes()));
     }
 
     /// Hides the line tables, which an edit by hand does not keep up.
@@ -186,7 +119,7 @@ impl Case {
         Some(unfuse::verify(&self.original.0, &file.0).ok()?.faults)
     }
 
-    pub fn edited(&self, edit: impl FnOnce(&mut [Word])) -> File {
+    pub fn edited(&self, edit: impl FnOnce(&mut [Line])) -> File {
         let mut file = self.good.clone();
         file.edit_code(self.text, edit);
         file
@@ -214,7 +147,7 @@ impl Case {
 
     /// The indices at which `applies` holds of the code from there on. There is at least one.
     #[track_caller]
-    pub fn places(&self, applies: impl Fn(&[Word]) -> bool) -> Vec<usize> {
+    pub fn places(&self, applies: impl Fn(&[Line]) -> bool) -> Vec<usize> {
         let code = self.good.code(self.text);
         let places: Vec<_> = (0..code.len() - 1).filter(|&at| applies(&code[at..])).collect();
         assert!(!places.is_empty(), "the damage applies nowhere");
@@ -226,8 +159,8 @@ impl Case {
     pub fn names_each(
         &self,
         kind: FaultKind,
-        applies: impl Fn(&[Word]) -> bool,
-        damage: impl Fn(&mut [Word]),
+        applies: impl Fn(&[Line]) -> bool,
+        damage: impl Fn(&mut [Line]),
     ) {
         let places = self.places(applies);
         for &at in places.iter().step_by(places.len().div_ceil(12)) {
@@ -239,33 +172,43 @@ impl Case {
 }
 
 /// A multiply with the add that reads its product after it.
-pub fn is_pair(code: &[Word]) -> bool {
-    code[0].is(FMUL)
-        && code.get(1).is_some_and(|add| add.is(FADD))
-        && code[0].get(D) == code[1].get(A)
+pub fn is_pair(code: &[Line]) -> bool {
+    code[0].is("FMUL")
+        && code.get(1).is_some_and(|add| add.is("FADD"))
+        && code[0].register(0) == code[1].register(1)
 }
 
 /// Such a pair with nothing but registers for operands.
-pub fn is_register_pair(code: &[Word]) -> bool {
-    is_pair(code) && code[0].get(FORM) == 1 && code[1].get(FORM) == 1
+pub fn is_register_pair(code: &[Line]) -> bool {
+    is_pair(code) && code[..2].iter().all(|half| half.register(2).is_some())
 }
 
-/// `name` tells the target, and so the encoding.
-pub fn branch_targets(code: &[Word], name: &str) -> Vec<usize> {
-    let branches = code.iter().enumerate().filter(|(_, word)| word.is(BRA) || word.is(BSSY));
-    let target = |(at, word): (usize, &Word)| {
-        let is_split_field = name.starts_with("sm_90") && word.is(BRA);
-        let words = if is_split_field {
-            word.get(Bits(34, 57)) << 8 | word.get(D)
-        } else {
-            word.get(Bits(34, 63))
-        };
-        (at + 1).wrapping_add_signed(isize::from(words as i16) / 4)
-    };
-    branches.map(target).collect()
+/// Whether the add of a pair has an immediate.
+pub fn adds_immediate(code: &[Line]) -> bool {
+    is_pair(code) && code[1].operand(2).parse::<f32>().is_ok()
+}
+
+/// For two of FMUL and FADD: whether neither names the register that the other writes.
+pub fn are_independent(first: Line, second: Line) -> bool {
+    let names = |line: Line, register| (0..3).any(|position| line.register(position) == register);
+    !names(first, second.register(0)) && !names(second, first.register(0))
+}
+
+pub fn is_spill(code: &[Line]) -> bool {
+    code[0].is("STL") && code[0].operand(0).starts_with("[R1+-")
+}
+
+pub fn branch_targets(code: &[Line]) -> Vec<usize> {
+    let branches = code.iter().enumerate().filter(|(_, line)| line.is("BRA") || line.is("BSSY"));
+    branches
+        .map(|(at, line)| at.wrapping_add_signed(line.number().unwrap() as isize / 16))
+        .collect()
 }
 
 /// Gives a pair another register for its product.
-pub fn use_for_product(register: u64) -> impl Fn(&mut [Word]) {
-    move |code| (code[0], code[1]) = (code[0].with(D, register), code[1].with(A, register))
+pub fn use_for_product(register: u64) -> impl Fn(&mut [Line]) {
+    move |code| {
+        (code[0], code[1]) =
+            (code[0].with_register(0, register), code[1].with_register(1, register))
+    }
 }

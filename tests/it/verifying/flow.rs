@@ -4,44 +4,41 @@ use unfuse::FaultKind::{ControlFlow, ReturnAddress, Value};
 
 use super::case::*;
 
-/// The bits of a displacement that count whole instructions, before sm_90.
-const STEPS: Bits = Bits(36, 63);
-
 #[test]
 fn a_displacement_is_off_by_one_instruction() {
     for (name, operation) in [
-        ("divide", BRA),
-        ("divide", BSSY),
-        ("divide", CALL),
-        ("divide", RET),
-        ("switch_table", BRX),
-        ("indirect", CALL),
-        ("indirect", BRA),
+        ("divide", "BRA"),
+        ("divide", "BSSY"),
+        ("divide", "CALL.REL"),
+        ("divide", "RET"),
+        ("switch_table", "BRX"),
+        ("indirect", "CALL.REL"),
+        ("indirect", "BRA"),
     ] {
         let case = Case::plain(&format!("sm_70/{name}"));
         // A branch to itself ends the code, and nothing reaches it.
-        let is_reached = |code: &[Word]| code[0].is(operation) && code[0].get(STEPS) != 0xfff_ffff;
-        for by in [-1, 1] {
-            case.names_each(ControlFlow, is_reached, |code| code[0] = code[0].plus(STEPS, by));
+        let is_reached = |code: &[Line]| code[0].is(operation) && code[0].number() != Some(0);
+        for by in [-16, 16] {
+            case.names_each(ControlFlow, is_reached, |code| code[0] = code[0].number_plus(by));
         }
     }
     let case = Case::plain("sm_90/divide");
     case.names_each(
         ControlFlow,
-        |code| code[0].is(BRA) && code[0].get(GUARD) != 7,
-        |code| code[0] = code[0].plus(D, 4),
+        |code| code[0].is("BRA") && !code[0].guard().is_empty(),
+        |code| code[0] = code[0].number_plus(16),
     );
 }
 
 #[test]
 fn every_branch_is_left_as_it_was() {
     let case = Case::plain("sm_80/nbody");
-    let stale = case.original.code(".text.").into_iter().filter(|word| word.is(BRA));
+    let stale = case.original.code(".text.").into_iter().filter(|line| line.is("BRA"));
     let file = case.edited(|code| {
         code.iter_mut()
-            .filter(|word| word.is(BRA))
+            .filter(|line| line.is("BRA"))
             .zip(stale)
-            .for_each(|(word, stale)| *word = stale)
+            .for_each(|(line, stale)| *line = stale)
     });
     case.names(ControlFlow, &file);
 }
@@ -49,10 +46,15 @@ fn every_branch_is_left_as_it_was() {
 #[test]
 fn a_branch_is_lost_added_or_inverted() {
     let case = Case::plain("sm_70/divide");
-    let is_conditional = |code: &[Word]| code[0].is(BRA) && code[0].get(GUARD) != 7;
-    case.names_each(ControlFlow, is_conditional, |code| code[0] = code[0].to_nop());
-    case.names_each(ControlFlow, is_conditional, |code| code[0] = code[0].flip(15));
-    let exit = case.good.code(".text.")[case.places(|code| code[0].is(EXIT))[0]];
+    let is_conditional = |code: &[Line]| code[0].is("BRA") && !code[0].guard().is_empty();
+    case.names_each(ControlFlow, is_conditional, |code| code[0] = code[0].replaced("NOP"));
+    case.names_each(ControlFlow, is_conditional, |code| {
+        let guard = code[0].guard();
+        let inverse =
+            if guard.contains('!') { guard.replace('!', "") } else { guard.replace('@', "@!") };
+        code[0] = code[0].with_guard(&inverse);
+    });
+    let exit = case.good.code(".text.")[case.places(|code| code[0].is("EXIT"))[0]];
     case.names_each(ControlFlow, is_pair, |code| code[0] = exit);
 }
 
@@ -69,11 +71,11 @@ fn a_jump_table_is_stale() {
 }
 
 /// The `MOV`s whose value is the offset of the instruction after one that `is_before`.
-fn moves_of_place(case: &Case, is_before: impl Fn(Word) -> bool) -> impl Fn(&[Word]) -> bool {
+fn moves_of_place(case: &Case, is_before: impl Fn(Line) -> bool) -> impl Fn(&[Line]) -> bool {
     let code = case.good.code(".text.");
     move |rest| {
-        let before = (rest[0].get(IMMEDIATE) as usize / 16).wrapping_sub(1);
-        rest[0].get(Bits(0, 11)) == 0x802 && code.get(before).is_some_and(|&word| is_before(word))
+        let before = (rest[0].number().unwrap_or(0) as usize / 16).wrapping_sub(1);
+        rest[0].is("MOV") && code.get(before).is_some_and(|&line| is_before(line))
     }
 }
 
@@ -81,8 +83,8 @@ fn moves_of_place(case: &Case, is_before: impl Fn(Word) -> bool) -> impl Fn(&[Wo
 fn a_return_address_is_stale() {
     for name in ["sm_70/divide", "sm_70/divide_once", "sm_90/recursion", "sm_80/virtual"] {
         let case = Case::plain(name);
-        let is_address = moves_of_place(&case, |word| word.is(CALL));
-        case.names_each(ReturnAddress, is_address, |code| code[0] = code[0].plus(IMMEDIATE, -16));
+        let is_address = moves_of_place(&case, |line| line.is("CALL.REL"));
+        case.names_each(ReturnAddress, is_address, |code| code[0] = code[0].number_plus(-16));
     }
 }
 
@@ -90,38 +92,35 @@ fn a_return_address_is_stale() {
 fn a_constant_that_equals_a_return_address_is_mapped() {
     let mut original = File::fixture("sm_70/divide");
     let code = original.code(".text.");
-    let next = 16 * (code.iter().position(|word| word.is(CALL)).unwrap() as u64 + 1);
-    let is_four = |word: Word| {
-        word.is(IMAD) && word.get(FORM) == 2 && word.get(IMMEDIATE) == 4
-            || word.is(MOV) && word.get(FORM) == 4 && word.get(IMMEDIATE) == 4
-    };
-    let constant = code.iter().position(|&word| is_four(word)).unwrap();
-    let address = *code.iter().find(|word| word.is(MOV) && word.get(IMMEDIATE) == next).unwrap();
+    let next = 16 * (code.iter().position(|line| line.is("CALL.REL")).unwrap() as i64 + 1);
+    let is_four = |line: &Line| (line.is("IMAD") || line.is("MOV")) && line.number() == Some(4);
+    let constant = code.iter().position(is_four).unwrap();
+    assert!(code.iter().any(|line| line.is("MOV") && line.number() == Some(next)));
     original.edit_code(".text.", |code| {
-        let operation = address.with(D, code[constant].get(D));
-        code[constant] = Word(code[constant].0 >> 105 << 105 | operation.0 << 23 >> 23);
+        let four = code[constant];
+        code[constant] = four.replaced(&format!("MOV {}, {next}", four.operand(0)));
     });
     let case = Case::of(original, false);
-    let moved = 16 * (case.places(|code| code[0].is(CALL))[0] as u64 + 1);
-    let is_constant = |code: &[Word]| code[0].is(MOV) && code[0].get(IMMEDIATE) == next;
-    case.names_each(Value, is_constant, |code| code[0] = code[0].with(IMMEDIATE, moved));
+    let moved = 16 * (case.places(|code| code[0].is("CALL.REL"))[0] as i64 + 1);
+    let is_constant = |code: &[Line]| code[0].is("MOV") && code[0].number() == Some(next);
+    case.names_each(Value, is_constant, |code| code[0] = code[0].with_number(moved));
 }
 
 #[test]
 fn one_of_the_two_addresses_beside_an_lepc_is_stale() {
     let case = Case::plain("sm_70/printf");
     for operand in 1..=2 {
-        let is_idiom = |code: &[Word]| {
-            code[0].is(LEPC) && code[operand].is(MOV) && code[operand].get(IMMEDIATE) > 0x100
+        let is_idiom = |code: &[Line]| {
+            code[0].is("LEPC") && code[operand].is("MOV") && code[operand].number() > Some(0x100)
         };
         case.names_each(ReturnAddress, is_idiom, |code| {
-            code[operand] = code[operand].plus(IMMEDIATE, -16)
+            code[operand] = code[operand].number_plus(-16)
         });
     }
     let case = Case::plain("sm_90/printf");
     case.names_each(
         ControlFlow,
-        |code| code[0].is(LEPC),
-        |code| code[0] = code[0].plus(Bits(24, 63), 16),
+        |code| code[0].is("LEPC"),
+        |code| code[0] = code[0].number_plus(16),
     );
 }

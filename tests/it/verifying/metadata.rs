@@ -79,7 +79,7 @@ fn the_relocation_of_a_constant_is_on_the_wrong_half() {
         })
         .unwrap();
     for record in table.step_by(size) {
-        let is_multiply = code[case.good.u32(record) as usize / 16].is(FMUL);
+        let is_multiply = code[case.good.u32(record) as usize / 16].is("FMUL");
         case.names_added(Relocation, record, if is_multiply { 16 } else { -16 });
     }
 }
@@ -99,10 +99,8 @@ fn debug_information_is_stale() {
 #[test]
 fn a_line_table_does_not_follow_an_instruction() {
     let case = Case::of(File::fixture("sm_70/sgemm"), true);
-    let is_free = |code: &[Word]| {
-        let names =
-            |at: usize| [D, A, B].iter().any(|&field| code[at].get(field) == code[1 - at].get(D));
-        code[0].is(FMUL) && code[1].is(FMUL) && !names(0) && !names(1)
+    let is_free = |code: &[Line]| {
+        code[0].is("FMUL") && code[1].is("FMUL") && are_independent(code[0], code[1])
     };
     case.names_each(DebugInfo, is_free, |code| code.swap(0, 1));
 }

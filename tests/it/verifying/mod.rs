@@ -5,6 +5,7 @@ mod case;
 mod flow;
 mod hazards;
 mod idioms;
+mod line;
 mod metadata;
 mod sweep;
 mod values;

@@ -1,5 +1,7 @@
 //! Flips bits at random, and accounts for every flip that the verifier lets pass.
 
+use unfuse::sass::Word;
+
 use super::case::*;
 
 /// Why a flip that passes does no harm, if that is known.
@@ -25,13 +27,16 @@ fn excuse(case: &Case, at: usize, bit: u32) -> Option<&'static str> {
     }
 }
 
-fn code_excuse(word: Word, bit: u32) -> Option<&'static str> {
-    let is_half = [FMUL, FADD, DMUL, DADD].into_iter().any(|operation| word.is(operation));
-    match bit {
-        105..=125 => Some("control bits that leave no hazard"),
-        102 | 103 if is_half => Some("a profiler's tag"),
-        _ if word.is(NOP) => Some("still a NOP"),
-        _ if word.is(BRA) && word.get(STALL) == 0 => Some("an unused jump for a function pointer"),
+fn code_excuse(line: Line, bit: u32) -> Option<&'static str> {
+    let is_half = ["FMUL", "FADD", "DMUL", "DADD"].into_iter().any(|operation| line.is(operation));
+    let flipped = Line { word: Word(line.word.0 ^ 1 << bit), ..line };
+    match () {
+        _ if flipped.word.is_like(line.word) => Some("control bits that leave no hazard"),
+        _ if is_half && flipped.text() == line.text() => Some("a profiler's tag"),
+        _ if line.is("NOP") => Some("still a NOP"),
+        _ if line.is("BRA") && line.control().stall == 0 => {
+            Some("an unused jump for a function pointer")
+        }
         _ => None,
     }
 }

@@ -36,7 +36,7 @@ macro_rules! global {
 macro_rules! returning {
     ($descriptor:literal) => {
         &[
-            mode(0x200, &[far(OFFSET)]).ignoring(bits(64, 71)),
+            mode(0x200, &[far(OFFSET)]).lacking(bits(64, 71)),
             mode(0x800, &[far_sum(64, 70, OFFSET)]).extended().until(Sm90),
             with_descriptor(71, 70, &[described(64, OFFSET)]).until(Sm90),
             mode(0x800, &[far_sum(64, 63, bits(40, 62))]).extended().since(Sm100),
@@ -135,7 +135,7 @@ pub const ROWS: &[Row] = &[
         .modifiers(FLOAT)
         .operands(&[MODE, register(32).sized(FLOAT_DATA)]),
     row(Op::Atoms, 0x18c, Unit::Shared)
-        .ignoring(bits(64, 71))
+        .lacking(bits(64, 71))
         .modes(SHARED_STORE)
         .modifiers(&[OPERATION, EARLY_BITS, BITS])
         .operands(&[RESULT, MODE, VALUE]),
@@ -164,7 +164,7 @@ pub const ROWS: &[Row] = &[
         .since(Sm80)
         .extended()
         .when(bits(88, 90), 5)
-        .ignoring(bit(87))
+        .lacking(bit(87))
         .modifiers(&[always!(Popc Inc B32)])
         .operands(&[D, scaled(near_sum(64))]),
 ];

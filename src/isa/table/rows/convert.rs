@@ -115,8 +115,8 @@ const PACK_ONE: Row = PACK
     .when(PACKING, 3)
     .when(STOCHASTIC, 0)
     .forms(Form::VARYING_B)
-    .ignoring(UNUSED_A)
-    .ignoring(UNUSED_C)
+    .lacking(UNUSED_A)
+    .lacking(UNUSED_C)
     .operands(&[D, b(F32)]);
 const NARROW: Choice = choice!(bits(76, 77) => U8 S8 U16 S16);
 
@@ -213,7 +213,7 @@ pub const ROWS: &[Row] = &[
             b(Signed),
             c(Unsigned).selecting(choice!(bits(72, 73) => (H0) H1 Bit24 Bit28)),
         ]),
-    PACK.when(PACKING, 0).forms(Form::VARYING_B).ignoring(UNUSED_C).operands(&[
+    PACK.when(PACKING, 0).forms(Form::VARYING_B).lacking(UNUSED_C).operands(&[
         D,
         A,
         b(F32),
@@ -226,18 +226,18 @@ pub const ROWS: &[Row] = &[
         .never_certain()
         .modifiers(&[always!(PackAb)])
         .operands(&[D, A, register(32).in_role(Role::B)]),
-    PACK.when(PACKING, 1).when(STOCHASTIC, 0).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
+    PACK.when(PACKING, 1).when(STOCHASTIC, 0).lacking(UNUSED_A).operands(&[D, b(F32), MERGED]),
     PACK.when(PACKING, 2)
         .when(STOCHASTIC, 0)
         .when(bit(77), 0)
         .since(Sm89)
         .forms(Form::VARYING_B)
-        .ignoring(UNUSED_A)
-        .ignoring(UNUSED_C)
+        .lacking(UNUSED_A)
+        .lacking(UNUSED_C)
         .operands(&[D, PACKED_HALF]),
     PACK_ONE.since(Sm89).until(Sm90).when(bit(77), 0),
     PACK_ONE.since(Sm100),
-    PACK.when(PACKING, 4).when(STOCHASTIC, 0).since(Sm89).ignoring(UNUSED_A).operands(&[
+    PACK.when(PACKING, 4).when(STOCHASTIC, 0).since(Sm89).lacking(UNUSED_A).operands(&[
         D,
         b(F32),
         MERGED,
@@ -246,25 +246,25 @@ pub const ROWS: &[Row] = &[
         .requiring(|word| STOCHASTIC.get(word) & bit(72).get(word) == 0)
         .since(Sm89)
         .operands(&[D, A, b(F32), MERGED]),
-    UNIFORM_PACK.when(PACKING, 0).forms(Form::VARYING_B).ignoring(UNUSED_C).operands(&[
+    UNIFORM_PACK.when(PACKING, 0).forms(Form::VARYING_B).lacking(UNUSED_C).operands(&[
         D,
         A,
         b(F32),
     ]),
-    UNIFORM_PACK.when(PACKING, 1).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
+    UNIFORM_PACK.when(PACKING, 1).lacking(UNUSED_A).operands(&[D, b(F32), MERGED]),
     UNIFORM_PACK
         .when(PACKING, 2)
         .when(bit(82), 0)
         .forms(Form::VARYING_B)
-        .ignoring(UNUSED_A)
-        .ignoring(UNUSED_C)
+        .lacking(UNUSED_A)
+        .lacking(UNUSED_C)
         .operands(&[D, b(F32).selecting(choice!(bit(72) => (H0) H1))]),
     UNIFORM_PACK
         .when(PACKING, 3)
         .forms(Form::VARYING_B)
-        .ignoring(UNUSED_A)
-        .ignoring(UNUSED_C)
+        .lacking(UNUSED_A)
+        .lacking(UNUSED_C)
         .operands(&[D, b(F32)]),
-    UNIFORM_PACK.when(PACKING, 4).ignoring(UNUSED_A).operands(&[D, b(F32), MERGED]),
+    UNIFORM_PACK.when(PACKING, 4).lacking(UNUSED_A).operands(&[D, b(F32), MERGED]),
     UNIFORM_PACK.when(PACKING, 5).operands(&[D, A, b(F32), MERGED]),
 ];

@@ -6,6 +6,7 @@ pub const ROUNDING: Choice = choice!(bits(78, 79) => (Rn) Rm Rp Rz);
 pub const FTZ: Choice = flag!(80 => Ftz);
 pub const SAT: Choice = flag!(77 => Sat);
 pub const FLUSH: Choice = choice!(bit(76).then(80, 80) => _ Fmz Ftz);
+pub const SCALE: Choice = choice!(bits(84, 86) => ! D8 D4 D2 _ M2 M4 M8);
 pub const COMPARISON: Choice =
     choice!(bits(76, 79) => F Lt Eq Le Gt Ne Ge Num Nan Ltu Equ Leu Gtu Neu Geu T);
 /// How a comparison's result meets the predicate that is read.
@@ -13,23 +14,24 @@ pub const JOIN: Choice = choice!(bits(74, 75) => And Or Xor);
 pub const NAN: Choice = flag!(81 => Nan).since(Sm80);
 pub const XORSIGN: Choice = flag!(82 => Xorsign).since(Sm86);
 
-const FA: Slot = A.neg_abs();
-const FB: Slot = b(F32).neg_abs();
-const FC: Slot = c(F32).neg_abs();
+pub const FA: Slot = A.neg_abs();
+pub const FB: Slot = b(F32).neg_abs();
+pub const FC: Slot = c(F32).neg_abs();
 const DD: Slot = D.wide(2);
 const DA: Slot = FA.wide(2);
 const DB: Slot = b(F64).neg_abs().wide(2);
 const DC: Slot = c(F64).neg_abs().wide(2);
 
-const FADD: Row =
+pub const FADD: Row =
     row(Op::Fadd, 0x021, Unit::Fp32).forms(Form::VARYING_C).modifiers(&[FTZ, ROUNDING, SAT]);
 
-/// With registers for sources, bit 81 makes FADD and FFMA take halves and give a float.
+/// With registers for sources, this makes FADD and FFMA take halves and give a float.
+pub const MIXED_PRECISION: Bits = bit(81);
 const fn mixed(op: Op, opcode: u16) -> Row {
     row(op, opcode, Unit::Fp32)
         .since(Sm100)
         .forms(&[Form::Registers])
-        .when(bit(81), 1)
+        .when(MIXED_PRECISION, 1)
         .modifiers(MIXED)
 }
 const MIXED: &[Choice] = &[choice!(bit(82) => (F16) Bf16), ROUNDING, SAT];
@@ -48,28 +50,65 @@ macro_rules! packed {
 /// An immediate is one float for both lanes, whatever these say.
 const B_ARRANGEMENT: Bits = bits(87, 88);
 const C_ARRANGEMENT: Bits = bits(84, 85);
-const PACKED_A: Slot = packed!(FA, 81..=83);
-const PACKED_B: Slot = packed!(FB, 87..=88);
+pub const PACKED_A: Slot = packed!(FA, 81..=83);
+pub const PACKED_B: Slot = packed!(FB, 87..=88);
+pub const PACKED_C: Slot = packed!(FC, 84..=86);
+
+pub const FMUL: Row = row(Op::Fmul, 0x020, Unit::Fp32)
+    .twin(Op::Ufmul, 0x056, Sm120)
+    .forms(Form::VARYING_B)
+    .modifiers(&[FLUSH, SCALE, ROUNDING, SAT])
+    .operands(&[D, FA, FB]);
+pub const UFADD: Row = FADD
+    .named(Op::Ufadd)
+    .opcode(0x054)
+    .since(Sm120)
+    .unit(Unit::Uniform)
+    .on(Datapath::Uniform)
+    .extended()
+    .operands(&[D, FA, FC]);
+pub const FFMA: Row = row(Op::Ffma, 0x023, Unit::Fp32)
+    .twin(Op::Uffma, 0x055, Sm120)
+    .forms(Form::ALL)
+    .modifiers(&[FLUSH, ROUNDING, SAT])
+    .operands(&[D, FA, FB, FC]);
+pub const FFMA2: Row = row(Op::Ffma2, 0x049, Unit::Fp32)
+    .only(Sm100)
+    .ignoring(B_ARRANGEMENT)
+    .ignoring(C_ARRANGEMENT)
+    .forms(Form::ALL)
+    .modifiers(&[FLUSH, ROUNDING])
+    .operands(&[DD, PACKED_A, PACKED_B, PACKED_C]);
+pub const FMUL2: Row = row(Op::Fmul2, 0x04a, Unit::Fp32)
+    .ignoring(B_ARRANGEMENT)
+    .only(Sm100)
+    .forms(Form::VARYING_B)
+    .modifiers(&[FLUSH, ROUNDING])
+    .operands(&[DD, PACKED_A, PACKED_B]);
+pub const FADD2: Row = row(Op::Fadd2, 0x04b, Unit::Fp32)
+    .ignoring(C_ARRANGEMENT)
+    .only(Sm100)
+    .forms(Form::VARYING_C)
+    .modifiers(&[FTZ, ROUNDING])
+    .operands(&[DD, PACKED_A, packed!(addend(F32).neg_abs(), 84..=86)]);
+pub const DMUL: Row = row(Op::Dmul, 0x028, Unit::Fp64)
+    .forms(Form::VARYING_B)
+    .modifiers(&[ROUNDING])
+    .operands(&[DD, DA, DB]);
+pub const DADD: Row = row(Op::Dadd, 0x029, Unit::Fp64)
+    .forms(Form::VARYING_C)
+    .modifiers(&[ROUNDING])
+    .operands(&[DD, DA, DC]);
+pub const DFMA: Row = row(Op::Dfma, 0x02b, Unit::Fp64)
+    .forms(Form::ALL)
+    .modifiers(&[ROUNDING])
+    .operands(&[DD, DA, DB, DC]);
 
 pub const ROWS: &[Row] = &[
-    row(Op::Fmul, 0x020, Unit::Fp32)
-        .twin(Op::Ufmul, 0x056, Sm120)
-        .forms(Form::VARYING_B)
-        .modifiers(&[FLUSH, choice!(bits(84, 86) => ! D8 D4 D2 _ M2 M4 M8), ROUNDING, SAT])
-        .operands(&[D, FA, FB]),
+    FMUL,
     FADD.operands(&[D, FA, addend(F32).neg_abs()]),
-    FADD.named(Op::Ufadd)
-        .opcode(0x054)
-        .since(Sm120)
-        .unit(Unit::Uniform)
-        .on(Datapath::Uniform)
-        .extended()
-        .operands(&[D, FA, FC]),
-    row(Op::Ffma, 0x023, Unit::Fp32)
-        .twin(Op::Uffma, 0x055, Sm120)
-        .forms(Form::ALL)
-        .modifiers(&[FLUSH, ROUNDING, SAT])
-        .operands(&[D, FA, FB, FC]),
+    UFADD,
+    FFMA,
     mixed(Op::Fhadd, 0x021).operands(&[D, HALF_A, addend(F32).neg_abs()]),
     mixed(Op::Ufhadd, 0x054)
         .since(Sm120)
@@ -78,25 +117,9 @@ pub const ROWS: &[Row] = &[
         .extended()
         .operands(&[D, HALF_A, FC]),
     mixed(Op::Fhfma, 0x023).twin(Op::Ufhfma, 0x055, Sm120).operands(&[D, HALF_A, HALF_B, FC]),
-    row(Op::Ffma2, 0x049, Unit::Fp32)
-        .only(Sm100)
-        .ignoring(B_ARRANGEMENT)
-        .ignoring(C_ARRANGEMENT)
-        .forms(Form::ALL)
-        .modifiers(&[FLUSH, ROUNDING])
-        .operands(&[DD, PACKED_A, PACKED_B, packed!(FC, 84..=86)]),
-    row(Op::Fmul2, 0x04a, Unit::Fp32)
-        .ignoring(B_ARRANGEMENT)
-        .only(Sm100)
-        .forms(Form::VARYING_B)
-        .modifiers(&[FLUSH, ROUNDING])
-        .operands(&[DD, PACKED_A, PACKED_B]),
-    row(Op::Fadd2, 0x04b, Unit::Fp32)
-        .ignoring(C_ARRANGEMENT)
-        .only(Sm100)
-        .forms(Form::VARYING_C)
-        .modifiers(&[FTZ, ROUNDING])
-        .operands(&[DD, PACKED_A, packed!(addend(F32).neg_abs(), 84..=86)]),
+    FFMA2,
+    FMUL2,
+    FADD2,
     row(Op::Fsel, 0x008, Unit::Alu)
         .twin(Op::Ufsel, 0x051, Sm120)
         .forms(Form::VARYING_B)
@@ -106,7 +129,7 @@ pub const ROWS: &[Row] = &[
         .twin(Op::Ufmnmx, 0x050, Sm120)
         .forms(Form::VARYING_B)
         .modifiers(&[FTZ, NAN, XORSIGN, flag!(65 => IsA).since(Sm90)])
-        .operands(&[D, outcome(66).only_if(bit(65), 1).since(Sm90), FA, FB, PP]),
+        .operands(&[D, outcome(66).only_if(bit(65), 1).idle(Idle::Zeros).since(Sm90), FA, FB, PP]),
     row(Op::Fmnmx3, 0x076, Unit::Alu)
         .only(Sm100)
         .forms(Form::VARYING_B)
@@ -141,18 +164,9 @@ pub const ROWS: &[Row] = &[
             choice!(bits(72, 73) => ! F16 Bf16).since(Sm90),
         ])
         .operands(&[D, super::convert::FROM_HALF]),
-    row(Op::Dmul, 0x028, Unit::Fp64)
-        .forms(Form::VARYING_B)
-        .modifiers(&[ROUNDING])
-        .operands(&[DD, DA, DB]),
-    row(Op::Dadd, 0x029, Unit::Fp64)
-        .forms(Form::VARYING_C)
-        .modifiers(&[ROUNDING])
-        .operands(&[DD, DA, DC]),
-    row(Op::Dfma, 0x02b, Unit::Fp64)
-        .forms(Form::ALL)
-        .modifiers(&[ROUNDING])
-        .operands(&[DD, DA, DB, DC]),
+    DMUL,
+    DADD,
+    DFMA,
     row(Op::Dsetp, 0x02a, Unit::Fp64)
         .forms(Form::VARYING_C)
         .modifiers(&[

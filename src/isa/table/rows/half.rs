@@ -8,13 +8,15 @@ const fn lanes(at: Bits) -> Choice {
     choice!(at => (H1H0) F32 H0H0 H1H1)
 }
 
-const HA: Slot = A.neg_abs().selecting(lanes(bits(74, 75)));
-const HB: Slot = b(Halves).neg_abs().selecting(lanes(bits(60, 61)));
-const HC: Slot = c(Halves).negated_by(84).absolute_by(83).selecting(lanes(bits(81, 82)));
+pub const FACTOR_LANES: Choice = choice!(bits(60, 61).then(86, 86) => (H1H0) F32 H0H0 H1H1 H0Nh1);
+
+pub const HA: Slot = A.neg_abs().selecting(lanes(bits(74, 75)));
+pub const HB: Slot = b(Halves).neg_abs().selecting(lanes(bits(60, 61)));
+pub const HC: Slot = c(Halves).negated_by(84).absolute_by(83).selecting(lanes(bits(81, 82)));
 const ADDEND: Slot = addend(Halves).neg_abs().selecting(lanes(bits(60, 61)));
 
-const F32_RESULT: Choice = flag!(78 => F32);
-const FORMAT: Choice = choice!(bit(78).then(85, 85) => _ F32 Bf16V2);
+pub const F32_RESULT: Choice = flag!(78 => F32);
+pub const FORMAT: Choice = choice!(bit(78).then(85, 85) => _ F32 Bf16V2);
 const COMPARED_FORMAT: Choice = choice!(bits(64, 65) => _ ! Bf16V2).since(Sm90);
 const JOIN: Choice = choice!(bits(69, 70) => And Or Xor);
 const FMA: &[Choice] = &[
@@ -25,42 +27,42 @@ const FMA: &[Choice] = &[
     RELU,
     SAT,
 ];
-const RELU: Choice = flag!(79 => Relu).since(Sm80);
-const RELU_CONDITION: Slot = PP.sized(Width::If(bit(79), 1)).optional().since(Sm80);
+pub const RELU: Choice = flag!(79 => Relu).since(Sm80);
+pub const RELU_CONDITION: Slot =
+    PP.sized(Width::If(bit(79), 1)).optional().idle(Idle::Zeros).since(Sm80);
 const IS_A: Bits = bit(65);
-const HADD2: Row = row(Op::Hadd2, 0x030, Unit::Fp16)
+pub const HADD2: Row = row(Op::Hadd2, 0x030, Unit::Fp16)
     .forms(Form::VARYING_C)
     .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FTZ, SAT])
     .operands(&[D, HA, ADDEND]);
+pub const HMUL2: Row = row(Op::Hmul2, 0x032, Unit::Fp16)
+    .forms(Form::VARYING_B)
+    .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FLUSH, SAT])
+    .operands(&[D, HA, HB]);
+pub const HFMA2: Row = row(Op::Hfma2, 0x031, Unit::Fp16)
+    .forms(Form::ALL)
+    .modifiers(FMA)
+    .operands(&[D, HA, HB.until(Sm80), HB.selecting(FACTOR_LANES).since(Sm86), HC, RELU_CONDITION]);
+pub const HFMA2_MMA: Row = row(Op::Hfma2, 0x035, Unit::Fp16Mma)
+    .since(Sm80)
+    .until(Sm90)
+    .forms(Form::ALL)
+    .modifiers(&[always!(Mma), flag!(85 => Bf16V2).since(Sm90), FLUSH, RELU, SAT])
+    .operands(&[
+        D,
+        A.neg_abs(),
+        b(Halves).neg_abs(),
+        c(Halves).negated_by(84).absolute_by(83),
+        RELU_CONDITION,
+    ]);
 
 pub const ROWS: &[Row] = &[
     HADD2.until(Sm80),
     // With a float result, A has lost its `|x|`.
     HADD2.since(Sm86).requiring(|word| bit(73).then(78, 78).get(word) != 3),
-    row(Op::Hmul2, 0x032, Unit::Fp16)
-        .forms(Form::VARYING_B)
-        .modifiers(&[F32_RESULT.until(Sm89), FORMAT.since(Sm90), FLUSH, SAT])
-        .operands(&[D, HA, HB]),
-    row(Op::Hfma2, 0x031, Unit::Fp16).forms(Form::ALL).modifiers(FMA).operands(&[
-        D,
-        HA,
-        HB.until(Sm80),
-        HB.selecting(choice!(bits(60, 61).then(86, 86) => (H1H0) F32 H0H0 H1H1 H0Nh1)).since(Sm86),
-        HC,
-        RELU_CONDITION,
-    ]),
-    row(Op::Hfma2, 0x035, Unit::Fp16Mma)
-        .since(Sm80)
-        .until(Sm90)
-        .forms(Form::ALL)
-        .modifiers(&[always!(Mma), flag!(85 => Bf16V2).since(Sm90), FLUSH, RELU, SAT])
-        .operands(&[
-            D,
-            A.neg_abs(),
-            b(Halves).neg_abs(),
-            c(Halves).negated_by(84).absolute_by(83),
-            RELU_CONDITION,
-        ]),
+    HMUL2,
+    HFMA2,
+    HFMA2_MMA,
     row(Op::Hset2, 0x033, Unit::Fp16)
         .forms(Form::VARYING_C)
         .modifiers(&[COMPARED_FORMAT, choice!(bit(71) => (Bm) Bf), COMPARISON, FTZ, JOIN])
@@ -75,8 +77,8 @@ pub const ROWS: &[Row] = &[
         .modifiers(&[FORMAT, FTZ, NAN, XORSIGN, choice!(IS_A => _ IsA).since(Sm90)])
         .operands(&[
             D,
-            outcome(66).only_if(IS_A, 1).since(Sm90),
-            outcome(69).only_if(IS_A, 1).since(Sm90),
+            outcome(66).only_if(IS_A, 1).idle(Idle::Zeros).since(Sm90),
+            outcome(69).only_if(IS_A, 1).idle(Idle::Zeros).since(Sm90),
             HA,
             HB,
             PP,

@@ -7,7 +7,7 @@ pub const SIGNED: Choice = choice!(bit(73) => U32 (S32));
 /// Marks the upper word of a longer sum, which takes carries in.
 const X: Bits = bit(74);
 const EXTENDED: Choice = choice!(X => _ X);
-const CARRY_IN: Slot = PP.only_if(X, 1);
+const CARRY_IN: Slot = PP.only_if(X, 1).idle(Idle::False);
 const CARRY_OUT: Slot = PU.optional();
 
 const SB: Slot = b(Signed);
@@ -30,7 +30,7 @@ macro_rules! three_input_add {
             SB.neg_or_not().wide($width),
             SC.neg_or_not().wide($width),
             CARRY_IN,
-            condition(77).only_if(X, 1),
+            condition(77).only_if(X, 1).idle(Idle::False),
         ]
     };
 }
@@ -96,7 +96,7 @@ pub const ROWS: &[Row] = &[
     row(Op::Imad, 0x024, Unit::IntMultiply)
         .twin(Op::Uimad, 0x0a4, Sm75)
         .forms(Form::ALL)
-        .ignoring(bits(81, 83))
+        .lacking(bits(81, 83))
         .modifiers(&[SIGNED, EXTENDED])
         .operands(&[D, A, SB, SC.neg_or_not(), CARRY_IN]),
     row(Op::Imad, 0x025, Unit::WideMultiply)
@@ -213,7 +213,7 @@ pub const ROWS: &[Row] = &[
     alu(Op::Vimnmx, 0x048, Form::VARYING_B)
         .twin(Op::Uvimnmx, 0x04a, Sm120)
         .since(Sm120)
-        .ignoring(bits(81, 86))
+        .lacking(bits(81, 86))
         .modifiers(&[choice!(bits(72, 74) => U32 S32 U16x2 S16x2 U8x4 S8x4), RELU])
         .operands(&[D, A, SB, PP]),
     alu(Op::Vimnmx3, 0x00f, Form::VARYING_B)

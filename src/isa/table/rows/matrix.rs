@@ -109,11 +109,14 @@ const SCALED: &[Slot] = &[
     unsigned(bit(48)).only_if(bit(80), 1),
 ];
 
+/// With the types, this gives a [`group_shape`].
+pub const GROUP_SHAPE: Bits = bits(53, 59);
+
 /// The shape `64 x n x k` of a warpgroup's product, or `None` for a reserved one.
 pub fn group_shape(word: Word) -> Option<(u16, u16)> {
     const STEPPED_COLUMNS: [u16; 18] =
         [8, 16, 24, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256];
-    let shape = bits(53, 59).get(word) as u16;
+    let shape = GROUP_SHAPE.get(word) as u16;
     let every_eighth = (shape % 32 + 1) * 8;
     match bits(0, 1).get(word) {
         0 => {
@@ -167,7 +170,7 @@ macro_rules! group {
                 MODE,
                 register(64).sized(Width::Computed($sum)),
                 ACCUMULATE,
-                indices(bit(73)),
+                indices(bit(73)).idle(Idle::Zeros),
                 index_selector(bit(73)).sized(Width::Computed(shows_selector)),
                 keyword(choice!(bits(84, 86) => Gsb0 ! ! ! ! ! ! (NoGsb))),
             ])
@@ -311,7 +314,7 @@ pub const ROWS: &[Row] = &[
         PLAIN_A.neg(),
         ONLY_B.selecting(choice!(bits(62, 63) => _ TnspB NegB [NegB TnspB]))
     )
-    .ignoring(bits(53, 59))
+    .ignoring(GROUP_SHAPE)
     .modifiers(&[SPARSE, SHAPE, FLOAT_SUM, choice!(bits(76, 77) => _ Bf16 Tf32)]),
     group!(Igmma, 0x1f1, group_words, BOTH, PLAIN_A, ONLY_B).ignoring(bits(53, 58)).modifiers(&[
         SPARSE,

@@ -4,9 +4,9 @@ mod addressing;
 mod asynchronous;
 mod atomic;
 mod convert;
-mod float;
+pub mod float;
 mod flow;
-mod half;
+pub mod half;
 mod integer;
 mod logic;
 mod matrix;
@@ -15,7 +15,7 @@ mod surface;
 mod texture;
 mod warp;
 
-pub use matrix::group_shape;
+pub use matrix::{GROUP_SHAPE, group_shape};
 
 /// Where two rows match a word, the earlier one counts.
 pub fn rows() -> impl Iterator<Item = super::Row> {
@@ -41,7 +41,8 @@ pub fn rows() -> impl Iterator<Item = super::Row> {
 mod notation {
     pub use super::super::bits::{Bits, Era, bit, bits};
     pub(super) use super::super::choice::{Choice, Meaning, always, choice, flag};
-    pub use super::super::row::{Datapath, Form, Mode, Row, mode, row};
+    pub use super::super::form::Form;
+    pub use super::super::row::{Datapath, Mode, Row, mode, row};
     pub use super::super::slot::Number::*;
     pub use super::super::slot::*;
     pub use crate::isa::Generation::*;

@@ -31,8 +31,8 @@ macro_rules! handles {
             mode(0xe00, &[uniform(40), UNIFORM_ARGUMENT])
                 .extended()
                 .since(Sm100)
-                .ignoring(UNIFORM_FIELD),
-            mode($register, &[register(64), UNIFORM_ARGUMENT]).since(Sm100).ignoring(UNIFORM_FIELD),
+                .lacking(UNIFORM_FIELD),
+            mode($register, &[register(64), UNIFORM_ARGUMENT]).since(Sm100).lacking(UNIFORM_FIELD),
         ]
     };
 }

@@ -122,7 +122,7 @@ const fn early(row: Row) -> Row {
 }
 
 const fn late(row: Row) -> Row {
-    row.since(Sm100).ignoring(UNIFORM_FIELD).modes(LATE_HANDLES)
+    row.since(Sm100).lacking(UNIFORM_FIELD).modes(LATE_HANDLES)
 }
 
 /// Where the texture may be sparse, which the predicate reports, nothing need be written.

@@ -1,6 +1,6 @@
-//! Strings words together with stalls and barriers that are safe on a GPU.
+//! Strings instructions together with stalls and barriers that are safe on a GPU.
 
-use crate::isa::{Barrier, BarrierSet, Control, Instr, Op, RegSet, Target, Word};
+use crate::isa::{Barrier, BarrierSet, Control, Instr, Offset, Op, RegSet, Target, Word};
 
 /// No instruction that is generated has a longer fixed latency.
 const LATENCY: u32 = 14;
@@ -13,7 +13,7 @@ struct Recent {
     writes: RegSet,
 }
 
-pub struct Assembler {
+pub struct Sequencer {
     target: &'static Target,
     pub words: Vec<Word>,
     now: u32,
@@ -22,17 +22,22 @@ pub struct Assembler {
     owed: [(RegSet, RegSet); Barrier::COUNT],
 }
 
-impl Assembler {
+impl Sequencer {
     pub fn new(target: &'static Target, words: Vec<Word>) -> Self {
         Self { target, words, now: 0, recent: Vec::new(), owed: Default::default() }
     }
 
-    pub fn decode(&self, word: Word) -> Instr {
-        Instr::decode(word, self.target).expect("the generator makes only known instructions")
+    /// A branch is to be [aimed](Self::aim) later.
+    pub fn assemble(&self, text: &str) -> Instr {
+        let instr = Instr::assemble(text, self.target, Offset::default());
+        instr.expect("the generator makes only known instructions")
     }
 
-    pub fn push(&mut self, word: Word) {
-        let instr = self.decode(word);
+    pub fn push_text(&mut self, text: &str) {
+        self.push(self.assemble(text));
+    }
+
+    pub fn push(&mut self, instr: Instr) {
         let (reads, writes) = (instr.effects().reads.set(), instr.effects().writes.set());
         let is_branch = instr.op() == Op::Bra;
         let mut control = Control::stalling(if is_branch { 5 } else { LEAST_STALL });
@@ -50,13 +55,21 @@ impl Assembler {
         self.recent.retain(|recent| recent.issued + LATENCY > self.now);
         self.recent.push(Recent { issued: self.now, writes });
         self.now += u32::from(control.stall);
-        self.words.push(word.with_control(control));
+        self.words.push(instr.word().with_control(control));
     }
 
     /// Waits for everything in flight, so that paths can join at the next instruction.
-    pub fn drain(&mut self, nop: Word) {
-        let wait = self.settle(None);
+    pub fn drain(&mut self) {
+        let (wait, nop) = (self.settle(None), self.assemble("NOP").word());
         self.words.push(nop.with_control(Control { wait, ..Control::stalling(LEAST_STALL) }));
+    }
+
+    /// Makes word number `branch` go to number `target`.
+    pub fn aim(&mut self, branch: usize, target: usize) {
+        let bytes = (target as i64 - branch as i64 - 1) * Word::BYTES as i64;
+        let instr = Instr::decode(self.words[branch], self.target);
+        let aimed = instr.and_then(|instr| instr.with_displacement(bytes));
+        self.words[branch] = aimed.expect("it is a branch in a short kernel");
     }
 
     /// Lengthens the last stall, and gives the barriers to wait for, so that these reads and

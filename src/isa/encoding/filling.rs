@@ -1,14 +1,12 @@
 //! Turns a row, with its choice of forms or modes, into rows that have one opcode each.
 
-use crate::isa::table::{
-    Choice, ConstantLayout, Datapath, Form, Kind, Mode, Number, Pattern, Place, Row, Slot,
-    UNIFORM_BIT, bits, sign_bits,
-};
-use crate::isa::{Generation, RegFile};
+use crate::isa::Generation;
+use crate::isa::table::layout::{FORM, UNIFORM_BIT};
+use crate::isa::table::{Datapath, Form, Kind, Mode, Pattern, Row, Slot, placed};
 
 /// One way to fill a row's operands.
 #[derive(Clone, Copy)]
-pub enum Variant {
+pub enum Filling {
     Plain,
     /// With `bindless`, a constant's bank is `cx[URn]`.
     Form {
@@ -18,12 +16,12 @@ pub enum Variant {
     Mode(&'static Mode),
 }
 
-impl Variant {
+impl Filling {
     pub fn all_of(row: &Row, generation: Generation) -> impl Iterator<Item = Self> {
         let plain = (row.forms.is_empty() && row.modes.is_empty()).then_some(Self::Plain);
         let both = |&form| [false, true].map(|bindless| Self::Form { form, bindless });
         let all = row.forms.iter().flat_map(both).chain(row.modes.iter().map(Self::Mode));
-        all.chain(plain).filter(move |variant| variant.exists(row, generation))
+        all.chain(plain).filter(move |filling| filling.exists(row, generation))
     }
 
     fn exists(self, row: &Row, generation: Generation) -> bool {
@@ -44,7 +42,7 @@ impl Variant {
     pub fn opcode(self, row: &Row) -> u16 {
         match self {
             Self::Plain => row.opcode,
-            Self::Form { form, .. } => row.opcode | (form as u16) << 9,
+            Self::Form { form, .. } => row.opcode | (form as u16) << FORM.low,
             Self::Mode(mode) => row.opcode + mode.opcode,
         }
     }
@@ -60,8 +58,8 @@ impl Variant {
         }
     }
 
-    pub fn ignored(self, row: &Row) -> u128 {
-        row.ignored | if let Self::Mode(mode) = self { mode.ignored } else { 0 }
+    pub fn ignored(self, row: &Row) -> Pattern {
+        if let Self::Mode(mode) = self { row.ignored.with(mode.ignored) } else { row.ignored }
     }
 
     /// The row's operands, with no [`Kind::Source`] or [`Kind::Mode`] left.
@@ -80,56 +78,5 @@ impl Variant {
         };
         let slots = row.operands.iter().flat_map(expand);
         slots.filter(|slot| slot.era.contains(generation)).map(finish).collect()
-    }
-}
-
-/// Puts a source where the form has it.
-fn placed(slot: Slot, form: Form, bindless: bool) -> Slot {
-    let Kind::Source(place, number) = slot.kind else { return slot };
-    let swapped = matches!(form, Form::ImmediateC | Form::ConstantC | Form::UniformC);
-    let displaced = if swapped { Place::B } else { Place::C };
-    let at = if place == displaced { 64 } else { 32 };
-    let slot = if at == slot.home() { slot } else { moved(slot, at, number) };
-    let kind = match form {
-        _ if at == 64 => Kind::Register(RegFile::General, at),
-        Form::Registers => Kind::Register(RegFile::General, at),
-        Form::UniformB | Form::UniformC => Kind::Register(RegFile::Uniform, at),
-        Form::ConstantB | Form::ConstantC => Kind::Constant(ConstantLayout {
-            handle: bindless.then_some(at),
-            index: None,
-            offset: bits(40, 53),
-            step: 4,
-        }),
-        Form::ImmediateB | Form::ImmediateC => {
-            let kind = Kind::Immediate(bits(32, 63), number);
-            return Slot {
-                kind,
-                negate: None,
-                absolute: None,
-                invert: None,
-                selector: None,
-                ..slot
-            };
-        }
-    };
-    Slot { kind, ..slot }
-}
-
-/// The slot with its signs and lane selector in the bits that belong to a source at bit `at`.
-fn moved(slot: Slot, at: u8, number: Number) -> Slot {
-    let halves = number == Number::Halves;
-    let (negate, absolute) = if halves && at == 64 { (84, 83) } else { sign_bits(at) };
-    let lanes = if at == 64 { bits(81, 82) } else { bits(60, 61) };
-    let selector = slot.selector.map(|choice| match choice.mask().count_ones() {
-        _ if !halves => choice,
-        2 => Choice { bits: Some(lanes), ..choice },
-        _ => Choice { bits: Some(lanes.then(86, 86)), ..choice },
-    });
-    Slot {
-        negate: slot.negate.and(Some(negate)),
-        absolute: slot.absolute.and(Some(absolute)),
-        invert: slot.invert.and(Some(negate)),
-        selector,
-        ..slot
     }
 }
