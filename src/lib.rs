@@ -19,13 +19,17 @@
 pub mod compare;
 mod container;
 mod cubin;
+pub mod device;
 mod disasm;
 mod emu;
 pub mod error;
+mod experiment;
 #[cfg(test)]
 #[path = "../tests/it/files.rs"]
 mod files;
 mod gpu;
+#[doc(hidden)]
+pub mod hardware;
 mod ir;
 mod isa;
 mod jobs;

@@ -1,190 +1,251 @@
 //! A block: its warps take turns, and meet at barriers.
 
-use super::image::{Image, Pc};
-use super::memory::{Changes, Global, Memory};
-use super::program::Program;
-use super::registers::{ALL, Identity, LANES, Row, mask, row};
-use super::step::{BarrierKind, Reduction};
-use super::stop::Stop;
-use super::warp::{Arrival, BARRIERS, Halt, Pause, Warp};
-use crate::isa::{Reg, RegFile, RegSet};
-use crate::launch::{Coverage, Dimensions};
+use std::mem;
+use std::sync::Mutex;
 
-/// Instructions in one turn of a warp.
+use multiversion::multiversion;
+
+use super::banks::Banks;
+use super::execute::Surroundings;
+use super::kernel::{Image, Pc};
+use super::lanes::{ALL, LANES, Mask, Row, mask};
+use super::memory::{Memory, OwnMemory, View};
+use super::number::mufu::Skew;
+use super::observer::Observer;
+use super::op::{BarrierKind, Reduction};
+use super::registers::Identity;
+use super::stop::{Cause, Stop};
+use super::warp::{Arrival, BARRIERS, Halt, Pause, Warp};
+use crate::device::{Dimensions, Geometry};
+
+/// Instructions in one turn of a warp, which goes on to the next branch.
 const TURN: u64 = 4096;
 
+/// Warps that no block is using. Each is large, so they are kept from launch to launch.
+#[expect(clippy::vec_box)]
+pub type SpareWarps = Mutex<Vec<Box<Warp>>>;
+
+/// What all blocks of a launch have in common.
+pub struct Grid<'a> {
+    pub image: Image<'a>,
+    pub geometry: Geometry,
+    pub banks: Banks<'a>,
+    pub sizes: OwnMemory,
+    pub skew: Skew,
+    /// In instructions of a warp, and for all warps of a block together.
+    pub budget: u64,
+    /// Tells this launch from all others that use the same spare warps. Never 0.
+    pub serial: u64,
+    pub spare: &'a SpareWarps,
+    /// From [`threads_of`].
+    pub threads: Vec<Threads>,
+}
+
+/// The threads of one warp of each block.
+pub struct Threads {
+    lanes: Mask,
+    coordinates: [Row; 3],
+}
+
+pub fn threads_of(block: Dimensions) -> Vec<Threads> {
+    let (count, mut next) = (block.count() as usize, [0; 3]);
+    let of_warp = |start: usize| {
+        let mut coordinates = [[0; LANES]; 3];
+        for lane in 0..LANES {
+            (0..3).for_each(|axis| coordinates[axis][lane] = next[axis]);
+            next = match next {
+                [x, y, z] if x + 1 < block.x => [x + 1, y, z],
+                [_, y, z] if y + 1 < block.y => [0, y + 1, z],
+                [_, _, z] => [0, 0, z + 1],
+            };
+        }
+        Threads { lanes: mask(|lane| start + lane < count), coordinates }
+    };
+    (0..count).step_by(LANES).map(of_warp).collect()
+}
+
 /// A halt, and the block and warp in which it came.
-pub struct Failure {
+pub struct Breakdown {
     pub block: u64,
     pub warp: usize,
     pub halt: Halt,
 }
 
+/// A warp gets registers only when it starts. Without barriers, all then use the same ones, which
+/// stay in the cache.
+enum Seat {
+    Unstarted,
+    Running(Box<Warp>),
+    Held(Box<Warp>, Arrival),
+    Exited,
+}
+
 /// Runs blocks one after another on one view of global memory.
 pub struct Processor<'a> {
-    program: &'a Program<'a>,
-    memory: Memory<'a>,
-    ran: Coverage,
-    warps: Vec<Warp>,
-    /// By warp, the three coordinates of its threads.
-    threads: Vec<[Row; 3]>,
-    registers: Vec<Reg>,
+    grid: &'a Grid<'a>,
+    pub around: Surroundings<'a>,
+    seats: Vec<Seat>,
+    #[expect(clippy::vec_box)]
+    spare: Vec<Box<Warp>>,
+    /// A bit for each warp that has not exited.
+    live: u32,
     /// By barrier, a bit for each warp that has arrived.
     arrived: [u32; BARRIERS],
-    /// By warp, the barrier that it is held at.
-    held: Vec<Option<Arrival>>,
 }
 
 impl<'a> Processor<'a> {
-    pub fn new(program: &'a Program<'a>, global: &'a Global, ahead_of_turn: bool) -> Self {
-        let Image { launch, sizes, registers, .. } = *program.image;
-        let count = launch.block.count().div_ceil(LANES as u64) as usize;
-        let of_warp = |warp: usize| {
-            let threads = row(|lane| coordinates((warp * LANES + lane) as u64, launch.block));
-            [0, 1, 2].map(|axis| row(|lane| threads[lane][axis]))
-        };
-        let registers = RegSet::range(RegFile::General, 0..registers.into())
-            | RegSet::whole(RegFile::Uniform)
-            | RegSet::whole(RegFile::Convergence);
-        Self {
-            program,
-            memory: Memory::new(global, sizes, count, ahead_of_turn),
-            ran: Coverage::default(),
-            warps: (0..count).map(|_| Warp::new()).collect(),
-            threads: (0..count).map(of_warp).collect(),
-            registers: registers.iter().collect(),
-            arrived: [0; BARRIERS],
-            held: vec![None; count],
-        }
+    pub fn new(grid: &'a Grid<'a>, global: View<'a>) -> Self {
+        let (memory, banks) = (Memory::new(global, grid.sizes), &grid.banks);
+        let around = Surroundings { memory, banks, skew: grid.skew, approximated: false, fuel: 0 };
+        let seats = grid.threads.iter().map(|_| Seat::Exited).collect();
+        Self { grid, around, seats, spare: Vec::new(), live: 0, arrived: [0; BARRIERS] }
     }
 
-    pub fn approximated(&self) -> bool {
-        self.warps.iter().any(|warp| warp.registers.approximated)
+    pub fn finish(mut self) -> View<'a> {
+        self.grid.spare.lock().expect("no thread panics").append(&mut self.spare);
+        self.around.memory.global
     }
 
-    pub fn finish(self) -> (Changes, Coverage) {
-        (self.memory.global.into_changes(), self.ran)
-    }
-
-    fn start(&mut self, block: u64) {
-        let Image { launch, kernel, .. } = *self.program.image;
-        let [block_x, block_y, block_z] = coordinates(block, launch.grid).map(|at| [at; LANES]);
-        self.memory.start_block();
-        self.arrived = [0; BARRIERS];
-        for (number, (warp, &[x, y, z])) in self.warps.iter_mut().zip(&self.threads).enumerate() {
-            use Identity::*;
-            warp.registers.clear(&self.registers);
-            let identities = [ThreadX, ThreadY, ThreadZ, BlockX, BlockY, BlockZ, Warp];
-            let values = [x, y, z, block_x, block_y, block_z, [number as u32; LANES]];
-            for (identity, value) in identities.into_iter().zip(values) {
-                warp.registers.write(identity.into(), ALL, value);
-            }
-            let lanes = mask(|lane| ((number * LANES + lane) as u64) < launch.block.count());
-            warp.start(Pc { code: kernel.id.index(), index: 0 }, lanes);
-        }
-    }
-
-    /// `budget` is in instructions of a warp, and for all warps together. Gives what was spent of it.
-    pub fn run(&mut self, block: u64, budget: u64) -> Result<u64, Failure> {
-        self.start(block);
-        let mut left = budget;
-        loop {
+    /// Gives what was spent of the budget.
+    pub fn run(&mut self, block: u64, observer: &mut impl Observer) -> Result<u64, Breakdown> {
+        let Grid { image, budget, geometry, .. } = *self.grid;
+        self.around.memory.start_block();
+        self.seats.fill_with(|| Seat::Unstarted);
+        (self.live, self.arrived) = (mask(|warp| warp < self.seats.len()), [0; BARRIERS]);
+        let (place, mut spent) = (coordinates(block, geometry.grid), 0u64);
+        while self.live != 0 {
             let mut stuck = true;
-            for warp in 0..self.warps.len() {
-                if self.warps[warp].live == 0 || self.held[warp].is_some() {
-                    continue;
-                }
-                stuck = false;
-                let turn = left.min(TURN);
-                let mut fuel = turn;
-                self.memory.warp = warp;
-                let pause =
-                    self.warps[warp].run(self.program, &mut self.memory, &mut self.ran, &mut fuel);
-                left -= turn - fuel;
-                match pause.map_err(|halt| Failure { block, warp, halt })? {
-                    Pause::Yielded if left == 0 => {
-                        return self.hang(block, warp, &out_of_budget(budget));
+            for number in 0..self.seats.len() {
+                let mut warp = match mem::replace(&mut self.seats[number], Seat::Exited) {
+                    Seat::Unstarted => self.start(number, place),
+                    Seat::Running(warp) => warp,
+                    idle => {
+                        self.seats[number] = idle;
+                        continue;
                     }
-                    Pause::Yielded => continue,
-                    Pause::Exited => {}
-                    Pause::Arrived(arrival) => self.arrive(warp, arrival),
-                }
-                self.open_barriers();
-            }
-            if stuck {
-                let Some(warp) = self.held.iter().position(Option::is_some) else {
-                    return Ok(budget - left);
                 };
-                return self.hang(block, warp, "deadlock: too few threads ever reach this barrier");
+                stuck = false;
+                if spent >= budget {
+                    return Err(hang(block, number, &warp, Cause::OverBudget(budget)));
+                }
+                let turn = (budget - spent).min(TURN) as i64;
+                self.around.fuel = turn;
+                mem::swap(&mut self.around.memory.stack, &mut warp.stack);
+                let pause = warp.run(image, &mut self.around, observer);
+                mem::swap(&mut self.around.memory.stack, &mut warp.stack);
+                spent += (turn - self.around.fuel) as u64;
+                match pause.map_err(|halt| Breakdown { block, warp: number, halt })? {
+                    Pause::Yielded => self.seats[number] = Seat::Running(warp),
+                    Pause::Arrived(arrival) => self.arrive(number, warp, arrival),
+                    Pause::Exited => self.exit(number, warp),
+                }
+            }
+            let mut seats = self.seats.iter().enumerate().filter(|_| stuck);
+            if let Some((number, Seat::Held(warp, _))) =
+                seats.find(|(_, seat)| matches!(seat, Seat::Held(..)))
+            {
+                return Err(hang(block, number, warp, Cause::BarrierDeadlock));
             }
         }
+        Ok(spent)
     }
 
-    fn hang(&self, block: u64, warp: usize, reason: &str) -> Result<u64, Failure> {
-        let (pc, lane) = self.warps[warp].position().expect("the warp has not exited");
-        Err(Failure { block, warp, halt: Halt(pc, Stop::hang(lane, reason)) })
+    fn start(&mut self, number: usize, block: [u32; 3]) -> Box<Warp> {
+        let from_others = || self.grid.spare.lock().expect("no thread panics").pop();
+        let mut warp = self.spare.pop().or_else(from_others).unwrap_or_else(Warp::new);
+        prepare(&mut warp, self.grid, number, block);
+        warp
     }
 
-    fn arrive(&mut self, warp: usize, arrival: Arrival) {
-        self.arrived[arrival.id as usize] |= 1 << warp;
-        if arrival.kind == BarrierKind::Arrive {
-            self.warps[warp].pass_barrier();
-            self.open_if_full(arrival);
+    fn arrive(&mut self, number: usize, mut warp: Box<Warp>, arrival: Arrival) {
+        self.arrived[arrival.id as usize] |= 1 << number;
+        self.seats[number] = if arrival.kind == BarrierKind::Arrive {
+            warp.pass_barrier();
+            Seat::Running(warp)
         } else {
-            self.held[warp] = Some(arrival);
-        }
+            Seat::Held(warp, arrival)
+        };
+        self.open_if_full(arrival);
     }
 
-    /// A warp that exits can fill a barrier too, since the others no longer wait for it.
-    fn open_barriers(&mut self) {
-        let mut tried = None;
-        for warp in 0..self.held.len() {
-            if let Some(arrival) = self.held[warp].filter(|&arrival| Some(arrival) != tried) {
+    /// That can fill a barrier too, since the others no longer wait for it.
+    fn exit(&mut self, number: usize, warp: Box<Warp>) {
+        self.spare.push(warp);
+        self.live &= !(1 << number);
+        if self.arrived == [0; BARRIERS] {
+            return;
+        }
+        for other in 0..self.seats.len() {
+            if let Seat::Held(_, arrival) = self.seats[other] {
                 self.open_if_full(arrival);
-                tried = Some(arrival);
             }
         }
     }
 
     fn open_if_full(&mut self, Arrival { id, threads, .. }: Arrival) {
         let arrived = self.arrived[id as usize];
-        let live = mask(|warp| self.warps.get(warp).is_some_and(|warp| warp.live != 0));
         let counted = threads != 0 && arrived.count_ones() * LANES as u32 >= threads;
-        let everyone =
-            live & !arrived == 0 && (threads == 0 || threads as usize == self.warps.len() * LANES);
-        if !counted && !everyone {
+        let is_for_all = threads == 0 || threads as usize == self.seats.len() * LANES;
+        if !(counted || is_for_all && self.live & !arrived == 0) {
             return;
         }
         self.arrived[id as usize] = 0;
         let (mut voters, mut ayes) = (0, 0);
-        for (warp, held) in self.warps.iter().zip(&self.held) {
-            if let Some(Arrival { kind: BarrierKind::Reduce(_, vote), .. }) =
-                held.filter(|held| held.id == id)
+        for seat in &self.seats {
+            if let Seat::Held(warp, Arrival { id: own, kind: BarrierKind::Reduce(_, vote), .. }) =
+                seat
+                && *own == id
             {
                 voters += warp.live.count_ones();
-                ayes += (warp.live & warp.registers.test(vote)).count_ones();
+                ayes += (warp.live & warp.registers.test(*vote)).count_ones();
             }
         }
-        for (warp, held) in self.warps.iter_mut().zip(&mut self.held) {
-            let Some(arrival) = held.take_if(|held| held.id == id) else { continue };
-            if let BarrierKind::Reduce(reduction, _) = arrival.kind {
-                let result = match reduction {
-                    Reduction::Count => ayes,
-                    Reduction::All => u32::from(ayes == voters),
-                    Reduction::Any => u32::from(ayes != 0),
-                };
-                warp.registers.write(Identity::Reduction.into(), ALL, [result; LANES]);
-            }
-            warp.pass_barrier();
+        for seat in &mut self.seats {
+            *seat = match mem::replace(seat, Seat::Exited) {
+                Seat::Held(mut warp, arrival) if arrival.id == id => {
+                    if let BarrierKind::Reduce(reduction, _) = arrival.kind {
+                        let result = match reduction {
+                            Reduction::Count => ayes,
+                            Reduction::All => u32::from(ayes == voters),
+                            Reduction::Any => u32::from(ayes != 0),
+                        };
+                        warp.registers.write(Identity::Reduction.into(), ALL, [result; LANES]);
+                    }
+                    warp.pass_barrier();
+                    Seat::Running(warp)
+                }
+                other => other,
+            };
         }
     }
 }
 
-fn out_of_budget(budget: u64) -> String {
-    format!(
-        "the block is still running after its budget of {budget} warp instructions; either it \
-         loops for ever, or it waits for a later block, or it needs a larger --budget"
-    )
+#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+fn prepare(warp: &mut Warp, grid: &Grid, number: usize, block: [u32; 3]) {
+    use Identity::*;
+    let (code, Threads { lanes, coordinates }) = (grid.image.kernel.code, &grid.threads[number]);
+    let (routine, registers) = (grid.image.routine(code), &mut warp.registers);
+    if mem::replace(&mut warp.launch, grid.serial) != grid.serial {
+        for &(id, constant) in &routine.constants {
+            registers.write(id, ALL, [grid.banks.value(constant); LANES]);
+        }
+    }
+    registers.clear(&routine.unset);
+    for (identity, values) in [ThreadX, ThreadY, ThreadZ].into_iter().zip(coordinates) {
+        registers.write(identity.into(), ALL, *values);
+    }
+    let [x, y, z] = block;
+    for (identity, value) in
+        [(BlockX, x), (BlockY, y), (BlockZ, z), (Warp, number as u32), (Reduction, 0)]
+    {
+        registers.write(identity.into(), ALL, [value; LANES]);
+    }
+    warp.start(Pc { code, op: 0 }, *lanes);
+}
+
+fn hang(block: u64, number: usize, warp: &Warp, cause: Cause) -> Breakdown {
+    let (pc, lane) = warp.position().expect("the warp has not exited");
+    Breakdown { block, warp: number, halt: Halt(pc, Stop::new(lane, cause)) }
 }
 
 /// Of a thread in its block, or a block in its grid.

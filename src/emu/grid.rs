@@ -4,83 +4,106 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::block::{Failure, Processor};
-use super::memory::{Changes, Global, Written};
-use super::program::Program;
+use super::block::{Breakdown, Grid, Processor};
+use super::memory::{Conflict, Contested, Footprint, Global, Speculation, View, Written};
+use super::observer::Observer;
 use super::stop::Stop;
-use crate::launch::Coverage;
 
 /// The grid is cut into about this many runs of blocks for each thread.
 const RUNS_PER_THREAD: u64 = 16;
 /// Bounds the memory that copies of pages take, and the time between reports of progress.
-const LONGEST_RUN: u64 = 1024;
+const LONGEST_RUN: u64 = 256;
+/// Instructions, for fewer of which it does not pay to wake another thread.
+const LEAST_RUN: u64 = 20_000;
 
-#[derive(Default)]
-pub struct Summary {
+#[derive(Clone, Copy, Default)]
+pub struct Effort {
     /// Whether an instruction ran that is only approximated.
     pub approximated: bool,
     /// The most instructions that a block ran.
     pub longest: u64,
-    pub ran: Coverage,
 }
 
-struct Run {
-    changes: Changes,
-    ending: Result<Summary, Failure>,
+impl Effort {
+    pub fn add(&mut self, other: Self) {
+        self.approximated |= other.approximated;
+        self.longest = self.longest.max(other.longest);
+    }
 }
 
-/// `progress` is given the blocks done so far.
-pub fn run(
-    program: &Program,
-    global: &mut Global,
-    budget: u64,
-    progress: &dyn Fn(u64),
-) -> Result<Summary, Failure> {
-    let blocks = program.image.launch.grid.count();
-    let mut width = rayon::current_num_threads();
-    let length = blocks.div_ceil(width as u64 * RUNS_PER_THREAD).min(LONGEST_RUN);
-    let (mut done, mut all) = (0, Summary::default());
-    while done < blocks {
-        let starts = (done..blocks).step_by(length as usize).take(width);
-        let wave: Vec<_> = starts.map(|start| start..blocks.min(start + length)).collect();
-        let attempt = |blocks: &Range<u64>| {
-            run_blocks(program, global, blocks.clone(), blocks.start != done, budget)
-        };
-        let runs: Vec<Run> = wave.par_iter().map(attempt).collect();
-
-        let mut written = Written::default();
-        for (blocks, run) in wave.into_iter().zip(runs) {
-            let out_of_turn =
-                matches!(&run.ending, Err(failure) if matches!(failure.halt.1, Stop::OutOfTurn));
-            if out_of_turn || written.was_read_by(&run.changes) {
-                // These blocks depend on each other, so the rest are likely to.
-                width = 1;
+impl Grid<'_> {
+    /// `expected` is what a block of this kernel took before. `progress` is given the blocks done.
+    pub fn run<O: Observer>(
+        &self,
+        global: &mut Global,
+        expected: Option<u64>,
+        observer: &mut O,
+        progress: &dyn Fn(u64),
+    ) -> Result<Effort, Breakdown> {
+        let (blocks, threads) = (self.geometry.grid.count(), rayon::current_num_threads());
+        let (mut done, mut all) = (0, Effort::default());
+        let mut contested = Contested::default();
+        while done < blocks && threads > 1 {
+            let least = LEAST_RUN.checked_div(all.longest.max(expected.unwrap_or(0))).unwrap_or(1);
+            let length =
+                blocks.div_ceil(threads as u64 * RUNS_PER_THREAD).min(LONGEST_RUN).max(least);
+            if blocks - done <= length {
                 break;
             }
-            let Summary { approximated, longest, ran } = run.ending?;
-            global.apply(&run.changes);
-            written.add(&run.changes);
-            all.approximated |= approximated;
-            all.longest = all.longest.max(longest);
-            all.ran.add(&ran);
-            done = blocks.end;
-        }
-        progress(done);
-    }
-    Ok(all)
-}
+            let starts = (done..blocks).step_by(length as usize).take(threads);
+            let wave: Vec<_> = starts.map(|start| start..blocks.min(start + length)).collect();
+            let speculate = |blocks: &Range<u64>| {
+                let view = Speculation::new(global, &contested, blocks.start != done);
+                let mut fork = observer.fork();
+                let (ending, view) =
+                    self.run_blocks(View::Speculative(view), blocks.clone(), &mut fork);
+                let View::Speculative(Speculation { footprint, .. }) = view else { unreachable!() };
+                (ending, footprint, fork)
+            };
+            let runs: Vec<(_, Footprint, O)> = wave.par_iter().map(speculate).collect();
 
-fn run_blocks(
-    program: &Program,
-    global: &Global,
-    mut blocks: Range<u64>,
-    ahead_of_turn: bool,
-    budget: u64,
-) -> Run {
-    let mut processor = Processor::new(program, global, ahead_of_turn);
-    let longest =
-        blocks.try_fold(0, |longest, block| Ok(processor.run(block, budget)?.max(longest)));
-    let approximated = processor.approximated();
-    let (changes, ran) = processor.finish();
-    Run { changes, ending: longest.map(|longest| Summary { approximated, longest, ran }) }
+            let (mut written, mut conflict) = (Written::default(), None);
+            for (blocks, (ending, footprint, fork)) in wave.into_iter().zip(runs) {
+                conflict = match &ending {
+                    Err(breakdown) if matches!(breakdown.halt.1, Stop::OutOfTurn) => {
+                        Some(Conflict::Certain)
+                    }
+                    _ => written.conflict_with(&footprint),
+                };
+                if conflict.is_some() {
+                    break;
+                }
+                all.add(ending?);
+                footprint.apply(global);
+                written.add(&footprint, &mut contested);
+                observer.join(fork);
+                done = blocks.end;
+            }
+            progress(done);
+            // These blocks depend on each other, so the rest are likely to.
+            if matches!(conflict, Some(Conflict::Certain)) {
+                break;
+            }
+        }
+        while done < blocks {
+            let end = blocks.min(done + blocks.div_ceil(RUNS_PER_THREAD).clamp(16, LONGEST_RUN));
+            all.add(self.run_blocks(View::Sole(global), done..end, observer).0?);
+            done = end;
+            progress(done);
+        }
+        Ok(all)
+    }
+
+    fn run_blocks<'a>(
+        &'a self,
+        global: View<'a>,
+        mut blocks: Range<u64>,
+        observer: &mut impl Observer,
+    ) -> (Result<Effort, Breakdown>, View<'a>) {
+        let mut processor = Processor::new(self, global);
+        let longest =
+            blocks.try_fold(0, |longest, block| Ok(processor.run(block, observer)?.max(longest)));
+        let approximated = processor.around.approximated;
+        (longest.map(|longest| Effort { approximated, longest }), processor.finish())
+    }
 }

@@ -1,60 +1,48 @@
-//! A warp's registers, a row of 32 lanes each, and the operands that name them.
+//! A warp's registers, and the names by which micro-ops know them.
 //!
-//! Uniform and special registers are rows too, and an immediate is a mask over a row of zeros, so
+//! Uniform registers, special registers and a kernel's constants are all rows of the one file, so
 //! reading an operand never branches on its kind.
 
+use super::lanes::{ALL, LANES, Mask, Row, blend, row};
 use crate::isa::{Reg, RegFile};
 
-pub const LANES: usize = 32;
+/// A power of two, so that an index needs no check.
+const ROWS: usize = 512;
+const FIRST_IDENTITY: u16 = RowId::DISCARD.0 + 1;
+const FIRST_TEMPORARY: u16 = FIRST_IDENTITY + Identity::Reduction as u16 + 1;
+const TEMPORARIES: u16 = 12;
 
-/// A bit for each lane.
-pub type Mask = u32;
-pub const ALL: Mask = Mask::MAX;
+/// A 32-bit operand or result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RowId(u16);
 
-pub type Row<T = u32> = [T; LANES];
+impl RowId {
+    pub const ZERO: Self = Self(Reg::COUNT as u16);
+    pub const DISCARD: Self = Self(Self::ZERO.0 + 1);
 
-/// Unlike `array::from_fn`, this is sure to be inlined into code built for wider vectors.
-#[inline(always)]
-pub fn row<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> Row<T> {
-    let mut row = [T::default(); LANES];
-    for (lane, slot) in row.iter_mut().enumerate() {
-        *slot = value(lane);
+    pub fn of(reg: Reg) -> Self {
+        Self(reg.index() as u16)
     }
-    row
-}
 
-#[inline(always)]
-pub fn mask(mut holds: impl FnMut(usize) -> bool) -> Mask {
-    let mut mask = 0;
-    for lane in 0..LANES {
-        mask |= Mask::from(holds(lane)) << lane;
+    /// Each holds a value from one micro-op of an instruction to another.
+    pub fn temporaries() -> impl Iterator<Item = Self> {
+        (FIRST_TEMPORARY..FIRST_TEMPORARY + TEMPORARIES).map(Self)
     }
-    mask
-}
 
-#[inline(always)]
-pub fn has(mask: Mask, lane: usize) -> bool {
-    mask & 1 << lane != 0
-}
+    /// The rows that are left for constants where a thread has so many general registers.
+    pub fn spare(general: u8) -> impl Iterator<Item = Self> {
+        let undeclared = (general..u8::MAX).map(u16::from);
+        (FIRST_TEMPORARY + TEMPORARIES..ROWS as u16).chain(undeclared).map(Self)
+    }
 
-/// All ones for a lane that is in the mask, else zero.
-#[inline(always)]
-pub fn spread(mask: Mask, lane: usize) -> u32 {
-    ((mask << (LANES - 1 - lane)) as i32 >> (LANES - 1)) as u32
-}
-
-#[inline(always)]
-pub fn first(mask: Mask) -> usize {
-    mask.trailing_zeros() as usize % LANES
-}
-
-#[inline(always)]
-pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| first(mask))?;
-        mask &= mask - 1;
-        Some(lane)
-    })
+    /// The lanes that need a value: all of a uniform register or a temporary, whichever are active.
+    #[inline]
+    pub fn written(self, active: Mask) -> Mask {
+        const CONVERGENCE: usize = Reg::new(RegFile::Convergence, 0).unwrap().index();
+        let is_by_lane =
+            self.0 < u8::MAX.into() || (CONVERGENCE..Reg::COUNT).contains(&self.0.into());
+        if is_by_lane { active } else { ALL }
+    }
 }
 
 /// The special registers that differ between threads or blocks.
@@ -67,169 +55,156 @@ pub enum Identity {
     BlockY,
     BlockZ,
     Warp,
+    Lane,
+    /// The lane's own bit.
+    LaneBit,
     /// What the last `BAR.RED` gave.
     Reduction,
 }
 
-const ZERO: u16 = Reg::COUNT as u16;
-const DISCARD: u16 = ZERO + 1;
-const FIRST_IDENTITY: u16 = DISCARD + 1;
-const SLOTS: usize = FIRST_IDENTITY as usize + Identity::Reduction as usize + 1;
-
-/// A 32-bit operand: `register & keep ^ flip`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Source {
-    slot: u16,
-    keep: u32,
-    flip: u32,
-}
-
-impl Source {
-    pub const ZERO: Self = Self::immediate(0);
-
-    pub const fn immediate(bits: u32) -> Self {
-        Self { slot: ZERO, keep: ALL, flip: bits }
-    }
-
-    pub fn as_immediate(self) -> Option<u32> {
-        (self.slot == ZERO).then_some(self.flip)
-    }
-
-    #[must_use]
-    pub fn clearing(self, bits: u32) -> Self {
-        Self { keep: self.keep & !bits, flip: self.flip & !bits, ..self }
-    }
-
-    #[must_use]
-    pub fn flipping(self, bits: u32) -> Self {
-        Self { flip: self.flip ^ bits, ..self }
-    }
-}
-
-impl From<Option<Reg>> for Source {
-    fn from(reg: Option<Reg>) -> Self {
-        Self { slot: reg.map_or(ZERO, |reg| reg.index() as u16), ..Self::ZERO }
-    }
-}
-
-impl From<Identity> for Source {
+impl From<Identity> for RowId {
     fn from(identity: Identity) -> Self {
-        Self { slot: FIRST_IDENTITY + identity as u16, ..Self::ZERO }
+        Self(FIRST_IDENTITY + identity as u16)
     }
 }
 
-/// A predicate operand.
+/// Each is stored twice, the second time negated.
+const FLAGS: usize = 32;
+const FIRST_UNIFORM_FLAG: u8 = 8;
+
+/// A predicate to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Condition {
-    slot: u16,
-    flip: Mask,
-}
+pub struct Flag(u8);
 
-impl Condition {
-    pub const TRUE: Self = Self { slot: ZERO, flip: ALL };
-    pub const FALSE: Self = Self { slot: ZERO, flip: 0 };
+impl Flag {
+    const TRUE: Self = Self(7);
+    pub const DISCARD: Self = Self(15);
+    /// As [`RowId::temporaries`].
+    pub const TEMPORARIES: [Self; 3] = [Self(16), Self(17), Self(18)];
 
-    /// No register is `PT`.
-    pub fn new(reg: Option<Reg>, negated: bool) -> Self {
-        let plain = reg.map_or(Self::TRUE, |reg| Self { slot: reg.index() as u16, flip: 0 });
-        Self { flip: if negated { !plain.flip } else { plain.flip }, ..plain }
-    }
-}
-
-/// A register or predicate to write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sink {
-    slot: u16,
-    /// Every lane of a uniform register is written, whichever are active.
-    always: Mask,
-}
-
-impl Sink {
-    pub const DISCARD: Self = Self { slot: DISCARD, always: 0 };
-
-    /// The lanes that need a value.
-    pub fn written(self, active: Mask) -> Mask {
-        active | self.always
-    }
-}
-
-impl From<Option<Reg>> for Sink {
-    fn from(reg: Option<Reg>) -> Self {
+    pub fn of(reg: Option<Reg>) -> Self {
         reg.map_or(Self::DISCARD, |reg| {
-            let uniform = matches!(reg.file(), RegFile::Uniform | RegFile::UniformPredicate);
-            Self { slot: reg.index() as u16, always: if uniform { ALL } else { 0 } }
+            let is_uniform = reg.file() == RegFile::UniformPredicate;
+            Self(reg.number() as u8 + if is_uniform { FIRST_UNIFORM_FLAG } else { 0 })
         })
     }
 }
 
-impl From<Identity> for Sink {
-    fn from(identity: Identity) -> Self {
-        Self { slot: Source::from(identity).slot, always: 0 }
+/// A predicate to read, or its negation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Condition(u8);
+
+impl Condition {
+    pub const TRUE: Self = Self(Flag::TRUE.0);
+    pub const FALSE: Self = Self(Flag::TRUE.0 + FLAGS as u8);
+
+    /// No register is `PT`.
+    pub fn new(reg: Option<Reg>, negated: bool) -> Self {
+        let flag = reg.map_or(Flag::TRUE, |_| Flag::of(reg));
+        Self(flag.0 + if negated { FLAGS as u8 } else { 0 })
     }
 }
 
-#[repr(align(64))]
+impl From<Flag> for Condition {
+    fn from(flag: Flag) -> Self {
+        Self(flag.0)
+    }
+}
+
+#[repr(C, align(64))]
 pub struct Registers {
-    rows: [Row; SLOTS],
-    predicates: [Mask; SLOTS],
+    rows: [Row; ROWS],
+    flags: [Mask; 2 * FLAGS],
     /// Stands in for the clock: it ticks when it is read.
     pub clock: u64,
-    /// Whether an instruction has run that is only approximated.
-    pub approximated: bool,
 }
 
 impl Registers {
-    pub fn new() -> Box<Self> {
-        let (rows, predicates) = ([[0; LANES]; SLOTS], [0; SLOTS]);
-        Box::new(Self { rows, predicates, clock: 0, approximated: false })
+    pub fn new() -> Self {
+        let mut registers = Self { rows: [[0; LANES]; ROWS], flags: [0; 2 * FLAGS], clock: 0 };
+        registers.write(Identity::Lane.into(), ALL, row(|lane| lane as u32));
+        registers.write(Identity::LaneBit.into(), ALL, row(|lane| 1 << lane));
+        registers
     }
 
-    /// Leaves no trace of the last block in these registers, or in any predicate.
-    pub fn clear(&mut self, used: &[Reg]) {
-        used.iter().for_each(|reg| self.rows[reg.index()] = [0; LANES]);
-        self.predicates = [0; SLOTS];
+    /// Leaves no trace of the last warp in these rows, or in any predicate.
+    #[inline(always)]
+    pub fn clear(&mut self, rows: &[RowId]) {
+        for &id in rows {
+            self.write(id, ALL, [0; LANES]);
+        }
+        self.flags[..FLAGS].fill(0);
+        self.flags[FLAGS..].fill(ALL);
+        self.set(Flag::TRUE, ALL, ALL);
         self.clock = 0;
     }
 
-    #[inline(always)]
-    pub fn read(&self, Source { slot, keep, flip }: Source) -> Row {
-        let stored = &self.rows[usize::from(slot)];
-        row(|lane| stored[lane] & keep ^ flip)
+    #[inline]
+    pub fn row(&self, id: RowId) -> &Row {
+        &self.rows[usize::from(id.0) % ROWS]
     }
 
     #[inline(always)]
-    pub fn read_wide(&self, [low, high]: [Source; 2]) -> Row<u64> {
-        let (low, high) = (self.read(low), self.read(high));
+    pub fn write(&mut self, id: RowId, active: Mask, values: Row) {
+        let stored = &mut self.rows[usize::from(id.0) % ROWS];
+        if active == ALL || id.written(active) == ALL {
+            *stored = values;
+        } else {
+            *stored = blend(active, &values, stored);
+        }
+    }
+
+    /// The 64-bit values of a pair of rows, the low word first.
+    #[inline(always)]
+    pub fn wide(&self, [low, high]: [RowId; 2]) -> Row<u64> {
+        let (low, high) = (self.row(low), self.row(high));
         row(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane]))
     }
 
     #[inline(always)]
-    pub fn test(&self, condition: Condition) -> Mask {
-        self.predicates[usize::from(condition.slot)] ^ condition.flip
-    }
-
-    #[inline(always)]
-    pub fn write(&mut self, sink: Sink, active: Mask, values: Row) {
-        let (stored, active) = (&mut self.rows[usize::from(sink.slot)], active | sink.always);
-        if active == ALL {
-            *stored = values;
-        } else {
-            // Written as arithmetic, since a choice between the two is compiled to scalar loads.
-
-            *stored =
-                row(|lane| stored[lane] ^ (stored[lane] ^ values[lane]) & spread(active, lane));
-        }
-    }
-
-    #[inline(always)]
-    pub fn write_wide(&mut self, [low, high]: [Sink; 2], active: Mask, values: Row<u64>) {
+    pub fn write_wide(&mut self, [low, high]: [RowId; 2], active: Mask, values: Row<u64>) {
         self.write(low, active, row(|lane| values[lane] as u32));
         self.write(high, active, row(|lane| (values[lane] >> 32) as u32));
     }
 
+    /// As [`Self::wide`], but with the even lanes before the odd ones, which takes no shuffles.
     #[inline(always)]
-    pub fn set(&mut self, sink: Sink, active: Mask, values: Mask) {
-        let (stored, active) = (&mut self.predicates[usize::from(sink.slot)], active | sink.always);
-        *stored = *stored & !active | values & active;
+    pub fn dealt(&self, [low, high]: [RowId; 2]) -> Row<u64> {
+        let low: [u64; LANES / 2] = bytemuck::cast(*self.row(low));
+        let high: [u64; LANES / 2] = bytemuck::cast(*self.row(high));
+        bytemuck::cast(transposed(&low, &high))
     }
+
+    #[inline(always)]
+    pub fn write_dealt(&mut self, [low, high]: [RowId; 2], active: Mask, values: Row<u64>) {
+        let [even, odd]: [[u64; LANES / 2]; 2] = bytemuck::cast(values);
+        let [lows, highs] = transposed(&even, &odd);
+        self.write(low, active, bytemuck::cast(lows));
+        self.write(high, active, bytemuck::cast(highs));
+    }
+
+    #[inline]
+    pub fn test(&self, condition: Condition) -> Mask {
+        self.flags[usize::from(condition.0) % (2 * FLAGS)]
+    }
+
+    #[inline]
+    pub fn set(&mut self, flag: Flag, active: Mask, values: Mask) {
+        let active = if flag.0 < FIRST_UNIFORM_FLAG { active } else { ALL };
+        let at = usize::from(flag.0) % FLAGS;
+        let values = self.flags[at] & !active | values & active;
+        (self.flags[at], self.flags[at + FLAGS]) = (values, !values);
+    }
+}
+
+/// The low halves of each `a` and `b` side by side, and then their high halves.
+#[inline(always)]
+fn transposed(a: &[u64; LANES / 2], b: &[u64; LANES / 2]) -> [[u64; LANES / 2]; 2] {
+    const LOW: u64 = u32::MAX as u64;
+    let mut halves = [[0; LANES / 2]; 2];
+    for n in 0..LANES / 2 {
+        halves[0][n] = b[n] << 32 | a[n] & LOW;
+        halves[1][n] = b[n] & !LOW | a[n] >> 32;
+    }
+    halves
 }

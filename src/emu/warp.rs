@@ -3,13 +3,15 @@
 //! One path runs until it waits, exits or yields. The compiler counts on that much, since all
 //! paths share the uniform registers.
 
-use super::image::{self, Callee, Pc};
-use super::memory::Memory;
-use super::program::Program;
-use super::registers::{ALL, LANES, Mask, Registers, Row, Sink, Source, first, lanes, mask, row};
-use super::step::{Action, AfterSync, BarrierKind, Control, Gathering};
-use super::stop::Stop;
-use crate::launch::Coverage;
+use super::execute::{self, Handover, Path, Surroundings};
+use super::kernel::{Image, Pc};
+use super::lanes::{self, ALL, Mask, Row, first, mask, row};
+use super::memory::Stack;
+use super::observer::Observer;
+use super::op::{AfterSync, BarrierKind, Diversion};
+use super::placement::{Callee, callee};
+use super::registers::{Registers, RowId};
+use super::stop::{Cause, Gap, Stop, Undefined};
 
 pub const BARRIERS: usize = 16;
 /// Yields after which the lanes that wait to converge stop waiting, as they may hold a lock.
@@ -25,17 +27,10 @@ pub struct Arrival {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Wait {
-    Converge(Source, Sink),
+    Converge(RowId),
     /// Lanes meet only those that list the same members.
     WarpSync(Mask, AfterSync),
     Barrier(Arrival),
-}
-
-/// Lanes at the same instruction. A path that waits has `pc` past the instruction that it waits at.
-#[derive(Clone, Copy)]
-struct Path {
-    pc: Pc,
-    lanes: Mask,
 }
 
 /// Why a warp's turn ended.
@@ -45,15 +40,19 @@ pub enum Pause {
     Exited,
 }
 
-/// A stop, and the instruction at which it came.
+/// A stop, and the micro-op at which it came.
 pub struct Halt(pub Pc, pub Stop);
 
 pub struct Warp {
-    pub registers: Box<Registers>,
+    pub registers: Registers,
+    pub stack: Stack,
     /// The lanes that have not exited.
     pub live: Mask,
+    /// The launch whose constants its registers hold.
+    pub launch: u64,
     /// The last runs first.
     ready: Vec<Path>,
+    /// A path that waits has its `pc` past the micro-op that it waits at.
     waiting: Vec<(Path, Wait)>,
     /// Where each lane goes after `ENDCOLLECTIVE`.
     resume: Row<u64>,
@@ -61,17 +60,19 @@ pub struct Warp {
 }
 
 impl Warp {
-    pub fn new() -> Self {
-        let (ready, waiting) = Default::default();
-        Self { registers: Registers::new(), live: 0, ready, waiting, resume: [0; LANES], yields: 0 }
+    pub fn new() -> Box<Self> {
+        let (stack, ready, waiting, resume) = Default::default();
+        let registers = Registers::new();
+        Box::new(Self { registers, stack, live: 0, launch: 0, ready, waiting, resume, yields: 0 })
     }
 
     pub fn start(&mut self, pc: Pc, lanes: Mask) {
         (self.live, self.yields) = (lanes, 0);
+        self.stack.clear();
         self.ready.push(Path { pc, lanes });
     }
 
-    /// The instruction that some lane runs next, or else waits at, and that lane.
+    /// The micro-op that some lane runs next, or else waits at, and that lane.
     pub fn position(&self) -> Option<(Pc, usize)> {
         let waiting = self.waiting.first().map(|(path, _)| (before(path.pc), first(path.lanes)));
         self.ready.last().map(|path| (path.pc, first(path.lanes))).or(waiting)
@@ -82,20 +83,22 @@ impl Warp {
         self.release(ALL);
     }
 
-    /// Runs at most `fuel` instructions, and counts them off.
+    /// Runs until the fuel is spent, if not before.
     pub fn run(
         &mut self,
-        program: &Program,
-        memory: &mut Memory,
-        ran: &mut Coverage,
-        fuel: &mut u64,
+        image: Image,
+        around: &mut Surroundings,
+        observer: &mut impl Observer,
     ) -> Result<Pause, Halt> {
         loop {
             if let Some(path) = self.ready.pop() {
-                if self.follow(path, program, memory, ran, fuel)? {
+                if self.follow(path, image, around, observer)? {
                     return Ok(Pause::Yielded);
                 }
                 self.wake()?;
+                if around.fuel <= 0 && !self.ready.is_empty() {
+                    return Ok(Pause::Yielded);
+                }
                 continue;
             }
             let Some(&(path, wait)) = self.waiting.first() else { return Ok(Pause::Exited) };
@@ -107,8 +110,10 @@ impl Warp {
                 }
                 _ if self.give_up_converging() => {}
                 _ => {
-                    let reason = "deadlock: it waits for threads of its warp that wait elsewhere";
-                    return Err(Halt(before(path.pc), Stop::hang(first(path.lanes), reason)));
+                    return Err(Halt(
+                        before(path.pc),
+                        Stop::new(first(path.lanes), Cause::WarpDeadlock),
+                    ));
                 }
             }
         }
@@ -117,153 +122,96 @@ impl Warp {
     /// Runs a path as long as it stays whole, and says whether other warps should have a turn.
     fn follow(
         &mut self,
-        path: Path,
-        program: &Program,
-        memory: &mut Memory,
-        ran: &mut Coverage,
-        fuel: &mut u64,
+        mut path: Path,
+        image: Image,
+        around: &mut Surroundings,
+        observer: &mut impl Observer,
     ) -> Result<bool, Halt> {
-        let Path { mut pc, lanes: active } = path;
-        let steps = program.steps(pc.code);
-        let ran = ran.section(pc.code, steps.len());
-        while *fuel > 0 {
-            *fuel -= 1;
-            let here = pc;
-            let Some(step) = steps.get(pc.index) else {
-                return Err(Halt(
-                    before(pc),
-                    Stop::fault(first(active), "it runs past the end of the code"),
-                ));
-            };
-            pc.index += 1;
-            let registers = &mut *self.registers;
-            let enabled = active & registers.test(step.guards[0]) & registers.test(step.guards[1]);
-            if enabled == 0 {
-                continue;
+        let ops = &image.routine(path.pc.code).ops;
+        let handover =
+            execute::run(ops, &mut path, self.live, &mut self.registers, around, observer);
+        let halt = |stop| Halt(before(path.pc), stop);
+        match handover {
+            Handover::OutOfFuel => {
+                self.ready.push(path);
+                return Ok(true);
             }
-            ran[here.index] = true;
-            match &step.action {
-                Action::Compute(work) => work(registers, enabled),
-                Action::Access(work) => {
-                    work(registers, memory, enabled).map_err(|stop| Halt(here, stop))?
-                }
-                Action::Control(control) => match **control {
-                    Control::Branch { target, when } => {
-                        let taken = self.branching(when, active, enabled);
-                        if taken == active {
-                            pc.index = target;
-                        } else if taken != 0 {
-                            let other = Path { pc: Pc { index: target, ..pc }, lanes: taken };
-                            let rest = Path { pc, lanes: active & !taken };
-                            self.ready.extend(if target < pc.index {
-                                [rest, other]
-                            } else {
-                                [other, rest]
-                            });
-                            return Ok(false);
-                        }
-                    }
-                    Control::Converge(members, _)
-                        if enabled == active && self.listed(members, active) == active => {}
-                    Control::Yield => {
-                        self.yield_to_others(Path { pc, lanes: active });
-                        return Ok(true);
-                    }
-                    control => {
-                        if enabled != active {
-                            self.ready.push(Path { pc, lanes: active & !enabled });
-                        }
-                        let path = Path { pc, lanes: enabled };
-                        return self
-                            .divert(path, control, program)
-                            .map(|()| false)
-                            .map_err(|stop| Halt(here, stop));
-                    }
-                },
+            Handover::Diverts { diversion: Diversion::Yield, .. } => {
+                self.yield_to_others(path);
+                return Ok(true);
             }
+            Handover::Parts { taken, target } => {
+                let other = Path { pc: Pc { op: target, ..path.pc }, lanes: taken };
+                let rest = Path { lanes: path.lanes & !taken, ..path };
+                self.ready.extend(if target < path.pc.op { [rest, other] } else { [other, rest] });
+            }
+            Handover::Converges { lanes, members } => {
+                let path = self.part(path, lanes);
+                self.waiting.push((path, Wait::Converge(members)));
+            }
+            Handover::Diverts { lanes, diversion } => {
+                let path = self.part(path, lanes);
+                self.divert(path, diversion, image).map_err(halt)?;
+            }
+            Handover::Stops(stop) => return Err(halt(stop)),
         }
-        self.ready.push(Path { pc, lanes: active });
-        Ok(true)
+        Ok(false)
     }
 
-    fn branching(&self, when: Gathering, active: Mask, enabled: Mask) -> Mask {
-        let taken = match when {
-            Gathering::Any => true,
-            Gathering::Unanimous => enabled == active,
-            Gathering::Converged(members) => {
-                enabled == active && self.listed(members, active) == active
-            }
-            Gathering::Diverged(members, guard) => {
-                active & !self.registers.test(guard) != 0 || self.listed(members, active) != active
-            }
-        };
-        if taken { enabled } else { 0 }
+    /// Takes `lanes` out of the path, and lets the rest go on.
+    fn part(&mut self, path: Path, lanes: Mask) -> Path {
+        if lanes != path.lanes {
+            self.ready.push(Path { lanes: path.lanes & !lanes, ..path });
+        }
+        Path { lanes, ..path }
     }
 
-    /// The live lanes that any of `askers` has in its `members`.
-    fn listed(&self, members: Source, askers: Mask) -> Mask {
-        let members = self.registers.read(members);
-        lanes(askers).fold(0, |all, lane| all | members[lane]) & self.live
-    }
-
-    fn divert(&mut self, path: Path, control: Control, program: &Program) -> Result<(), Stop> {
-        match control {
-            Control::Exit => self.live &= !path.lanes,
-            Control::Jump { base, offset } => {
-                let offsets = self.registers.read_wide(offset);
-                return self.scatter(path, row(|lane| base.wrapping_add(offsets[lane])), program);
+    fn divert(&mut self, path: Path, diversion: &Diversion, image: Image) -> Result<(), Stop> {
+        match *diversion {
+            Diversion::Exit => self.live &= !path.lanes,
+            Diversion::Jump { base, offset } => {
+                let offsets = self.registers.wide(offset);
+                return self.scatter(path, row(|lane| base.wrapping_add(offsets[lane])), image);
             }
-            Control::EndCollective => return self.scatter(path, self.resume, program),
-            Control::Converge(members, sink) => {
-                self.waiting.push((path, Wait::Converge(members, sink)))
-            }
-            Control::WarpSync { members, then } => {
-                let members = self.registers.read(members);
+            Diversion::EndCollective => return self.scatter(path, self.resume, image),
+            Diversion::WarpSync { members, then } => {
+                let members = self.registers.row(members);
                 for lanes in groups(members, path.lanes) {
-                    self.waiting.push((
-                        Path { lanes, ..path },
-                        Wait::WarpSync(members[first(lanes)], then),
-                    ));
+                    let wait = Wait::WarpSync(members[first(lanes)], then);
+                    self.waiting.push((Path { lanes, ..path }, wait));
                 }
             }
-            Control::Barrier { id, threads, kind } => {
-                let shift = if id == threads && id.as_immediate().is_none() { 16 } else { 0 };
-                let [ids, counts] = [id, threads].map(|source| self.registers.read(source));
+            Diversion::Barrier { id, threads, shift, kind } => {
+                let (ids, counts) = (self.registers.row(id), self.registers.row(threads));
                 for lanes in groups(ids, path.lanes) {
                     let (id, threads) =
                         (ids[first(lanes)] % BARRIERS as u32, counts[first(lanes)] >> shift);
-                    self.waiting.push((
-                        Path { lanes, ..path },
-                        Wait::Barrier(Arrival { id, threads, kind }),
-                    ));
+                    let wait = Wait::Barrier(Arrival { id, threads, kind });
+                    self.waiting.push((Path { lanes, ..path }, wait));
                 }
             }
-            Control::Branch { .. } | Control::Yield => unreachable!("`follow` runs these"),
+            Diversion::Yield => unreachable!("`follow` runs it"),
         }
         Ok(())
     }
 
-    fn scatter(&mut self, path: Path, addresses: Row<u64>, program: &Program) -> Result<(), Stop> {
-        for lanes in groups(addresses, path.lanes) {
-            let lane = first(lanes);
-            let pc = match program.image.callee(addresses[lane]) {
-                Callee::At(pc) => pc,
+    fn scatter(&mut self, path: Path, addresses: Row<u64>, image: Image) -> Result<(), Stop> {
+        for lanes in groups(&addresses, path.lanes) {
+            let address = addresses[first(lanes)];
+            let pc: Result<_, Cause> = match callee(image.cubin, address) {
+                Callee::At { code, instruction } => {
+                    Ok(Pc { code, op: image.routine(code).starts[instruction] as usize })
+                }
                 // What a kernel prints is no part of its result.
-                Callee::Undefined("vprintf") => path.pc,
-                Callee::Undefined("__assertfail") => {
-                    return Err(Stop::fault(lane, "an assert failed"));
-                }
-                Callee::Undefined(name @ ("malloc" | "free")) => {
-                    return Err(Stop::unsupported(lane, name));
-                }
-                Callee::Undefined(name) => return Err(Stop::fault(lane, image::undefined(name))),
-                Callee::Nothing => {
-                    let reason =
-                        format!("it jumps to {:#x}, where there is no code", addresses[lane]);
-                    return Err(Stop::fault(lane, reason));
-                }
+                Callee::Undefined("vprintf") => Ok(path.pc),
+                Callee::Undefined("__assertfail") => Err(Cause::Assert),
+                Callee::Undefined("malloc") => Err(Gap::Named("malloc").into()),
+                Callee::Undefined("free") => Err(Gap::Named("free").into()),
+                Callee::Undefined(name) => Err(Undefined(name.into()).into()),
+                Callee::Nothing => Err(Cause::NoCode(address)),
             };
-            self.ready.push(Path { pc, lanes });
+            self.ready
+                .push(Path { pc: pc.map_err(|cause| Stop::new(first(lanes), cause))?, lanes });
         }
         Ok(())
     }
@@ -311,9 +259,10 @@ impl Warp {
     /// The path's lanes and all that it waits for, if those have come. Else none.
     fn company(&self, path: Path, wait: Wait) -> Mask {
         let (members, present) = match wait {
-            Wait::Converge(members, _) => {
-                (self.listed(members, path.lanes), self.waiting_where(|other| other == wait))
-            }
+            Wait::Converge(members) => (
+                execute::listed(&self.registers, members, path.lanes) & self.live,
+                self.waiting_where(|other| other == wait),
+            ),
             Wait::WarpSync(members, _) => (
                 members & self.live,
                 self.waiting_where(
@@ -334,13 +283,12 @@ impl Warp {
         let mut gathered = 0;
         for (path, wait) in self.waiting.extract_if(.., |(path, _)| path.lanes & lanes != 0) {
             let same =
-                |&(digest, _): &(u64, usize)| collective(own).is_some_and(|(own, _)| own == digest);
-            let Some((_, index)) = collective(wait).filter(same) else {
-                let what = "threads that meet in different collective instructions";
-                return Err(Halt(before(path.pc), Stop::unsupported(first(path.lanes), what)));
+                |&(digest, _): &(u64, u64)| collective(own).is_some_and(|(own, _)| own == digest);
+            let Some((_, resume)) = collective(wait).filter(same) else {
+                let gap = Gap::Named("threads that meet in different collective instructions");
+                return Err(Halt(before(path.pc), Stop::new(first(path.lanes), gap)));
             };
-            self::lanes(path.lanes)
-                .for_each(|lane| self.resume[lane] = Pc { index, ..path.pc }.address());
+            lanes::each(path.lanes).for_each(|lane| self.resume[lane] = resume);
             gathered |= path.lanes;
         }
         self.ready.push(Path { lanes: gathered, ..leader });
@@ -361,23 +309,24 @@ impl Warp {
     /// Convergence is only a wish: it gives way where it would stop the warp.
     fn give_up_converging(&mut self) -> bool {
         let latest = self.waiting.iter().rfind(|(_, wait)| matches!(wait, Wait::Converge(..)));
-        let Some(&(_, wait @ Wait::Converge(members, sink))) = latest else { return false };
+        let Some(&(_, wait @ Wait::Converge(members))) = latest else { return false };
         let leaving = self.waiting_where(|other| other == wait);
-        self.registers.write(sink, ALL, self.registers.read(members.clearing(leaving)));
+        execute::leave(&mut self.registers, members, leaving);
         self.release(leaving);
         true
     }
 }
 
 fn before(pc: Pc) -> Pc {
-    Pc { index: pc.index.saturating_sub(1), ..pc }
+    Pc { op: pc.op.saturating_sub(1), ..pc }
 }
 
 /// Parts `lanes` by their value.
-fn groups<T: Copy + PartialEq>(values: Row<T>, mut lanes: Mask) -> impl Iterator<Item = Mask> {
+fn groups<T: Copy + PartialEq>(values: &Row<T>, mut lanes: Mask) -> impl Iterator<Item = Mask> {
     std::iter::from_fn(move || {
-        let group = lanes & mask(|lane| values[lane] == values[first(lanes)]);
+        let value = (lanes != 0).then(|| values[first(lanes)])?;
+        let group = lanes & mask(|lane| values[lane] == value);
         lanes &= !group;
-        (group != 0).then_some(group)
+        Some(group)
     })
 }

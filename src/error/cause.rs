@@ -4,8 +4,8 @@
 //! [`Cause`] whichever job met it.
 
 use super::{
-    ContainerError, CubinError, Error, IsaError, LaunchError, PipelineError, RewriteError,
-    SelectError, ToolchainError,
+    CompareError, ContainerError, CubinError, DeviceError, Error, GpuError, HardwareError,
+    IsaError, LaunchError, PipelineError, RewriteError, SelectError, ToolchainError,
 };
 
 /// The error of the module that failed. It displays as the whole message.
@@ -28,6 +28,14 @@ pub enum Cause {
     Toolchain(ToolchainError),
     #[error(transparent)]
     Launch(LaunchError),
+    #[error(transparent)]
+    Device(DeviceError),
+    #[error(transparent)]
+    Gpu(GpuError),
+    #[error(transparent)]
+    Compare(CompareError),
+    #[error(transparent)]
+    Hardware(HardwareError),
     /// From the caller's own code, such as a test for bisection: `Error::Input("why".into())`.
     #[error(transparent)]
     Caller(Box<dyn std::error::Error + Send + Sync>),
@@ -129,8 +137,48 @@ impl From<ToolchainError> for Error {
 impl From<LaunchError> for Error {
     fn from(error: LaunchError) -> Self {
         match error {
+            LaunchError::Device(error) => error.into(),
             LaunchError::Within { place, error } => Self::from(*error).within(place),
             _ => Self::new(error.is_unsupported(), Cause::Launch(error)),
+        }
+    }
+}
+
+impl From<DeviceError> for Error {
+    fn from(error: DeviceError) -> Self {
+        match error {
+            DeviceError::Cubin(error) => error.into(),
+            _ => Self::new(error.is_unsupported(), Cause::Device(error)),
+        }
+    }
+}
+
+impl From<GpuError> for Error {
+    fn from(error: GpuError) -> Self {
+        Self::Input(Cause::Gpu(error))
+    }
+}
+
+impl From<CompareError> for Error {
+    fn from(error: CompareError) -> Self {
+        match error {
+            CompareError::Pipeline(error) => error.into(),
+            CompareError::Launch(error) => error.into(),
+            CompareError::Test(error) => {
+                error.downcast().map_or_else(|other| Self::Input(Cause::Caller(other)), |own| *own)
+            }
+            CompareError::Within { place, error } => Self::from(*error).within(place),
+            _ => Self::new(error.is_unsupported(), Cause::Compare(error)),
+        }
+    }
+}
+
+impl From<HardwareError> for Error {
+    fn from(error: HardwareError) -> Self {
+        match error {
+            HardwareError::Pipeline(error) => error.into(),
+            HardwareError::Launch(error) => error.into(),
+            _ => Self::new(matches!(error, HardwareError::Arch(_)), Cause::Hardware(error)),
         }
     }
 }

@@ -12,6 +12,11 @@ pub use crate::container::{
     Anchor, ContainerError, Disparity, FatbinDamage, HostDamage, PayloadDamage, PtxDamage,
 };
 pub use crate::cubin::{CubinDamage, CubinError, DwarfFeature, ElfRegion};
+pub use crate::device::DeviceError;
+pub use crate::emu::{EmulatorError, Gap};
+pub use crate::experiment::CompareError;
+pub use crate::gpu::{GpuError, Task};
+pub use crate::hardware::HardwareError;
 pub use crate::isa::IsaError;
 pub use crate::launch::LaunchError;
 pub use crate::pipeline::{FileProblem, PipelineError};
@@ -47,29 +52,12 @@ impl Error {
         if is_unsupported { Self::Unsupported(cause) } else { Self::Input(cause) }
     }
 
-    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+    fn within(self, place: impl fmt::Display) -> Self {
         let within = |cause| Cause::Within { place: place.to_string(), cause: Box::new(cause) };
         match self {
             Self::Input(cause) => Self::Input(within(cause)),
             Self::Unsupported(cause) => Self::Unsupported(within(cause)),
             named @ (Self::Refused(_) | Self::Unverified(_)) => named,
         }
-    }
-}
-
-// This and the next serve the modules that have no error type yet, and go with the last of them.
-impl Error {
-    pub(crate) fn input(message: impl fmt::Display) -> Self {
-        Self::Input(message.to_string().into())
-    }
-
-    pub(crate) fn unsupported(message: impl fmt::Display) -> Self {
-        Self::Unsupported(message.to_string().into())
-    }
-}
-
-impl crate::container::EntryError for Error {
-    fn within(self, place: impl fmt::Display) -> Self {
-        self.within(place)
     }
 }

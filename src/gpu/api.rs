@@ -15,7 +15,7 @@ use libloading::Library;
 
 /// A context, module, function, stream or event.
 pub(super) type Handle = *mut c_void;
-pub(super) type Address = u64;
+type Address = u64;
 
 /// A `CUresult` other than success.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,12 +66,14 @@ entry_points! {
     set_context = cuCtxSetCurrent(context: Handle);
     synchronize = cuCtxSynchronize();
     load_module = cuModuleLoadData(module: *mut Handle, image: *const u8);
+    unload_module = cuModuleUnload(module: Handle);
     function = cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     variable = cuModuleGetGlobal_v2(
         address: *mut Address, size: *mut usize, module: Handle, name: *const c_char
     );
     set_function_attribute = cuFuncSetAttribute(function: Handle, which: c_int, value: c_int);
     allocate = cuMemAlloc_v2(address: *mut Address, size: usize);
+    free = cuMemFree_v2(address: Address);
     copy_to_device = cuMemcpyHtoD_v2(to: Address, from: *const u8, size: usize);
     copy_to_host = cuMemcpyDtoH_v2(to: *mut u8, from: Address, size: usize);
     create_event = cuEventCreate(event: *mut Handle, flags: c_uint);

@@ -1,21 +1,19 @@
-//! A launch as calls into the CUDA driver. Only a worker process makes them.
+//! Calls into the CUDA driver. Only a worker process makes them, for a context that has checked
+//! the cubins, the modules' numbers and the arguments.
 
 #![expect(unsafe_code)]
 
-use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use super::api::{Address, Api, Handle, Status};
-use super::{Device, Failure};
-use crate::cubin::{Code, Cubin};
-use crate::error::{Error, Result};
-use crate::isa::Arch;
-use crate::launch::{
-    Abort, AbortKind, Argument, Launch, Outcome, Output, Symbol, is_cluster_portable, zeroed,
-};
+use super::api::{Api, Handle, Status};
+use super::error::{GpuError, Task};
+use super::protocol::{Ending, Model};
+use crate::device::{Address, Allocation, Geometry, Module};
+
+type Result<T> = std::result::Result<T, GpuError>;
 
 /// Every driver installs the first. The second is for linking, and is often the toolkit's stub.
 const LIBRARIES: [&str; 2] = ["libcuda.so.1", "libcuda.so"];
@@ -24,214 +22,181 @@ const CAPABILITY_MINOR: c_int = 76;
 const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
 const NON_PORTABLE_CLUSTER_SIZE_ALLOWED: c_int = 14;
 
-/// An initialised driver, with its first device.
+/// An initialised driver, with a context on its first device.
 pub(super) struct Driver {
     api: Api,
-    device: c_int,
+    modules: Vec<Handle>,
+    prepared: Handle,
+    /// Recorded before and after a kernel.
+    events: [Handle; 2],
 }
 
-/// A launch of which all is on the GPU.
-pub(super) struct Loaded<'a> {
-    driver: &'a Driver,
-    cubin: &'a Cubin<'a>,
-    launch: &'a Launch,
-    module: Handle,
-    function: Handle,
-    /// Of each buffer.
-    addresses: Vec<Address>,
-    /// Of each parameter.
-    values: Vec<Vec<u8>>,
+fn open() -> Result<(Api, std::result::Result<(), Status>)> {
+    let (mut stub, mut causes) = (None, Vec::new());
+    for name in LIBRARIES {
+        match Api::open(name) {
+            // SAFETY: it takes no pointers.
+            Ok(api) => match unsafe { api.init(0) } {
+                Err(Status::STUB_LIBRARY) => {
+                    stub = stub.or(Some(api.path().unwrap_or(name.into())))
+                }
+                started => return Ok((api, started)),
+            },
+            Err(error) => causes.extend(error.source().map(ToString::to_string)),
+        }
+    }
+    let is_absent =
+        |cause: &String| cause.starts_with("libcuda.so") && cause.contains("No such file");
+    Err(match (stub, causes.into_iter().find(|cause| !is_absent(cause))) {
+        (Some(path), _) => GpuError::Stub(path),
+        (_, Some(cause)) => GpuError::Unloadable { cause },
+        _ => GpuError::NoDriver,
+    })
+}
+
+/// No symbol's name holds a zero, so one that does is looked for as the empty name.
+fn c_name(name: &str) -> CString {
+    CString::new(name).unwrap_or_default()
 }
 
 impl Driver {
-    pub fn start() -> Result<Self, Failure> {
-        let (mut stub, mut causes) = (None, Vec::new());
-        for name in LIBRARIES {
-            let api = match Api::open(name) {
-                Ok(api) => api,
-                Err(error) => {
-                    causes.extend(error.source().map(ToString::to_string));
-                    continue;
-                }
-            };
-            // SAFETY: it takes no pointers.
-            let started = unsafe { api.init(0) };
-            if started == Err(Status::STUB_LIBRARY) {
-                stub = stub.or(Some(api.path().unwrap_or(name.into())));
-                continue;
-            }
-            let mut driver = Self { api, device: 0 };
-            driver.doing("starting the CUDA driver", started)?;
-            // SAFETY: it writes one integer.
-            let found = unsafe { driver.api.device(&mut driver.device, 0) };
-            driver.doing("looking for a GPU", found)?;
-            return Ok(driver);
+    pub fn start() -> Result<(Self, Model)> {
+        let (api, started) = open()?;
+        let mut driver =
+            Self { api, modules: Vec::new(), prepared: null_mut(), events: [null_mut(); 2] };
+        driver.doing(Task::Start, started)?;
+        let (api, mut context, mut name) = (&driver.api, null_mut(), [0u8; 256]);
+        let ([mut device, mut major, mut minor], [mut start, mut end]) = ([0; 3], driver.events);
+        // SAFETY: each call writes no more than it is given, and every handle is the driver's own.
+        unsafe {
+            driver.doing(Task::FindGpu, api.device(&mut device, 0))?;
+            let described = (api.device_attribute(&mut major, CAPABILITY_MAJOR, device))
+                .and(api.device_attribute(&mut minor, CAPABILITY_MINOR, device))
+                .and(api.device_name(name.as_mut_ptr().cast(), name.len() as c_int, device));
+            driver.doing(Task::FindGpu, described)?;
+            driver.doing(Task::MakeContext, api.primary_context(&mut context, device))?;
+            driver.doing(Task::MakeContext, api.set_context(context))?;
+            driver.doing(
+                Task::Time,
+                api.create_event(&mut start, 0).and(api.create_event(&mut end, 0)),
+            )?;
         }
-        let is_absent =
-            |cause: &String| cause.starts_with("libcuda.so") && cause.contains("No such file");
-        Err(match (stub, causes.into_iter().find(|cause| !is_absent(cause))) {
-            (Some(path), _) => Failure::Stub(path),
-            (_, Some(cause)) => Failure::Other(format!("the CUDA driver does not load: {cause}")),
-            _ => Failure::Other("no CUDA driver (libcuda.so.1) is installed".into()),
+        driver.events = [start, end];
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
+        Ok((driver, Model { name, capability: (major * 10 + minor) as u16 }))
+    }
+
+    fn doing(&self, step: Task, result: std::result::Result<(), Status>) -> Result<()> {
+        result.map_err(|status| GpuError::Driver { step, status: self.api.describe(status) })
+    }
+
+    pub fn load(&mut self, cubin: &[u8]) -> Result<Module> {
+        let mut module = null_mut();
+        // SAFETY: the image is a whole ELF file.
+        self.doing(Task::Load, unsafe { self.api.load_module(&mut module, cubin.as_ptr()) })?;
+        self.modules.push(module);
+        Ok(Module(self.modules.len() - 1))
+    }
+
+    pub fn unload(&self, module: Module) -> Result<()> {
+        // SAFETY: it is loaded.
+        self.doing(Task::Unload, unsafe { self.api.unload_module(self.modules[module.0]) })
+    }
+
+    pub fn variable(&self, module: Module, name: &str) -> Result<Option<Allocation>> {
+        let (module, name, mut address, mut size) = (self.modules[module.0], c_name(name), 0, 0);
+        // SAFETY: the module is loaded.
+        match unsafe { self.api.variable(&mut address, &mut size, module, name.as_ptr()) } {
+            Err(Status::NOT_FOUND) => Ok(None),
+            found => self
+                .doing(Task::FindVariable, found)
+                .map(|()| Some(Allocation { address: Address(address), size })),
+        }
+    }
+
+    pub fn allocate(&self, size: usize) -> Result<Allocation> {
+        let mut address = 0;
+        // SAFETY: it writes one address. The driver refuses to allocate nothing.
+        self.doing(Task::Allocate, unsafe { self.api.allocate(&mut address, size.max(1)) })?;
+        Ok(Allocation { address: Address(address), size })
+    }
+
+    pub fn free(&self, address: Address) -> Result<()> {
+        // SAFETY: the driver checks the address.
+        self.doing(Task::Free, unsafe { self.api.free(address.0) })
+    }
+
+    pub fn write(&self, to: Address, bytes: &[u8]) -> Result<()> {
+        // SAFETY: it reads the slice, and the driver checks the address.
+        self.doing(Task::Write, unsafe {
+            self.api.copy_to_device(to.0, bytes.as_ptr(), bytes.len())
         })
     }
 
-    pub fn describe(&self) -> Result<Device> {
-        let (api, mut major, mut minor, mut name) = (&self.api, 0, 0, [0u8; 256]);
-        // SAFETY: each call writes no more than it is given.
-        self.doing("describing the GPU", unsafe {
-            api.device_attribute(&mut major, CAPABILITY_MAJOR, self.device)
-                .and(api.device_attribute(&mut minor, CAPABILITY_MINOR, self.device))
-                .and(api.device_name(name.as_mut_ptr().cast(), name.len() as c_int, self.device))
-        })?;
-        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
-        Ok(Device { name, capability: (major * 10 + minor) as u16 })
+    pub fn read(&self, Allocation { address, size }: Allocation) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        // SAFETY: it fills the vector, and the driver checks the address.
+        let copied = unsafe { self.api.copy_to_host(bytes.as_mut_ptr(), address.0, size) };
+        self.doing(Task::Read, copied).map(|()| bytes)
     }
 
-    pub fn load<'a>(&'a self, cubin: &'a Cubin<'a>, launch: &'a Launch) -> Result<Loaded<'a>> {
-        let kernel = cubin.code().iter().find(|code| code.name == launch.kernel);
-        let kernel = kernel.ok_or_else(|| Error::input("the cubin holds no such kernel"))?;
-        launch.check_fit(cubin, kernel, Arch::sm(self.describe()?.capability))?;
-        let (api, name) = (&self.api, CString::new(kernel.name).map_err(Error::input)?);
-        let [mut context, mut module, mut function] = [null_mut(); 3];
-        // SAFETY: every handle is the driver's own, and the image is a whole ELF file, as parsing showed.
-        unsafe {
-            self.doing("making a context", api.primary_context(&mut context, self.device))?;
-            self.doing("making a context", api.set_context(context))?;
-            self.doing("loading the cubin", api.load_module(&mut module, cubin.bytes().as_ptr()))?;
-            self.doing("finding the kernel", api.function(&mut function, module, name.as_ptr()))?;
-        }
-        let (addresses, values) = Default::default();
-        let mut loaded =
-            Loaded { driver: self, cubin, launch, module, function, addresses, values };
-        loaded.opt_in(kernel)?;
-        launch.symbols.iter().try_for_each(|symbol| loaded.fill(symbol))?;
-        launch.args.iter().try_for_each(|argument| loaded.pass(argument))?;
-        Ok(loaded)
-    }
-
-    fn doing(&self, step: &str, result: Result<(), Status>) -> Result<()> {
-        result
-            .map_err(|status| Error::input(format!("{step} failed: {}", self.api.describe(status))))
-    }
-}
-
-impl Loaded<'_> {
     /// A kernel gets more than 48 KiB of shared memory, or a large cluster, only if the host asks.
-    fn opt_in(&self, kernel: &Code) -> Result<()> {
-        let set = |step, which, value| {
-            // SAFETY: the function is the driver's own.
-            let set =
-                unsafe { self.driver.api.set_function_attribute(self.function, which, value) };
-            self.driver.doing(step, set)
-        };
-        set("asking for shared memory", MAX_DYNAMIC_SHARED_BYTES, self.launch.shared as c_int)?;
-        if !is_cluster_portable(kernel) {
-            set("asking for a large cluster", NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
-        }
-        Ok(())
-    }
-
-    /// Its address and size, if the driver knows it.
-    fn variable(&self, name: &str) -> Result<Option<(Address, usize)>> {
-        let (text, mut address, mut size) = (CString::new(name).map_err(Error::input)?, 0, 0);
-        // SAFETY: the module is the driver's own.
-        match unsafe {
-            self.driver.api.variable(&mut address, &mut size, self.module, text.as_ptr())
-        } {
-            Err(Status::NOT_FOUND) => Ok(None),
-            found => self.driver.doing("finding a variable", found).map(|()| Some((address, size))),
-        }
-    }
-
-    fn fill(&self, symbol: &Symbol) -> Result<()> {
-        let (name, bytes) = (&symbol.name, symbol.bytes());
-        let unknown = || Error::input(format!("the driver finds no variable {name}"));
-        let (address, size) = self.variable(name)?.ok_or_else(unknown)?;
-        if bytes.len() > size {
-            let given = bytes.len();
-            return Err(Error::input(format!("{name} holds {size} bytes, but is given {given}")));
-        }
-        self.upload(address, bytes)
-    }
-
-    fn pass(&mut self, argument: &Argument) -> Result<()> {
-        let bytes = match argument {
-            Argument::Value(value) => value.to_vec(),
-            Argument::Buffer(buffer) => {
-                let (mut address, size) = (0, buffer.bytes().len().max(1));
-                // SAFETY: it writes one address. The driver refuses to allocate nothing.
-                let made = unsafe { self.driver.api.allocate(&mut address, size) };
-                self.driver.doing("making a buffer on the GPU", made)?;
-                self.upload(address, buffer.bytes())?;
-                self.addresses.push(address);
-                address.to_ne_bytes().to_vec()
-            }
-        };
-        self.values.push(bytes);
-        Ok(())
-    }
-
-    fn upload(&self, address: Address, bytes: &[u8]) -> Result<()> {
-        // SAFETY: it reads the slice, and the callers have as many bytes at the address.
-        let copied =
-            unsafe { self.driver.api.copy_to_device(address, bytes.as_ptr(), bytes.len()) };
-        self.driver.doing("copying to the GPU", copied)
-    }
-
-    fn download(&self, address: Address, size: usize) -> Result<Vec<u8>> {
-        let mut bytes = zeroed(size)?;
-        // SAFETY: it fills the vector, and the callers have as many bytes at the address.
-        let copied = unsafe { self.driver.api.copy_to_host(bytes.as_mut_ptr(), address, size) };
-        self.driver.doing("copying from the GPU", copied).map(|()| bytes)
-    }
-
-    /// Waits for the kernel, and gives its time.
-    pub fn run(&mut self) -> Result<Result<Duration, Abort>> {
-        let (driver, api) = (self.driver, &self.driver.api);
-        let mut pointers: Vec<*mut c_void> =
-            self.values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect();
-        let Launch { grid, block, shared, .. } = *self.launch;
-        let ([mut start, mut end, stream], mut milliseconds) = ([null_mut(); 3], 0.0);
-        // SAFETY: the events are made before their use, and the null stream always exists. `load`
-        // checked the count and the sizes of the values, which outlive the call.
+    pub fn prepare(
+        &mut self,
+        module: Module,
+        kernel: &str,
+        shared: u32,
+        has_large_cluster: bool,
+    ) -> Result<()> {
+        let (api, name, mut function) = (&self.api, c_name(kernel), null_mut());
+        // SAFETY: the module is loaded, and the function is the driver's own.
         unsafe {
-            let made = api.create_event(&mut start, 0).and(api.create_event(&mut end, 0));
-            driver
-                .doing("starting the clock", made.and_then(|()| api.record_event(start, stream)))?;
+            self.doing(
+                Task::FindKernel,
+                api.function(&mut function, self.modules[module.0], name.as_ptr()),
+            )?;
+            let ask = |which, value| {
+                self.doing(Task::OptIn, api.set_function_attribute(function, which, value))
+            };
+            ask(MAX_DYNAMIC_SHARED_BYTES, shared as c_int)?;
+            if has_large_cluster {
+                ask(NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
+            }
+        }
+        self.prepared = function;
+        Ok(())
+    }
+
+    /// Waits for the kernel.
+    pub fn launch(&self, geometry: Geometry, mut arguments: Vec<Vec<u8>>) -> Result<Ending> {
+        let (api, [start, end], Geometry { grid, block, shared }) =
+            (&self.api, self.events, geometry);
+        let mut pointers: Vec<*mut c_void> =
+            arguments.iter_mut().map(|own| own.as_mut_ptr().cast()).collect();
+        let (stream, mut milliseconds) = (null_mut(), 0.0);
+        // SAFETY: the null stream always exists. The arguments are as many and as large as the
+        // kernel's parameters, and outlive the call.
+        unsafe {
+            self.doing(Task::Time, api.record_event(start, stream))?;
             #[rustfmt::skip]
             let launched = api.launch(
-                self.function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream,
+                self.prepared, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, stream,
                 pointers.as_mut_ptr(), null_mut(),
             );
-            let ran = launched.and_then(|()| api.record_event(end, stream));
-            match ran.and_then(|()| api.synchronize()) {
+            match launched
+                .and_then(|()| api.record_event(end, stream))
+                .and_then(|()| api.synchronize())
+            {
                 Err(status @ Status::LAUNCH_TIMEOUT) => {
-                    return Ok(Err(Abort::new(AbortKind::Hang, api.describe(status))));
+                    return Ok(Ending::Hung(api.describe(status)));
                 }
                 Err(status) if status.is_kernel_fault() => {
-                    return Ok(Err(Abort::new(AbortKind::Fault, api.describe(status))));
+                    return Ok(Ending::Faulted(api.describe(status)));
                 }
-                ran => driver.doing("launching the kernel", ran)?,
+                ran => self.doing(Task::Launch, ran)?,
             }
-            driver.doing("reading the clock", api.elapsed(&mut milliseconds, start, end))?;
+            self.doing(Task::Time, api.elapsed(&mut milliseconds, start, end))?;
         }
-        Ok(Ok(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default()))
-    }
-
-    /// The buffers and the `__device__` variables as they are now.
-    pub fn outcome(&self) -> Result<Outcome> {
-        let buffers = self.launch.buffers().zip(&self.addresses).map(|((_, buffer), &address)| {
-            self.download(address, buffer.bytes().len()).map(Output::from)
-        });
-        let buffers = buffers.collect::<Result<_>>()?;
-        let mut variables = BTreeMap::new();
-        for variable in self.cubin.variables().filter(|variable| !variable.is_constant()) {
-            // The driver need not know the compiler's own tables and strings by name.
-            if let Some((address, size)) = self.variable(variable.symbol.name)? {
-                variables.insert(variable.symbol.name.to_owned(), self.download(address, size)?);
-            }
-        }
-        Ok(Outcome { buffers, variables, ..Outcome::default() })
+        Ok(Ending::Finished(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default()))
     }
 }

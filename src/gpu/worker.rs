@@ -1,56 +1,52 @@
-//! The worker's side of the shared folder.
+//! The worker's side: it does what it is asked through the driver.
 
-use std::fs;
-use std::path::Path;
-
-use serde::Serialize;
+use std::io::{self, BufReader, Read};
+use std::os::unix::net::UnixStream;
 
 use super::driver::Driver;
-use super::{Ending, Failure, Gpu, OUTPUTS, REPLY_FILE, RUNNING_FILE};
-use crate::cubin::Cubin;
-use crate::error::{Error, Result};
-use crate::launch::{Abort, AbortKind, CUBIN_FILE, LAUNCH_FILE, Launch};
+use super::protocol::{Request, receive, send};
+use super::{Gpu, GpuError};
 
 impl Gpu {
-    /// The body of `unfuse gpu-worker`: runs the launch in `folder` or, if there is none, describes
-    /// the device. It leaves the driver's resources for the end of the process to free.
+    /// The body of `unfuse gpu-worker`. It leaves the driver's resources for the end of the process
+    /// to free.
     #[doc(hidden)]
-    pub fn serve(version: &str, folder: &Path) -> Result<()> {
-        let own = env!("CARGO_PKG_VERSION");
-        if version != own {
-            let mismatch =
-                format!("the unfuse command is version {own}, and the library {version}");
-            return reply::<()>(folder, Err(Failure::Other(mismatch)));
+    pub fn serve(version: &str, caller: &UnixStream) -> io::Result<()> {
+        let started = match env!("CARGO_PKG_VERSION") {
+            own if own == version => Driver::start(),
+            own => Err(GpuError::Version { command: own.into(), library: version.into() }),
+        };
+        send(caller, &started.as_ref().map(|(_, model)| model), &[])?;
+        let Ok((mut driver, _)) = started else { return Ok(()) };
+        let mut input = BufReader::new(caller);
+        while let Some(request) = receive(&mut input)? {
+            let mut following = |size| {
+                let mut bytes = vec![0; size];
+                input.read_exact(&mut bytes).map(|()| bytes)
+            };
+            match request {
+                Request::Load(size) => send(caller, &driver.load(&following(size)?), &[]),
+                Request::Unload(module) => send(caller, &driver.unload(module), &[]),
+                Request::Variable(module, name) => {
+                    send(caller, &driver.variable(module, &name), &[])
+                }
+                Request::Allocate(size) => send(caller, &driver.allocate(size), &[]),
+                Request::Free(address) => send(caller, &driver.free(address), &[]),
+                Request::Write(to) => {
+                    send(caller, &driver.write(to.address, &following(to.size)?), &[])
+                }
+                Request::Read(from) => {
+                    let read = driver.read(from);
+                    send(caller, &read.as_ref().map(drop), read.as_deref().unwrap_or_default())
+                }
+                Request::Prepare { module, kernel, shared, has_large_cluster } => {
+                    send(caller, &driver.prepare(module, &kernel, shared, has_large_cluster), &[])
+                }
+                Request::Launch(geometry, arguments) => {
+                    send(caller, &driver.launch(geometry, arguments), &[])
+                }
+            }?;
         }
-        let driver = Driver::start();
-        if folder.join(CUBIN_FILE).exists() {
-            reply(folder, driver.and_then(|driver| Ok(run(&driver, folder)?)))
-        } else {
-            reply(folder, driver.and_then(|driver| Ok(driver.describe()?)))
-        }
+        Ok(())
     }
-}
-
-fn run(driver: &Driver, folder: &Path) -> Result<Ending> {
-    let bytes = fs::read(folder.join(CUBIN_FILE)).map_err(Error::input)?;
-    let (cubin, launch) = (Cubin::parse(&bytes)?, Launch::read(folder.join(LAUNCH_FILE))?);
-    let mut loaded = driver.load(&cubin, &launch)?;
-    fs::write(folder.join(RUNNING_FILE), []).map_err(Error::input)?;
-    let ran = loaded.run();
-    fs::remove_file(folder.join(RUNNING_FILE)).map_err(Error::input)?;
-    Ok(match ran? {
-        Ok(time) => {
-            launch
-                .write_outcome(&folder.join(OUTPUTS), &loaded.outcome()?)
-                .map_err(Error::input)?;
-            Ending::Finished(time)
-        }
-        Err(Abort { kind: AbortKind::Hang, message }) => Ending::Hung(message),
-        Err(Abort { message, .. }) => Ending::Faulted(message),
-    })
-}
-
-fn reply<T: Serialize>(folder: &Path, reply: Result<T, Failure>) -> Result<()> {
-    let json = serde_json::to_vec(&reply).map_err(Error::input)?;
-    fs::write(folder.join(REPLY_FILE), json).map_err(Error::input)
 }

@@ -78,6 +78,6 @@ pub(super) fn check_total(sizes: impl Iterator<Item = usize>) -> Result<()> {
 }
 
 /// Fails where `vec!` would abort. The pages take no memory until they are written.
-pub(crate) fn zeroed(size: usize) -> Result<Vec<u8>> {
+pub(super) fn zeroed(size: usize) -> Result<Vec<u8>> {
     bytemuck::try_zeroed_vec(size).map_err(|()| LaunchError::OutOfMemory { bytes: size })
 }

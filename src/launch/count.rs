@@ -1,6 +1,9 @@
 //! Whole numbers and lists of sizes, as people type them.
 
+use std::str::FromStr;
+
 use super::error::{NotationError, Result};
+use super::{Dimensions, LaunchError};
 
 /// Decimal, hexadecimal after `0x`, or with an exponent as in `1.5e6`. Underscores are skipped.
 pub(super) fn parse_integer(text: &str) -> Option<i128> {
@@ -82,6 +85,21 @@ pub fn comma_doubts(text: &str) -> Vec<String> {
         })
     };
     text.split(['[', ']', '"', '\'']).filter_map(doubt).collect()
+}
+
+/// Takes `256`, `16,16` and `16x16`, also in brackets or as `dim3(16, 16)`.
+impl FromStr for Dimensions {
+    type Err = LaunchError;
+
+    fn from_str(text: &str) -> Result<Self, LaunchError> {
+        let list = text.trim().trim_start_matches("dim3").trim_matches(['(', ')', '[', ']']);
+        match parse_sizes::<u32>(list)?.as_deref() {
+            Some(&[x]) => Ok(x.into()),
+            Some(&[x, y]) => Ok([x, y, 1].into()),
+            Some(&[x, y, z]) => Ok([x, y, z].into()),
+            _ => Err(NotationError::NoDimensions { text: text.into() }.into()),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -43,6 +43,18 @@ impl Kind {
 }
 
 impl Element {
+    /// The elements of two arrays whose bits differ, with their index.
+    pub(crate) fn differences<'a>(
+        self,
+        a: &'a [u8],
+        b: &'a [u8],
+    ) -> impl Iterator<Item = (usize, super::Number, super::Number)> + 'a {
+        let count = if a == b { 0 } else { a.len() / self.size() };
+        (0..count)
+            .map(move |index| (index, self.read(a, index), self.read(b, index)))
+            .filter(|(_, a, b)| a != b)
+    }
+
     pub(crate) const ALL: [Self; 12] = {
         use Element::*;
         [F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64]

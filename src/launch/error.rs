@@ -1,4 +1,4 @@
-//! Why a launch cannot be read or saved, or does not suit its kernel.
+//! Why a launch cannot be read, run or saved, or does not suit its kernel.
 
 use std::path::PathBuf;
 use std::{fmt, io};
@@ -6,7 +6,8 @@ use std::{fmt, io};
 use super::buffer::{MAX_BYTES, MAX_DIMENSIONS, MAX_TOTAL_BYTES};
 use super::file::{FIRST_VERSION, MAX_FILE_BYTES, SYMBOLS_VERSION};
 use super::types::TypeMismatch;
-use super::{Element, Number};
+use super::{Element, Number, Value};
+use crate::device::{Abort, DeviceError};
 
 pub type Result<T, E = LaunchError> = std::result::Result<T, E>;
 
@@ -25,6 +26,28 @@ pub enum LaunchError {
     #[error("cannot save to {}: {error}", .folder.display())]
     Save { folder: PathBuf, error: SaveError },
 
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    #[error(transparent)]
+    Aborted(#[from] Abort),
+
+    #[error(
+        "it takes {} argument{} (of {sizes:?} bytes), but got {given}",
+        .sizes.len(),
+        if .sizes.len() == 1 { "" } else { "s" }
+    )]
+    ArgumentCount { sizes: Vec<usize>, given: usize },
+    #[error(
+        "argument {position} (counting from 0) must be {wanted} bytes, but {} is {given}",
+        .value.as_ref().map_or("a pointer".into(), Value::to_string)
+    )]
+    ArgumentSize { position: usize, wanted: usize, given: usize, value: Option<Value> },
+    #[error("the device finds no variable {name}")]
+    NoVariable { name: String },
+    #[error("{name} holds {size} bytes, but is given {given}")]
+    VariableTooSmall { name: String, size: usize, given: usize },
+    #[error("the saved result has {found} bytes, and its buffer {wanted}")]
+    OtherResultSize { found: usize, wanted: usize },
     #[error("the symbol `{name}` is given twice")]
     RepeatedSymbol { name: String },
     #[error("argument {position} (counting from 0) {mismatch}")]
@@ -51,9 +74,13 @@ pub enum LaunchError {
 }
 
 impl LaunchError {
-    /// Never: the user can mend whatever is wrong with a launch.
+    /// Whether the launch is valid, but beyond the device.
     pub fn is_unsupported(&self) -> bool {
-        false
+        match self {
+            Self::Device(error) => error.is_unsupported(),
+            Self::Within { error, .. } => error.is_unsupported(),
+            _ => false,
+        }
     }
 
     pub(crate) fn within(self, place: impl fmt::Display) -> Self {

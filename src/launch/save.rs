@@ -85,7 +85,7 @@ impl Launch {
     }
 
     /// Writes `launch.toml` and the inputs to an empty folder.
-    pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {
+    fn write(&self, folder: &Path) -> io::Result<()> {
         let inputs = folder.join(INPUTS);
         self.write_arrays(&inputs, self.buffers().map(|(_, buffer)| buffer.bytes()))?;
         for (position, symbol) in self.symbols.iter().enumerate() {
@@ -98,7 +98,7 @@ impl Launch {
         fs::write(folder.join(LAUNCH_FILE), text)
     }
 
-    pub(crate) fn write_outcome(&self, folder: &Path, outcome: &Outcome) -> io::Result<()> {
+    fn write_outcome(&self, folder: &Path, outcome: &Outcome) -> io::Result<()> {
         self.write_arrays(folder, outcome.buffers.iter().map(|output| output.bytes.as_slice()))?;
         if outcome.variables.is_empty() {
             return Ok(());
@@ -117,11 +117,16 @@ impl Launch {
         npz::write(&folder.join(VARIABLES_FILE), arrays)
     }
 
-    /// The buffers and variables that [`Self::write_outcome`] wrote.
+    /// The buffers and variables of an outcome that [`Self::save`] wrote.
     pub(crate) fn read_outcome(&self, folder: &Path) -> Result<Outcome> {
         let mut outcome = Outcome::default();
-        for (position, _) in self.buffers() {
-            let buffer = Buffer::read_npy(folder.join(argument_name(position)))?;
+        for (position, input) in self.buffers() {
+            let path = folder.join(argument_name(position));
+            let buffer = Buffer::read_npy(&path)?;
+            let (found, wanted) = (buffer.bytes().len(), input.bytes().len());
+            if found != wanted {
+                return Err(LaunchError::OtherResultSize { found, wanted }.within(path.display()));
+            }
             outcome.buffers.push(Output::from(buffer.into_bytes()));
         }
         let path = folder.join(VARIABLES_FILE);

@@ -1,6 +1,6 @@
 //! The emulator on the `sgemm` fixture, beside the same loop compiled for this machine.
 
-use unfuse::launch::{Argument, Backend, Buffer, Element, Emulator, Launch};
+use unfuse::launch::{Argument, Buffer, Element, Emulator, Launch};
 
 use crate::measure::{best_of, heading, on_one_thread, row};
 use crate::{cycles, files};
@@ -52,7 +52,7 @@ pub fn beside_native_code() {
     let split = unfuse::split(&fused, &Default::default()).unwrap().bytes;
     for (name, cubin) in [("fused", fused), ("split", split)] {
         let emulate = || {
-            assert!(Emulator::default().run(&cubin, &launch).unwrap().buffers[2].bytes == expected)
+            assert!(launch.run(&Emulator::default(), &cubin).unwrap().buffers[2].bytes == expected)
         };
         let (one, all) = (on_one_thread(|| best_of(3, emulate)), best_of(3, emulate));
         // Only the main loop is counted, so the rates err on the low side.

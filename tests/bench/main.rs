@@ -12,13 +12,15 @@ mod kernels;
 mod measure;
 mod scaling;
 mod tool;
+mod workloads;
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("tool", tool::beside_nvdisasm),
     ("scaling", scaling::at_ten_times_the_size),
     ("kernels", kernels::beside_a_recompile),
     ("library", kernels::cost_in_a_library),
     ("emulator", emulator::beside_native_code),
+    ("workloads", workloads::beside_their_native_builds),
 ];
 
 fn main() {

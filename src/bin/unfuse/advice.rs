@@ -1,6 +1,10 @@
 //! Which flags to try. The library knows of none, so its errors, refusals and notes get them here.
 
-use unfuse::error::{ContainerError, PipelineError, SelectError, ToolchainError};
+use unfuse::compare::{Bisection, Comparison, Remark};
+use unfuse::device::{Abort, Limit};
+use unfuse::error::{
+    CompareError, ContainerError, DeviceError, PipelineError, SelectError, ToolchainError,
+};
 use unfuse::{Cause, Error, Note, Refusal, Remedy, Report, SelectionNote};
 
 const PTX_POLICIES: &str = "`--ptx keep` to leave the PTX fused, or `--ptx drop` to remove it";
@@ -8,9 +12,7 @@ const PTX_POLICIES: &str = "`--ptx keep` to leave the PTX fused, or `--ptx drop`
 /// The message of a failed command, with what to do about it.
 pub fn explain(error: &mut anyhow::Error) -> String {
     let advice = match error.downcast_mut() {
-        Some(Error::Input(cause) | Error::Unsupported(cause)) => {
-            on_cause(cause).map(|advice| format!("; {advice}"))
-        }
+        Some(Error::Input(cause) | Error::Unsupported(cause)) => on_cause(cause),
         Some(Error::Refused(refusals)) => {
             refusals.iter_mut().for_each(reword_refusal);
             let skip = "\n--skip-unsupported leaves them fused, and with --json lists them all";
@@ -22,7 +24,7 @@ pub fn explain(error: &mut anyhow::Error) -> String {
 }
 
 fn on_cause(cause: &Cause) -> Option<String> {
-    Some(match cause.innermost() {
+    let advice: String = match cause.innermost() {
         Cause::Container(ContainerError::NoRoom { .. }) => {
             "split less of it with --arch or --kernel, or try --ptx drop".into()
         }
@@ -45,8 +47,53 @@ fn on_cause(cause: &Cause) -> Option<String> {
         Cause::Toolchain(ToolchainError::SiteBeforeLink) => {
             "select by --line, or build with plain nvcc and split the linked file".into()
         }
+        Cause::Compare(CompareError::UnnamedKernel { .. }) => {
+            return Some("\nname one with `--kernel`".into());
+        }
+        Cause::Compare(CompareError::NoDevice { .. }) => "or try another `--device`".into(),
+        Cause::Compare(CompareError::Aborted(abort) | CompareError::NearLimit(abort)) => {
+            on_abort(abort)?.into()
+        }
+        Cause::Device(DeviceError::Unsupported(_)) => "run it on a GPU (--device gpu)".into(),
         _ => return None,
-    })
+    };
+    Some(format!("; {advice}"))
+}
+
+fn on_abort(abort: &Abort) -> Option<&'static str> {
+    match abort.limit? {
+        Limit::Budget => Some("`--budget` raises it"),
+        Limit::Time => Some("if it does not hang, raise `--timeout`"),
+        Limit::SharedMemory => Some("`--shared` adds dynamic shared memory"),
+        _ => None,
+    }
+}
+
+fn reword_abort(abort: &mut Abort) {
+    abort.message.extend(on_abort(abort).map(|advice| format!("; {advice}")));
+}
+
+fn reword_remark(remark: &mut Remark) {
+    match remark {
+        Remark::Split(note) => reword_note(note),
+        Remark::Skipped(refusal) => reword_refusal(refusal),
+        Remark::OtherBuilds { .. } => {
+            *remark = format!("{remark}, and `--arch` picks another").into()
+        }
+        Remark::Copies { .. } => *remark = format!("{remark}, and `--site` picks another").into(),
+        _ => {}
+    }
+}
+
+pub fn reword_comparison(comparison: &mut Comparison) {
+    comparison.abort.iter_mut().for_each(reword_abort);
+    comparison.notes.iter_mut().for_each(reword_remark);
+}
+
+pub fn reword_bisection(bisection: &mut Bisection) {
+    bisection.comparison.iter_mut().for_each(reword_comparison);
+    bisection.sets.iter_mut().flat_map(|set| &mut set.abort).for_each(reword_abort);
+    bisection.notes.iter_mut().for_each(reword_remark);
 }
 
 /// Changes the report itself, so that its JSON says the same as its text.

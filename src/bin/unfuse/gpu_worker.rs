@@ -1,24 +1,27 @@
-//! `unfuse gpu-worker`: the process in which a kernel runs on a GPU. Not for users.
+//! `unfuse gpu-worker`: the process in which kernels run on a GPU. Not for users.
 
 use std::io;
-use std::path::PathBuf;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use unfuse::launch::Gpu;
 
 #[derive(clap::Args)]
 #[command(hide = true)]
 pub struct Args {
     caller_version: String,
-    folder: PathBuf,
 }
 
+/// Stdin is a socket to the caller.
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    // Stdin ends when the caller does, and a hanging kernel must not keep the GPU after that.
+    // It hangs up when the caller ends, and a hanging kernel must not keep the GPU after that.
     std::thread::spawn(|| {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        while poll(&mut [PollFd::new(&io::stdin(), PollFlags::HUP)], None).is_err() {}
         std::process::exit(2)
     });
-    Gpu::serve(&args.caller_version, &args.folder)?;
+    let caller = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    Gpu::serve(&args.caller_version, &caller)?;
     Ok(ExitCode::SUCCESS)
 }

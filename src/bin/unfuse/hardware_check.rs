@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use unfuse::compare::hardware::{self, Check};
+use unfuse::hardware::{self, Check};
 
 use crate::launch_args::{open_gpu, seconds};
 use crate::ui::{self, BAD, GOOD};
@@ -50,12 +50,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let device = match &args.replay {
         Some(folder) => {
-            hardware::replay(folder, &mut report)?;
+            hardware::replay(folder, &mut report).map_err(unfuse::Error::from)?;
             format!("the recording in {}", folder.display())
         }
         None => {
             let gpu = open_gpu(args.timeout)?;
-            hardware::check(&gpu, gpu.arch(), args.generated, args.record.as_deref(), &mut report)?;
+            hardware::check(&gpu, gpu.arch(), args.generated, args.record.as_deref(), &mut report)
+                .map_err(unfuse::Error::from)?;
             format!("{} ({})", gpu.model(), gpu.arch())
         }
     };

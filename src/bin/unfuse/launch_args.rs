@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use indicatif::ProgressBar;
-use unfuse::compare::Run;
-use unfuse::launch::{Backend, Dimensions, Emulator, Gpu, Launch, comma_doubts, parse_count};
+use unfuse::compare::{Remark, Run};
+use unfuse::device::Device;
+use unfuse::launch::{Dimensions, Emulator, Gpu, Launch, comma_doubts, parse_count};
 
 use crate::ui;
 
@@ -48,8 +49,8 @@ pub struct LaunchArgs {
     #[arg(long, value_name = "FILE.toml", conflicts_with_all = ["grid", "block", "shared", "args", "symbols", "seed"])]
     launch: Option<PathBuf>,
     /// Where to run; `auto` takes a GPU that can run the code, and else the emulator
-    #[arg(long, value_enum, default_value_t = Device::Auto)]
-    device: Device,
+    #[arg(long, value_enum, default_value_t = DeviceChoice::Auto)]
+    device: DeviceChoice,
     /// Take a run on the GPU [default: 60], or of your own test, to hang after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
@@ -81,7 +82,7 @@ fn symbol(text: &str) -> anyhow::Result<(String, String)> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Device {
+enum DeviceChoice {
     Auto,
     Cpu,
     Gpu,
@@ -128,35 +129,37 @@ impl LaunchArgs {
         Ok(launch)
     }
 
-    /// Calls `job` with the back ends, best first, and with a callback that shows progress. Returns
+    /// Calls `job` with the devices, best first, and with a callback that shows progress. Returns
     /// its result, and what the report should add.
-    pub fn with_backends<T>(
+    pub fn with_devices<T>(
         &self,
-        job: impl FnOnce(&[&dyn Backend], &dyn Fn(Run)) -> unfuse::Result<T>,
-    ) -> anyhow::Result<(T, Remarks)> {
+        job: impl FnOnce(&[&dyn Device], &dyn Fn(Run)) -> unfuse::Result<T>,
+    ) -> anyhow::Result<(T, Circumstances)> {
         let timeout = self.timeout.unwrap_or(Gpu::DEFAULT_TIME_LIMIT);
         let gpu = match self.device {
-            Device::Auto => open_gpu(timeout).map_err(|error| format!("{error:#}")),
-            Device::Cpu => Err("`--device cpu` was given".into()),
-            Device::Gpu => Ok(open_gpu(timeout)?),
+            DeviceChoice::Auto => open_gpu(timeout).map_err(|error| format!("{error:#}")),
+            DeviceChoice::Cpu => Err("`--device cpu` was given".into()),
+            DeviceChoice::Gpu => Ok(open_gpu(timeout)?),
         };
         let bar = ui::progress_bar("running");
-        let emulator = (self.device != Device::Gpu).then(|| self.emulator(bar.clone()));
-        let mut backends: Vec<&dyn Backend> = Vec::new();
-        backends.extend(gpu.iter().map(|gpu| gpu as &dyn Backend));
-        backends.extend(emulator.iter().map(|emulator| emulator as &dyn Backend));
-        let result = job(&backends, &|run| {
+        let emulator = (self.device != DeviceChoice::Gpu).then(|| self.emulator(bar.clone()));
+        let mut devices: Vec<&dyn Device> = Vec::new();
+        devices.extend(gpu.iter().map(|gpu| gpu as &dyn Device));
+        devices.extend(emulator.iter().map(|emulator| emulator as &dyn Device));
+        let result = job(&devices, &|run| {
             bar.reset();
             bar.set_message(describe(run));
         });
         let doubts = self.doubts.take();
         match result {
-            Ok(result) => Ok((result, Remarks { doubts, gpu })),
+            Ok(result) => Ok((result, Circumstances { doubts, gpu })),
             // No report will hold the remarks, and they may well explain the error.
             Err(error) => {
                 bar.finish_and_clear();
                 doubts.iter().for_each(ui::note);
-                if matches!(error, unfuse::Error::Unsupported(_)) && self.device == Device::Auto {
+                if matches!(error, unfuse::Error::Unsupported(_))
+                    && self.device == DeviceChoice::Auto
+                {
                     gpu.err().into_iter().for_each(ui::note);
                 }
                 Err(error.into())
@@ -173,22 +176,22 @@ impl LaunchArgs {
 }
 
 /// How the launch was read, and how the device was chosen.
-pub struct Remarks {
+pub struct Circumstances {
     doubts: Vec<String>,
     /// Or why there is none.
     gpu: Result<Gpu, String>,
 }
 
-impl Remarks {
-    /// `device` is the name of the back end that ran.
-    pub fn into_notes(self, device: &str) -> Vec<String> {
+impl Circumstances {
+    /// `device` is the name of the device that ran.
+    pub fn into_notes(self, device: &str) -> Vec<Remark> {
         let named = |gpu: &Gpu| format!("the GPU, {} ({})", gpu.model(), gpu.arch());
         let choice = match &self.gpu {
             Ok(gpu) if gpu.name() == device => format!("this ran on {}", named(gpu)),
             Ok(gpu) => format!("{EMULATED}, since {}, cannot run this code", named(gpu)),
             Err(reason) => format!("{EMULATED}, since {reason}"),
         };
-        self.doubts.into_iter().chain([choice]).collect()
+        self.doubts.into_iter().chain([choice]).map(Remark::from).collect()
     }
 }
 

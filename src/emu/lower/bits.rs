@@ -1,122 +1,85 @@
 //! Moves, logic, shifts and bit fields.
 
-use super::convert::Integer;
-use super::parts::{Lowered, Parts, all, unsupported};
-use super::{map, map_with, map_words_slowly};
-use crate::emu::registers::{ALL, Condition, Sink, Source, has, mask, row};
-use crate::emu::step::{Action, Shareable, compute, vector};
+use super::compare;
+use super::integer::lanewise;
+use super::lowering::{Lowered, Lowering, all, unmodelled};
+use super::output::Source;
+use crate::emu::op::{BitCount, Connective, Join, MicroOp, Relation, Shift, Table, WordFunction};
+use crate::emu::registers::{Condition, Flag, RowId};
 use crate::isa::Modifier::*;
 use crate::isa::{Reg, RegFile, Value};
 
-const PREDICATES: usize = 7;
-
-pub fn copy(parts: &mut Parts) -> Lowered<Action> {
+pub fn copy(parts: &mut Lowering) -> Lowered<MicroOp> {
     const WHOLE_QUAD: Source = Source::immediate(0xf);
-    let (result, source) = (parts.result()?, parts.source()?);
+    let (to, source) = (parts.result()?, parts.source()?);
     if parts.source_or(WHOLE_QUAD)? != WHOLE_QUAD {
-        return unsupported("a move to part of a quad");
+        return unmodelled("a move to part of a quad");
     }
-    Ok(map(result, [source], |[bits]| bits))
+    Ok(parts.out.copy(to, source))
 }
 
-pub fn select(parts: &mut Parts) -> Lowered<Action> {
-    Ok(map_with(
-        parts.condition(Condition::TRUE),
-        parts.result()?,
-        parts.sources()?,
-        |first, [a, b]| if first { a } else { b },
-    ))
+pub fn select(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let (first, to, [a, b]) = (parts.condition(Condition::TRUE), parts.result()?, parts.rows()?);
+    Ok(MicroOp::Select { to, a, b, first })
 }
 
-pub fn unary(parts: &mut Parts, each: impl Fn(u32) -> u32 + Shareable) -> Lowered<Action> {
-    Ok(map(parts.result()?, parts.sources()?, move |[a]| each(a)))
-}
-
-/// A function of three bits, with each entry of its table spread over a word.
-#[derive(Clone, Copy)]
-struct Table([u32; 8]);
-
-impl Table {
-    fn new(bits: u32) -> Self {
-        Self(std::array::from_fn(|entry| if has(bits, entry) { ALL } else { 0 }))
-    }
-
-    #[inline(always)]
-    fn apply(&self, a: u32, b: u32, c: u32) -> u32 {
-        let pick = |by: u32, clear: u32, set: u32| clear ^ (clear ^ set) & by;
-        let given_a = |at: usize| {
-            pick(b, pick(c, self.0[at], self.0[at + 1]), pick(c, self.0[at + 2], self.0[at + 3]))
-        };
-        pick(a, given_a(0), given_a(4))
-    }
-}
-
-pub fn logic(parts: &mut Parts) -> Lowered<Action> {
+/// The predicate is whether the result is not zero, joined with another.
+pub fn logic(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.allow(&[Lut]);
-    let (flag, result, [a, b, c]) = (parts.flag(), parts.result()?, parts.sources()?);
-    let (table, other, both) =
-        (Table::new(parts.immediate()?), parts.condition(Condition::FALSE), parts.take(Pand));
-    Ok(vector(
-        #[inline(always)]
-        move |registers, active| {
-            let (a, b, c) = (registers.read(a), registers.read(b), registers.read(c));
-            let values = row(
-                #[inline(always)]
-                |lane| table.apply(a[lane], b[lane], c[lane]),
-            );
-            registers.write(result, active, values);
-            if flag != Sink::DISCARD {
-                let (nonzero, other) = (mask(|lane| values[lane] != 0), registers.test(other));
-                registers.set(flag, active, if both { nonzero & other } else { nonzero | other });
-            }
-        },
-    ))
+    let (flag, to, operands) = (parts.flag(), parts.result()?, parts.rows()?);
+    let (table, other) = (Table(parts.immediate()? as u8), parts.condition(Condition::FALSE));
+    let connective = if parts.take(Pand) { Connective::And } else { Connective::Or };
+    let logic = MicroOp::Logic { to, operands, table };
+    if flag == Flag::DISCARD {
+        return Ok(logic);
+    }
+    // Even the row that takes discarded results holds one for this long.
+    parts.out.push(logic);
+    Ok(compare::non_zero(to, Join { connective, other, ..Join::into_flag(flag) }))
 }
 
-pub fn predicate_logic(parts: &mut Parts) -> Lowered<Action> {
+pub fn predicate_logic(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.allow(&[Lut]);
-    let inputs = all(|_| parts.condition_or_sign())?;
-    let outputs: [_; 2] = all(|_| Ok((parts.flag(), Table::new(parts.immediate()?))))?;
-    Ok(compute(move |registers, active| {
-        let [a, b, c] = inputs.map(|(condition, value)| {
-            if value == Source::ZERO {
-                return registers.test(condition);
-            }
-            let values = registers.read(value);
-            mask(|lane| (values[lane] as i32) < 0)
-        });
-        for (flag, table) in &outputs {
-            registers.set(*flag, active, table.apply(a, b, c));
-        }
-    }))
+    let inputs = all(|n| {
+        let Some(value) = parts.sign()? else { return Ok(parts.condition(Condition::FALSE)) };
+        let (value, is_negative) = (parts.out.row(value), Flag::TEMPORARIES[n]);
+        parts.out.push(compare::with_zero(value, Relation::LESS, Join::into_flag(is_negative)));
+        Ok(is_negative.into())
+    })?;
+    let outputs = all(|_| Ok((parts.flag(), Table(parts.immediate()? as u8))))?;
+    Ok(MicroOp::PredicateLogic { inputs, outputs })
 }
 
 /// One word of `high:low`, shifted.
-pub fn funnel_shift(parts: &mut Parts) -> Lowered<Action> {
+pub fn funnel_shift(parts: &mut Lowering) -> Lowered<MicroOp> {
     let (left, wraps) = (parts.require(&[(L, true), (R, false)])?, parts.take(W));
-    let (Integer { bits, signed }, kept) =
-        (Integer::or_int(parts), if parts.take(Hi) { 32 } else { 0 });
-    parts.allow(&[C, Lo]);
-    let (result, sources) = (parts.result()?, parts.sources()?);
-    let prepare = move |[low, by, high]: [u32; 3]| {
-        (u64::from(high) << 32 | u64::from(low), if wraps { by & (bits - 1) } else { by.min(bits) })
+    let shift = Shift {
+        left,
+        wraps,
+        kind: parts.integer_or_int(),
+        kept: if parts.take(Hi) { 32 } else { 0 },
     };
-    // Shifting the complement of a negative number brings in its sign.
-    let sign = move |value: u64| if signed { (value as i64 >> 63) as u64 } else { 0 };
-    Ok(if left {
-        map(result, sources, move |operands| {
-            let (value, by) = prepare(operands);
-            (value.unbounded_shl(by) >> kept) as u32
-        })
-    } else {
-        map(result, sources, move |operands| {
-            let (value, by) = prepare(operands);
-            (((value ^ sign(value)).unbounded_shr(by) ^ sign(value)) >> kept) as u32
-        })
+    parts.allow(&[C, Lo]);
+    let (to, sources @ [low, by, high]) = (parts.result()?, parts.sources()?);
+    let Some(by) = by.as_immediate().map(|by| shift.amount(by) as i32) else {
+        return Ok(parts.out.lanewise(to, WordFunction::Shift(shift), &sources));
+    };
+    // The bit of the operands at which the result starts.
+    let start = i32::from(shift.kept) + if left { -by } else { by };
+    let [low, high] = parts.out.rows([low, high]);
+    let funnel = |low, high| MicroOp::Funnel { to, low, high, by: start.rem_euclid(32) as u8 };
+    Ok(match start {
+        -32..0 => funnel(RowId::ZERO, low),
+        0..32 => funnel(low, high),
+        32.. if shift.kind.signed => {
+            MicroOp::ShiftSigned { to, from: high, by: 31.min(start - 32) as u8 }
+        }
+        32..64 => funnel(high, RowId::ZERO),
+        _ => MicroOp::Copy { to, from: RowId::ZERO },
     })
 }
 
-pub fn permute(parts: &mut Parts) -> Lowered<Action> {
+pub fn permute(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.allow(&[Idx]);
     let patterns = parts.choose(&[
         (F4e, [0x3210, 0x4321, 0x5432, 0x6543]),
@@ -126,90 +89,45 @@ pub fn permute(parts: &mut Parts) -> Lowered<Action> {
         (Ecr, [0x0000, 0x1110, 0x2210, 0x3210]),
         (Rc16, [0x1010, 0x3232, 0x1010, 0x3232]),
     ]);
-    let (result, sources) = (parts.result()?, parts.sources()?);
-    let byte = |low: u32, high: u32, nibble: u32| {
-        let byte = (if nibble & 4 == 0 { low } else { high } >> (8 * (nibble & 3))) as i8;
-        u32::from(if nibble & 8 == 0 { byte } else { byte >> 7 } as u8)
-    };
-    let word = move |[low, nibbles, high]: [u32; 3]| {
-        let at = |n: u32| byte(low, high, nibbles >> (4 * n)) << (8 * n);
-        at(0) | at(1) | at(2) | at(3)
-    };
-    Ok(match patterns {
-        None => map(result, sources, word),
-        Some(patterns) => map_words_slowly(result, sources, move |[low, n, high]| {
-            word([low, patterns[n as usize % 4], high])
-        }),
-    })
+    lanewise::<3>(parts, WordFunction::Permute(patterns))
 }
 
-pub fn leading_one(parts: &mut Parts) -> Lowered<Action> {
-    let (signed, as_shift) = (parts.signed(), parts.take(Sh));
-    unary(parts, move |bits| match if signed && (bits as i32) < 0 { !bits } else { bits } {
-        0 => u32::MAX,
-        bits if as_shift => bits.leading_zeros(),
-        bits => bits.ilog2(),
-    })
+pub fn leading_one(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let function = WordFunction::LeadingOne { signed: parts.signed(), as_shift: parts.take(Sh) };
+    lanewise::<1>(parts, function)
 }
 
-/// How a count of bits above 31 is taken.
-fn bit_count(parts: &mut Parts) -> impl Fn(u32) -> u32 + use<> {
-    let wraps = parts.choose(&[(W, true), (C, false)]) == Some(true);
-    move |count| if wraps { count % 32 } else { count.min(32) }
+fn bit_count(parts: &mut Lowering) -> BitCount {
+    parts.choose(&[(W, BitCount::Wrapped), (C, BitCount::Clamped)]).unwrap_or(BitCount::Clamped)
 }
 
-pub fn field_mask(parts: &mut Parts) -> Lowered<Action> {
-    let count = bit_count(parts);
-    Ok(map(parts.result()?, parts.sources()?, move |[start, width]| {
-        (!u32::MAX.unbounded_shl(count(width))).unbounded_shl(count(start))
-    }))
+pub fn field_mask(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let function = WordFunction::FieldMask(bit_count(parts));
+    lanewise::<2>(parts, function)
 }
 
-pub fn extend(parts: &mut Parts) -> Lowered<Action> {
-    let (count, signed) = (bit_count(parts), parts.signed());
-    Ok(map(parts.result()?, parts.sources()?, move |[bits, width]| {
-        let spare = 32 - count(width);
-        let top = bits.unbounded_shl(spare);
-        if signed { (top as i32).unbounded_shr(spare) as u32 } else { top.unbounded_shr(spare) }
-    }))
+pub fn extend(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let function = WordFunction::Extend { count: bit_count(parts), signed: parts.signed() };
+    lanewise::<2>(parts, function)
 }
 
-fn predicate_file(parts: &mut Parts) -> [Option<Reg>; PREDICATES] {
+fn predicate_file(parts: &mut Lowering) -> [Flag; 7] {
     let file =
         parts.find(|value| if let Value::Predicates(file) = value { Some(file) } else { None });
-    std::array::from_fn(|number| Reg::new(file.unwrap_or(RegFile::Predicate), number as u16))
+    std::array::from_fn(|number| {
+        Flag::of(Reg::new(file.unwrap_or(RegFile::Predicate), number as u16))
+    })
 }
 
-pub fn pack_predicates(parts: &mut Parts) -> Lowered<Action> {
-    let predicates = predicate_file(parts).map(|reg| Condition::new(reg, false));
+pub fn pack_predicates(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let predicates = predicate_file(parts).map(Condition::from);
     let shift = parts.choose(&[(B0, 0), (B1, 8), (B2, 16), (B3, 24)]).unwrap_or(0);
-    let (result, sources) = (parts.result()?, parts.sources()?);
-    Ok(compute(move |registers, active| {
-        let ([rest, wanted], held) =
-            (sources.map(|source| registers.read(source)), predicates.map(|p| registers.test(p)));
-        let values = row(|lane| {
-            let packed = held
-                .iter()
-                .rev()
-                .fold(0, |packed, &lanes| packed << 1 | u32::from(has(lanes, lane)));
-            let wanted = (wanted[lane] & 0xff) << shift;
-            rest[lane] & !wanted | packed << shift & wanted
-        });
-        registers.write(result, active, values);
-    }))
+    let (to, [rest, wanted]) = (parts.result()?, parts.rows()?);
+    Ok(MicroOp::PackPredicates { to, rest, wanted, shift, predicates })
 }
 
-pub fn unpack_predicates(parts: &mut Parts) -> Lowered<Action> {
-    let predicates = predicate_file(parts).map(|reg| (Sink::from(reg), Condition::new(reg, false)));
-    let (([packed, _], shift), wanted) = (parts.selected()?, parts.source()?);
-    Ok(compute(move |registers, active| {
-        let (packed, wanted) = (registers.read(packed), registers.read(wanted));
-        for (number, (sink, old)) in predicates.into_iter().enumerate() {
-            let (new, wanted) = (
-                mask(|lane| has(packed[lane] >> shift, number)),
-                mask(|lane| has(wanted[lane], number)),
-            );
-            registers.set(sink, active, registers.test(old) & !wanted | new & wanted);
-        }
-    }))
+pub fn unpack_predicates(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let (predicates, ([packed, _], shift), [wanted]) =
+        (predicate_file(parts), parts.selected()?, parts.rows()?);
+    Ok(MicroOp::UnpackPredicates { from: parts.out.row(packed), wanted, shift, predicates })
 }

@@ -4,147 +4,152 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::parts::{Lowered, Obstacle, Parts, unsupported};
-use crate::emu::image::Pc;
-use crate::emu::registers::{ALL, Condition, Identity, LANES, Sink, Source, mask};
-use crate::emu::step::{Action, AfterSync, BarrierKind, Control, Gathering, Reduction, compute};
+use super::compare;
+use super::lowering::{Lowered, Lowering, unmodelled};
+use super::output::Source;
+use crate::emu::lanes::ALL;
+use crate::emu::op::{AfterSync, BarrierKind, Diversion, Gathering, Join, MicroOp, Reduction};
+use crate::emu::placement::code_address;
+use crate::emu::registers::{Condition, Identity, RowId};
+use crate::emu::stop::Cause;
 use crate::isa::Modifier::*;
-use crate::isa::{self, Instr, Offset, Reg, RegFile, Value};
+use crate::isa::{Control, Instr, Offset, RegFile, Value};
 
-const EVERY_LANE: Source = Source::immediate(ALL);
-
-fn next(parts: &Parts) -> Pc {
-    Pc { index: parts.pc.index + 1, ..parts.pc }
+fn address_of(parts: &Lowering, index: usize) -> u64 {
+    code_address(parts.code.id.index(), index)
 }
 
-fn displacement(parts: &mut Parts) -> Option<i64> {
+fn displacement(parts: &mut Lowering) -> Option<i64> {
     parts.find(|value| if let Value::Displacement(bytes) = value { Some(bytes) } else { None })
 }
 
-fn target(parts: &mut Parts) -> Lowered<usize> {
-    let offset = i64::from(next(parts).offset().bytes()) + displacement(parts).unwrap_or(0);
-    let offset =
-        u32::try_from(offset).map(Offset).ok().filter(|&at| parts.code.has_instruction_at(at));
-    offset
-        .map(Offset::index)
-        .ok_or_else(|| Obstacle::Fault("its target is outside the code".into()))
+fn label(parts: &mut Lowering) -> Option<u64> {
+    displacement(parts).map(|bytes| address_of(parts, parts.index + 1).wrapping_add_signed(bytes))
 }
 
-pub fn branch(parts: &mut Parts, guard: Condition) -> Lowered<Action> {
-    let (target, members) = (target(parts)?, parts.source_or(EVERY_LANE)?);
-    let when = parts.choose(&[
-        (U, Gathering::Unanimous),
-        (Conv, Gathering::Converged(members)),
-        (Div, Gathering::Diverged(members, guard)),
-    ]);
-    Ok(Control::Branch { target, when: when.unwrap_or(Gathering::Any) }.into())
+/// The index of an instruction.
+fn target(parts: &mut Lowering) -> Lowered<usize> {
+    let offset = i64::from(Offset::of(parts.index + 1).bytes()) + displacement(parts).unwrap_or(0);
+    let offset =
+        u32::try_from(offset).map(Offset).ok().filter(|&at| parts.code.has_instruction_at(at));
+    offset.map(Offset::index).ok_or(Cause::TargetOutside)
+}
+
+/// The lanes that the instruction lists, or else all.
+fn members(parts: &mut Lowering) -> Lowered<RowId> {
+    parts.source_or(Source::immediate(ALL)).map(|source| parts.out.row(source))
+}
+
+pub fn branch(parts: &mut Lowering, guard: Condition) -> Lowered<MicroOp> {
+    let target = target(parts)? as u32;
+    let when = match parts.choose(&[U, Conv, Div].map(|name| (name, name))) {
+        Some(Conv) => Gathering::Converged(members(parts)?),
+        Some(Div) => Gathering::Diverged(members(parts)?, guard),
+        Some(_) => Gathering::Unanimous,
+        None => Gathering::Any,
+    };
+    parts.source_or(Source::ZERO)?;
+    Ok(MicroOp::Branch { target, when })
 }
 
 /// Calls, returns and indirect branches all go to a sum of their operands.
-pub fn jump(parts: &mut Parts) -> Lowered<Action> {
+pub fn jump(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.allow(&[Rel, Abs, Noinc, Nodec]);
-    let relative =
-        displacement(parts).map(|bytes| next(parts).address().wrapping_add_signed(bytes));
+    let relative = label(parts);
     let absolute = parts
         .find(|value| if let Value::Immediate(address) = value { Some(address) } else { None });
     let offset = if parts.values_left() > 0 { parts.words()? } else { [Source::ZERO; 2] };
-    Ok(Control::Jump { base: relative.or(absolute).unwrap_or(0), offset }.into())
+    Ok(Diversion::Jump { base: relative.or(absolute).unwrap_or(0), offset: parts.out.rows(offset) }
+        .into())
 }
 
-pub fn program_counter(parts: &mut Parts) -> Lowered<Action> {
-    let label = displacement(parts).map(|bytes| next(parts).address().wrapping_add_signed(bytes));
-    let (result, address) = (parts.results()?, label.unwrap_or(parts.pc.address()));
-    Ok(compute(move |registers, active| registers.write_wide(result, active, [address; LANES])))
+pub fn program_counter(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let address = label(parts).unwrap_or(address_of(parts, parts.index));
+    let (to, words) = (parts.results::<2>()?, [address as u32, (address >> 32) as u32]);
+    Ok(parts.out.copy_all(to.into_iter().zip(words.map(Source::immediate))))
 }
 
-/// A convergence register holds, for each lane, the lanes that it means to join.
-fn convergence_register(parts: &mut Parts) -> Lowered<(Source, Sink)> {
-    let reg: Option<Reg> =
+fn convergence_register(parts: &mut Lowering) -> Lowered<RowId> {
+    let reg =
         parts.find(
             |value| if let Value::Register(RegFile::Convergence, reg) = value { reg } else { None },
         );
-    match reg {
-        Some(_) => Ok((reg.into(), reg.into())),
-        None => unsupported("this state of the branch unit"),
-    }
+    reg.map_or_else(|| unmodelled("this state of the branch unit"), |reg| Ok(RowId::of(reg)))
 }
 
-pub fn note_lanes(parts: &mut Parts) -> Lowered<Action> {
-    let (_, sink) = convergence_register(parts)?;
+pub fn note_lanes(parts: &mut Lowering) -> Lowered<MicroOp> {
     displacement(parts);
-    Ok(compute(move |registers, active| registers.write(sink, active, [active; LANES])))
+    Ok(MicroOp::NoteLanes { to: convergence_register(parts)? })
 }
 
-pub fn converge(parts: &mut Parts) -> Lowered<Action> {
-    convergence_register(parts).map(|(members, sink)| Control::Converge(members, sink).into())
+pub fn converge(parts: &mut Lowering) -> Lowered<MicroOp> {
+    Ok(MicroOp::Converge { members: convergence_register(parts)? })
 }
 
-pub fn leave_convergence(parts: &mut Parts) -> Lowered<Action> {
-    let (members, sink) = convergence_register(parts)?;
-    Ok(compute(move |registers, active| {
-        registers.write(sink, ALL, registers.read(members.clearing(active)))
-    }))
+pub fn leave_convergence(parts: &mut Lowering) -> Lowered<MicroOp> {
+    Ok(MicroOp::Leave { members: convergence_register(parts)? })
 }
 
-pub fn move_convergence(parts: &mut Parts) -> Lowered<Action> {
+pub fn move_convergence(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.allow(&[B32]);
-    let (result, operand) = (parts.result()?, parts.operand()?);
+    let (to, operand) = (parts.result()?, parts.operand()?);
     let source = parts.word(operand, 0)?;
-    let cleared = match operand.value {
-        Value::Register(RegFile::Convergence, reg) if parts.take(Clear) => reg.into(),
-        _ => Sink::DISCARD,
-    };
-    Ok(compute(move |registers, active| {
-        registers.write(result, active, registers.read(source));
-        registers.write(cleared, active, [0; LANES]);
-    }))
+    let copy = parts.out.copy(to, source);
+    Ok(match operand.value {
+        Value::Register(RegFile::Convergence, Some(reg)) if parts.take(Clear) => {
+            parts.out.push(copy);
+            MicroOp::Copy { to: RowId::of(reg), from: RowId::ZERO }
+        }
+        _ => copy,
+    })
 }
 
-pub fn sync_warp(parts: &mut Parts, later: &[Option<Instr>]) -> Lowered<Action> {
+pub fn sync_warp(parts: &mut Lowering, later: &[Option<Instr>]) -> Lowered<MicroOp> {
     parts.allow(&[All]);
     let then = if parts.take(Collective) {
         let resume = target(parts)?;
-        let region = later.iter().take(resume.saturating_sub(next(parts).index)).flatten();
-        let words: Vec<_> = region.map(|instr| instr.word().0 & !isa::Control::MASK).collect();
-        AfterSync::Collective { digest: FxBuildHasher.hash_one(words), resume }
+        let region = later.iter().take(resume.saturating_sub(parts.index + 1)).flatten();
+        let words: Vec<_> =
+            region.map(|instr| instr.word().with_control(Control::stalling(0)).0).collect();
+        AfterSync::Collective {
+            digest: FxBuildHasher.hash_one(words),
+            resume: address_of(parts, resume),
+        }
     } else if parts.take(Exclusive) {
         AfterSync::Exclusive
     } else {
         AfterSync::Together
     };
-    Ok(Control::WarpSync { members: parts.source_or(EVERY_LANE)?, then }.into())
+    Ok(Diversion::WarpSync { members: members(parts)?, then }.into())
 }
 
-pub fn barrier(parts: &mut Parts) -> Lowered<Action> {
+pub fn barrier(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.allow(&[DeferBlocking]);
     let vote = parts.condition(Condition::TRUE);
     let kind = match parts.choose(&[(Sync, BarrierKind::Sync), (Arv, BarrierKind::Arrive)]) {
         Some(kind) => kind,
         None => {
             parts.require(&[(Red, ())])?;
-            let reduction = parts.require(&[
-                (Popc, Reduction::Count),
-                (And, Reduction::All),
-                (Or, Reduction::Any),
-            ])?;
-            BarrierKind::Reduce(reduction, vote)
+            let reductions =
+                [(Popc, Reduction::Count), (And, Reduction::All), (Or, Reduction::Any)];
+            BarrierKind::Reduce(parts.require(&reductions)?, vote)
         }
     };
-    Ok(Control::Barrier { id: parts.source()?, threads: parts.source_or(Source::ZERO)?, kind }
-        .into())
+    let (id, threads) = (parts.source()?, parts.source_or(Source::ZERO)?);
+    // One register as both operands has the count in its high half.
+    let shift = if id == threads && id.as_immediate().is_none() { 16 } else { 0 };
+    let [id, threads] = parts.out.rows([id, threads]);
+    Ok(Diversion::Barrier { id, threads, shift, kind }.into())
 }
 
-pub fn barrier_result(parts: &mut Parts) -> Lowered<Action> {
+pub fn barrier_result(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.require(&[(Result, ())])?;
-    let (result, flag) = (parts.result()?, parts.flag());
-    Ok(compute(move |registers, active| {
-        let values = registers.read(Identity::Reduction.into());
-        registers.write(result, active, values);
-        registers.set(flag, active, mask(|lane| values[lane] != 0));
-    }))
+    let (to, from) = (parts.result()?, Identity::Reduction.into());
+    parts.out.push(MicroOp::Copy { to, from });
+    Ok(compare::non_zero(from, Join::into_flag(parts.flag())))
 }
 
-pub fn yield_turn(parts: &mut Parts) -> Lowered<Action> {
+pub fn yield_turn(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.discard();
-    Ok(Control::Yield.into())
+    Ok(Diversion::Yield.into())
 }

@@ -1,125 +1,97 @@
-//! Arithmetic on floats and doubles. Rounding to nearest is the host's own, and vectorises.
+//! Arithmetic on floats and doubles.
 
-use super::parts::{Lowered, Parts};
-use super::{map, map_slowly, map_with, map_words_slowly};
+use super::lowering::{Lowered, Lowering};
+use super::output::Source;
 use crate::emu::number::narrow::Mode;
 use crate::emu::number::{Format, Rounding, double};
-use crate::emu::registers::{Condition, Sink, Source, row};
-use crate::emu::step::{Action, Shareable, vector};
+use crate::emu::op::{Arithmetic, Doubles, Floats, MicroOp, WordFunction};
+use crate::emu::registers::Condition;
 use crate::isa::Modifier::*;
 
-pub fn mode(parts: &mut Parts, format: Format) -> Mode {
-    let zero_wins = parts.take(Fmz);
-    let flush = parts.take(Ftz) || zero_wins;
-    Mode { format, rounding: parts.rounding(), flush, zero_wins, saturate: parts.take(Sat) }
-}
+const F32: Format = Format::F32;
 
-/// Takes `native` where the mode allows it, and else `exact`.
-fn arithmetic<const N: usize>(
-    parts: &mut Parts,
-    may_be_native: bool,
-    native: impl Fn([f32; N]) -> f32 + Shareable,
-    exact: impl Fn(Mode, [u32; N]) -> u32 + Shareable,
-) -> Lowered<Action> {
-    const F32: Format = Format::F32;
-    let (mode, result, sources) = (mode(parts, F32), parts.result()?, parts.floats()?);
-    let bits = |value: f32| if value.is_nan() { F32.nan() } else { value.to_bits() };
-    Ok(if may_be_native && mode == Mode::plain(F32) {
-        map(result, sources, move |operands| bits(native(operands.map(f32::from_bits))))
-    } else if may_be_native && mode == (Mode { flush: true, ..Mode::plain(F32) }) {
-        let operand = |bits| f32::from_bits(F32.flush(bits));
-        map(result, sources, move |operands| F32.flush(bits(native(operands.map(operand)))))
-    } else {
-        map_words_slowly(result, sources, move |operands| {
-            exact(Mode { format: F32, ..mode }, operands)
-        })
-    })
-}
-
-pub fn add(parts: &mut Parts) -> Lowered<Action> {
-    arithmetic(parts, true, |[a, b]| a + b, |mode, [a, b]| mode.add(a, b))
-}
-
-pub fn multiply(parts: &mut Parts) -> Lowered<Action> {
-    let scale =
-        parts.choose(&[(D8, 0.125), (D4, 0.25), (D2, 0.5), (M2, 2.0), (M4, 4.0), (M8, 8.0)]);
-    let exact = move |mode: Mode, [a, b]: [u32; 2]| mode.multiply(a, b, scale.unwrap_or(1.0));
-    arithmetic(parts, scale.is_none(), |[a, b]| a * b, exact)
-}
-
-pub fn fused(parts: &mut Parts, twice: bool) -> Lowered<Action> {
-    let exact = move |mode: Mode, [a, b, c]: [u32; 3]| {
-        if twice { mode.rounded_twice(a, b, c) } else { mode.fused(a, b, c) }
+/// Takes `native` where the host rounds as the mode says, and else `exact`.
+fn arithmetic(
+    parts: &mut Lowering,
+    [a, b, c]: [Source; 3],
+    native: Option<fn(Floats) -> MicroOp>,
+    exact: impl Fn(Mode) -> WordFunction,
+) -> Lowered<MicroOp> {
+    let (mode, to) = (parts.mode(F32), parts.result()?);
+    let Some(native) = native.filter(|_| mode == Mode { flush: mode.flush, ..Mode::plain(F32) })
+    else {
+        return Ok(parts.out.lanewise(to, exact(mode), &[a, b, c]));
     };
-    arithmetic(parts, !twice, |[a, b, c]| a.mul_add(b, c), exact)
+    let [(a, flip_a), (b, flip_b), (c, flip_c)] = [a, b, c].map(|own| own.without_flip(F32.sign()));
+    let [a, b, c] = parts.out.rows([a, b, c]);
+    Ok(native(Floats { to, a, b, c, flips: [flip_a ^ flip_b, flip_c], flush: mode.flush }))
+}
+
+pub fn add(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let [a, c] = parts.floats()?;
+    arithmetic(parts, [a, Source::ZERO, c], Some(MicroOp::FloatAdd), WordFunction::FloatAdd)
+}
+
+pub fn multiply(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let scale =
+        parts.choose(&[(D8, -3), (D4, -2), (D2, -1), (M2, 1), (M4, 2), (M8, 3)]).unwrap_or(0);
+    let ([a, b], exact) = (parts.floats()?, |mode| WordFunction::FloatMultiply { mode, scale });
+    arithmetic(parts, [a, b, Source::ZERO], (scale == 0).then_some(MicroOp::FloatMultiply), exact)
+}
+
+pub fn fused(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let operands = parts.floats()?;
+    arithmetic(parts, operands, Some(MicroOp::FloatFused), WordFunction::FloatFused)
 }
 
 fn immediate(bits: u64) -> [Source; 2] {
     [bits as u32, (bits >> 32) as u32].map(Source::immediate)
 }
 
-/// A sum and a product are multiply-adds too, with an operand that changes nothing.
-fn doubles(result: [Sink; 2], sources: [[Source; 2]; 3], rounding: Rounding) -> Action {
-    if rounding != Rounding::Nearest {
-        return map_slowly(result, sources, move |[a, b, c]| double::fused(a, b, c, rounding));
-    }
-    let [a, b, c] = sources;
-    vector(
-        #[inline(always)]
-        move |registers, active| {
-            let (a, b, c) =
-                (registers.read_wide(a), registers.read_wide(b), registers.read_wide(c));
-            let values = row(
-                #[inline(always)]
-                |lane| double::fused_nearest(a[lane], b[lane], c[lane]),
-            );
-            registers.write_wide(result, active, values);
-        },
+fn doubles(
+    parts: &mut Lowering,
+    arithmetic: Arithmetic,
+    rounding: Rounding,
+    sources: [[Source; 2]; 3],
+) -> Lowered<MicroOp> {
+    let (to, operands) = (parts.results()?, sources.map(|source| parts.out.rows(source)));
+    Ok(MicroOp::Double(Doubles { arithmetic, rounding, to, operands }))
+}
+
+pub fn add_doubles(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let ([a, c], rounding) = (parts.doubles()?, parts.rounding());
+    doubles(parts, Arithmetic::Add, rounding, [a, immediate(double::ONE), c])
+}
+
+pub fn multiply_doubles(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let ([a, b], rounding) = (parts.doubles()?, parts.rounding());
+    doubles(
+        parts,
+        Arithmetic::Multiply,
+        rounding,
+        [a, b, immediate(double::neutral_addend(rounding))],
     )
 }
 
-pub fn add_doubles(parts: &mut Parts) -> Lowered<Action> {
-    let [a, c] = parts.doubles()?;
-    Ok(doubles(parts.results()?, [a, immediate(double::ONE), c], parts.rounding()))
+pub fn fused_doubles(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let (sources, rounding) = (parts.doubles()?, parts.rounding());
+    doubles(parts, Arithmetic::Fused, rounding, sources)
 }
 
-pub fn multiply_doubles(parts: &mut Parts) -> Lowered<Action> {
-    let ([a, b], rounding) = (parts.doubles()?, parts.rounding());
-    Ok(doubles(parts.results()?, [a, b, immediate(double::neutral_addend(rounding))], rounding))
-}
-
-pub fn fused_doubles(parts: &mut Parts, twice: bool) -> Lowered<Action> {
-    let (result, sources, rounding) = (parts.results()?, parts.doubles()?, parts.rounding());
-    if !twice {
-        return Ok(doubles(result, sources, rounding));
+pub fn select(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let (first, to, sources) = (parts.condition(Condition::TRUE), parts.result()?, parts.floats()?);
+    let [a, b] = parts.out.rows(sources);
+    let select = |to| MicroOp::Select { to, a, b, first };
+    if !parts.take(Ftz) {
+        return Ok(select(to));
     }
-    Ok(map_slowly(result, sources, move |[a, b, c]| {
-        let product = double::fused(a, b, double::neutral_addend(rounding), rounding);
-        double::fused(product, double::ONE, c, rounding)
-    }))
+    let chosen = parts.out.computed(select);
+    Ok(parts.out.lanewise(to, WordFunction::Flush, &[chosen.into()]))
 }
 
-pub fn select(parts: &mut Parts) -> Lowered<Action> {
-    let flush = parts.take(Ftz);
-    Ok(map_with(
-        parts.condition(Condition::TRUE),
-        parts.result()?,
-        parts.floats()?,
-        move |first, [a, b]| {
-            Mode { flush, ..Mode::plain(Format::F32) }.flushed(if first { a } else { b })
-        },
-    ))
-}
-
-pub fn extreme(parts: &mut Parts) -> Lowered<Action> {
-    let (flush, nan_wins) = (parts.take(Ftz), parts.take(Nan));
-    Ok(map_with(
-        parts.condition(Condition::TRUE),
-        parts.result()?,
-        parts.floats()?,
-        move |least, [a, b]| {
-            let mode = Mode { flush, ..Mode::plain(Format::F32) };
-            mode.format.extreme(mode.flushed(a), mode.flushed(b), least, nan_wins)
-        },
-    ))
+pub fn extreme(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let function = WordFunction::FloatExtreme { flush: parts.take(Ftz), nan_wins: parts.take(Nan) };
+    let (least, to, sources) =
+        (parts.condition(Condition::TRUE), parts.result()?, parts.floats::<2>()?);
+    Ok(parts.out.lanewise_if(least, to, function, &sources))
 }

@@ -1,4 +1,4 @@
-//! What each instruction means: its operands and modifiers become a closure over a warp's registers.
+//! What each instruction means: its operands and modifiers become micro-ops.
 
 mod atomic;
 mod bits;
@@ -8,64 +8,58 @@ mod convert;
 mod float;
 mod half;
 mod integer;
-mod lanewise;
+mod lowering;
 mod memory;
-mod parts;
+mod output;
 mod relocate;
 mod transcendental;
+mod unset;
 mod warp_wide;
 
-use integer::First;
-use lanewise::{map, map_slowly, map_with, map_words_slowly};
-use parts::{Lowered, Obstacle, Parts, unsupported};
+use lowering::{Lowered, Lowering};
+use output::Output;
 
-use super::image::{Image, Pc};
-use super::memory::Space;
-use super::number::mufu::Skew;
-use super::program::Variation;
-use super::registers::{ALL, Condition, first};
-use super::step::{Action, Control, Step, access, compute};
-use super::stop::Stop;
+use super::kernel::Image;
+use super::op::{Diversion, First, Fixed, Guarded, MicroOp, Space, Table, WordFunction};
+use super::registers::{Condition, Flag, RowId};
+use super::stop::{Cause, Gap};
 use crate::cubin::Code;
 use crate::isa::{Flow, Guard, Instr, Modifier, Op};
 
-/// An instruction that cannot run becomes a step that says so, if any thread ever reaches it.
-pub fn section(image: &Image, code: &Code, variation: Variation) -> Vec<Step> {
-    let step = |(guard, lowered): (_, Lowered<_>)| {
-        let (also, action) = lowered.unwrap_or_else(|obstacle| (Condition::TRUE, stop(obstacle)));
-        Step { guards: [guard, also], action }
-    };
-    attempts(image, code, variation).map(step).collect()
+/// A code section as it runs.
+pub struct Routine {
+    /// The last is a stop, so no path runs off the end.
+    pub ops: Vec<Guarded>,
+    /// The first micro-op of each instruction, and then that last one.
+    pub starts: Vec<u32>,
+    /// What a warp's rows must hold before it starts. Only a kernel's own section has any.
+    pub constants: Vec<(RowId, Fixed)>,
+    /// Likewise, the rows that must be zero.
+    pub unset: Vec<RowId>,
 }
 
-/// For each instruction its guard and, if it can run, its second guard and its action.
-fn attempts<'a>(
-    image: &'a Image,
-    code: &'a Code,
-    variation: Variation<'a>,
-) -> impl Iterator<Item = (Condition, Lowered<(Condition, Action)>)> {
-    let instrs: Vec<_> = code.words().map(|word| Instr::decode(word, image.target)).collect();
-    let rounded_twice = variation.rounded_twice.get(code.id.index()).map_or(&[][..], Vec::as_slice);
-    (0..instrs.len()).map(move |index| {
-        let Some(instr) = instrs[index] else {
-            return (Condition::TRUE, unsupported("this instruction"));
-        };
-        let is_divergence_test = instr.op() == Op::Bra && instr.has(Modifier::Div);
-        let guard = if is_divergence_test { Condition::TRUE } else { guard(instr) };
-        let pc = Pc { code: code.id.index(), index };
-        let twice = rounded_twice.binary_search(&pc.offset()).is_ok();
-        let context = Context { later: &instrs[index + 1..], twice, skew: variation.skew };
-        let lowered = Parts::new(image, code, pc, instr).and_then(|mut parts| {
-            let also = if has_second_guard(instr) {
-                parts.condition(Condition::TRUE)
-            } else {
-                Condition::TRUE
-            };
-            let action = action(instr, &mut parts, context)?;
-            parts.finish().map(|()| (also, action))
+/// An instruction that cannot run becomes a micro-op that says so, if any thread ever reaches it.
+pub fn section(image: Image, code: &Code) -> Routine {
+    let kernel = image.kernel;
+    let instrs: Vec<_> = code.words().map(|word| Instr::decode(word, kernel.target)).collect();
+    let is_entry = code.id.index() == kernel.code;
+    let mut out = Output::new(RowId::spare(kernel.registers).filter(|_| is_entry).collect());
+    for (index, &instr) in instrs.iter().enumerate() {
+        let is_divergence_test = |instr: &Instr| instr.op() == Op::Bra && instr.has(Modifier::Div);
+        out.begin(instr.filter(|instr| !is_divergence_test(instr)).map_or(Condition::TRUE, guard));
+        let lowered = instr.ok_or(Gap::UnknownInstruction.into()).and_then(|instr| {
+            let mut lowering = Lowering::new(image, code, index, instr, &mut out)?;
+            if has_second_guard(instr) {
+                let also = lowering.condition(Condition::TRUE);
+                lowering.out.narrow_guard(also);
+            }
+            let op = last_op(instr, &mut lowering, &instrs[index + 1..])?;
+            lowering.finish().map(|()| op)
         });
-        (guard, lowered)
-    })
+        out.push(lowered.unwrap_or_else(|cause| MicroOp::Stop(Box::new(cause))));
+    }
+    let unset = if is_entry { unset::rows(image, &instrs) } else { Vec::new() };
+    out.finish(unset)
 }
 
 fn guard(instr: Instr) -> Condition {
@@ -82,44 +76,24 @@ fn has_second_guard(instr: Instr) -> bool {
         || matches!(instr.op(), Bssy | Bsync | Break | Warpsync | Endcollective | Yield | Nanosleep)
 }
 
-fn stop(obstacle: Obstacle) -> Action {
-    access(move |_, _, active| {
-        Err(match &obstacle {
-            Obstacle::Unsupported(what) => Stop::unsupported(first(active), what),
-            Obstacle::Fault(reason) => Stop::fault(first(active), reason),
-        })
-    })
-}
-
-#[derive(Clone, Copy)]
-struct Context<'a> {
-    /// The instructions after this one.
-    later: &'a [Option<Instr>],
-    twice: bool,
-    skew: Skew,
-}
-
-/// A uniform instruction means what its ordinary twin does, as uniform registers are rows too.
-fn action(
-    instr: Instr,
-    parts: &mut Parts,
-    Context { later, twice, skew }: Context,
-) -> Lowered<Action> {
+/// `later` are the instructions after this one. A uniform instruction means what its ordinary twin
+/// does, as uniform registers are rows too.
+fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lowered<MicroOp> {
     use Op::*;
     match instr.op() {
         Fadd => float::add(parts),
         Fmul => float::multiply(parts),
-        Ffma => float::fused(parts, twice),
+        Ffma => float::fused(parts),
         Dadd => float::add_doubles(parts),
         Dmul => float::multiply_doubles(parts),
-        Dfma => float::fused_doubles(parts, twice),
+        Dfma => float::fused_doubles(parts),
         Fsel => float::select(parts),
         Fmnmx => float::extreme(parts),
         Fchk => transcendental::check_division(parts),
-        Mufu => transcendental::approximate(parts, instr, later, skew),
+        Mufu => transcendental::approximate(parts, instr, later),
         Hadd2 => half::add(parts),
         Hmul2 => half::multiply(parts),
-        Hfma2 => half::fused(parts, twice),
+        Hfma2 => half::fused(parts),
         Hmnmx2 => half::extreme(parts),
         Hset2 => half::compare_to_register(parts),
         Hsetp2 => half::compare_to_flags(parts),
@@ -138,10 +112,10 @@ fn action(
         Viadd => integer::add_two(parts),
         Imad | Uimad => integer::multiply_add(parts),
         Lea | Ulea => integer::shift_add(parts),
-        Iabs => integer::absolute(parts),
-        Imnmx | Vimnmx => integer::extreme(parts, First::Itself),
-        Vimnmx3 => integer::extreme(parts, First::Extreme),
-        Viaddmnmx => integer::extreme(parts, First::Sum),
+        Iabs => integer::lanewise::<1>(parts, WordFunction::Absolute),
+        Imnmx | Vimnmx => integer::extreme(parts, None),
+        Vimnmx3 => integer::extreme(parts, Some(First::Extreme)),
+        Viaddmnmx => integer::extreme(parts, Some(First::Sum)),
         Idp => integer::dot_product(parts),
         Vabsdiff => integer::difference(parts),
         Vabsdiff4 => integer::byte_differences(parts),
@@ -152,8 +126,8 @@ fn action(
         Plop3 | Uplop3 => bits::predicate_logic(parts),
         Shf | Ushf => bits::funnel_shift(parts),
         Prmt | Uprmt => bits::permute(parts),
-        Popc | Upopc => bits::unary(parts, u32::count_ones),
-        Brev | Ubrev => bits::unary(parts, u32::reverse_bits),
+        Popc | Upopc => integer::lanewise::<1>(parts, WordFunction::CountOnes),
+        Brev | Ubrev => integer::lanewise::<1>(parts, WordFunction::ReverseBits),
         Flo | Uflo => bits::leading_one(parts),
         Bmsk | Ubmsk => bits::field_mask(parts),
         Sgxt | Usgxt => bits::extend(parts),
@@ -185,27 +159,31 @@ fn action(
         Bra => control::branch(parts, guard(instr)),
         Brx | Brxu | Call | Ret => control::jump(parts),
         Lepc | Ulepc => control::program_counter(parts),
-        Exit => Ok(Control::Exit.into()),
-        Bpt => Err(Obstacle::Fault("the kernel trapped".into())),
+        Exit => Ok(Diversion::Exit.into()),
+        Bpt => Err(Cause::Trap),
         Bssy => control::note_lanes(parts),
         Bsync => control::converge(parts),
         Break => control::leave_convergence(parts),
         Bmov => control::move_convergence(parts),
         Warpsync => control::sync_warp(parts, later),
-        Endcollective => Ok(Control::EndCollective.into()),
+        Endcollective => Ok(Diversion::EndCollective.into()),
         Bar => control::barrier(parts),
         B2r => control::barrier_result(parts),
         Yield | Nanosleep => control::yield_turn(parts),
 
-        // Every instruction is complete, and seen by all threads, before the next one starts.
         Nop | Depbar | Ldgdepbar | Membar | Fence | Errbar | Cgaerrbar | Cctl | Pmtrig
         | Acqbulk | Preexit | Usetmaxreg => {
             parts.discard();
             // USETMAXREG says whether it got its registers.
-            let granted = parts.flag();
-            Ok(compute(move |registers, active| registers.set(granted, active, ALL)))
+            Ok(match parts.flag() {
+                Flag::DISCARD => MicroOp::Nothing,
+                granted => MicroOp::PredicateLogic {
+                    inputs: [Condition::TRUE; 3],
+                    outputs: [granted, Flag::DISCARD].map(|flag| (flag, Table::A_AND_B)),
+                },
+            })
         }
-        other => unsupported(other.to_string()),
+        other => Err(Gap::Instruction(other).into()),
     }
 }
 

@@ -1,23 +1,25 @@
 //! Relocations in code.
 
-use super::parts::{Lowered, Obstacle, unsupported};
-use crate::cubin::{Code, RelocationKind};
-use crate::emu::image::{Image, Pc};
-use crate::isa::{Bank, Operand, Value};
+use super::lowering::Lowered;
+use crate::cubin::{Code, RelocationKind, SectionKind};
+use crate::emu::kernel::Image;
+use crate::emu::stop::Gap;
+use crate::isa::{Bank, Offset, Operand, Value};
 
 /// Does to the decoded operands what the linker or the driver would do to their bits.
-pub fn relocate(operands: &mut [Operand], image: &Image, code: &Code, pc: Pc) -> Lowered<()> {
+pub fn relocate(operands: &mut [Operand], image: Image, code: &Code, index: usize) -> Lowered<()> {
     use RelocationKind as Kind;
     const ABS16_32: Kind = Kind(59);
     const UNIFIED32_LO_32: Kind = Kind(112);
     const UNIFIED32_HI_32: Kind = Kind(113);
-    let relocations = &image.cubin.section(code.section).relocations;
-    let rest = &relocations[relocations.partition_point(|r| r.instruction() < pc.offset())..];
-    for relocation in rest.iter().take_while(|r| r.instruction() == pc.offset()) {
+    let (cubin, offset) = (image.cubin, Offset::of(index));
+    let relocations = &cubin.section(code.section).relocations;
+    let rest = &relocations[relocations.partition_point(|r| r.instruction() < offset)..];
+    for relocation in rest.iter().take_while(|r| r.instruction() == offset) {
         if matches!(relocation.kind, Kind::YIELD_OPCODE9_0 | Kind::YIELD_CLEAR_PRED4_87) {
             continue;
         }
-        let value = image.resolve(relocation).map_err(Obstacle::Fault)?;
+        let value = image.resolve(relocation)?;
         let in_place = |old: i32| if relocation.is_rela { 0 } else { old };
         let filled = operands.iter_mut().any(|operand| {
             match (relocation.kind, &mut operand.value) {
@@ -38,7 +40,9 @@ pub fn relocate(operands: &mut [Operand], image: &Image, code: &Code, pc: Pc) ->
                     address.offset = in_place(address.offset).wrapping_add(value as i32);
                 }
                 (Kind::CONST_FIELD19_40 | Kind::CONST_FIELD21_38, Value::Constant(constant)) => {
-                    let Some(bank) = image.bank_of(relocation.symbol) else { return false };
+                    let home =
+                        cubin.symbol(relocation.symbol).section.map(|id| cubin.section(id).kind);
+                    let Some(SectionKind::Constant(bank)) = home else { return false };
                     constant.bank = Bank::Numbered(bank);
                     constant.offset = in_place(constant.offset).wrapping_add(value as i32);
                 }
@@ -47,7 +51,7 @@ pub fn relocate(operands: &mut [Operand], image: &Image, code: &Code, pc: Pc) ->
             true
         });
         if !filled {
-            return unsupported(format!("relocation {}", relocation.kind.0));
+            return Err(Gap::Relocation(relocation.kind.0).into());
         }
     }
     Ok(())

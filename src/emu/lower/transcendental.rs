@@ -1,11 +1,9 @@
 //! MUFU, and the range check that goes with division.
 
-use super::map_words_slowly;
-use super::parts::{Lowered, Parts};
+use super::lowering::{Lowered, Lowering};
 use crate::emu::number::Format;
-use crate::emu::number::mufu::{self, Function, Skew, Usage};
-use crate::emu::registers::mask;
-use crate::emu::step::{Action, compute};
+use crate::emu::number::mufu::{Function, Usage};
+use crate::emu::op::{Approximation, MicroOp};
 use crate::isa::Modifier::*;
 use crate::isa::{Instr, Op, Value};
 
@@ -14,30 +12,26 @@ const HORIZON: usize = 256;
 /// Added to the bits of a reciprocal, these scale it by 2^32 or 2^64 and make it a safe underestimate.
 const INTEGER_DIVISION_BIASES: [u64; 2] = [0x0fff_fffe, 0x1fff_fffe];
 
-pub fn check_division(parts: &mut Parts) -> Lowered<Action> {
+pub fn check_division(parts: &mut Lowering) -> Lowered<MicroOp> {
     let (flag, sources) = (parts.flag(), parts.floats()?);
-    Ok(compute(move |registers, active| {
-        let [a, b] = sources.map(|source| registers.read(source));
-        registers.set(flag, active, mask(|lane| mufu::needs_slow_division(a[lane], b[lane])));
-    }))
+    let [a, b] = parts.out.rows(sources);
+    Ok(MicroOp::CheckDivision { flag, a, b })
 }
 
 pub fn approximate(
-    parts: &mut Parts,
+    parts: &mut Lowering,
     instr: Instr,
     later: &[Option<Instr>],
-    skew: Skew,
-) -> Lowered<Action> {
+) -> Lowered<MicroOp> {
     use Function::{Exp2, Log2, Reciprocal, ReciprocalRoot, Root};
-    let result = parts.result()?;
+    let to = parts.result()?;
     let format = parts
         .choose(&[(F32, Format::F32), (F16, Format::F16), (Bf16, Format::BF16)])
         .unwrap_or(Format::F32);
     if let Some(function) = parts.choose(&[(Rcp64h, Reciprocal), (Rsq64h, ReciprocalRoot)]) {
-        let sources = [parts.high_word()?];
-        return Ok(noted(map_words_slowly(result, sources, move |[high]| {
-            function.high_word(high, skew)
-        })));
+        let source = parts.high_word()?;
+        let from = parts.out.row(source);
+        return Ok(MicroOp::Approximate { to, from, function, form: Approximation::HighWord });
     }
     let function = parts.require(&[
         (Sin, Function::Sin),
@@ -54,25 +48,15 @@ pub fn approximate(
         Usage::Final if is_in_rounding_routine(parts) => Usage::Seed,
         usage => usage,
     };
-    let action = map_words_slowly(result, [source], move |[bits]| {
-        function.narrow(bits >> shift & (format.sign() | format.nan()), format, usage, skew)
-    });
-    Ok(if usage == Usage::IntegerDivision { action } else { noted(action) })
+    let (from, form) = (parts.out.row(source), Approximation::Narrow { format, shift, usage });
+    Ok(MicroOp::Approximate { to, from, function, form })
 }
 
 /// Under `-G` only the name of a routine shows that it rounds correctly.
-fn is_in_rounding_routine(parts: &Parts) -> bool {
+fn is_in_rounding_routine(parts: &Lowering) -> bool {
     const PREFIXES: [&str; 5] =
         ["sqrtf", "__fsqrt_r", "__cuda_sm20_sqrt_r", "__cuda_sm20_div_r", "__cuda_sm20_rcp_r"];
     PREFIXES.iter().any(|prefix| parts.code.name.starts_with(prefix))
-}
-
-fn noted(action: Action) -> Action {
-    let Action::Compute(work) = action else { return action };
-    compute(move |registers, active| {
-        registers.approximated = true;
-        work(registers, active);
-    })
 }
 
 /// The instructions that read what `instr` wrote, each with those after it. Branches are ignored.

@@ -1,165 +1,201 @@
 //! The memory that a block sees, with every access checked.
+//!
+//! A warp's access is checked once where its addresses have a pattern. Else, and to name a fault,
+//! it goes lane by lane.
 
+mod addresses;
 mod global;
+mod speculation;
+mod stack;
 
-pub use global::{Changes, Global, View, Written};
+pub use addresses::{Addresses, LOCAL_WINDOW, SHARED_WINDOW};
+pub use global::Global;
+pub use speculation::{Conflict, Contested, Footprint, Speculation, Written};
+pub use stack::{STACK_TOP, Stack};
 
-use super::registers::{ALL, LANES, Mask, Row, lanes, row, spread};
-use super::stop::Stop;
+use addresses::{Spread, resolve};
 
-/// Where shared and local memory appear among generic addresses. Code masks an address down to
-/// [`WINDOW_SIZE`] to go back, and from sm_90 takes the low word of the shared window for zero.
-pub const SHARED_WINDOW: u64 = 1 << 40;
-pub const LOCAL_WINDOW: u64 = 2 << 40;
-const WINDOW_SIZE: u64 = 1 << 24;
-/// A thread's first stack pointer.
-pub const STACK_TOP: u32 = 0xff_fc00;
-/// The widest access, and so the unit in which the stacks of a warp are interleaved.
-const CELL: usize = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
-    Global,
-    Shared,
-    Local,
-    Generic,
-}
-
-impl Space {
-    /// The space that an address is really in, and the address there.
-    #[inline(always)]
-    pub fn resolve(self, address: u64) -> (Self, u64) {
-        let offset = address % WINDOW_SIZE;
-        match (self, address - offset) {
-            (Self::Generic, SHARED_WINDOW) => (Self::Shared, offset),
-            (Self::Generic, LOCAL_WINDOW) => (Self::Local, offset),
-            (Self::Generic | Self::Global, _) => (Self::Global, address),
-            (Self::Shared | Self::Local, _) => (self, offset),
-        }
-    }
-}
+use super::lanes::{ALL, LANES, Mask, Row, each, first, row, spread};
+use super::op::Space;
+use super::stop::{Cause, Stop, Verb, Whereabouts};
 
 /// How much memory a block and a thread have of their own.
 #[derive(Clone, Copy, Debug)]
-pub struct Sizes {
+pub struct OwnMemory {
     /// The bytes before this are the system's.
     pub shared_start: usize,
     pub shared_end: usize,
     pub stack: usize,
 }
 
+/// Global memory, for blocks that run alone or beside others.
+pub enum View<'a> {
+    Sole(&'a mut Global),
+    Speculative(Speculation<'a>),
+}
+
 pub struct Memory<'a> {
     pub global: View<'a>,
-    /// Whether earlier blocks may be running at the same time, unseen.
-    pub ahead_of_turn: bool,
-    /// The warp whose stacks local addresses name.
-    pub warp: usize,
-    sizes: Sizes,
+    /// Of the warp whose turn it is.
+    pub stack: Stack,
+    sizes: OwnMemory,
     shared: Vec<u8>,
-    /// For each warp, from the top down, as deep as has been reached.
-    stacks: Vec<Vec<[[u8; CELL]; LANES]>>,
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(global: &'a Global, sizes: Sizes, warps: usize, ahead_of_turn: bool) -> Self {
-        let (shared, stacks) =
-            (vec![0; sizes.shared_end - sizes.shared_start], vec![Vec::new(); warps]);
-        Self { global: View::new(global), ahead_of_turn, warp: 0, sizes, shared, stacks }
+    pub fn new(global: View<'a>, sizes: OwnMemory) -> Self {
+        let shared = vec![0; sizes.shared_end - sizes.shared_start];
+        Self { global, stack: Stack::default(), sizes, shared }
     }
 
     pub fn start_block(&mut self) {
         self.shared.fill(0);
-        self.stacks.iter_mut().for_each(Vec::clear);
     }
 
-    #[inline(always)]
-    fn local<const N: usize>(&mut self, lane: usize, address: u64) -> Option<&mut [u8; N]> {
-        let depth = u64::from(STACK_TOP).checked_sub(address)? as usize;
-        if !(N..=self.sizes.stack).contains(&depth) {
-            return None;
-        }
-        let (stack, cell) = (&mut self.stacks[self.warp], (depth - 1) / CELL);
-        if cell >= stack.len() {
-            stack.resize(cell + 1, [[0; CELL]; LANES]);
-        }
-        stack[cell][lane][address as usize % CELL..].first_chunk_mut()
-    }
-
-    #[inline(always)]
-    fn own<const N: usize>(
-        &mut self,
-        space: Space,
-        lane: usize,
-        address: u64,
-    ) -> Option<&mut [u8; N]> {
-        match space {
-            Space::Local => self.local(lane, address),
-            _ => self
-                .shared
-                .get_mut((address as usize).checked_sub(self.sizes.shared_start)?..)?
-                .first_chunk_mut(),
+    /// The bytes of shared or global memory from an address on, if they can be written in place.
+    #[inline]
+    fn in_place(&mut self, space: Space, address: u64) -> Option<&mut [u8]> {
+        match (space, &mut self.global) {
+            (Space::Shared, _) => {
+                self.shared.get_mut((address as usize).checked_sub(self.sizes.shared_start)?..)
+            }
+            (Space::Global, View::Sole(global)) => global.from_mut(address),
+            _ => None,
         }
     }
 
     #[inline(always)]
+    fn read(&mut self, space: Space, address: u64, into: &mut [u8]) -> Option<()> {
+        if let (Space::Global, View::Speculative(view)) = (space, &mut self.global) {
+            return view.read(address, into);
+        }
+        into.copy_from_slice(self.in_place(space, address)?.get(..into.len())?);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn write(&mut self, space: Space, address: u64, bytes: &[u8]) -> Option<()> {
+        if let (Space::Global, View::Speculative(view)) = (space, &mut self.global) {
+            return view.write(address, bytes);
+        }
+        self.in_place(space, address)?.get_mut(..bytes.len())?.copy_from_slice(bytes);
+        Some(())
+    }
+
+    /// The address from which lanes that are [`Spread::Near`] that one are counted.
+    #[inline]
+    fn origin(&self, space: Space, address: u64) -> u64 {
+        if space == Space::Shared { self.sizes.shared_start as u64 } else { address >> 32 << 32 }
+    }
+
+    #[inline]
     pub fn load<const N: usize>(
         &mut self,
         space: Space,
         lane: usize,
         address: u64,
     ) -> Result<[u8; N], Stop> {
-        let (space, address) = space.resolve(address);
+        let ((space, address), mut bytes) = (resolve(space, address), [0; N]);
         let found = match space {
             _ if !address.is_multiple_of(N as u64) => None,
-            Space::Global => {
-                self.global.read(address, N).and_then(|bytes| bytes.first_chunk().copied())
-            }
-            _ => self.own(space, lane, address).copied(),
+            Space::Local => (self.stack.words::<N>(address, self.sizes.stack))
+                .map(|words| stack::read(words, address, lane)),
+            _ => self.read(space, address, &mut bytes).map(|()| bytes),
         };
-        found.ok_or_else(|| self.refuse("reads", N, space, lane, address))
+        found.ok_or_else(|| self.refuse(Verb::Reads, N, space, lane, address))
     }
 
-    #[inline(always)]
-    pub fn store<const N: usize>(
+    #[inline]
+    fn store<const N: usize>(
         &mut self,
         space: Space,
         lane: usize,
         address: u64,
-        bytes: [u8; N],
+        bytes: &[u8; N],
     ) -> Result<(), Stop> {
-        let (space, address) = space.resolve(address);
-        let found = match space {
+        let (space, address) = resolve(space, address);
+        let done = match space {
             _ if !address.is_multiple_of(N as u64) => None,
-            Space::Global => self.global.write(address, N).and_then(<[u8]>::first_chunk_mut),
-            _ => self.own(space, lane, address),
+            Space::Local => (self.stack.words::<N>(address, self.sizes.stack))
+                .map(|words| stack::write(words, address, lane, bytes)),
+            _ => self.write(space, address, bytes),
         };
-        found
-            .map(|place| *place = bytes)
-            .ok_or_else(|| self.refuse("writes", N, space, lane, address))
+        done.ok_or_else(|| self.refuse(Verb::Writes, N, space, lane, address))
     }
 
+    /// `lanes` is not empty. What the other lanes get is not defined.
     #[inline(always)]
     pub fn gather<const N: usize>(
         &mut self,
         space: Space,
-        active: Mask,
-        addresses: &Row<u64>,
+        lanes: Mask,
+        addresses: &Addresses,
         into: &mut Row<[u8; N]>,
     ) -> Result<(), Stop> {
-        if let Some(offsets) = self.shared_offsets::<N>(space, active, addresses) {
-            for (loaded, offset) in into.iter_mut().zip(offsets) {
-                loaded.copy_from_slice(&self.shared[offset as usize..][..N]);
-            }
-        } else if is_coalesced::<N>(space, active, addresses)
-            && let Some(bytes) = self.global.read(addresses[0], N * LANES)
-        {
-            into.as_flattened_mut().copy_from_slice(bytes);
-        } else {
-            for lane in lanes(active) {
-                into[lane] = self.load(space, lane, addresses[lane])?;
-            }
+        if self.gather_at_once(space, lanes, addresses, into).is_some() {
+            return Ok(());
+        }
+        self.gather_by_lane(space, lanes, addresses, into)
+    }
+
+    #[inline(never)]
+    fn gather_by_lane<const N: usize>(
+        &mut self,
+        space: Space,
+        lanes: Mask,
+        addresses: &Addresses,
+        into: &mut Row<[u8; N]>,
+    ) -> Result<(), Stop> {
+        for lane in each(lanes) {
+            into[lane] = self.load(space, lane, addresses.at(lane))?;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn gather_at_once<const N: usize>(
+        &mut self,
+        space: Space,
+        lanes: Mask,
+        addresses: &Addresses,
+        into: &mut Row<[u8; N]>,
+    ) -> Option<()> {
+        let (space, address) = resolve(space, addresses.at(first(lanes)));
+        match (addresses.spread::<N>(lanes), space) {
+            _ if !address.is_multiple_of(N as u64) => return None,
+            (Spread::Same, Space::Local) => {
+                let words = self.stack.words::<N>(address, self.sizes.stack)?;
+                for (lane, loaded) in into.iter_mut().enumerate() {
+                    *loaded = stack::read(words, address, lane);
+                }
+            }
+            (Spread::Far, _) | (_, Space::Local) => return None,
+            (Spread::Consecutive, _) if lanes == ALL => {
+                self.read(space, address, into.as_flattened_mut())?
+            }
+            (Spread::Consecutive, _) => {
+                self.read(space, address, into[span(lanes)].as_flattened_mut())?
+            }
+            (Spread::Same, _) => {
+                let mut bytes = [0; N];
+                self.read(space, address, &mut bytes)?;
+                *into = [bytes; LANES];
+            }
+            (Spread::Near, _) => {
+                let origin = self.origin(space, address);
+                let (offsets, end) = offsets::<N>(addresses, lanes, origin)?;
+                let bytes = match (space, &mut self.global) {
+                    (Space::Global, View::Speculative(view)) => view.skim(origin, end as u64)?,
+                    _ => self.in_place(space, origin)?,
+                };
+                let (elements, _) = bytes.get(..end)?.as_chunks::<N>();
+                let last = elements.len().checked_sub(1)?;
+                for (loaded, offset) in into.iter_mut().zip(offsets) {
+                    *loaded = elements[last.min(offset as usize / N)];
+                }
+            }
+        }
+        Some(())
     }
 
     /// Where lanes store to the same place, the highest wins.
@@ -167,75 +203,142 @@ impl<'a> Memory<'a> {
     pub fn scatter<const N: usize>(
         &mut self,
         space: Space,
-        active: Mask,
-        addresses: &Row<u64>,
+        lanes: Mask,
+        addresses: &Addresses,
         values: &Row<[u8; N]>,
     ) -> Result<(), Stop> {
-        if is_coalesced::<N>(space, active, addresses)
-            && let Some(bytes) = self.global.write(addresses[0], N * LANES)
-        {
-            bytes.copy_from_slice(values.as_flattened());
-        } else {
-            for lane in lanes(active) {
-                self.store(space, lane, addresses[lane], values[lane])?;
+        if self.scatter_at_once(space, lanes, addresses, values).is_some() {
+            return Ok(());
+        }
+        self.scatter_by_lane(space, lanes, addresses, values)
+    }
+
+    #[inline(never)]
+    fn scatter_by_lane<const N: usize>(
+        &mut self,
+        space: Space,
+        lanes: Mask,
+        addresses: &Addresses,
+        values: &Row<[u8; N]>,
+    ) -> Result<(), Stop> {
+        each(lanes).try_for_each(|lane| self.store(space, lane, addresses.at(lane), &values[lane]))
+    }
+
+    #[inline(always)]
+    fn scatter_at_once<const N: usize>(
+        &mut self,
+        space: Space,
+        lanes: Mask,
+        addresses: &Addresses,
+        values: &Row<[u8; N]>,
+    ) -> Option<()> {
+        let (space, address) = resolve(space, addresses.at(first(lanes)));
+        match (addresses.spread::<N>(lanes), space) {
+            _ if !address.is_multiple_of(N as u64) => return None,
+            (Spread::Same, Space::Local) => {
+                let words = self.stack.words::<N>(address, self.sizes.stack)?;
+                each(lanes).for_each(|lane| stack::write(words, address, lane, &values[lane]));
             }
+            (Spread::Far, _) | (_, Space::Local) => return None,
+            (Spread::Consecutive, _) if lanes == ALL => {
+                self.write(space, address, values.as_flattened())?
+            }
+            (Spread::Consecutive, _) if span(lanes).len() == lanes.count_ones() as usize => {
+                self.write(space, address, values[span(lanes)].as_flattened())?;
+            }
+            _ => {
+                let (offsets, elements) = self.elements::<N>(space, address, lanes, addresses)?;
+                each(lanes).for_each(|lane| elements[offsets[lane] as usize / N] = values[lane]);
+            }
+        }
+        Some(())
+    }
+
+    /// What lanes that are near `address` can change in place, with their offsets in it.
+    #[inline(always)]
+    fn elements<const N: usize>(
+        &mut self,
+        space: Space,
+        address: u64,
+        lanes: Mask,
+        addresses: &Addresses,
+    ) -> Option<(Row, &mut [[u8; N]])> {
+        let origin = self.origin(space, address);
+        let (offsets, end) = offsets::<N>(addresses, lanes, origin)?;
+        Some((offsets, self.in_place(space, origin)?.get_mut(..end)?.as_chunks_mut().0))
+    }
+
+    /// Replaces each lane's value by what `change` makes of it, from the lowest lane up.
+    #[inline(always)]
+    pub fn update<const N: usize>(
+        &mut self,
+        space: Space,
+        lanes: Mask,
+        addresses: &Addresses,
+        mut change: impl FnMut(usize, [u8; N]) -> [u8; N],
+    ) -> Result<(), Stop> {
+        let (real, address) = resolve(space, addresses.at(first(lanes)));
+        if addresses.spread::<N>(lanes) != Spread::Far
+            && let Some((offsets, elements)) = self.elements::<N>(real, address, lanes, addresses)
+        {
+            for lane in each(lanes) {
+                let element = &mut elements[offsets[lane] as usize / N];
+                *element = change(lane, *element);
+            }
+            return Ok(());
+        }
+        for lane in each(lanes) {
+            let old = self.load(space, lane, addresses.at(lane))?;
+            self.store(space, lane, addresses.at(lane), &change(lane, old))?;
         }
         Ok(())
     }
 
-    /// Checks a whole warp's access to shared memory at once. Idle lanes get offset 0.
-    #[inline(always)]
-    fn shared_offsets<const N: usize>(
-        &self,
-        space: Space,
-        active: Mask,
-        addresses: &Row<u64>,
-    ) -> Option<Row> {
-        if space != Space::Shared {
-            return None;
-        }
-        let start = self.sizes.shared_start as u64;
-        let offsets = row(|lane| {
-            (addresses[lane].wrapping_sub(start) % WINDOW_SIZE) as u32 & spread(active, lane)
-        });
-        let (bits, highest) =
-            offsets.iter().fold((0, 0), |(bits, highest), &at| (bits | at, at.max(highest)));
-        ((bits as usize).is_multiple_of(N) && highest as usize + N <= self.shared.len())
-            .then_some(offsets)
-    }
-
     /// Blocks talk to each other through atomic and volatile accesses, which must wait their turn.
-    pub fn claim_turn(&self, space: Space, address: u64) -> Result<(), Stop> {
-        let too_early = self.ahead_of_turn && space.resolve(address).0 == Space::Global;
-        if too_early { Err(Stop::OutOfTurn) } else { Ok(()) }
+    #[inline]
+    pub fn claim_turn(&self, space: Space, lanes: Mask, addresses: &Addresses) -> Result<(), Stop> {
+        let is_ahead = matches!(&self.global, View::Speculative(view) if view.is_ahead);
+        let is_early = is_ahead && lanes & addresses.lanes_in(space, Space::Global) != 0;
+        if is_early { Err(Stop::OutOfTurn) } else { Ok(()) }
     }
 
     #[cold]
-    fn refuse(&self, verb: &str, size: usize, space: Space, lane: usize, address: u64) -> Stop {
-        let Sizes { shared_start, shared_end, stack } = self.sizes;
-        let place = match space {
-            Space::Shared => format!(
-                "byte {} of shared memory, which has {} bytes (--shared adds dynamic ones)",
-                address as i64 - shared_start as i64,
-                shared_end - shared_start
-            ),
-            Space::Local => format!(
-                "{} bytes below the top of the stack, which has {stack} bytes",
-                i64::from(STACK_TOP) - address as i64
-            ),
-            _ => self.global.base.describe(address),
+    fn refuse(&self, verb: Verb, size: usize, space: Space, lane: usize, address: u64) -> Stop {
+        let place = match (space, &self.global) {
+            (Space::Shared, _) => Whereabouts::Shared {
+                byte: address as i64 - self.sizes.shared_start as i64,
+                size: self.shared.len(),
+            },
+            (Space::Local, _) => Whereabouts::Stack {
+                depth: i64::from(STACK_TOP) - address as i64,
+                size: self.sizes.stack,
+            },
+            (_, View::Sole(global)) => global.describe(address),
+            (_, View::Speculative(view)) => view.base.describe(address),
         };
-        let kind = if address.is_multiple_of(size as u64) { "out of bounds" } else { "misaligned" };
-        Stop::fault(lane, format!("{kind}: it {verb} {size} bytes at {place}"))
+        let is_aligned = address.is_multiple_of(size as u64);
+        Stop::new(lane, Cause::Access { verb, size, is_aligned, place })
     }
 }
 
-/// Whether the whole warp reaches for consecutive elements of what may be global memory.
+/// From the first of the lanes to the last.
+#[inline]
+fn span(lanes: Mask) -> std::ops::Range<usize> {
+    first(lanes)..LANES - lanes.leading_zeros() as usize
+}
+
+/// Each lane's offset from `origin`, which is 0 for an idle one, and where the last access ends.
+/// `None` if one is misaligned.
 #[inline(always)]
-fn is_coalesced<const N: usize>(space: Space, active: Mask, addresses: &Row<u64>) -> bool {
-    let stray = |lane: usize| addresses[lane] ^ addresses[0].wrapping_add((lane * N) as u64);
-    matches!(space, Space::Global | Space::Generic)
-        && active == ALL
-        && addresses[0].is_multiple_of(N as u64)
-        && (0..LANES).fold(0, |strays, lane| strays | stray(lane)) == 0
+fn offsets<const N: usize>(
+    addresses: &Addresses,
+    lanes: Mask,
+    origin: u64,
+) -> Option<(Row, usize)> {
+    let offsets = row(|lane| addresses.low[lane].wrapping_sub(origin as u32) & spread(lanes, lane));
+    let (mut bits, mut highest) = (0, 0);
+    for offset in offsets {
+        (bits, highest) = (bits | offset, offset.max(highest));
+    }
+    (bits as usize).is_multiple_of(N).then_some((offsets, highest as usize + N))
 }

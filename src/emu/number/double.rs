@@ -24,7 +24,7 @@ impl From<Rounding> for Round {
 }
 
 /// The bits of a result, with the host's choice of NaN replaced by the GPU's.
-#[inline(always)]
+#[inline]
 pub fn result<const N: usize>(value: f64, operands: [u64; N]) -> u64 {
     let mut nan = DEFAULT_NAN;
     for operand in operands.into_iter().rev() {
@@ -35,7 +35,7 @@ pub fn result<const N: usize>(value: f64, operands: [u64; N]) -> u64 {
     if value.is_nan() { nan } else { value.to_bits() }
 }
 
-#[inline(always)]
+#[inline]
 pub fn fused_nearest(a: u64, b: u64, c: u64) -> u64 {
     result(f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(c)), [a, b, c])
 }

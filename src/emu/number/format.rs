@@ -42,18 +42,18 @@ impl Format {
     }
 
     /// A subnormal becomes a zero of its sign.
-    #[inline(always)]
+    #[inline]
     pub const fn flush(self, bits: u32) -> u32 {
         if bits & self.infinity() == 0 { bits & self.sign() } else { bits }
     }
 
     /// Clamps to +0..=1, which is also where a NaN goes.
-    #[inline(always)]
+    #[inline]
     pub fn saturate(self, bits: u32) -> u32 {
         if bits > self.infinity() { 0 } else { bits.min(self.one()) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub const fn is_nan(self, bits: u32) -> bool {
         bits & self.nan() > self.infinity()
     }
@@ -64,7 +64,7 @@ impl Format {
     }
 
     /// The lesser or the greater, with -0 below +0. A number beats a NaN, unless `nan_wins`.
-    #[inline(always)]
+    #[inline]
     pub fn extreme(self, a: u32, b: u32, least: bool, nan_wins: bool) -> u32 {
         let rank = |bits: u32| {
             bits ^ if bits & self.sign() == 0 { self.sign() } else { self.sign() | self.nan() }

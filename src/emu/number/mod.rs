@@ -2,10 +2,18 @@
 
 pub mod double;
 mod format;
+mod integer;
 pub mod mufu;
 pub mod narrow;
 
 pub use format::Format;
+pub use integer::Integer;
+
+/// The bits of a result of the host's, with the GPU's one NaN.
+#[inline]
+pub fn float_bits(value: f32) -> u32 {
+    if value.is_nan() { Format::F32.nan() } else { value.to_bits() }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rounding {

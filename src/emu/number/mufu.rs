@@ -87,6 +87,7 @@ impl Function {
 }
 
 impl Skew {
+    #[inline]
     fn direction(self, operand: u32) -> i32 {
         let either = if scramble(operand) & 0x100 == 0 { 1 } else { -1 };
         match self {
@@ -98,20 +99,23 @@ impl Skew {
 
     /// Moves by one unit in the last place. Next to a power of two, as at zero, infinity and NaN,
     /// the sequences hold for only one value, so the GPU must give that too.
-    fn seed(self, result: u32, fraction_bits: u32, operand: u32) -> u32 {
+    #[inline]
+    pub fn seed(self, result: u32, fraction_bits: u32, operand: u32) -> u32 {
         let is_pinned = result.wrapping_add(1) % (1 << fraction_bits) <= 2;
         result.wrapping_add_signed(if is_pinned { 0 } else { self.direction(operand) })
     }
 }
 
+#[inline]
 fn scramble(bits: u32) -> u32 {
     (bits ^ bits >> 15).wrapping_mul(0x9e37_79b1) >> 16
 }
 
 /// `FCHK`: whether the inline sequence for `a / b` might overflow or lose bits to underflow.
 /// The slow path gives the same quotient wherever both work, so the exact limits do not show.
+#[inline]
 pub fn needs_slow_division(a: u32, b: u32) -> bool {
     let exponent = |bits: u32| (bits >> 23 & 0xff) as i32 - 127;
     let (a, b) = (exponent(a), exponent(b));
-    !((-102..=127).contains(&a) && (-125..=124).contains(&b) && (-124..=126).contains(&(a - b)))
+    !((-102..=127).contains(&a) & (-125..=124).contains(&b) & (-124..=126).contains(&(a - b)))
 }

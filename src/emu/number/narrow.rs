@@ -25,24 +25,24 @@ impl Mode {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn flushed(self, bits: u32) -> u32 {
         if self.flush { self.format.flush(bits) } else { bits }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn operand(self, bits: u32) -> f64 {
         self.format.widen(self.flushed(bits))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn result(self, value: f64) -> u32 {
         let bits = self.flushed(self.format.round(value, self.rounding));
         if self.saturate { self.format.saturate(bits) } else { bits }
     }
 
     /// Exact, since a double has more than twice the digits and range.
-    #[inline(always)]
+    #[inline]
     fn product(self, a: u32, b: u32) -> f64 {
         let (a, b) = (self.operand(a), self.operand(b));
         if self.zero_wins && (a == 0.0 || b == 0.0) { 0.0 } else { a * b }
@@ -60,16 +60,11 @@ impl Mode {
     pub fn fused(self, a: u32, b: u32, c: u32) -> u32 {
         self.result(sticky_sum(self.product(a, b), self.operand(c), self.rounding))
     }
-
-    /// What a split multiply-add is defined to give.
-    pub fn rounded_twice(self, a: u32, b: u32, c: u32) -> u32 {
-        self.add(Self { saturate: false, ..self }.multiply(a, b, 1.0), c)
-    }
 }
 
 /// The sum with its last bit set if it is inexact, so that rounding it again, to fewer digits,
 /// is the same as rounding the true sum once.
-#[inline(always)]
+#[inline]
 fn sticky_sum(a: f64, b: f64, rounding: Rounding) -> f64 {
     let sum = a + b;
     if sum == 0.0 && rounding == Rounding::Down {

@@ -4,14 +4,14 @@ use super::{own_fixture, probes, read, run, zeros};
 use crate::cubin::{AttributeId, Cubin, Edits};
 use crate::error::Error;
 use crate::files::{fixture, fixture_path};
-use crate::launch::{Backend, Emulator, Launch};
+use crate::launch::{Emulator, Launch};
 
 fn launch(kernel: &str, blocks: u32, threads: u32, n: i32) -> Launch {
     Launch { shared: 128, ..Launch::new(kernel, blocks, threads, vec![zeros(100), n.into()]) }
 }
 
 fn failure(cubin: &[u8], launch: &Launch) -> Error {
-    Emulator::default().with_budget(10_000).run(cubin, launch).expect_err(&launch.kernel)
+    launch.run(&Emulator::default().with_budget(10_000), cubin).expect_err(&launch.kernel).into()
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_fault_names_the_thread_the_line_and_the_cause() {
             1,
             ["thread 3,0,0", "faults.cu:21", "byte 16 of a constant bank of 16 bytes"],
         ),
-        ("endless", 1, ["faults.cu:22", "budget of 10000", "--budget"]),
+        ("endless", 1, ["faults.cu:22", "budget of 10000", "a larger budget"]),
         ("two_barriers", 1, ["BAR.SYNC", "faults.cu:23", "deadlock"]),
         ("two_syncs", 1, ["kernel two_syncs", "faults.cu:2", "deadlock"]),
         ("asserts", 50, ["thread 50,0,0", "faults.cu:31", "an assert failed"]),
@@ -139,7 +139,7 @@ fn damaged_cubins_run_or_give_an_error() {
             block: 2.into(),
             ..probes::launch(kernel, &fixture_path("emu"))
         };
-        errors += usize::from(emulator.run(&damaged, &launch).is_err());
+        errors += usize::from(launch.run(&emulator, &damaged).is_err());
     }
     assert!((1..120).contains(&errors));
 }

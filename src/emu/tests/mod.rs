@@ -1,13 +1,15 @@
 //! Whole kernels, with expected values from the host.
 
+mod contexts;
 mod faults;
 mod maths;
 mod models;
 mod probes;
 mod rewriting;
+mod rounding_twice;
 
 use crate::files::fixture;
-use crate::launch::{Argument, Backend, Emulator, Launch, Outcome, Output};
+use crate::launch::{Argument, Emulator, Launch, Outcome, Output};
 
 const ARCHS: [&str; 3] = ["sm_70", "sm_80", "sm_90"];
 /// Ample, yet a mistake that loops for ever fails soon.
@@ -18,9 +20,8 @@ fn own_fixture(name: &str, arch: &str) -> Vec<u8> {
 }
 
 fn run(cubin: &[u8], launch: &Launch) -> Outcome {
-    Emulator::default()
-        .with_budget(BUDGET)
-        .run(cubin, launch)
+    launch
+        .run(&Emulator::default().with_budget(BUDGET), cubin)
         .unwrap_or_else(|error| panic!("{error}"))
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use super::{ARCHS, BUDGET, own_fixture, read, zeros};
 use crate::cubin::Cubin;
 use crate::files::{self, fixture_path};
-use crate::launch::{Argument, Backend, Buffer, Element, Emulator, Launch};
+use crate::launch::{Argument, Buffer, Element, Emulator, Launch};
 
 const BLOCK: u32 = 96;
 const THREADS: usize = 2 * BLOCK as usize;
@@ -34,9 +34,8 @@ fn differences(cubin: &[u8], folder: &Path) -> Vec<String> {
     let check = |name: &str| {
         let line =
             record.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).unwrap();
-        let outcome = Emulator::default()
-            .with_budget(BUDGET)
-            .run(cubin, &launch(name, folder))
+        let outcome = launch(name, folder)
+            .run(&Emulator::default().with_budget(BUDGET), cubin)
             .map_err(|error| error.to_string())?;
         let results = read(&outcome.buffers[1], u64::from_le_bytes);
         let slots = results.chunks(THREADS).map(digest).zip(line.split(' ')).enumerate();

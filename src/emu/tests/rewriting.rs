@@ -1,10 +1,10 @@
 //! Rewritten code must give the bits of the original, run with its sites rounded twice.
 //! Where it does, `verify` must agree.
 
-use super::{ARCHS, BUDGET, models, own_fixture, probes};
+use super::{ARCHS, models, own_fixture, probes, rounding_twice};
 use crate::cubin::{Code, Cubin, Stamp};
-use crate::emu::{Emulator, generate};
 use crate::files::{fixture, fixture_path};
+use crate::hardware::generate;
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Arch, Offset, Target};
 use crate::launch::Launch;
@@ -39,15 +39,10 @@ impl Tally {
             fused.filter(|_| chosen()).map(|(index, _)| Offset::of(index)).collect()
         };
         let sites: Vec<Vec<Offset>> = cubin.code().iter().map(sites_in).collect();
-        let emulator = Emulator::default().with_budget(BUDGET);
         let run = |cubin: &[u8], twice: &[Vec<Offset>]| -> Vec<Vec<u8>> {
-            let outcomes = launches
-                .iter()
-                .map(|launch| Ok::<_, crate::Error>(emulator.run_with(cubin, launch, twice)??));
-            let buffers = outcomes.flat_map(|outcome| {
-                outcome.unwrap_or_else(|error| panic!("{name}: {error}")).buffers
-            });
-            buffers.map(|output| output.bytes).collect()
+            let buffers = |launch| rounding_twice::run(cubin, launch, twice);
+            let all = launches.iter().map(buffers).collect::<Result<Vec<_>, _>>();
+            all.unwrap_or_else(|error| panic!("{name}: {error}")).concat()
         };
         let expected = run(original, &sites);
         let changed = expected != run(original, &[]);

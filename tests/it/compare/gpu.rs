@@ -1,10 +1,10 @@
-//! The GPU back end, against `mock_cuda.c`. Only the last test touches hardware.
+//! The GPU device, against `mock_cuda.c`. Only the last test touches hardware.
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::json;
-use unfuse::launch::{AbortKind, Backend, Gpu, Launch};
+use unfuse::launch::{AbortKind, Gpu, Launch, LaunchError};
 
 use super::*;
 
@@ -30,7 +30,7 @@ fn mocked(mut command: Command, mode: &str) -> Command {
     command
 }
 
-/// The library's back end, with a script for a worker, which runs in `folder`.
+/// The library's device, with a script for a worker, which runs in `folder`.
 fn open_mock(folder: &TempDir, mode: &str) -> Gpu {
     let (path, unfuse) =
         (folder.path().join(format!("worker-{mode}")), env!("CARGO_BIN_EXE_unfuse"));
@@ -116,25 +116,23 @@ fn hangs_and_faults_are_results_and_other_failures_are_errors() {
         if mode == "hang" {
             gpu.time_limit = Duration::from_millis(300);
         }
-        let (kind, message) = match gpu.attempt(&cubin, &launch) {
-            Ok(result) => {
-                result.map(drop).map_err(|own| (Some(own.kind), own.message)).unwrap_err()
-            }
-            Err(error) => (None, error.to_string()),
+        let (kind, message) = match launch.run(&gpu, &cubin).unwrap_err() {
+            LaunchError::Aborted(abort) => (Some(abort.kind), abort.message),
+            error => (None, error.to_string()),
         };
         assert_eq!(kind, ending, "{mode}");
         assert_holds(&message, &[cause]);
     }
     let mut slow = open_mock(&folder, "slow-load");
     slow.time_limit = Duration::from_millis(900);
-    assert!(slow.attempt(&cubin, &launch).unwrap().is_ok());
+    launch.run(&slow, &cubin).unwrap();
 }
 
 #[test]
 fn symbols_are_filled_and_device_variables_come_back() {
     let (folder, cubin) = (TempDir::new().unwrap(), fixture("launches/softened.cubin"));
     let gpu = open_mock(&folder, "");
-    let run = |symbols| gpu.run(&cubin, &launch_of("softened", &["f32[32]=3", "f32[32]"], symbols));
+    let run = |symbols| launch_of("softened", &["f32[32]=3", "f32[32]"], symbols).run(&gpu, &cubin);
     let all = |value: f32| value.to_le_bytes().repeat(32);
     let outcome = run(&[("softening", "f32:0.5"), ("last", "f32[32]=10")]).unwrap();
     assert_eq!(outcome.buffers[1].bytes, all(11.5));
@@ -148,13 +146,13 @@ fn the_host_asks_for_large_shared_memory_and_clusters() {
     let (folder, cubin) = (TempDir::new().unwrap(), fixture("launches/softened.cubin"));
     let mut launch = launch_of("softened", &["f32[32]", "f32[32]"], &[]);
     launch.shared = 150 << 10;
-    open_mock(&folder, "").run(&cubin, &launch).unwrap();
-    let refused = open_mock(&folder, "sm_86").run(&cubin, &launch).unwrap_err();
+    launch.run(&open_mock(&folder, ""), &cubin).unwrap();
+    let refused = launch.run(&open_mock(&folder, "sm_86"), &cubin).unwrap_err();
     assert_holds(&refused.to_string(), &["sm_86 has 99 KiB"]);
 
     let mut launch = launch_of("large_cluster", &["f32[2]"], &[]);
     launch.grid = 16.into();
-    open_mock(&folder, "sm_90").run(&fixture("launches/limits.cubin"), &launch).unwrap();
+    launch.run(&open_mock(&folder, "sm_90"), &fixture("launches/limits.cubin")).unwrap();
 }
 
 /// Under both of its names, `stub` must neither hide the driver nor pass for one.

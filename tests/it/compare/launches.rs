@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use unfuse::launch::{Argument, Backend, Emulator, Launch};
+use unfuse::launch::{Argument, Emulator, Launch};
 
 use super::*;
 
@@ -102,7 +102,7 @@ fn refusal(
 ) -> Option<String> {
     let mut launch = Launch::new(kernel, 1, 32, Argument::parse_all(args, 0).unwrap());
     change(&mut launch);
-    let outcome = Emulator::default().run(&fixture(&format!("{cubin}.cubin")), &launch);
+    let outcome = launch.run(&Emulator::default(), &fixture(&format!("{cubin}.cubin")));
     outcome.err().map(|error| error.to_string())
 }
 

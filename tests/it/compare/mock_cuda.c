@@ -48,6 +48,8 @@ int cuCtxSynchronize(void) { return sticky_error; }
 int cuFuncSetAttribute(void *function, int which, int value) { attributes[which] = value; return 0; }
 int cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
+int cuMemFree_v2(void *address) { free(address); return 0; }
+int cuModuleUnload(void *module) { return 0; }
 int cuEventCreate(void **event, unsigned flags) { *event = NULL; return 0; }
 int cuEventRecord(void *event, void *stream) { return 0; }
 int cuEventElapsedTime(float *ms, void *start, void *end) { *ms = fused ? 250 : 500; return 0; }

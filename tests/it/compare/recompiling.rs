@@ -5,7 +5,7 @@ use std::fs;
 
 use fastrand::Rng;
 use unfuse::compare::{Options, Verdict, compare};
-use unfuse::launch::{Argument, Backend, Emulator, Launch};
+use unfuse::launch::{Argument, Emulator, Launch};
 use unfuse::{Selection, list};
 
 use super::*;
@@ -90,7 +90,7 @@ fn the_default_split_gives_the_bits_of_a_build_without_fusion() {
                 compare(&fused, &launch, &[&emulator], &Options::default(), |_| {}).unwrap();
             // Before sm_90 a bfloat16 product is an instruction that cannot be contracted.
             assert!(found.verdict == Verdict::Different || (element, arch) == ("bf16", "sm_80"));
-            let expected = &emulator.run(&unfused, &launch).unwrap().buffers[1].bytes;
+            let expected = &launch.run(&emulator, &unfused).unwrap().buffers[1].bytes;
             let size = expected.len() / RESULTS;
             let results = found.split.buffers[1].bytes.chunks(size).zip(expected.chunks(size));
             let lines =

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
-use unfuse::launch::{Argument, Backend, Emulator, Launch};
+use unfuse::launch::{Argument, Emulator, Launch};
 use unfuse::{DisasmOptions, Error, Keep, SplitOptions};
 
 /// How the finding starts that our own output failed verification.
@@ -79,5 +79,5 @@ fn split_a_part(damaged: &[u8], rng: &mut Rng) {
 /// With the signature that the kernels of `cubins/src/cases` share, and that others refuse.
 fn emulate(cubin: &[u8]) {
     let args = Argument::parse_all(&["f64[256]=normal", "f64[256]", "i32:16"], 0).unwrap();
-    _ = Emulator::default().with_budget(5_000).run(cubin, &Launch::new("k", 1, 32, args));
+    _ = Launch::new("k", 1, 32, args).run(&Emulator::default().with_budget(5_000), cubin);
 }

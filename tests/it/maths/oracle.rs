@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use unfuse::Site;
-use unfuse::launch::{Backend, Emulator};
+use unfuse::device::Device;
+use unfuse::launch::Emulator;
 
 use super::builds::Toolkit;
 use super::{by_kernel, results};

@@ -1,6 +1,6 @@
 //! What a kernel of `cubins/math` computes in the emulator.
 
-use unfuse::launch::{Argument, Backend, Buffer, Element, Emulator, Launch};
+use unfuse::launch::{Argument, Buffer, Element, Emulator, Launch};
 
 /// What a block reads and writes at most, and the threads that do so.
 const READ: usize = 256;
@@ -66,7 +66,7 @@ pub fn run(cubin: &[u8], kernel: &str, blocks: u32) -> Vec<u64> {
     let scalar = |value| Argument::Value(lane.encode(value).repeat(lanes).into());
     let output = vec![0; numbers * WRITTEN * size];
     let args = vec![buffer(input), buffer(output), scalar(0.7), scalar(0.3), 0_i32.into()];
-    let outcome = Emulator::default().run(cubin, &Launch::new(kernel, blocks, THREADS, args));
+    let outcome = Launch::new(kernel, blocks, THREADS, args).run(&Emulator::default(), cubin);
     let bytes = outcome.unwrap_or_else(|error| panic!("{kernel}: {error}")).buffers.remove(1).bytes;
     let values = bytes.chunks(size).map(|bytes| lane.decode(bytes));
     values.map(|value| if value.is_nan() { f64::NAN } else { value }.to_bits()).collect()

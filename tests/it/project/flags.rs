@@ -10,8 +10,6 @@ use super::layers::library;
 const STAMP_FORMAT: &str = "select/flags.rs";
 /// nvcc and ptxas have these too.
 const COMMON: [&str; 2] = ["--help", "--version"];
-/// Modules that have yet to hand their advice to the command.
-const PENDING: [&str; 3] = ["compare", "emu", "gpu"];
 
 fn flags_in(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
@@ -32,7 +30,7 @@ fn the_library_names_no_flag_of_the_command() {
     let flags = commands_flags();
     assert!(["--keep", "--skip-unsupported", "--arg"].iter().all(|&flag| flags.contains(flag)));
     let mut naming = BTreeSet::new();
-    for source in library().into_iter().filter(|source| !PENDING.contains(&&*source.module)) {
+    for source in library() {
         let named = flags_in(&source.code).filter(|&flag| flags.contains(flag));
         naming.extend(named.map(|flag| (source.path.clone(), flag.to_owned())));
     }

@@ -6,42 +6,31 @@ use std::path::{Path, PathBuf};
 
 use super::{files_below, root};
 
-/// Besides these, any module may use itself, `error` and `unfinished`.
-const MAY_USE: [(&str, &[&str]); 19] = [
-    (
-        "error",
-        &[
-            "isa",
-            "cubin",
-            "container",
-            "select",
-            "rewrite",
-            "verify",
-            "pipeline",
-            "toolchain",
-            "launch",
-        ],
-    ),
-    ("jobs", &["select", "pipeline"]),
-    ("unfinished", &[]),
-    ("terminal", &[]),
-    ("isa", &[]),
-    ("cubin", &["isa"]),
-    ("container", &["isa", "cubin"]),
-    ("ir", &["isa", "cubin"]),
-    ("rewrite", &["isa", "cubin", "ir"]),
+/// A module may use only those in earlier rows.
+const LAYERS: [&[&str]; 13] = [
+    &["isa", "unfinished", "terminal"],
+    &["cubin"],
     // The verifier would share the rewriter's mistakes if it shared its graph or its liveness.
-    ("verify", &["isa", "cubin"]),
-    ("math", &["isa", "cubin", "container", "ir"]),
-    ("select", &["isa", "cubin", "container", "math"]),
-    ("disasm", &["isa", "cubin", "ir", "math", "select", "terminal"]),
-    ("pipeline", &["isa", "cubin", "container", "rewrite", "verify", "select", "disasm"]),
-    ("toolchain", &["isa", "container", "select", "pipeline"]),
-    ("launch", &["isa", "cubin", "ir"]),
-    ("emu", &["isa", "cubin", "launch"]),
-    ("gpu", &["isa", "cubin", "launch"]),
-    ("compare", &["isa", "cubin", "container", "select", "pipeline", "launch", "emu"]),
+    &["container", "ir", "verify", "device"],
+    &["math", "rewrite"],
+    &["select"],
+    &["disasm"],
+    &["pipeline"],
+    &["toolchain"],
+    &["emu", "gpu"],
+    &["launch"],
+    &["experiment", "hardware"],
+    &["error"],
+    &["jobs", "compare"],
 ];
+
+/// What runs code knows nothing of splitting it.
+const RUNNING: [&str; 4] = ["device", "emu", "gpu", "launch"];
+const SPLITTING: [&str; 6] = ["math", "rewrite", "verify", "select", "pipeline", "toolchain"];
+
+fn layer(module: &str) -> Option<usize> {
+    LAYERS.iter().position(|row| row.contains(&module))
+}
 
 /// A file of the library, without its comments and its unit tests.
 pub(super) struct Source {
@@ -110,7 +99,7 @@ fn home<'a>(name: &'a str, lib: &'a str) -> &'a str {
     let mut homes = exports.filter(|(_, items)| {
         items.split(|c: char| !c.is_alphanumeric() && c != '_').any(|item| item == name)
     });
-    let is_module = MAY_USE.iter().any(|(module, _)| *module == name);
+    let is_module = layer(name).is_some();
     homes.next().filter(|_| !is_module).map_or(name, |(module, _)| module)
 }
 
@@ -125,12 +114,11 @@ fn modules_use_only_the_layers_below() {
     let lib = fs::read_to_string(root().join("src/lib.rs")).unwrap();
     let mut breaches = Vec::new();
     for Source { path, module, code } in library() {
-        let (_, allowed) = MAY_USE.iter().find(|(name, _)| *name == module).expect(&path);
-        // An export is no use: `launch` is where the public finds the back ends.
-        let code = code.replace("pub use crate::", "");
+        let own = layer(&module).expect(&path);
         let used = roots(&code).into_iter().map(|name| home(name, &lib));
-        let forbidden = used.filter(|used| {
-            ![&*module, "error", "unfinished"].contains(used) && !allowed.contains(used)
+        let forbidden = used.filter(|&used| {
+            used != module && layer(used).is_none_or(|layer| layer >= own)
+                || RUNNING.contains(&&*module) && SPLITTING.contains(&used)
         });
         breaches.extend(forbidden.map(|used| format!("{path} uses {used}")));
     }

@@ -3,7 +3,7 @@
 mod mercury;
 
 use serde::Deserialize;
-use unfuse::launch::{Argument, Backend, Buffer, Element, Emulator, Launch};
+use unfuse::launch::{Argument, Buffer, Element, Emulator, Launch};
 use unfuse::{Keep, Precision, Selection, SplitOptions};
 
 use crate::files::{self, fixture, fixture_path};
@@ -37,7 +37,7 @@ impl Case {
             32,
             vec![buffer(self.bytes(&self.input)), buffer(zeros), self.n.into()],
         );
-        let output = Emulator::default().run(cubin, &launch).unwrap().buffers.remove(1);
+        let output = launch.run(&Emulator::default(), cubin).unwrap().buffers.remove(1);
         assert!(output.approximate.is_empty());
         output.bytes
     }

@@ -88,7 +88,7 @@ impl Test<'_> {
         let left =
             (!in_place && has_written).then(|| leave(culprits, output, &original, input, options));
         let mut bisection = bisection?;
-        bisection.notes.extend(left.transpose()?);
+        bisection.notes.extend(left.transpose()?.map(Into::into));
         Ok(bisection)
     }
 

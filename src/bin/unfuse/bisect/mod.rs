@@ -16,6 +16,7 @@ use unfuse::compare::{self, Granularity, Options, Run};
 pub use command::restore_input;
 
 use self::source::Sources;
+use crate::advice;
 use crate::compare::Tolerance;
 use crate::compare::doubt::{self, Tried};
 use crate::launch_args::{ARGUMENT_FORMS, LaunchArgs};
@@ -91,7 +92,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             ui::progress_line(format_args!("found {} after {runs}", text::places(&sites)));
         }
     };
-    let (bisection, tried) = match &args.output {
+    let (mut bisection, tried) = match &args.output {
         Some(output) => {
             let test =
                 command::Test { output, command: &args.command, time_limit: args.launch.timeout };
@@ -99,17 +100,19 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         }
         None => {
             let launch = args.launch.launch(&options.split.selection.kernels)?;
-            let (mut bisection, remarks) = args.launch.with_backends(|backends, progress| {
-                compare::bisect(&input, &launch, backends, &options, |run| {
-                    announce(run);
-                    progress(run);
-                })
-            })?;
+            let (mut bisection, circumstances) =
+                args.launch.with_devices(|devices, progress| {
+                    compare::bisect(&input, &launch, devices, &options, |run| {
+                        announce(run);
+                        progress(run);
+                    })
+                })?;
             let device = bisection.comparison.as_ref().map_or("", |own| &own.device);
-            bisection.notes.extend(remarks.into_notes(device));
+            bisection.notes.extend(circumstances.into_notes(device));
             (bisection, Tried::Launch)
         }
     };
+    advice::reword_bisection(&mut bisection);
 
     let doubt = doubt::of(&bisection.verdict);
     if args.json {

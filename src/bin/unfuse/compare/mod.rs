@@ -18,6 +18,7 @@ use unfuse::{Input, SplitOptions};
 pub use tolerance::Tolerance;
 
 use self::doubt::Tried;
+use crate::advice;
 use crate::launch_args::{ARGUMENT_FORMS, LaunchArgs};
 use crate::selection_args::SelectionArgs;
 use crate::ui::{self, BAD, GOOD};
@@ -81,10 +82,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         options.references.push((arg, Buffer::read_npy(path)?));
     }
     args.save.iter().try_for_each(Launch::check_save)?;
-    let (mut comparison, remarks) = args.launch.with_backends(|backends, progress| {
-        compare::compare(&input, &launch, backends, &options, progress)
+    let (mut comparison, circumstances) = args.launch.with_devices(|devices, progress| {
+        compare::compare(&input, &launch, devices, &options, progress)
     })?;
-    comparison.notes.extend(remarks.into_notes(&comparison.device));
+    comparison.notes.extend(circumstances.into_notes(&comparison.device));
+    advice::reword_comparison(&mut comparison);
 
     // The report comes first, so that a full disk does not cost a long run's result.
     let doubt = doubt::of(&comparison.verdict);

@@ -1,0 +1,122 @@
+//! The observer that notes which instructions ran, and which variables were read.
+
+use std::ops::Range;
+
+use bitvec::prelude::{BitVec, bitvec};
+
+use super::kernel::Image;
+use super::lanes::{Mask, Row, each, mask, row};
+use super::memory::Addresses;
+use super::observer::{Event, Observer};
+use super::op::{AddressMode, ConstantLoad, Load, MicroOp, Space};
+use super::registers::Registers;
+use crate::device::{Coverage, Trace};
+
+pub struct Tracer<'a> {
+    image: Image<'a>,
+    /// By code section and micro-op. A byte each, since one is set for every micro-op that runs.
+    ran: Vec<Vec<bool>>,
+    /// By variable of the module.
+    read: BitVec,
+    /// From the first of the variables to the last.
+    watched: Range<u64>,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(image: Image<'a>) -> Self {
+        let variables = &image.placement.variables;
+        let ends = variables.first().zip(variables.last());
+        Self {
+            image,
+            ran: vec![Vec::new(); image.cubin.code().len()],
+            read: bitvec![0; variables.len()],
+            watched: ends.map_or(0..0, |(first, last)| first.addresses.start..last.addresses.end),
+        }
+    }
+
+    pub fn finish(self) -> Trace {
+        let mut ran = Coverage::default();
+        for (code, ops) in self.ran.iter().enumerate().filter(|(_, ops)| !ops.is_empty()) {
+            // Only the last micro-op of an instruction is sure to have its whole guard.
+            let ends = &self.image.routine(code).starts[1..];
+            ran.insert(code, ends.iter().map(|&end| ops[end as usize - 1]).collect());
+        }
+        let variables = &self.image.placement.variables;
+        Trace { ran, loaded: self.read.iter_ones().map(|n| variables[n].name.clone()).collect() }
+    }
+
+    #[cold]
+    fn enter(&mut self, code: usize) {
+        self.ran[code] = vec![false; self.image.routine(code).ops.len()];
+    }
+
+    #[inline(never)]
+    fn look_for_reads(&mut self, Event { guarded, lanes, .. }: Event, registers: &Registers) {
+        let at = |mode: &AddressMode| Addresses::of(mode, Space::Global, registers).whole();
+        match &guarded.op {
+            MicroOp::Load(Load {
+                address,
+                width,
+                wanted,
+                space: Space::Global | Space::Generic,
+                ..
+            }) => {
+                self.note(&at(address), lanes & registers.test(*wanted), width.bytes);
+            }
+            MicroOp::Atomic(atomic) if atomic.space != Space::Shared => {
+                self.note(&at(&atomic.address), lanes, atomic.kind.bits / 8);
+            }
+            MicroOp::CopyToShared(copy) => {
+                self.note(&at(&copy.from), lanes & registers.test(copy.wanted), copy.width.bytes);
+            }
+            &MicroOp::LoadConstant(ConstantLoad { bank, index, offset, width, .. }) => {
+                let Some(start) = self.image.kernel.bank_address(bank) else { return };
+                let indices = registers.row(index);
+                let at = |lane: usize| start + u64::from(indices[lane].wrapping_add_signed(offset));
+                self.note(&row(at), lanes, width.bytes);
+            }
+            _ => {}
+        }
+    }
+
+    fn note(&mut self, addresses: &Row<u64>, lanes: Mask, size: u8) {
+        let (variables, size) = (&self.image.placement.variables, u64::from(size));
+        let Range { start, end } = self.watched;
+        let near = mask(|lane| addresses[lane] < end && addresses[lane] + size > start);
+        for address in each(lanes & near).map(|lane| addresses[lane]) {
+            let first = variables.partition_point(|variable| variable.addresses.end <= address);
+            let reached =
+                variables[first..].iter().take_while(|v| v.addresses.start < address + size);
+            let count = reached.count();
+            self.read[first..first + count].fill(true);
+        }
+    }
+}
+
+impl Observer for Tracer<'_> {
+    fn fork(&self) -> Self {
+        Self::new(self.image)
+    }
+
+    fn join(&mut self, fork: Self) {
+        self.read |= fork.read;
+        for (mine, theirs) in self.ran.iter_mut().zip(fork.ran) {
+            mine.resize(mine.len().max(theirs.len()), false);
+            mine.iter_mut().zip(theirs).for_each(|(mine, theirs)| *mine |= theirs);
+        }
+    }
+
+    #[inline(always)]
+    fn before(&mut self, event: Event, registers: &Registers) {
+        use MicroOp::*;
+        if self.ran[event.pc.code].is_empty() {
+            self.enter(event.pc.code);
+        }
+        self.ran[event.pc.code][event.pc.op] = true;
+        if !self.watched.is_empty()
+            && matches!(event.guarded.op, Load(_) | Atomic(_) | CopyToShared(_) | LoadConstant(_))
+        {
+            self.look_for_reads(event, registers);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The memory that is compared: a launch's buffers, and the `__device__` variables.
+
+use crate::cubin::{Cubin, Variable};
+use crate::launch::{Argument, Buffer, Element, Launch, Number, Outcome};
+
+pub(super) struct Array {
+    /// The parameter's position. Variables are numbered on from the last.
+    pub position: usize,
+    pub home: Home,
+    pub before: Buffer,
+}
+
+pub(super) enum Home {
+    /// Its index among the launch's buffers.
+    Buffer(usize),
+    /// Its mangled name.
+    Variable(String),
+}
+
+impl Array {
+    /// `outcome` shows which variables the device gives back.
+    pub fn all(launch: &Launch, cubin: &Cubin, outcome: &Outcome) -> Vec<Self> {
+        let buffers = launch.buffers().enumerate().map(|(index, (position, buffer))| Self {
+            position,
+            home: Home::Buffer(index),
+            before: buffer.clone(),
+        });
+        // An address of code moves with the code, and is no result.
+        let variables = cubin.variables().filter(|variable| {
+            let after = outcome.variables.get(variable.symbol.name);
+            after.is_some_and(|bytes| bytes.len() == variable.size()) && !variable.is_relocated()
+        });
+        let variables = variables.zip(launch.args.len()..).map(|(variable, position)| Self {
+            position,
+            home: Home::Variable(variable.symbol.name.to_owned()),
+            before: content_before(variable, launch),
+        });
+        buffers.chain(variables).collect()
+    }
+
+    pub fn element(&self) -> Element {
+        self.before.element()
+    }
+
+    pub fn after<'a>(&'a self, outcome: &'a Outcome) -> &'a [u8] {
+        match &self.home {
+            Home::Buffer(index) => &outcome.buffers[*index].bytes,
+            Home::Variable(name) => (outcome.variables.get(name).map(Vec::as_slice))
+                .filter(|bytes| bytes.len() == self.before.bytes().len())
+                .unwrap_or(self.before.bytes()),
+        }
+    }
+
+    pub fn is_written(&self, outcome: &Outcome) -> bool {
+        self.after(outcome) != self.before.bytes()
+    }
+
+    pub fn is_approximate(&self, outcome: &Outcome, index: usize) -> bool {
+        matches!(self.home, Home::Buffer(n) if outcome.buffers[n].is_approximate(self.element(), index))
+    }
+
+    pub fn differences<'a>(
+        &'a self,
+        a: &'a Outcome,
+        b: &'a Outcome,
+    ) -> impl Iterator<Item = (usize, Number, Number)> + 'a {
+        self.element().differences(self.after(a), self.after(b))
+    }
+}
+
+/// A cubin records no types, so a variable is plain words unless the launch gave it typed content.
+fn content_before(variable: Variable, launch: &Launch) -> Buffer {
+    let mut bytes = variable.initial_bytes().to_vec();
+    bytes.resize(variable.size(), 0);
+    let given = launch.symbols.iter().find(|symbol| symbol.name == variable.symbol.name);
+    let mut typed = None;
+    if let Some(symbol) = given {
+        bytes[..symbol.bytes().len()].copy_from_slice(symbol.bytes());
+        typed = match &symbol.content {
+            Argument::Buffer(buffer) => Some(buffer.element()),
+            Argument::Value(value) => value.element(),
+        };
+    }
+    let fits = |element: &Element| bytes.len().is_multiple_of(element.size());
+    let element = typed.into_iter().chain([Element::U32]).find(fits).unwrap_or(Element::U8);
+    Buffer::shaped(element, vec![bytes.len() / element.size()], bytes)
+}

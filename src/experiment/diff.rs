@@ -1,0 +1,298 @@
+//! How a buffer differs between the fused and the split run.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::array::Home;
+use super::baseline::Measured;
+use super::change::{Change, UNBOUNDED, ulps};
+use super::reference::Accuracy;
+use crate::launch::{Element, Number, Outcome};
+use crate::select::demangle;
+
+/// How many of the worst elements are kept, by kind, so that many NaNs hide nothing else.
+const WORST_VALUES: usize = 10;
+const WORST_OF_OTHER_KINDS: usize = 3;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct BufferDiff {
+    /// The parameter's position, from 0. Variables are numbered on from the last.
+    pub arg: usize,
+    /// The name in the source, if it is a `__device__` variable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
+    #[serde(rename = "type")]
+    pub element: Element,
+    pub shape: Vec<usize>,
+    pub elements: usize,
+    /// Whether either run changed the buffer.
+    pub written: bool,
+    /// Elements with other bits, not counting `within_noise`.
+    pub differing: usize,
+    /// [`UNBOUNDED`] if a NaN or an infinity stands against another value.
+    pub max_ulp: u64,
+    /// This and the two errors leave those pairs out.
+    pub max_finite_ulp: u64,
+    pub max_abs_error: f64,
+    /// Relative to the larger of the two values, so at most 2.
+    pub max_rel_error: f64,
+    /// The size of the buffer's typical value.
+    pub scale: f64,
+    /// The differing elements that are far smaller than the last place of that.
+    pub near_zero: NearZero,
+    /// As `max_finite_ulp`, without those.
+    pub max_ulp_away_from_zero: u64,
+    /// The differing elements by kind.
+    pub changes: BTreeMap<Change, usize>,
+    /// The differing elements by distance, ascending, without empty bins.
+    pub histogram: Vec<Bin>,
+    /// The worst few of each kind, the gravest first.
+    pub worst: Vec<Pair>,
+    /// Elements that passed through an instruction that the emulator only approximates.
+    pub approximate: usize,
+    /// The largest distance between two runs of the original.
+    pub noise_ulp: u64,
+    /// Elements whose difference such noise explains.
+    pub within_noise: usize,
+    pub reference: Option<Accuracy>,
+}
+
+/// Differences whose ULP, sign or being zero make them look graver than they are.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct NearZero {
+    pub changes: BTreeMap<Change, usize>,
+    pub max_abs_error: f64,
+}
+
+/// How many elements are `min_ulp` to `max_ulp` apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Bin {
+    pub min_ulp: u64,
+    pub max_ulp: u64,
+    pub count: usize,
+}
+
+/// One element in both runs. The values are text, since JSON has no NaN.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Pair {
+    /// In row-major order.
+    pub index: usize,
+    pub change: Change,
+    pub ulp: u64,
+    /// The relative error, times the square root of the value's share of the buffer's scale where it
+    /// is smaller. It is 1 for integers, and 0 beside a NaN.
+    pub scaled_error: f64,
+    pub fused: String,
+    pub split: String,
+    pub fused_bits: String,
+    pub split_bits: String,
+    pub approximate: bool,
+}
+
+impl BufferDiff {
+    pub(super) fn new(measured: &Measured, fused: &Outcome, split: &Outcome) -> Self {
+        let Measured { array, noise, scale } = measured;
+        let elements = array.before.count();
+        let is_approximate =
+            |index| [fused, split].iter().any(|run| array.is_approximate(run, index));
+        let mut diff = Self {
+            arg: array.position,
+            variable: if let Home::Variable(name) = &array.home {
+                Some(demangle(name))
+            } else {
+                None
+            },
+            element: array.element(),
+            shape: array.before.shape().to_vec(),
+            elements,
+            written: array.is_written(fused) || array.is_written(split),
+            differing: 0,
+            max_ulp: 0,
+            max_finite_ulp: 0,
+            max_abs_error: 0.0,
+            max_rel_error: 0.0,
+            scale: scale.0,
+            near_zero: NearZero::default(),
+            max_ulp_away_from_zero: 0,
+            changes: BTreeMap::new(),
+            histogram: Vec::new(),
+            worst: Vec::new(),
+            approximate: (0..elements).filter(|&index| is_approximate(index)).count(),
+            noise_ulp: noise.ulps,
+            within_noise: 0,
+            reference: None,
+        };
+        for (index, a, b) in array.differences(fused, split) {
+            let ulp = ulps(a, b);
+            if noise.explains(index, ulp) {
+                diff.within_noise += 1;
+                continue;
+            }
+            let change = Change::between(a, b);
+            diff.count(change, ulp);
+            diff.measure(a, b, ulp);
+            if scale.is_near_zero(a, b) {
+                *diff.near_zero.changes.entry(change).or_default() += 1;
+                diff.near_zero.max_abs_error = diff.near_zero.max_abs_error.max(a.distance_to(b));
+            } else if ulp != UNBOUNDED {
+                diff.max_ulp_away_from_zero = diff.max_ulp_away_from_zero.max(ulp);
+            }
+            let error = scale.error(a, b);
+            diff.keep_if_among_worst(change, (error, ulp), || {
+                Pair::new(index, a, b, error, is_approximate(index))
+            });
+        }
+        diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
+        diff
+    }
+
+    /// That of its worst element. The larger, the more it matters.
+    pub fn gravity(&self) -> Option<f64> {
+        self.worst.first().map(Pair::gravity)
+    }
+
+    fn count(&mut self, change: Change, ulp: u64) {
+        self.differing += 1;
+        *self.changes.entry(change).or_default() += 1;
+        let bin = Bin::holding(ulp);
+        match self.histogram.binary_search_by_key(&bin.min_ulp, |bin| bin.min_ulp) {
+            Ok(found) => self.histogram[found].count += 1,
+            Err(place) => self.histogram.insert(place, bin),
+        }
+    }
+
+    fn keep_if_among_worst(
+        &mut self,
+        change: Change,
+        size: (f64, u64),
+        pair: impl FnOnce() -> Pair,
+    ) {
+        let room = if change == Change::Value { WORST_VALUES } else { WORST_OF_OTHER_KINDS };
+        let end = self.worst.partition_point(|other| other.change < change) + room;
+        let place = self.worst.partition_point(|other| {
+            other.change < change
+                || other.change == change && (other.scaled_error, other.ulp) >= size
+        });
+        if place < end {
+            self.worst.insert(place, pair());
+            if self.worst.get(end).is_some_and(|other| other.change == change) {
+                self.worst.remove(end);
+            }
+        }
+    }
+
+    fn measure(&mut self, a: Number, b: Number, ulp: u64) {
+        self.max_ulp = self.max_ulp.max(ulp);
+        let (x, y) = (a.to_f64(), b.to_f64());
+        if x.is_finite() && y.is_finite() {
+            let error = a.distance_to(b);
+            self.max_finite_ulp = self.max_finite_ulp.max(ulp);
+            self.max_abs_error = self.max_abs_error.max(error);
+            // Two zeros give a NaN here, which `max` ignores.
+            self.max_rel_error = self.max_rel_error.max(error / x.abs().max(y.abs()));
+        }
+    }
+}
+
+impl Bin {
+    /// Bins are narrow where rounding errors lie, and wide where all digits are lost.
+    fn holding(ulp: u64) -> Self {
+        const STARTS: [u64; 12] =
+            [1, 2, 3, 5, 9, 17, 65, 257, (1 << 12) + 1, (1 << 20) + 1, (1 << 32) + 1, UNBOUNDED];
+        let next = STARTS.partition_point(|&start| start <= ulp);
+        let max_ulp = STARTS.get(next).map_or(UNBOUNDED, |start| start - 1);
+        Self { min_ulp: STARTS[next - 1], max_ulp, count: 1 }
+    }
+}
+
+impl Pair {
+    fn gravity(&self) -> f64 {
+        self.change.gravity(self.scaled_error)
+    }
+
+    fn new(
+        index: usize,
+        fused: Number,
+        split: Number,
+        scaled_error: f64,
+        approximate: bool,
+    ) -> Self {
+        Self {
+            index,
+            change: Change::between(fused, split),
+            ulp: ulps(fused, split),
+            scaled_error,
+            fused: fused.to_string(),
+            split: split.to_string(),
+            fused_bits: fused.hex(),
+            split_bits: split.hex(),
+            approximate,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::experiment::array::Array;
+    use crate::experiment::baseline::Baseline;
+    use crate::launch::{Buffer, Output};
+
+    fn diff(fused: &[f32], split: &[f32], approximate: std::ops::Range<usize>) -> BufferDiff {
+        let before = Buffer::new(Element::F32, vec![0; 4 * fused.len()]).unwrap();
+        let [fused, split] =
+            [(fused, vec![]), (split, vec![approximate])].map(|(values, approximate)| {
+                let bytes = values.iter().flat_map(|x| x.to_le_bytes()).collect();
+                Outcome { buffers: vec![Output { bytes, approximate }], ..Outcome::default() }
+            });
+        let arrays = vec![Array { position: 1, home: Home::Buffer(0), before }];
+        let baseline = Baseline::new(arrays, vec![Default::default()], &fused, &split);
+        BufferDiff::new(&baseline.arrays[0], &fused, &split)
+    }
+
+    #[test]
+    fn a_tiny_difference_near_zero_ranks_below_a_last_bit() {
+        let fused = [1e-30, -1e-30, 1e-30, 3e-31, 2e-31, 4e-31, 5e-31, 6e-31, 2.0];
+        let split = [0.0, 1e-30, 3e-30, 3e-31, 2e-31, 4e-31, 5e-31, 6e-31, 2f32.next_up()];
+        let diff = diff(&fused, &split, 0..0);
+        assert_eq!((diff.worst[0].index, diff.max_ulp_away_from_zero), (8, 1));
+        assert_eq!(diff.near_zero.changes.values().sum::<usize>(), 3);
+    }
+
+    #[test]
+    fn small_values_matter_where_all_are_small() {
+        let diff = diff(&[1e-30, 2e-30], &[1e-30f32.next_up(), 0.0], 0..0);
+        assert_eq!(
+            (diff.worst[0].change, diff.worst[0].scaled_error),
+            (Change::ZeroWhenSplit, 1.0)
+        );
+        assert!(diff.near_zero.changes.is_empty());
+    }
+
+    #[test]
+    fn the_gravest_come_first_and_nan_spoils_no_statistic() {
+        let fused = [1.0, 1.0, 4.0, -0.0, 2.0, f32::NAN];
+        let split = [1.0, 1f32.next_up(), 3.0, 0.0, f32::NAN, f32::NAN];
+        let diff = diff(&fused, &split, 8..13);
+        assert_eq!((diff.differing, diff.max_ulp, diff.max_finite_ulp), (4, UNBOUNDED, 1 << 22));
+        assert_eq!((diff.max_abs_error, diff.max_rel_error), (1.0, 0.25));
+        let worst: Vec<_> = diff.worst.iter().map(|pair| (pair.index, pair.approximate)).collect();
+        assert_eq!(worst, [(4, false), (2, true), (1, false), (3, true)]);
+        let bins: Vec<_> = diff.histogram.iter().map(|bin| (bin.min_ulp, bin.count)).collect();
+        assert_eq!(bins, [(1, 2), ((1 << 20) + 1, 1), (UNBOUNDED, 1)]);
+        assert_eq!(diff.approximate, 2);
+    }
+
+    #[test]
+    fn only_the_worst_are_kept() {
+        let split: Vec<f32> =
+            (0..1000).map(|n| f32::from_bits(0x3f80_0000 + n * 7 % 1000)).collect();
+        let diff = diff(&[1.0; 1000], &split, 0..0);
+        assert!(diff.worst.iter().map(|pair| pair.ulp).eq((990..1000).rev()));
+    }
+}

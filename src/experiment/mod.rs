@@ -1,0 +1,94 @@
+//! Experiments on a [`subject::Subject`]: how its results differ when split, and a search for the
+//! sites that are responsible. `compare` is their public face.
+
+mod array;
+mod baseline;
+mod bisect;
+mod change;
+mod comparison;
+mod diff;
+mod effect;
+mod error;
+mod evidence;
+mod kernel;
+mod locate;
+mod noise;
+mod oracle;
+mod own_test;
+mod reference;
+mod remark;
+mod scale;
+mod search;
+mod subject;
+mod variables;
+mod verdict;
+
+use std::sync::mpsc::Sender;
+
+pub use bisect::{Bisection, CulpritSet, Granularity};
+pub use change::{Change, UNBOUNDED};
+pub use comparison::Comparison;
+pub use diff::{Bin, BufferDiff, NearZero, Pair};
+pub use effect::Effect;
+pub use error::CompareError;
+pub use kernel::{bisect, compare};
+pub use own_test::{TestResult, bisect_with};
+pub use reference::{Accuracy, Errors, Nearer};
+pub use remark::Remark;
+pub use verdict::{Doubt, UnsetVariable, Verdict};
+
+use crate::launch::{Buffer, Number};
+pub use crate::pipeline::Tripwire;
+use crate::pipeline::{Split, SplitOptions, split};
+use crate::select::{Selection, Site};
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Which sites to split, and how. Where there is a launch, it names the kernel.
+    pub split: SplitOptions,
+    /// Two values agree if they are at most this many units in the last place apart.
+    pub max_ulp: u64,
+    /// They also agree if `|split - fused| <= atol + rtol * |fused|`, where either is given.
+    pub atol: Option<f64>,
+    pub rtol: Option<f64>,
+    /// Known answers, each with its parameter's position.
+    pub references: Vec<(usize, Buffer)>,
+    pub by: Granularity,
+    /// Stops a bisection after this many sets of culprits.
+    pub max_sets: Option<usize>,
+    /// Is sent each set of culprits as soon as it is confirmed.
+    pub announce: Option<Sender<Vec<Site>>>,
+}
+
+impl Options {
+    /// For two numbers that are `ulps` apart.
+    fn tolerates(&self, fused: Number, split: Number, ulps: u64) -> bool {
+        let is_close = || {
+            let bound = self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * fused.to_f64().abs();
+            fused.to_f64().is_nan() || fused.distance_to(split) <= bound
+        };
+        ulps != UNBOUNDED
+            && (ulps <= self.max_ulp || self.atol.or(self.rtol).is_some() && is_close())
+    }
+}
+
+/// A run that is about to start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Run {
+    /// From 1.
+    pub number: usize,
+    /// How many sites are split in it; 0 for the original.
+    pub split: usize,
+    /// Set where the code is made to fail, to see whether that is noticed.
+    pub tripwire: Option<Tripwire>,
+}
+
+fn split_only<'s>(
+    input: &[u8],
+    sites: impl IntoIterator<Item = &'s Site>,
+    options: &SplitOptions,
+) -> error::Result<Split> {
+    Ok(split(input, &SplitOptions { selection: Selection::exactly(sites), ..options.clone() })?)
+}

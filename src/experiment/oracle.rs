@@ -1,0 +1,87 @@
+//! Asks whether a set of candidates changes the result, and does not believe what chance said.
+
+use rustc_hash::FxHashMap;
+
+use super::error::Result;
+use super::subject::Finding;
+
+/// Positions in the list of candidates, ascending.
+pub type Set = Vec<usize>;
+
+/// How often a change must come again, once the subject has contradicted itself.
+const WARY_REPEATS: usize = 4;
+/// With more contradictions than this, no answer of the subject is worth having.
+const MOST_FLUKES: usize = 3;
+
+pub struct Oracle<'a> {
+    /// Runs the subject with a set split. The empty set is the original.
+    run: &'a mut dyn FnMut(&[usize]) -> Result<Option<Finding>>,
+    is_deterministic: bool,
+    known: FxHashMap<Set, Option<Finding>>,
+    /// How often the same code gave another answer.
+    pub flukes: usize,
+}
+
+impl<'a> Oracle<'a> {
+    pub fn new(
+        run: &'a mut dyn FnMut(&[usize]) -> Result<Option<Finding>>,
+        is_deterministic: bool,
+    ) -> Self {
+        Self { run, is_deterministic, known: FxHashMap::from_iter([(Set::new(), None)]), flukes: 0 }
+    }
+
+    pub fn record(&mut self, set: Set, finding: Option<Finding>) {
+        self.known.insert(set, finding);
+    }
+
+    /// Runs a set only once.
+    pub fn finding(&mut self, set: &[usize]) -> Result<Option<&Finding>> {
+        if !self.known.contains_key(set) {
+            let finding = (self.run)(set)?;
+            self.record(set.into(), finding);
+        }
+        Ok(self.known[set].as_ref())
+    }
+
+    pub fn changes(&mut self, set: &[usize]) -> Result<bool> {
+        Ok(self.finding(set)?.is_some())
+    }
+
+    /// Whether a set changes the result, does so again, and the original meanwhile does not.
+    pub fn surely_changes(&mut self, set: &[usize]) -> Result<bool> {
+        if !self.changes(set)? || self.is_deterministic {
+            return self.changes(set);
+        }
+        let mut repeats = 0;
+        while repeats < if self.flukes == 0 { 1 } else { WARY_REPEATS } {
+            repeats += 1;
+            if (self.run)(set)?.is_none() {
+                self.flukes += 1;
+                self.record(set.into(), None);
+                return Ok(false);
+            }
+            if (self.run)(&[])?.is_some() {
+                self.flukes += if (self.run)(&[])?.is_some() { 1 + MOST_FLUKES } else { 1 };
+            }
+            if self.is_unreliable() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether a set changes the result, given a second chance to.
+    pub fn ever_changes(&mut self, set: &[usize]) -> Result<bool> {
+        if self.changes(set)? || self.is_deterministic || set.is_empty() {
+            return self.changes(set);
+        }
+        self.known.remove(set);
+        let changes = self.changes(set)?;
+        self.flukes += usize::from(changes);
+        Ok(changes)
+    }
+
+    pub fn is_unreliable(&self) -> bool {
+        self.flukes > MOST_FLUKES
+    }
+}

@@ -1,0 +1,164 @@
+//! Runs a launch once, in a context of its own.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use bitvec::prelude::{BitVec, bitvec};
+
+use super::error::{LaunchError, Result};
+use super::{Argument, Element, Launch};
+use crate::cubin::Cubin;
+use crate::device::{
+    Abort, Allocation, Call, Completion, Context, Device, DeviceError, Module, kernel_named,
+};
+
+/// What a run left behind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// In the order of [`Launch::buffers`].
+    pub buffers: Vec<Output>,
+    /// The cubin's `__device__` variables, by mangled name.
+    pub variables: BTreeMap<String, Vec<u8>>,
+    pub completion: Completion,
+}
+
+/// One buffer after a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    /// Ascending, disjoint ranges of bytes whose values passed through an instruction that is
+    /// only approximated (MUFU in the emulator), so that a GPU may give other bits.
+    pub approximate: Vec<Range<usize>>,
+}
+
+impl Output {
+    pub(crate) fn is_approximate(&self, element: Element, index: usize) -> bool {
+        let start = index * element.size();
+        let next = self.approximate.partition_point(|range| range.end <= start);
+        self.approximate.get(next).is_some_and(|range| range.start < start + element.size())
+    }
+}
+
+impl From<Vec<u8>> for Output {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, approximate: Vec::new() }
+    }
+}
+
+/// A launch of which all is on the device.
+pub(crate) struct Staged<'a> {
+    launch: &'a Launch,
+    module: Module,
+    pub buffers: Vec<Allocation>,
+    arguments: Vec<Vec<u8>>,
+}
+
+impl Staged<'_> {
+    pub fn with_call<T>(&self, job: impl FnOnce(Call) -> T) -> T {
+        let arguments: Vec<_> = self.arguments.iter().map(Vec::as_slice).collect();
+        job(Call::new(self.module, &self.launch.kernel, self.launch.geometry(), &arguments))
+    }
+}
+
+impl Launch {
+    /// Runs it on a fresh copy of its buffers and of the cubin's variables. A kernel that faults or
+    /// hangs is [`LaunchError::Aborted`].
+    pub fn run(&self, device: &dyn Device, cubin: &[u8]) -> Result<Outcome> {
+        Ok(self.attempt(device, cubin, false)??)
+    }
+
+    pub(crate) fn attempt(
+        &self,
+        device: &dyn Device,
+        cubin: &[u8],
+        is_traced: bool,
+    ) -> Result<Result<Outcome, Abort>> {
+        let parsed = Cubin::parse(cubin).map_err(DeviceError::from)?;
+        self.check_inputs(kernel_named(&parsed, &self.kernel)?)?;
+        let mut context = device.start()?;
+        let staged = self.stage(&mut *context, cubin)?;
+        let completion =
+            match staged.with_call(|call| context.launch(&Call { is_traced, ..call }))? {
+                Ok(completion) => completion,
+                Err(abort) => return Ok(Err(abort)),
+            };
+        let mut outcome = Outcome { completion, ..Outcome::default() };
+        for &buffer in &staged.buffers {
+            outcome.buffers.push(context.take(buffer)?.into());
+        }
+        for name in parsed.variables().filter(|v| !v.is_constant()).map(|v| v.symbol.name) {
+            // A driver need not know the compiler's own tables and strings by name.
+            if let Some(variable) = context.variable(staged.module, name)? {
+                outcome.variables.insert(name.to_owned(), context.content(variable)?);
+            }
+        }
+        self.flag_approximate(context.skewed(), cubin, &mut outcome.buffers)?;
+        Ok(Ok(outcome))
+    }
+
+    pub(crate) fn stage(&self, context: &mut dyn Context, cubin: &[u8]) -> Result<Staged<'_>> {
+        let module = context.load(cubin)?;
+        for symbol in &self.symbols {
+            let (name, given) = (symbol.name.clone(), symbol.bytes().len());
+            match context.variable(module, &name)? {
+                None => return Err(LaunchError::NoVariable { name }),
+                Some(Allocation { size, .. }) if size < given => {
+                    return Err(LaunchError::VariableTooSmall { name, size, given });
+                }
+                Some(variable) => context.write(variable.address, symbol.bytes())?,
+            }
+        }
+        let mut staged =
+            Staged { launch: self, module, buffers: Vec::new(), arguments: Vec::new() };
+        for (position, argument) in self.args.iter().enumerate() {
+            staged.arguments.push(match argument {
+                Argument::Value(value) => value.to_vec(),
+                Argument::Buffer(buffer) => {
+                    let own =
+                        context.allocate(buffer.bytes().len(), &format!("argument {position}"))?;
+                    context.write(own.address, buffer.bytes())?;
+                    staged.buffers.push(own);
+                    own.address.0.to_le_bytes().to_vec()
+                }
+            });
+        }
+        Ok(staged)
+    }
+
+    /// Flags the elements that come out otherwise in any of the `skewed` contexts.
+    fn flag_approximate(
+        &self,
+        skewed: Vec<Box<dyn Context + '_>>,
+        cubin: &[u8],
+        outputs: &mut [Output],
+    ) -> Result<()> {
+        if skewed.is_empty() {
+            return Ok(());
+        }
+        let mut unsure: Vec<BitVec> =
+            self.buffers().map(|(_, buffer)| bitvec![0; buffer.count()]).collect();
+        for mut context in skewed {
+            let staged = self.stage(&mut *context, cubin)?;
+            let has_finished = matches!(staged.with_call(|call| context.launch(&call)), Ok(Ok(_)));
+            for (n, (_, input)) in self.buffers().enumerate() {
+                let result = context.take(staged.buffers[n])?;
+                // If it faults or fails to converge, all that the kernel changed is flagged.
+                let other = if has_finished { &result } else { input.bytes() };
+                let moved = input.element().differences(&outputs[n].bytes, other);
+                moved.for_each(|(index, ..)| unsure[n].set(index, true));
+            }
+        }
+        for ((output, unsure), (_, input)) in outputs.iter_mut().zip(unsure).zip(self.buffers()) {
+            let size = input.element().size();
+            for start in unsure.iter_ones().map(|index| index * size) {
+                match output.approximate.last_mut() {
+                    Some(last) if last.end == start => last.end += size,
+                    _ => output.approximate.push(start..start + size),
+                }
+            }
+        }
+        Ok(())
+    }
+}
