@@ -18,8 +18,9 @@ use super::stop::{Cause, Stop};
 use super::warp::{Arrival, BARRIERS, Halt, Pause, Warp};
 use crate::device::{Dimensions, Geometry};
 
-/// Instructions in one turn of a warp, which goes on to the next branch.
-const TURN: u64 = 4096;
+/// How often a warp may branch back or jump in one turn. Were instructions counted, the warps of
+/// split code would take turns in another order, and so would their atomics.
+const LAPS: i32 = 256;
 
 /// Warps that no block is using. Each is large, so they are kept from launch to launch.
 #[expect(clippy::vec_box)]
@@ -96,7 +97,8 @@ pub struct Processor<'a> {
 impl<'a> Processor<'a> {
     pub fn new(grid: &'a Grid<'a>, global: View<'a>) -> Self {
         let (memory, banks) = (Memory::new(global, grid.sizes), &grid.banks);
-        let around = Surroundings { memory, banks, skew: grid.skew, approximated: false, fuel: 0 };
+        let around =
+            Surroundings { memory, banks, skew: grid.skew, approximated: false, fuel: 0, laps: 0 };
         let seats = grid.threads.iter().map(|_| Seat::Exited).collect();
         Self { grid, around, seats, spare: Vec::new(), live: 0, arrived: [0; BARRIERS] }
     }
@@ -112,7 +114,8 @@ impl<'a> Processor<'a> {
         self.around.memory.start_block();
         self.seats.fill_with(|| Seat::Unstarted);
         (self.live, self.arrived) = (mask(|warp| warp < self.seats.len()), [0; BARRIERS]);
-        let (place, mut spent) = (coordinates(block, geometry.grid), 0u64);
+        let (place, fuel) = (coordinates(block, geometry.grid), budget.min(i64::MAX as u64) as i64);
+        self.around.fuel = fuel;
         while self.live != 0 {
             let mut stuck = true;
             for number in 0..self.seats.len() {
@@ -125,15 +128,13 @@ impl<'a> Processor<'a> {
                     }
                 };
                 stuck = false;
-                if spent >= budget {
+                if self.around.fuel <= 0 {
                     return Err(hang(block, number, &warp, Cause::OverBudget(budget)));
                 }
-                let turn = (budget - spent).min(TURN) as i64;
-                self.around.fuel = turn;
+                self.around.laps = LAPS;
                 mem::swap(&mut self.around.memory.stack, &mut warp.stack);
                 let pause = warp.run(image, &mut self.around, observer);
                 mem::swap(&mut self.around.memory.stack, &mut warp.stack);
-                spent += (turn - self.around.fuel) as u64;
                 match pause.map_err(|halt| Breakdown { block, warp: number, halt })? {
                     Pause::Yielded => self.seats[number] = Seat::Running(warp),
                     Pause::Arrived(arrival) => self.arrive(number, warp, arrival),
@@ -147,7 +148,7 @@ impl<'a> Processor<'a> {
                 return Err(hang(block, number, warp, Cause::BarrierDeadlock));
             }
         }
-        Ok(spent)
+        Ok(fuel.abs_diff(self.around.fuel))
     }
 
     fn start(&mut self, number: usize, block: [u32; 3]) -> Box<Warp> {

@@ -22,6 +22,10 @@ pub trait Observer: Send + Sync + Sized {
     /// Takes in what a fork saw. Runs are joined in the order of their blocks.
     fn join(&mut self, fork: Self);
 
+    /// A path goes on in that code section.
+    #[inline]
+    fn enter(&mut self, _code: usize) {}
+
     #[inline]
     fn before(&mut self, _: Event, _: &Registers) {}
 

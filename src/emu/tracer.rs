@@ -16,6 +16,8 @@ pub struct Tracer<'a> {
     image: Image<'a>,
     /// By code section and micro-op. A byte each, since one is set for every micro-op that runs.
     ran: Vec<Vec<bool>>,
+    /// The section that was last entered, and its part of `ran`, which is taken out meanwhile.
+    current: (usize, Vec<bool>),
     /// By variable of the module.
     read: BitVec,
     /// From the first of the variables to the last.
@@ -29,12 +31,14 @@ impl<'a> Tracer<'a> {
         Self {
             image,
             ran: vec![Vec::new(); image.cubin.code().len()],
+            current: (image.kernel.code, Vec::new()),
             read: bitvec![0; variables.len()],
             watched: ends.map_or(0..0, |(first, last)| first.addresses.start..last.addresses.end),
         }
     }
 
-    pub fn finish(self) -> Trace {
+    pub fn finish(mut self) -> Trace {
+        self.put_back();
         let mut ran = Coverage::default();
         for (code, ops) in self.ran.iter().enumerate().filter(|(_, ops)| !ops.is_empty()) {
             // Only the last micro-op of an instruction is sure to have its whole guard.
@@ -45,15 +49,17 @@ impl<'a> Tracer<'a> {
         Trace { ran, loaded: self.read.iter_ones().map(|n| variables[n].name.clone()).collect() }
     }
 
-    #[cold]
-    fn enter(&mut self, code: usize) {
-        self.ran[code] = vec![false; self.image.routine(code).ops.len()];
+    fn put_back(&mut self) {
+        let (code, ops) = &mut self.current;
+        if !ops.is_empty() {
+            self.ran[*code] = std::mem::take(ops);
+        }
     }
 
     #[inline(never)]
-    fn look_for_reads(&mut self, Event { guarded, lanes, .. }: Event, registers: &Registers) {
-        let at = |mode: &AddressMode| Addresses::of(mode, Space::Global, registers).whole();
-        match &guarded.op {
+    fn look_for_reads(&mut self, op: &MicroOp, lanes: Mask, registers: &Registers) {
+        let at = |mode: &AddressMode| Addresses::of(mode, registers).whole();
+        match op {
             MicroOp::Load(Load {
                 address,
                 width,
@@ -98,7 +104,9 @@ impl Observer for Tracer<'_> {
         Self::new(self.image)
     }
 
-    fn join(&mut self, fork: Self) {
+    fn join(&mut self, mut fork: Self) {
+        self.put_back();
+        fork.put_back();
         self.read |= fork.read;
         for (mine, theirs) in self.ran.iter_mut().zip(fork.ran) {
             mine.resize(mine.len().max(theirs.len()), false);
@@ -106,17 +114,22 @@ impl Observer for Tracer<'_> {
         }
     }
 
-    #[inline(always)]
+    fn enter(&mut self, code: usize) {
+        if self.current.0 != code || self.current.1.is_empty() {
+            self.put_back();
+            self.current = (code, std::mem::take(&mut self.ran[code]));
+            self.current.1.resize(self.image.routine(code).ops.len(), false);
+        }
+    }
+
+    #[inline]
     fn before(&mut self, event: Event, registers: &Registers) {
         use MicroOp::*;
-        if self.ran[event.pc.code].is_empty() {
-            self.enter(event.pc.code);
-        }
-        self.ran[event.pc.code][event.pc.op] = true;
+        self.current.1[event.pc.op] = true;
         if !self.watched.is_empty()
             && matches!(event.guarded.op, Load(_) | Atomic(_) | CopyToShared(_) | LoadConstant(_))
         {
-            self.look_for_reads(event, registers);
+            self.look_for_reads(&event.guarded.op, event.lanes, registers);
         }
     }
 }

@@ -83,7 +83,7 @@ impl Warp {
         self.release(ALL);
     }
 
-    /// Runs until the fuel is spent, if not before.
+    /// Runs until its turn is over, if not before.
     pub fn run(
         &mut self,
         image: Image,
@@ -96,7 +96,7 @@ impl Warp {
                     return Ok(Pause::Yielded);
                 }
                 self.wake()?;
-                if around.fuel <= 0 && !self.ready.is_empty() {
+                if around.is_turn_over() && !self.ready.is_empty() {
                     return Ok(Pause::Yielded);
                 }
                 continue;
@@ -128,11 +128,12 @@ impl Warp {
         observer: &mut impl Observer,
     ) -> Result<bool, Halt> {
         let ops = &image.routine(path.pc.code).ops;
+        observer.enter(path.pc.code);
         let handover =
             execute::run(ops, &mut path, self.live, &mut self.registers, around, observer);
         let halt = |stop| Halt(before(path.pc), stop);
         match handover {
-            Handover::OutOfFuel => {
+            Handover::TurnEnds => {
                 self.ready.push(path);
                 return Ok(true);
             }
@@ -141,6 +142,7 @@ impl Warp {
                 return Ok(true);
             }
             Handover::Parts { taken, target } => {
+                around.laps -= i32::from(target < path.pc.op);
                 let other = Path { pc: Pc { op: target, ..path.pc }, lanes: taken };
                 let rest = Path { lanes: path.lanes & !taken, ..path };
                 self.ready.extend(if target < path.pc.op { [rest, other] } else { [other, rest] });
@@ -150,6 +152,7 @@ impl Warp {
                 self.waiting.push((path, Wait::Converge(members)));
             }
             Handover::Diverts { lanes, diversion } => {
+                around.laps -= i32::from(matches!(diversion, Diversion::Jump { .. }));
                 let path = self.part(path, lanes);
                 self.divert(path, diversion, image).map_err(halt)?;
             }

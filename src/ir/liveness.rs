@@ -38,7 +38,7 @@ impl Liveness {
     }
 
     /// Turns the set that is live after an instruction into the one that is live before it.
-    #[inline(always)]
+    #[inline]
     pub fn step_back(live: &mut RegSet, instr: Decoded) {
         *live = (*live - instr.overwritten_set()) | instr.read_set();
     }

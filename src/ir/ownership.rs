@@ -292,7 +292,7 @@ impl Ownership {
 }
 
 /// The barriers that have run out once the instruction has issued.
-#[inline(always)]
+#[inline]
 fn waits_of(instr: Decoded) -> BarrierSet {
     let wait = instr.control().wait;
     if instr.op == Op::Depbar && instr.overwrites {

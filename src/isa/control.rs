@@ -166,7 +166,7 @@ impl fmt::Display for Control {
 }
 
 impl Word {
-    #[inline(always)]
+    #[inline]
     pub fn control(self) -> Control {
         Control {
             stall: self.get(STALL) as u8,
@@ -179,7 +179,7 @@ impl Word {
     }
 
     /// The barriers that the instruction sets.
-    #[inline(always)]
+    #[inline]
     pub fn barriers(self) -> BarrierSet {
         const BOTH: Field = Field { width: 2 * WRITE_BARRIER.width, ..WRITE_BARRIER };
         const SETS: [BarrierSet; 1 << BOTH.width] = {
@@ -199,25 +199,25 @@ impl Word {
         [WRITE_BARRIER, READ_BARRIER].iter().all(|&field| self.get(field) != Barrier::COUNT as u64)
     }
 
-    #[inline(always)]
+    #[inline]
     #[must_use]
     pub fn with_stall(self, stall: u8) -> Self {
         self.with(STALL, stall.into())
     }
 
-    #[inline(always)]
+    #[inline]
     #[must_use]
     pub fn with_control_of(self, other: Self) -> Self {
         Self(self.0 & !Control::MASK | other.0 & Control::MASK)
     }
 
     /// Whether the two differ in their control bits at most.
-    #[inline(always)]
+    #[inline]
     pub fn is_like(self, other: Self) -> bool {
         (self.0 ^ other.0) & !Control::MASK == 0
     }
 
-    #[inline(always)]
+    #[inline]
     #[must_use]
     pub fn with_control(self, control: Control) -> Self {
         let number = |barrier: Option<Barrier>| barrier.map_or(NO_BARRIER, |b| b.0.into());

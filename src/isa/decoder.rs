@@ -65,12 +65,12 @@ impl Decoder {
     }
 
     /// `None` unless the table explains every bit of the word.
-    #[inline(always)]
+    #[inline]
     pub fn decode<'a>(&'a mut self, bytes: &'a WordBytes) -> Option<Decoded<'a>> {
         self.find(bytes).map(|template| Decoded { bytes, template })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn find(&mut self, bytes: &WordBytes) -> Option<&Rc<Template>> {
         match self.look_up(self.key_of(bytes)) {
             Ok(index) => Some(&self.known[index].1),
@@ -78,7 +78,7 @@ impl Decoder {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn key_of(&self, bytes: &WordBytes) -> u8x16 {
         const HIGHEST_VARYING: WordBytes = {
             let (mut highest, mut lanes) = ([u8::MAX; _], Lane::ALL.as_slice());
@@ -94,7 +94,7 @@ impl Decoder {
     }
 
     /// The index of `key` in `known`, or else the empty slot where it belongs.
-    #[inline(always)]
+    #[inline]
     fn look_up(&self, key: u8x16) -> Result<usize, usize> {
         const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
         let bits = Word::from_bytes(key.to_array()).0;

@@ -51,7 +51,7 @@ impl Instr {
         std::ptr::eq(self.encoding, encoding)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn known(word: Word, encoding: &'static Encoding) -> Self {
         Self { word, encoding }
     }

@@ -11,7 +11,7 @@ impl OpFilter {
         Self(std::array::from_fn(|opcode| wanted(Word(0).with(OPCODE, opcode as u64))))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn passes(&self, word: Word) -> bool {
         self.0[word.get(OPCODE) as usize]
     }

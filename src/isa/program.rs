@@ -48,17 +48,17 @@ impl<'a> Program<'a> {
         Self { words: words[..templates.len()].into(), templates, landmarks, units }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.templates.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn words(&self) -> &[WordBytes] {
         &self.words
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn at(&self, index: usize) -> Decoded<'_> {
         Decoded { bytes: &self.words[index], template: &self.templates[index] }
     }
@@ -67,7 +67,7 @@ impl<'a> Program<'a> {
         (index < self.len()).then(|| self.at(index))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn slice(
         &self,
         range: Range<usize>,
@@ -85,7 +85,7 @@ impl<'a> Program<'a> {
         range.clone().zip(self.slice(range))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Decoded<'_>> + DoubleEndedIterator + Clone {
         self.slice(0..self.len())
     }

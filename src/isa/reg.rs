@@ -66,7 +66,7 @@ impl Reg {
     }
 
     /// The inverse of [`Self::index`].
-    #[inline(always)]
+    #[inline]
     pub(super) const fn at(index: u16) -> Self {
         Self(index)
     }
@@ -76,7 +76,7 @@ impl Reg {
         self.0 as usize
     }
 
-    #[inline(always)]
+    #[inline]
     pub const fn is_general(self) -> bool {
         self.0 < RegFile::Uniform.span().0
     }

@@ -33,7 +33,7 @@ impl RegSet {
     }
 
     /// Made of whole words, so that a set that it is joined to can stay in the CPU's registers.
-    #[inline(always)]
+    #[inline]
     pub fn only(reg: Reg) -> Self {
         match reg.is_general() {
             true => Runs::of_width(1).set(reg.index() as u8),
@@ -42,7 +42,7 @@ impl RegSet {
     }
 
     /// A mask, for choices that a branch would not foresee.
-    #[inline(always)]
+    #[inline]
     pub fn all_if(condition: bool) -> Self {
         static MASKS: [RegSet; 2] =
             [RegSet::EMPTY, RegSet(BitArray { data: [u64::MAX; _], _ord: PhantomData })];
@@ -82,7 +82,7 @@ impl RegSet {
         self.0.count_ones()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn descending(self) -> impl Iterator<Item = Reg> {
         let (mut at, mut word) = (WORDS, 0u64);
         std::iter::from_fn(move || {
@@ -109,13 +109,13 @@ impl RegSet {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn general(self) -> Self {
         let [a, b, c, d, ..] = self.0.data;
         Self(BitArray::new([a, b, c, d, 0, 0]))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sketch(&self) -> Sketch {
         let [a, b, c, d, e, f] = self.0.data;
         Sketch { general: a | b | c | d, others: e | f }
@@ -207,7 +207,7 @@ pub struct Sketch {
 }
 
 impl Sketch {
-    #[inline(always)]
+    #[inline]
     pub fn of(reg: Reg) -> Self {
         let bit = 1 << (reg.index() % 64);
         if reg.is_general() {
@@ -217,18 +217,18 @@ impl Sketch {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.general | self.others == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn without_general(self) -> Self {
         Self { general: 0, ..self }
     }
 
     /// Whether all of it is general registers.
-    #[inline(always)]
+    #[inline]
     pub fn is_general(self) -> bool {
         self.others == 0
     }
@@ -237,7 +237,7 @@ impl Sketch {
 impl BitOr for Sketch {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         Self { general: self.general | other.general, others: self.others | other.others }
     }
@@ -246,7 +246,7 @@ impl BitOr for Sketch {
 impl BitAnd for Sketch {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn bitand(self, other: Self) -> Self {
         Self { general: self.general & other.general, others: self.others & other.others }
     }
@@ -268,7 +268,7 @@ pub(super) struct Runs {
 impl Runs {
     pub const WIDEST: u8 = 4;
 
-    #[inline(always)]
+    #[inline]
     pub fn of_width(width: u8) -> Self {
         static SETS: [[GeneralWords; 256]; Runs::WIDEST as usize + 1] = {
             let mut sets = [[GeneralWords([0; _]); _]; _];
@@ -287,13 +287,13 @@ impl Runs {
         Self { sets: &SETS[usize::from(width)], from_zero: (1 << width) - 1 }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(self, first: u8) -> RegSet {
         let [a, b, c, d] = self.sets[usize::from(first)].0;
         RegSet(BitArray::new([a, b, c, d, 0, 0]))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sketch(self, first: u8) -> Sketch {
         Sketch { general: self.from_zero.rotate_left(first.into()), others: 0 }
     }

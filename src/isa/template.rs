@@ -67,7 +67,7 @@ impl RegisterByte {
         Self { byte: byte as u8, ends_operand, plus }
     }
 
-    #[inline(always)]
+    #[inline]
     fn reg(self, bytes: &WordBytes) -> Reg {
         let byte = bytes[usize::from(self.byte) % Word::BYTES];
         Reg::at(self.plus.wrapping_add(byte.into()))
@@ -152,102 +152,102 @@ pub struct Decoded<'a> {
 impl Deref for Decoded<'_> {
     type Target = Template;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Template {
         self.template
     }
 }
 
 impl<'a> Decoded<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn word(self) -> Word {
         Word::from_bytes(*self.bytes)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn control(self) -> Control {
         self.word().control()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn barriers(self) -> BarrierSet {
         self.word().barriers()
     }
 
     /// For what only the table knows, such as operands and modifiers.
-    #[inline(always)]
+    #[inline]
     pub fn instr(self) -> Instr {
         self.renumbered(self.word())
     }
 
     /// A word that has the same template.
-    #[inline(always)]
+    #[inline]
     pub fn renumbered(self, word: Word) -> Instr {
         Instr::known(word, self.template.encoding)
     }
 
     /// As in [`Instr::effects`].
-    #[inline(always)]
+    #[inline]
     pub fn reads(self) -> Regs<'a> {
         Regs { bytes: self.bytes, places: &self.template.reads }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn writes(self) -> Regs<'a> {
         Regs { bytes: self.bytes, places: &self.template.writes }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn read_set(self) -> RegSet {
         self.template.fixed_reads | self.varying_reads()
     }
 
     /// [`Self::read_set`] without the guard.
-    #[inline(always)]
+    #[inline]
     pub fn source_set(self) -> RegSet {
         self.template.fixed_sources | self.varying_reads()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn write_set(self) -> RegSet {
         self.template.fixed_writes | self.lane_set(Lane::Destination)
     }
 
     /// All that it writes if it [overwrites](Instr::overwrites), or else nothing.
-    #[inline(always)]
+    #[inline]
     pub fn overwritten_set(self) -> RegSet {
         self.write_set() & RegSet::all_if(self.overwrites)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn read_sketch(self) -> Sketch {
         let [fixed, _] = self.template.fixed_sketches;
         fixed | self.lane_sketch(Lane::A) | self.lane_sketch(Lane::B) | self.lane_sketch(Lane::C)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn write_sketch(self) -> Sketch {
         let [_, fixed] = self.template.fixed_sketches;
         fixed | self.lane_sketch(Lane::Destination)
     }
 
     /// The general register, and its width, that a reuse flag of `role` would keep.
-    #[inline(always)]
+    #[inline]
     pub fn register_in(self, role: Role) -> Option<(Reg, u8)> {
         self.template.roles[role as usize].map(|(place, width)| (place.reg(self.bytes), width))
     }
 
-    #[inline(always)]
+    #[inline]
     fn varying_reads(self) -> RegSet {
         self.lane_set(Lane::A) | self.lane_set(Lane::B) | self.lane_set(Lane::C)
     }
 
-    #[inline(always)]
+    #[inline]
     fn lane_set(self, lane: Lane) -> RegSet {
         self.template.lanes[lane as usize].set(self.bytes[lane.byte()])
     }
 
-    #[inline(always)]
+    #[inline]
     fn lane_sketch(self, lane: Lane) -> Sketch {
         self.template.lanes[lane as usize].sketch(self.bytes[lane.byte()])
     }
@@ -261,33 +261,33 @@ pub struct Regs<'a> {
 }
 
 impl<'a> Regs<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = Reg> + DoubleEndedIterator + Clone + 'a {
         self.places.iter().map(move |place| place.reg(self.bytes))
     }
 
     /// The highest register of each operand.
-    #[inline(always)]
+    #[inline]
     pub fn operand_ends(self) -> impl Iterator<Item = Reg> + 'a {
         self.places.iter().filter(|place| place.ends_operand).map(move |end| end.reg(self.bytes))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(self) -> usize {
         self.places.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(self, position: usize) -> Option<Reg> {
         self.places.get(position).map(|place| place.reg(self.bytes))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn first(self) -> Option<Reg> {
         self.get(0)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn contains(self, reg: Reg) -> bool {
         self.iter().any(|own| own == reg)
     }

@@ -86,12 +86,12 @@ pub struct UnitSet(u32);
 impl UnitSet {
     pub const EMPTY: Self = Self(0);
 
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, unit: Unit) {
         self.0 |= 1 << unit as u32;
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn contains(self, unit: Unit) -> bool {
         self.0 >> unit as u32 & 1 != 0
     }

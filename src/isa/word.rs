@@ -43,12 +43,12 @@ impl Word {
         code.as_chunks().0.iter().map(|bytes| Word::from_bytes(*bytes))
     }
 
-    #[inline(always)]
+    #[inline]
     pub const fn from_bytes(bytes: WordBytes) -> Self {
         Self(u128::from_le_bytes(bytes))
     }
 
-    #[inline(always)]
+    #[inline]
     pub const fn to_bytes(self) -> WordBytes {
         self.0.to_le_bytes()
     }

@@ -53,7 +53,7 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
 }
 
 /// `forks` remembers what each has been seen as.
-#[inline(always)]
+#[inline]
 fn see(
     input: Input,
     graph: &Graph,

@@ -46,7 +46,7 @@ impl Operation {
     const FLAGS: [(u8, &str); 3] =
         [(Self::DOUBLE, "f64"), (Self::DIRECTED, "directed"), (Self::SATURATING, "sat")];
 
-    #[inline(always)]
+    #[inline]
     pub fn new(kind: Kind, is_double: bool, is_directed: bool, saturates: bool) -> Self {
         let flag = |is_set, bit| u8::from(is_set) * bit;
         Self(
@@ -57,7 +57,7 @@ impl Operation {
         )
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of(instr: Decoded) -> Option<Self> {
         let kind = match instr.op {
             Op::Ffma | Op::Uffma | Op::Dfma => Kind::Fma,

@@ -98,7 +98,7 @@ impl Registers {
         self.data_registers.contains(reg)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn read(&self, reg: Reg) -> Traced {
         let value = self.values.get(usize::from(self.slots[reg.index()])).copied();
         let value = value.unwrap_or(Traced::OPAQUE);

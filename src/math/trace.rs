@@ -116,7 +116,7 @@ impl Tracer<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn execute(&mut self, instr: Decoded) {
         use Op::*;
         if instr.writes().len() == 0 {
@@ -216,7 +216,7 @@ impl Tracer<'_> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn input(&self, operation: Operation, (operand, width): Operand) -> Input {
         let high = self.read(operand, width.saturating_sub(1));
         let Traced::Constant(high_bits) = high else { return Input::Variable(high) };
@@ -245,7 +245,7 @@ impl Tracer<'_> {
     }
 
     /// One 32-bit word of an operand.
-    #[inline(always)]
+    #[inline]
     fn read(&self, operand: Value, word: u8) -> Traced {
         match operand {
             Value::Register(_, Some(first)) => self.registers.read(first.further(word)),
@@ -275,7 +275,7 @@ type Operand = (Value, u8);
 
 /// Most are general registers, which are quicker to find by their role than by their position.
 /// One that the instruction lacks reads as zero.
-#[inline(always)]
+#[inline]
 fn operand(instr: Decoded, role: Role, position: usize) -> Operand {
     match instr.register_in(role) {
         Some((reg, width)) => (Value::Register(RegFile::General, Some(reg)), width),

@@ -134,7 +134,7 @@ impl Forks {
     }
 
     /// What an instruction with this guard sees of a value.
-    #[inline(always)]
+    #[inline]
     pub fn under(&self, condition: Condition, value: Traced) -> Traced {
         let Traced::Either(ForkId(index)) = value else { return value };
         let fork = &self.forks[index as usize];

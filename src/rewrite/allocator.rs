@@ -15,7 +15,7 @@ pub struct Allocator {
 
 impl Allocator {
     /// The registers that cannot hold the product of step `at` at its turn, whatever is waited for.
-    #[inline(always)]
+    #[inline]
     pub fn needed_past(&self, steps: &Steps, at: usize, addend: &[Reg]) -> RegSet {
         let mut needed =
             (steps.live_before(at + 1) - self.spills.emptied()) | steps.list[at].instr.write_set();
@@ -26,6 +26,7 @@ impl Allocator {
     }
 
     /// Room for the product of step `at`, at the least cost, while no other product is held.
+    #[inline(always)]
     pub fn claim(
         &mut self,
         issuer: &mut Issuer,

@@ -32,34 +32,34 @@ impl Draft {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn end(&self) -> Offset {
         Offset::of(self.words.len())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn word(&self, at: usize) -> Word {
         Word::from_bytes(self.words[at])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(&mut self, at: usize, word: Word) {
         self.words[at] = word.to_bytes();
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set_control(&mut self, at: usize, control: Control) {
         self.set(at, self.word(at).with_control(control));
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, word: Word, origin: Offset) {
         self.words.push(word.to_bytes());
         self.origins.push(origin);
     }
 
     /// Notes that the original lacks the last instruction.
-    #[inline(always)]
+    #[inline]
     pub fn mark_added(&mut self) {
         self.added.push(Added { at: self.words.len() as u32 - 1, ends_block: false });
     }
@@ -71,13 +71,13 @@ impl Draft {
     }
 
     /// A jump to the next original instruction lands here.
-    #[inline(always)]
+    #[inline]
     pub fn enter(&mut self) {
         self.entries.push(self.end());
     }
 
     /// Makes the last instruction the one that `old` now names.
-    #[inline(always)]
+    #[inline]
     pub fn name_last(&mut self, old: Offset) {
         self.instrs[old.index()] = Offset::of(self.words.len() - 1);
     }

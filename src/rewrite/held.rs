@@ -29,36 +29,36 @@ pub struct Held {
 
 impl Held {
     /// With repeats.
-    #[inline(always)]
+    #[inline]
     pub fn reads(&self) -> [Reg; 4] {
         let [addend, second, guard] = self.sources;
         [self.product, addend, second, guard]
     }
 
     /// At least the general registers that it uses.
-    #[inline(always)]
+    #[inline]
     fn general(&self) -> [Reg; 3] {
         [self.destination, self.product, self.sources[0]]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn writes_any(&self, regs: &[Reg]) -> bool {
         regs.contains(&self.destination)
     }
 
     /// Of a general register.
-    #[inline(always)]
+    #[inline]
     fn touches(&self, reg: Reg) -> bool {
         let [destination, product, addend] = self.general();
         (destination == reg) | (product == reg) | (addend == reg)
     }
 
-    #[inline(always)]
+    #[inline]
     fn must_precede(&self, later: &Self) -> bool {
         later.touches(self.destination) | self.touches(later.destination)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn must_precede_use(&self, reads: &RegSet, writes: &RegSet) -> bool {
         reads.contains(self.destination)
             || writes.contains(self.destination)
@@ -85,27 +85,27 @@ impl HeldProducts {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.list.is_full()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn any_sinking(&self) -> bool {
         self.sinking > 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sinking(&self) -> &[Held] {
         &self.list[..self.sinking]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, site: &Floating, add: Word, product: Reg) {
         let (addend, second) = (site.addend.first().copied(), site.addend.get(1).copied());
         self.list.push(Held {
@@ -121,12 +121,12 @@ impl HeldProducts {
         });
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn next_to_sink(&self) -> &Held {
         &self.list[self.sinking]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sink(&mut self, turn: Cycle, site: Decoded) {
         let (earlier, [held, ..]) = self.list.split_at_mut(self.sinking) else {
             unreachable!("a site's multiply has issued by its turn")
@@ -141,7 +141,7 @@ impl HeldProducts {
         self.sinking += 1;
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn remove(&mut self, which: usize) -> Held {
         let (removed, below) = (self.list[which], (1 << which) - 1);
         for at in which + 1..self.list.len() {
@@ -158,7 +158,7 @@ impl HeldProducts {
     }
 
     /// The sinking adds that no other has to precede.
-    #[inline(always)]
+    #[inline]
     pub fn free_adds(&self) -> impl Iterator<Item = (usize, &Held)> {
         self.sinking().iter().enumerate().filter(|(_, held)| held.blockers == 0)
     }
@@ -173,20 +173,20 @@ impl HeldProducts {
     }
 
     /// `false` if no sinking add has to precede an instruction with these reads and writes.
-    #[inline(always)]
+    #[inline]
     pub fn may_meet(&self, reads: Sketch, writes: Sketch) -> bool {
         !(reads & self.written | writes & self.touched).is_empty()
     }
 
     /// Whether a new product must keep clear of `reg`.
-    #[inline(always)]
+    #[inline]
     pub fn is_busy(&self, reg: Reg) -> bool {
         let (sinking, risen) = self.list.split_at(self.sinking);
         sinking.iter().any(|held| held.touches(reg)) || risen.iter().any(|held| held.product == reg)
     }
 
     /// At least the general registers that are busy.
-    #[inline(always)]
+    #[inline]
     pub fn busy(&self) -> RegSet {
         let ((sinking, risen), mut busy) = (self.list.split_at(self.sinking), RegSet::EMPTY);
         sinking.iter().for_each(|held| busy.extend(held.general()));

@@ -74,7 +74,7 @@ impl<'a> Issuer<'a> {
     }
 
     /// The soonest that an original instruction can issue.
-    #[inline(always)]
+    #[inline]
     pub fn turn_of(&self, step: &Step) -> Cycle {
         let unit = step.instr.unit;
         let turn = self.times.after_halves(step.instr, self.turn);
@@ -103,14 +103,14 @@ impl<'a> Issuer<'a> {
     }
 
     /// Ends the turn of `step`, which came at `at`.
-    #[inline(always)]
+    #[inline]
     pub fn pass(&mut self, step: &Step, at: Cycle) {
         self.in_flight.issue(step.instr);
         self.turn = at + step.stall;
     }
 
     /// The relocated half is the one that the site's offset names from then on.
-    #[inline(always)]
+    #[inline]
     pub fn issue_half(
         &mut self,
         step: &Step,
@@ -126,7 +126,7 @@ impl<'a> Issuer<'a> {
     }
 
     /// As [`Self::issue_half`], once the FP32 pipe is free.
-    #[inline(always)]
+    #[inline]
     pub fn issue_fp32(
         &mut self,
         step: &Step,

@@ -160,26 +160,26 @@ impl RegisterTimes {
     }
 
     /// When an FP32 half may read `reg` ahead of its site.
-    #[inline(always)]
+    #[inline]
     pub fn readable(&self, reg: Reg) -> Cycle {
         self.registers[reg.index()].readable.max(self.entered[usize::from(!reg.is_general())])
     }
 
     /// When a half may put a product into `reg`.
-    #[inline(always)]
+    #[inline]
     pub fn writable(&self, reg: Reg) -> Cycle {
         self.registers[reg.index()].writable.max(self.entered[2])
     }
 
     /// When the halves so far let an instruction of `unit` read `reg`.
-    #[inline(always)]
+    #[inline]
     pub fn read_after_halves(&self, reg: Reg, unit: Unit) -> Cycle {
         let History { half_write, writer, file, .. } = self.registers[reg.index()];
         half_write + self.after_half[writer as usize].read_after_write[file as usize][unit as usize]
     }
 
     /// When the halves so far let an instruction of `unit` write `reg`.
-    #[inline(always)]
+    #[inline]
     pub fn write_after_halves(&self, reg: Reg, unit: Unit) -> Cycle {
         let History { half_write, writer, half_read, reader, .. } = self.registers[reg.index()];
         (half_write + self.after_half[writer as usize].write_after_write[unit as usize])
@@ -197,7 +197,7 @@ impl RegisterTimes {
         writes.fold(reads.fold(earliest, Cycle::max), Cycle::max)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn record(&mut self, instr: Decoded, at: Cycle) {
         if instr.unit.is_scoreboarded() {
             return;
@@ -214,7 +214,7 @@ impl RegisterTimes {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn record_half(
         &mut self,
         reads: impl Iterator<Item = Reg>,
@@ -242,14 +242,14 @@ impl RegisterTimes {
 }
 
 impl History {
-    #[inline(always)]
+    #[inline]
     fn record_write(&mut self, reg: Reg, at: Cycle, before: BeforeHalf) {
         self.readable =
             self.readable.max(at + before.read_after_write[usize::from(!reg.is_general())]);
         self.delay_write(at + before.write_after_write);
     }
 
-    #[inline(always)]
+    #[inline]
     fn delay_write(&mut self, until: Cycle) {
         self.writable = self.writable.max(until);
     }

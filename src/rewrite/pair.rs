@@ -17,7 +17,7 @@ pub fn half_units(function: &Function, sites: &[Offset]) -> UnitSet {
     sites.iter().map(unit_of_halves).collect()
 }
 
-#[inline(always)]
+#[inline]
 pub fn halves(step: &Step, fma: Fma, product: Reg) -> Result<Halves, Obstacle> {
     fma.halves(product).ok_or_else(|| Reason::UnknownBits.at(step.offset))
 }

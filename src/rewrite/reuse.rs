@@ -111,7 +111,7 @@ impl Operands {
     const NONE: Self = Self([Self::ABSENT; _]);
 
     /// The single registers that an unguarded FP32 instruction reads.
-    #[inline(always)]
+    #[inline]
     fn of(instr: Decoded) -> Self {
         if instr.unit != Unit::Fp32 || !matches!(instr.guard, Guard::Always) {
             return Self::NONE;
@@ -124,7 +124,7 @@ impl Operands {
     }
 
     /// The roles in which `next` reads the same register, which `half` leaves as it is.
-    #[inline(always)]
+    #[inline]
     fn shared_with(self, next: Self, half: Decoded) -> Reuse {
         let is_kept =
             |number: u8| half.writes().iter().all(|reg| reg.index() != usize::from(number));

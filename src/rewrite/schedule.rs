@@ -136,7 +136,7 @@ impl Scheduler {
 
     /// Issues halves in the idle cycles before step `at`, and those that would cost more later.
     /// Returns the turn that the step then has.
-    #[inline(always)]
+    #[inline]
     fn fill(
         &mut self,
         issuer: &mut Issuer,
@@ -185,7 +185,7 @@ impl Scheduler {
 
     /// The next site whose multiply could come before step `at`. They issue in their order, so a
     /// site never finds its room taken by a later one.
-    #[inline(always)]
+    #[inline]
     fn next_rising<'s>(
         &self,
         allocator: &Allocator,
@@ -293,6 +293,7 @@ impl Scheduler {
         Some(span.first)
     }
 
+    #[inline(always)]
     fn issue_multiply(
         &mut self,
         issuer: &mut Issuer,
@@ -316,6 +317,7 @@ impl Scheduler {
         Ok(at)
     }
 
+    #[inline(always)]
     fn issue_add(&mut self, issuer: &mut Issuer, steps: &Steps, which: usize, ready: Cycle) {
         let held = self.held.remove(which);
         let step = &steps.list[held.step];
@@ -332,7 +334,7 @@ impl Scheduler {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn add_ready(times: &RegisterTimes, held: &Held) -> Cycle {
     let read = |reg| times.read_after_halves(reg, Unit::Fp32);
     // No half writes a guard.

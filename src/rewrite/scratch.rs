@@ -121,7 +121,7 @@ fn below(count: u8) -> RegSet {
 }
 
 /// The aligned runs of `width` registers, highest first: ptxas hands out low ones soonest again.
-#[inline(always)]
+#[inline]
 pub fn spans(free: RegSet, width: u8) -> impl Iterator<Item = Span> {
     let starts = free
         .descending()

@@ -97,7 +97,7 @@ impl Timeline {
     }
 
     /// Issues an instruction that the original lacks. What follows may wait for its barrier.
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, word: Word, origin: Offset, earliest: Cycle) -> Cycle {
         let gap = if word.barriers().is_empty() { 1 } else { Latencies::BARRIER };
         let at = self.issue(word, origin, earliest, gap);

@@ -106,7 +106,7 @@ enum CameFrom {
 }
 
 /// `None` if the instruction leaves `place` alone.
-#[inline(always)]
+#[inline]
 fn definition(listing: &Listing, index: usize, place: Place) -> Option<CameFrom> {
     let step = listing.steps.at(index);
     let from = match place {

@@ -20,12 +20,12 @@ pub enum Shape {
 }
 
 impl Shape {
-    #[inline(always)]
+    #[inline]
     pub fn of(step: Decoded) -> Self {
         Self::of_op(step.op)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of_op(op: Op) -> Self {
         // A `match` would be a jump that the processor cannot foresee.
         const SHAPES: [Shape; 1 << u8::BITS] = {
@@ -62,7 +62,7 @@ pub fn ends_block(step: Decoded) -> bool {
 }
 
 /// Whether its first read is a guard.
-#[inline(always)]
+#[inline]
 pub fn is_guarded(step: Decoded) -> bool {
     matches!(step.guard, Guard::If { .. })
 }
@@ -82,7 +82,7 @@ impl<'a> Listing<'a> {
         Ok(Self { code, target, steps: Program::decode(code.bytes, target)?, tags: Vec::new() })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn tag(&self, index: usize) -> RelocationTag {
         self.tags.get(index).copied().unwrap_or_default()
     }
@@ -92,7 +92,7 @@ impl<'a> Listing<'a> {
     }
 
     /// Whether the two differ in their control bits at most, and have the same relocations.
-    #[inline(always)]
+    #[inline]
     pub fn same_operation(&self, index: usize, other: &Self, other_index: usize) -> bool {
         let [own, others] = [self.steps.words()[index], other.steps.words()[other_index]];
         Word::from_bytes(own).is_like(Word::from_bytes(others))
@@ -143,7 +143,7 @@ impl<'a> Listing<'a> {
     }
 
     /// The instruction as the file has it.
-    #[inline(always)]
+    #[inline]
     pub fn instr(&self, index: usize) -> Instr {
         self.steps.at(index).renumbered(Word::from_bytes(self.code.bytes.as_chunks().0[index]))
     }

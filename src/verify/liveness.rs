@@ -107,13 +107,13 @@ impl<'a> Liveness<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn onward(&self, node: usize) -> Summary {
         let successors = self.pair.graph.successors.from(node);
         successors.fold(Summary::default(), |all, next| all.or(self.summaries[next]))
     }
 
-    #[inline(always)]
+    #[inline]
     fn at_exit(&self, node: usize) -> Summary {
         let onward = self.onward(node);
         match self.pair.graph.exits[node] {

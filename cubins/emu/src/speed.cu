@@ -41,9 +41,6 @@ extern "C" __global__ void escape(int *out, int width, float step, int limit) {
 extern "C" __global__ void scatter(const float *places, const float *weights, float *cells, int count, int size) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= count) return;
-    float place = places[i] * (size - 1);
-    int cell = (int)place;
-    float right = fmaf(places[i], size - 1, -cell) * weights[i];
-    atomicAdd(cells + cell, right);
-    atomicAdd(cells + cell + 1, weights[i]);
+    int cell = (int)(places[i] * size);
+    atomicAdd(cells + cell, fmaf(places[i], size, -cell) * weights[i]);
 }

@@ -59,7 +59,7 @@ fn load_sized<const N: usize>(
     lanes: Mask,
     op: &Load,
 ) -> Result<(), Stop> {
-    let (addresses, mut loaded) = (Addresses::of(&op.address, op.space, r), [[0; N]; LANES]);
+    let (addresses, mut loaded) = (Addresses::of(&op.address, r), [[0; N]; LANES]);
     if op.volatile {
         memory.claim_turn(op.space, lanes, &addresses)?;
     }
@@ -91,7 +91,7 @@ fn store_sized<const N: usize>(
             bytes[4 * word..][..size].copy_from_slice(&values[lane].to_le_bytes()[..size]);
         }
     }
-    memory.scatter(op.space, lanes, &Addresses::of(&op.address, op.space, r), &stored)
+    memory.scatter(op.space, lanes, &Addresses::of(&op.address, r), &stored)
 }
 
 #[inline]
@@ -136,7 +136,7 @@ pub fn copy_to_shared(
         lanes: Mask,
         op: &SharedCopy,
     ) -> Result<(), Stop> {
-        let (from, mut bytes) = (Addresses::of(&op.from, Space::Global, r), [[0; N]; LANES]);
+        let (from, mut bytes) = (Addresses::of(&op.from, r), [[0; N]; LANES]);
         let wanted = lanes & r.test(op.wanted);
         let zeroed = |lane| if op.partial { from.at(lane) % N as u64 } else { 0 };
         let whole = wanted & mask(|lane| zeroed(lane) == 0);
@@ -150,7 +150,7 @@ pub fn copy_to_shared(
                 [*byte] = memory.load(Space::Global, lane, address)?;
             }
         }
-        memory.scatter(Space::Shared, lanes, &Addresses::of(&op.to, Space::Shared, r), &bytes)
+        memory.scatter(Space::Shared, lanes, &Addresses::of(&op.to, r), &bytes)
     }
     by_width!(op.width, sized(r, memory, lanes, op))
 }
@@ -162,6 +162,6 @@ pub fn query_space(
     address: &AddressMode,
     space: Space,
 ) {
-    let addresses = Addresses::of(address, Space::Generic, r);
+    let addresses = Addresses::of(address, r);
     r.set(flag, lanes, addresses.lanes_in(Space::Generic, space));
 }

@@ -5,14 +5,14 @@ use multiversion::multiversion;
 use crate::emu::lanes::{LANES, Mask, mask};
 use crate::emu::memory::{Addresses, Memory};
 use crate::emu::number::narrow::Mode;
-use crate::emu::number::{Format, double, float_bits};
+use crate::emu::number::{Format, Integer, double, float_bits};
 use crate::emu::op::{Atomic, Space, Update};
 use crate::emu::registers::{Flag, Registers};
 use crate::emu::stop::Stop;
 
 #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
 pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Atomic) -> Result<(), Stop> {
-    let addresses = Addresses::of(&op.address, op.space, r);
+    let addresses = Addresses::of(&op.address, r);
     let (b, c, mut olds) = (r.wide(op.operands[0]), r.wide(op.operands[1]), [0; LANES]);
     // Code that asks whether a generic atomic was done has a loop of its own for the other spaces,
     // in which floats are not flushed.
@@ -21,16 +21,22 @@ pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Atomic) -> 
         lanes & if may_decline { addresses.lanes_in(op.space, Space::Global) } else { lanes };
     if done != 0 {
         memory.claim_turn(op.space, done, &addresses)?;
-        if op.kind.bits == 64 {
-            memory.update(op.space, done, &addresses, |lane, old| {
-                olds[lane] = u64::from_le_bytes(old);
-                updated(op, olds[lane], b[lane], c[lane]).to_le_bytes()
-            })?;
-        } else {
-            memory.update(op.space, done, &addresses, |lane, old| {
-                olds[lane] = u32::from_le_bytes(old).into();
-                (updated(op, olds[lane], b[lane], c[lane]) as u32).to_le_bytes()
-            })?;
+        macro_rules! each_lane {
+            ($word:ty, $update:expr) => {
+                memory.update(op.space, done, &addresses, |lane, old| {
+                    olds[lane] = <$word>::from_le_bytes(old).into();
+                    (updated($update, op.kind, olds[lane], b[lane], c[lane]) as $word).to_le_bytes()
+                })?
+            };
+        }
+        // The commonest get loops of their own.
+        match (op.kind.bits, op.update) {
+            (64, update) => each_lane!(u64, update),
+            (_, Update::Add) => each_lane!(u32, Update::Add),
+            (_, Update::AddFloat { flush: true }) => {
+                each_lane!(u32, Update::AddFloat { flush: true })
+            }
+            (_, update) => each_lane!(u32, update),
         }
     }
     if op.update == Update::CompareAndStore {
@@ -43,7 +49,7 @@ pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Atomic) -> 
 }
 
 #[inline(always)]
-fn updated(&Atomic { update, kind, .. }: &Atomic, old: u64, b: u64, c: u64) -> u64 {
+fn updated(update: Update, kind: Integer, old: u64, b: u64, c: u64) -> u64 {
     match update {
         Update::Add => old.wrapping_add(b),
         Update::AddFloat { flush } => {

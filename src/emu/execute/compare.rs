@@ -7,7 +7,27 @@ use crate::emu::number::Format;
 use crate::emu::op::{Comparing, Join, Relation};
 use crate::emu::registers::{Condition, Flag, Registers, RowId};
 
-#[inline(always)]
+/// A function for each kind of test, since where the rows are also used in other ways, the compiler
+/// takes them apart.
+macro_rules! test_of_rows {
+    ($name:ident, |$a:ident, $b:ident| $test:expr) => {
+        #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+        #[inline(never)]
+        fn $name<N: Copy + PartialOrd>(a: &Row<N>, b: &Row<N>) -> Mask {
+            let mut mask = 0;
+            for (lane, ($a, $b)) in a.iter().zip(b).enumerate() {
+                mask |= Mask::from($test) << lane;
+            }
+            mask
+        }
+    };
+}
+
+test_of_rows!(less, |a, b| a < b);
+test_of_rows!(at_most, |a, b| a <= b);
+test_of_rows!(equal, |a, b| a == b);
+
+#[inline]
 pub fn holds<N: Copy + PartialOrd>(Relation(orders): Relation, a: &Row<N>, b: &Row<N>) -> Mask {
     const AT_MOST: u8 = Relation::LESS | Relation::EQUAL;
     const AT_LEAST: u8 = Relation::GREATER | Relation::EQUAL;
@@ -17,13 +37,13 @@ pub fn holds<N: Copy + PartialOrd>(Relation(orders): Relation, a: &Row<N>, b: &R
         if orders & Relation::UNORDERED == 0 { (orders, 0) } else { (!orders, ALL) };
     flip ^ match orders % Relation::UNORDERED {
         0 => 0,
-        Relation::LESS => mask(|n| a[n] < b[n]),
-        Relation::EQUAL => mask(|n| a[n] == b[n]),
-        Relation::GREATER => mask(|n| a[n] > b[n]),
-        AT_MOST => mask(|n| a[n] <= b[n]),
-        AT_LEAST => mask(|n| a[n] >= b[n]),
-        APART => mask(|n| (a[n] < b[n]) | (a[n] > b[n])),
-        _ => mask(|n| (a[n] <= b[n]) | (a[n] > b[n])),
+        Relation::LESS => less(a, b),
+        Relation::EQUAL => equal(a, b),
+        Relation::GREATER => less(b, a),
+        AT_MOST => at_most(a, b),
+        AT_LEAST => at_most(b, a),
+        APART => less(a, b) | less(b, a),
+        _ => at_most(a, b) | less(b, a),
     }
 }
 
@@ -32,7 +52,7 @@ pub fn joined(registers: &Registers, join: Join, found: Mask) -> Mask {
     join.connective.apply(found, registers.test(join.other))
 }
 
-#[inline(always)]
+#[inline]
 pub fn record(registers: &mut Registers, lanes: Mask, join: Join, [first, second]: [Mask; 2]) {
     let other = registers.test(join.other);
     registers.set(join.flags[0], lanes, join.connective.apply(first, other));
@@ -41,7 +61,7 @@ pub fn record(registers: &mut Registers, lanes: Mask, join: Join, [first, second
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline]
 pub fn integers(
     r: &mut Registers,
     lanes: Mask,
@@ -49,11 +69,13 @@ pub fn integers(
     signed: bool,
     tie: Option<Condition>,
 ) {
-    let (a, b, bias) = (r.row(test.a), r.row(test.b), if signed { 0 } else { i32::MIN });
-    let (a, b) = (row(|lane| a[lane] as i32 ^ bias), row(|lane| b[lane] as i32 ^ bias));
-    let mut found = holds(test.relation, &a, &b);
+    let (a, b) = (r.row(test.a), r.row(test.b));
+    let mut found = match signed {
+        true => holds::<i32>(test.relation, bytemuck::cast_ref(a), bytemuck::cast_ref(b)),
+        false => holds(test.relation, a, b),
+    };
     if let Some(tie) = tie {
-        let tied = mask(|lane| a[lane] == b[lane]);
+        let tied = equal(a, b);
         found = found & !tied | r.test(tie) & tied;
     }
     record(r, lanes, test.join, [found, !found]);

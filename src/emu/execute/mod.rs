@@ -33,8 +33,17 @@ pub struct Surroundings<'a> {
     pub skew: Skew,
     /// Whether something ran that is only approximated.
     pub approximated: bool,
-    /// How many more instructions the warp may run. It is only looked at in branches.
+    /// How many more instructions the block may run. It is only looked at in branches.
     pub fuel: i64,
+    /// How many more times the warp may go back in its code before another has a turn.
+    pub laps: i32,
+}
+
+impl Surroundings<'_> {
+    #[inline]
+    pub fn is_turn_over(&self) -> bool {
+        self.fuel <= 0 || self.laps <= 0
+    }
 }
 
 /// Lanes at the same micro-op.
@@ -47,7 +56,7 @@ pub struct Path {
 /// Why a path cannot go on by itself. Its `pc` is past the micro-op that says so.
 pub enum Handover<'a> {
     /// Its `pc` is where it goes on.
-    OutOfFuel,
+    TurnEnds,
     /// Only these of its lanes take a branch.
     Parts {
         taken: Mask,
@@ -201,11 +210,12 @@ pub fn run<'a, O: Observer>(
                     break Handover::Parts { taken: lanes, target: target as usize };
                 } else if is_taken {
                     around.fuel -= i64::from(guarded.instruction - since + 1);
+                    around.laps -= i32::from((target as usize) < next);
                     next = target as usize;
                     since = ops[next].instruction;
-                    if around.fuel <= 0 {
+                    if around.is_turn_over() {
                         path.pc.op = next;
-                        return Handover::OutOfFuel;
+                        return Handover::TurnEnds;
                     }
                 }
                 continue;

@@ -13,9 +13,9 @@ pub use global::Global;
 pub use speculation::{Conflict, Contested, Footprint, Speculation, Written};
 pub use stack::{STACK_TOP, Stack};
 
-use addresses::{Spread, resolve};
+use addresses::{Spread, Stretch, resolve};
 
-use super::lanes::{ALL, LANES, Mask, Row, each, first, row, spread};
+use super::lanes::{ALL, LANES, Mask, Row, each, first};
 use super::op::Space;
 use super::stop::{Cause, Stop, Verb, Whereabouts};
 
@@ -80,12 +80,6 @@ impl<'a> Memory<'a> {
         }
         self.in_place(space, address)?.get_mut(..bytes.len())?.copy_from_slice(bytes);
         Some(())
-    }
-
-    /// The address from which lanes that are [`Spread::Near`] that one are counted.
-    #[inline]
-    fn origin(&self, space: Space, address: u64) -> u64 {
-        if space == Space::Shared { self.sizes.shared_start as u64 } else { address >> 32 << 32 }
     }
 
     #[inline]
@@ -155,13 +149,13 @@ impl<'a> Memory<'a> {
     #[inline(always)]
     fn gather_at_once<const N: usize>(
         &mut self,
-        space: Space,
+        named: Space,
         lanes: Mask,
         addresses: &Addresses,
         into: &mut Row<[u8; N]>,
     ) -> Option<()> {
-        let (space, address) = resolve(space, addresses.at(first(lanes)));
-        match (addresses.spread::<N>(lanes), space) {
+        let (space, address) = resolve(named, addresses.at(first(lanes)));
+        match (addresses.spread(lanes, N as u32), space) {
             _ if !address.is_multiple_of(N as u64) => return None,
             (Spread::Same, Space::Local) => {
                 let words = self.stack.words::<N>(address, self.sizes.stack)?;
@@ -169,7 +163,7 @@ impl<'a> Memory<'a> {
                     *loaded = stack::read(words, address, lane);
                 }
             }
-            (Spread::Far, _) | (_, Space::Local) => return None,
+            (_, Space::Local) => return None,
             (Spread::Consecutive, _) if lanes == ALL => {
                 self.read(space, address, into.as_flattened_mut())?
             }
@@ -181,14 +175,15 @@ impl<'a> Memory<'a> {
                 self.read(space, address, &mut bytes)?;
                 *into = [bytes; LANES];
             }
-            (Spread::Near, _) => {
-                let origin = self.origin(space, address);
-                let (offsets, end) = offsets::<N>(addresses, lanes, origin)?;
-                let bytes = match (space, &mut self.global) {
-                    (Space::Global, View::Speculative(view)) => view.skim(origin, end as u64)?,
-                    _ => self.in_place(space, origin)?,
+            (Spread::Scattered, _) => {
+                let Stretch { start, bytes: size, offsets } = addresses.stretch(lanes, N as u32)?;
+                let bytes = match (resolve(named, start), &mut self.global) {
+                    ((Space::Global, start), View::Speculative(view)) => {
+                        view.skim(start, size as u64)?
+                    }
+                    ((space, start), _) => self.in_place(space, start)?,
                 };
-                let (elements, _) = bytes.get(..end)?.as_chunks::<N>();
+                let (elements, _) = bytes.get(..size)?.as_chunks::<N>();
                 let last = elements.len().checked_sub(1)?;
                 for (loaded, offset) in into.iter_mut().zip(offsets) {
                     *loaded = elements[last.min(offset as usize / N)];
@@ -227,19 +222,19 @@ impl<'a> Memory<'a> {
     #[inline(always)]
     fn scatter_at_once<const N: usize>(
         &mut self,
-        space: Space,
+        named: Space,
         lanes: Mask,
         addresses: &Addresses,
         values: &Row<[u8; N]>,
     ) -> Option<()> {
-        let (space, address) = resolve(space, addresses.at(first(lanes)));
-        match (addresses.spread::<N>(lanes), space) {
+        let (space, address) = resolve(named, addresses.at(first(lanes)));
+        match (addresses.spread(lanes, N as u32), space) {
             _ if !address.is_multiple_of(N as u64) => return None,
             (Spread::Same, Space::Local) => {
                 let words = self.stack.words::<N>(address, self.sizes.stack)?;
                 each(lanes).for_each(|lane| stack::write(words, address, lane, &values[lane]));
             }
-            (Spread::Far, _) | (_, Space::Local) => return None,
+            (_, Space::Local) => return None,
             (Spread::Consecutive, _) if lanes == ALL => {
                 self.write(space, address, values.as_flattened())?
             }
@@ -247,25 +242,25 @@ impl<'a> Memory<'a> {
                 self.write(space, address, values[span(lanes)].as_flattened())?;
             }
             _ => {
-                let (offsets, elements) = self.elements::<N>(space, address, lanes, addresses)?;
+                let (offsets, elements) = self.elements::<N>(named, lanes, addresses)?;
                 each(lanes).for_each(|lane| elements[offsets[lane] as usize / N] = values[lane]);
             }
         }
         Some(())
     }
 
-    /// What lanes that are near `address` can change in place, with their offsets in it.
-    #[inline(always)]
+    /// What the lanes can change in place, with their offsets in it.
+    #[inline]
     fn elements<const N: usize>(
         &mut self,
         space: Space,
-        address: u64,
         lanes: Mask,
         addresses: &Addresses,
     ) -> Option<(Row, &mut [[u8; N]])> {
-        let origin = self.origin(space, address);
-        let (offsets, end) = offsets::<N>(addresses, lanes, origin)?;
-        Some((offsets, self.in_place(space, origin)?.get_mut(..end)?.as_chunks_mut().0))
+        let Stretch { start, bytes, offsets } = addresses.stretch(lanes, N as u32)?;
+        let (space, start) = resolve(space, start);
+        let place = self.in_place(space, start).filter(|_| start.is_multiple_of(N as u64))?;
+        Some((offsets, place.get_mut(..bytes)?.as_chunks_mut().0))
     }
 
     /// Replaces each lane's value by what `change` makes of it, from the lowest lane up.
@@ -277,10 +272,7 @@ impl<'a> Memory<'a> {
         addresses: &Addresses,
         mut change: impl FnMut(usize, [u8; N]) -> [u8; N],
     ) -> Result<(), Stop> {
-        let (real, address) = resolve(space, addresses.at(first(lanes)));
-        if addresses.spread::<N>(lanes) != Spread::Far
-            && let Some((offsets, elements)) = self.elements::<N>(real, address, lanes, addresses)
-        {
+        if let Some((offsets, elements)) = self.elements::<N>(space, lanes, addresses) {
             for lane in each(lanes) {
                 let element = &mut elements[offsets[lane] as usize / N];
                 *element = change(lane, *element);
@@ -325,20 +317,4 @@ impl<'a> Memory<'a> {
 #[inline]
 fn span(lanes: Mask) -> std::ops::Range<usize> {
     first(lanes)..LANES - lanes.leading_zeros() as usize
-}
-
-/// Each lane's offset from `origin`, which is 0 for an idle one, and where the last access ends.
-/// `None` if one is misaligned.
-#[inline(always)]
-fn offsets<const N: usize>(
-    addresses: &Addresses,
-    lanes: Mask,
-    origin: u64,
-) -> Option<(Row, usize)> {
-    let offsets = row(|lane| addresses.low[lane].wrapping_sub(origin as u32) & spread(lanes, lane));
-    let (mut bits, mut highest) = (0, 0);
-    for offset in offsets {
-        (bits, highest) = (bits | offset, offset.max(highest));
-    }
-    (bits as usize).is_multiple_of(N).then_some((offsets, highest as usize + N))
 }

@@ -54,7 +54,7 @@ impl Lane {
     /// From here up a number is `RZ`, or starts a run that may be cut short by it.
     pub const FIRST_FIXED: u8 = u8::MAX - Runs::WIDEST + 1;
 
-    #[inline(always)]
+    #[inline]
     pub const fn byte(self) -> usize {
         const BYTES: [usize; 4] = {
             let [d, a, b, c] = usual_registers();

@@ -74,7 +74,7 @@ impl Op {
 }
 
 impl Encoding {
-    #[inline(always)]
+    #[inline]
     pub fn of(word: Word, generation: Generation) -> Option<&'static Self> {
         let candidates = Self::with_opcode(word.get(OPCODE) as usize, generation);
         candidates.iter().find(|encoding| encoding.accepts(word))

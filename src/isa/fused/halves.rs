@@ -83,21 +83,21 @@ impl Fma {
     }
 
     /// An add that is written `product * 1 + C` has its 1 where a constant C would go.
-    #[inline(always)]
+    #[inline]
     pub(super) fn loads_addend(self) -> bool {
         self.slot_32_for == Half::Add && self.only_fused_form_has(HALF_RELU)
     }
 
     /// Whether a half must be written as an HFMA2 that only multiplies or only adds, because HMUL2
     /// or HADD2 lacks `modifier`, or lacks bfloat16.
-    #[inline(always)]
+    #[inline]
     fn only_fused_form_has(self, modifier: Field) -> bool {
         let lacks_bfloat = self.word.is_set(HALF_BFLOAT) && self.generation < Generation::Sm90;
         self.precision() == Precision::F16 && (self.word.is_set(modifier) || lacks_bfloat)
     }
 
     /// Gives `word` the half's own operand, B or C, and the form that goes with it.
-    #[inline(always)]
+    #[inline]
     fn with_operand(self, word: Word, half: Half) -> Word {
         if half == self.slot_32_for {
             let slot = self.word.0 & (SLOT_32.mask() | UNIFORM.mask());
@@ -114,7 +114,7 @@ impl Fma {
             .fold(word, |word, &(to, from)| word.with(to, self.word.get(from)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn slot_64_bits(self) -> u128 {
         self.encoding
             .modifiers
@@ -123,7 +123,7 @@ impl Fma {
     }
 
     /// The half-precision fields that this target, or the `.MMA` form, does not have.
-    #[inline(always)]
+    #[inline]
     fn absent_bits(self) -> u128 {
         if self.precision() != Precision::F16 {
             return 0;
@@ -144,7 +144,7 @@ impl Fma {
         lacking.iter().filter(|(_, lacks)| *lacks).fold(0, |bits, (field, _)| bits | field.mask())
     }
 
-    #[inline(always)]
+    #[inline]
     fn understood_bits(self) -> u128 {
         let modifiers =
             self.encoding.modifiers.iter().fold(0, |bits, (field, _)| bits | field.mask());

@@ -90,7 +90,7 @@ pub struct Fma {
 }
 
 impl Fma {
-    #[inline(always)]
+    #[inline]
     pub fn parse(word: Word, target: &Target) -> Option<Self> {
         let encoding = FmaEncoding::of(word, target.generation)?;
         let (slot_32, slot_32_for) = match Form::numbered(word.get(FORM))? {

@@ -25,7 +25,7 @@ impl ToChange {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn before(self, kept: &WordBytes) -> Self {
         let cycles = self.cycles.saturating_add(Word::from_bytes(*kept).control().stall);
         Self { cycles, instructions: self.instructions.saturating_add(1) }
@@ -78,7 +78,7 @@ impl ChangeMap {
         Self { distances, is_untouched }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn from(&self, index: usize) -> ToChange {
         self.distances[index]
     }

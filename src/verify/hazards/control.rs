@@ -19,7 +19,7 @@ pub fn find_illegal(side: Side, hazards: &mut Vec<Hazard>) {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn is_legal(step: Decoded) -> bool {
     let (control, is_fp32) = (step.control(), step.unit == Unit::Fp32);
     let has_known_flags =
@@ -114,7 +114,7 @@ impl Open {
         self.0 = self.0.without(control.wait);
     }
 
-    #[inline(always)]
+    #[inline]
     fn pass(&mut self, step: Decoded) {
         self.wait(step.control());
         if !step.is_pure && step.op != Op::Nop {

@@ -15,7 +15,7 @@ impl Queue {
         Self(unit as u16)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of(step: Decoded, is_write: bool) -> Self {
         match step.unit {
             _ if step.runs_on => Self::WARPGROUP,
@@ -40,7 +40,7 @@ impl Threads {
     const ALL: Self = Self { predicate: Reg::STACK_POINTER, negated: 0 };
 
     /// One that never runs counts as unguarded.
-    #[inline(always)]
+    #[inline]
     pub fn of(step: Decoded) -> Self {
         match step.guard {
             Guard::If { predicate, negated } => Self { predicate, negated: negated.into() },
@@ -49,12 +49,12 @@ impl Threads {
     }
 
     /// Of the predicate.
-    #[inline(always)]
+    #[inline]
     pub fn sketch(self) -> Sketch {
         Sketch::of(self.predicate).without_general()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn excludes(self, other: Self) -> bool {
         self.predicate == other.predicate && self.negated != other.negated
     }
@@ -89,7 +89,7 @@ impl Claim {
 }
 
 /// The barriers of an instruction that show it to have written, or to have read.
-#[inline(always)]
+#[inline]
 pub fn ending(step: Decoded, is_write: bool) -> BarrierSet {
     if is_write { step.control().write_barrier.into() } else { step.barriers() }
 }
@@ -104,7 +104,7 @@ pub struct Flight {
 pub struct Flights(pub Vec<Flight>);
 
 impl Flights {
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, flight: Flight) {
         match self.0.iter_mut().find(|known| known.claim == flight.claim) {
             Some(known) => known.regs |= flight.regs,
@@ -142,7 +142,7 @@ impl Flights {
     }
 
     /// Lets the barriers of `step` end the claims before it in its queue.
-    #[inline(always)]
+    #[inline]
     pub fn cover(&mut self, step: Decoded, counts: &Counts) {
         let own = |is_write| (Queue::of(step, is_write), ending(step, is_write));
         let (own, mut at) = ([own(false), own(true)], 0);

@@ -87,7 +87,7 @@ struct Rules<'a> {
 }
 
 impl Rules<'_> {
-    #[inline(always)]
+    #[inline]
     fn outline(&self, step: Decoded) -> Outline {
         let (bounds, writes) = (&self.bounds[step.unit as usize], step.write_sketch());
         let reach = bounds.reach[usize::from(!writes.is_general())];
@@ -104,7 +104,7 @@ impl Rules<'_> {
     }
 
     /// Whether `earlier` is out of reach within `rest`, with nothing to look into on the way.
-    #[inline(always)]
+    #[inline]
     fn is_clear(&self, earlier: &Outline, rest: &[Outline]) -> bool {
         let mut cycles = earlier.stall;
         for later in rest {
@@ -122,7 +122,7 @@ impl Rules<'_> {
         cycles >= earlier.reach
     }
 
-    #[inline(always)]
+    #[inline]
     fn may_depend(&self, earlier: &Outline, later: &Outline, cycles: u8) -> bool {
         let shared = [
             earlier.writes & later.reads,
@@ -141,7 +141,7 @@ impl Rules<'_> {
     }
 
     /// Takes a path on past `later`, and reports the cycles that each dependence has and needs.
-    #[inline(always)]
+    #[inline]
     fn pass(
         &self,
         (earlier, outline): (Decoded, &Outline),
@@ -179,7 +179,7 @@ impl Rules<'_> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn waits_early(earlier: &Outline, later: &Outline, cycles: u8) -> bool {
     (cycles < Latencies::BARRIER) & earlier.sets.intersects(later.waits)
 }
@@ -194,7 +194,7 @@ fn stall(step: Decoded) -> u8 {
 }
 
 /// The writes that take a fixed time, each with its position. Where R2UR sets a barrier, it has none.
-#[inline(always)]
+#[inline]
 fn timed_writes(step: Decoded) -> impl Iterator<Item = (usize, Reg)> {
     let is_timed = step.op != Op::R2ur || step.control().write_barrier.is_none();
     (0..if is_timed { u32::BITS as usize } else { 0 }).zip(step.writes().iter())

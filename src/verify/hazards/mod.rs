@@ -40,13 +40,13 @@ pub struct Side<'a> {
 
 impl<'a> Side<'a> {
     /// No distance throughout the original, all of which is searched.
-    #[inline(always)]
+    #[inline]
     fn distance_to_change(&self, index: usize) -> ToChange {
         self.changes.map_or(ToChange::HERE, |changes| changes.from(index))
     }
 
     /// The block from its first instruction that `is_near` a change.
-    #[inline(always)]
+    #[inline]
     fn near_changes(&self, block: usize, is_near: impl Fn(ToChange) -> bool) -> Range<usize> {
         let mut range = self.starts.range(block);
         if self.is_untouched(block) {
@@ -66,7 +66,7 @@ impl<'a> Side<'a> {
     }
 
     /// The block's instructions, each with its index.
-    #[inline(always)]
+    #[inline]
     fn walk(&self, block: usize) -> impl Iterator<Item = (usize, Decoded<'a>)> + use<'a> {
         let range = self.starts.range(block);
         self.listing.steps.indexed(range)

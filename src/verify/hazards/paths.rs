@@ -20,7 +20,7 @@ impl<S: Copy + Eq + Hash> Paths<S> {
     }
 
     /// Visits what can issue after instruction `from` of `block`, until `visit` ends each path.
-    #[inline(always)]
+    #[inline]
     pub fn follow(
         &mut self,
         side: Side,

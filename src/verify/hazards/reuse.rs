@@ -59,7 +59,7 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
 }
 
 /// Follows the entry that instruction `at` makes for `reg`. `operand` is what reads such entries.
-#[inline(always)]
+#[inline]
 fn follow(
     side: Side,
     paths: &mut Paths<CacheEntry>,

@@ -123,7 +123,7 @@ impl<'a> Scoreboard<'a> {
         self.total();
     }
 
-    #[inline(always)]
+    #[inline]
     fn issue(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
         let wait = step.control().wait;
         if wait.intersects(self.ending) {

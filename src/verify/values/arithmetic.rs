@@ -21,12 +21,12 @@ pub(super) struct Arithmetic<'a> {
 pub(super) struct Term<'a>(&'a Arithmetic<'a>, &'a Source);
 
 impl Term<'_> {
-    #[inline(always)]
+    #[inline]
     fn is_negated(self) -> bool {
         self.1.negated
     }
 
-    #[inline(always)]
+    #[inline]
     fn numbers(self) -> [ValueNumber; 2] {
         let [low, high] = self.1.reads;
         [self.0.number(low), self.0.number(high)]
@@ -48,12 +48,12 @@ impl Term<'_> {
             && (!self.1.look.datum.is_spelled() || self.spelling() == other.spelling())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is(self, other: Term) -> bool {
         self.is_like(other) && self.is_negated() == other.is_negated()
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_result(self, result: [ValueNumber; 2], negated: bool) -> bool {
         (self.1.look, self.numbers(), self.is_negated())
             == (Look::plain(Datum::Registers), result, negated)
@@ -88,7 +88,7 @@ impl<'a> Arithmetic<'a> {
 
     /// If `add`, fed by `multiply` with the result `product`, is this site rounded twice but for
     /// its addend: the addend of each.
-    #[inline(always)]
+    #[inline]
     pub fn after(
         &'a self,
         multiply: &Arithmetic,
@@ -141,29 +141,29 @@ impl<'a> Arithmetic<'a> {
         self.factors().is_some() || self.moved().is_some()
     }
 
-    #[inline(always)]
+    #[inline]
     fn number(&self, read: Read) -> ValueNumber {
         self.numbers.get(read.position()).copied().unwrap_or(ValueNumber::NONE)
     }
 
-    #[inline(always)]
+    #[inline]
     fn sources(&self) -> [Term<'_>; 3] {
         let [a, b, c] = &self.recipe.sources;
         [Term(self, a), Term(self, b), Term(self, c)]
     }
 
     /// The number of its predicate, and whether that is negated.
-    #[inline(always)]
+    #[inline]
     fn guard(&self) -> (ValueNumber, bool) {
         (self.number(self.recipe.guard.0), self.recipe.guard.1)
     }
 
-    #[inline(always)]
+    #[inline]
     fn clamps_if(&self) -> Option<(ValueNumber, bool)> {
         self.recipe.clamps_if.map(|(read, negated)| (self.number(read), negated))
     }
 
-    #[inline(always)]
+    #[inline]
     fn runs_with(&self, part: &Arithmetic) -> bool {
         part.step.guard == Guard::Always || part.guard() == self.guard()
     }
@@ -176,7 +176,7 @@ impl<'a> Arithmetic<'a> {
     }
 
     /// Adding -0 changes no product, unless it rounds down.
-    #[inline(always)]
+    #[inline]
     fn factors(&self) -> Option<[Term<'_>; 2]> {
         let ([a, b, c], Recipe { shape, mode, .. }) = (self.sources(), *self.recipe);
         let adds_nothing = || c.is_zero() && c.is_negated() && mode.rounding != Modifier::Rm;
@@ -184,7 +184,7 @@ impl<'a> Arithmetic<'a> {
     }
 
     /// HADD2 lacks some of HFMA2's modifiers, so a half add may be written as `a * 1 + c`.
-    #[inline(always)]
+    #[inline]
     fn terms(&self) -> Option<[Term<'_>; 2]> {
         let ([a, b, c], Recipe { shape, mode, .. }) = (self.sources(), *self.recipe);
         let ones = match mode.format {

@@ -127,7 +127,7 @@ impl<'a> Matcher<'a> {
         self.run_changed(was.start + alike..was.end, now.start + alike..now.end)
     }
 
-    #[inline(always)]
+    #[inline]
     fn take_over(&mut self, was: Range<usize>, now: Range<usize>) {
         let origins = self.origins.0[now.clone()].iter_mut();
         for ((origin, old), step) in origins.zip(was).zip(self.new.steps.slice(now)) {
@@ -184,7 +184,7 @@ impl<'a> Matcher<'a> {
         self.find_effect();
     }
 
-    #[inline(always)]
+    #[inline]
     fn fresh_number(&mut self) -> ValueNumber {
         self.fresh += 1;
         ValueNumber(self.fresh - 1)
@@ -196,7 +196,7 @@ impl<'a> Matcher<'a> {
         self.next_effect += rest.take_while(|step| step.is_pure || step.op == Op::Nop).count();
     }
 
-    #[inline(always)]
+    #[inline]
     fn run_rewritten(&mut self, index: usize, step: Decoded) -> Result<(), Mismatch> {
         let shape = Shape::of(step);
         if shape == Shape::Nop {
@@ -248,7 +248,7 @@ impl<'a> Matcher<'a> {
             .is_some_and(Arithmetic::rounds_once)
     }
 
-    #[inline(always)]
+    #[inline]
     fn original(&self, position: u32) -> usize {
         self.block.start + position as usize
     }
@@ -261,20 +261,20 @@ impl<'a> Matcher<'a> {
             && self.different_input(step, position).is_none()
     }
 
-    #[inline(always)]
+    #[inline]
     fn different_input(&self, step: Decoded, position: u32) -> Option<Reg> {
         let inputs = &self.inputs[self.records[position as usize].inputs as usize..];
         let mut reads = step.reads().iter().zip(inputs);
         reads.find(|&(reg, &number)| self.now.get(reg) != number).map(|(reg, _)| reg)
     }
 
-    #[inline(always)]
+    #[inline]
     fn product(&self, index: usize, step: Decoded) -> Product {
         let beneath = self.now.pair(step.writes());
         Product { index, inputs: self.read(step), result: beneath, beneath }
     }
 
-    #[inline(always)]
+    #[inline]
     fn read(&self, step: Decoded) -> Inputs {
         let mut inputs = [ValueNumber::NONE; _];
         inputs
@@ -344,7 +344,7 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn advance(&mut self, chain: usize) {
         let position = self.chains[chain].next;
         self.chains[chain] = Chain { next: self.records[position as usize].next, last: position };
@@ -409,7 +409,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn chain_of(step: Decoded) -> usize {
     step.writes().first().map_or(Reg::COUNT + usize::from(step.is_pure), Reg::index)
 }

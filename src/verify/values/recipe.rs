@@ -45,7 +45,7 @@ pub(super) struct Read(u8);
 impl Read {
     const NONE: Self = Self(u8::MAX);
 
-    #[inline(always)]
+    #[inline]
     pub fn position(self) -> usize {
         self.0.into()
     }
@@ -88,7 +88,7 @@ pub(super) enum Datum {
 
 impl Datum {
     /// Whether the word holds a number for it, which a relocation may fill in.
-    #[inline(always)]
+    #[inline]
     pub fn is_spelled(self) -> bool {
         matches!(self, Self::Immediate | Self::Constant)
     }
@@ -108,7 +108,7 @@ impl Recipes {
         Self(KNOWN.take())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of(&mut self, step: Decoded) -> Option<Rc<Recipe>> {
         self.0.entry(step.id).or_insert_with(|| recipe(step).map(Rc::new)).clone()
     }
