@@ -30,6 +30,8 @@ mod files;
 mod gpu;
 #[doc(hidden)]
 pub mod hardware;
+#[expect(dead_code, unused_imports)]
+mod host;
 mod ir;
 mod isa;
 mod jobs;

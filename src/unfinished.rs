@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io, thread};
 
 use tempfile::TempDir;
@@ -12,8 +12,18 @@ struct Registry {
     is_halted: bool,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
+struct Undo(Arc<dyn Fn() + Send + Sync>);
+
+impl PartialEq for Undo {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+#[derive(Clone, PartialEq)]
 enum Leftover {
+    Changes(Undo),
     Temporary(PathBuf),
     /// A file that another program is to write, and its last change before that.
     Foreign(PathBuf, Option<Change>),
@@ -62,6 +72,7 @@ impl Leftover {
     fn remove(&self) {
         let is_being_filled = |error: io::Error| error.kind() == io::ErrorKind::DirectoryNotEmpty;
         match self {
+            Self::Changes(Undo(undo)) => undo(),
             Self::Temporary(path) if path.is_dir() => {
                 while fs::remove_dir_all(path).is_err_and(is_being_filled) {}
             }
@@ -110,6 +121,13 @@ impl Unfinished {
     /// A file that another program is about to write. It is removed only if that has begun.
     pub fn foreign(path: &Path) -> Self {
         let leftover = Leftover::Foreign(path.to_owned(), Change::last(path));
+        registry_unless_halted().leftovers.push(leftover.clone());
+        Self(leftover)
+    }
+
+    /// Changes that `undo` takes back. It must write no output by way of this crate.
+    pub fn undone_by(undo: impl Fn() + Send + Sync + 'static) -> Self {
+        let leftover = Leftover::Changes(Undo(Arc::new(undo)));
         registry_unless_halted().leftovers.push(leftover.clone());
         Self(leftover)
     }

@@ -73,6 +73,21 @@ impl<'a> Header<'a> {
     }
 }
 
+impl super::Cubin<'_> {
+    /// The number of the virtual architecture that it was compiled through, as `__CUDA_ARCH__` had it.
+    pub fn virtual_arch(&self) -> Option<u16> {
+        const IN_NOTE: usize = 26;
+        let number = match self.header.file.e_ident.abi_version {
+            ..=7 => (self.header.file.e_flags.get(Le).0 >> 16 & 0xff) as u16,
+            _ => u16::from_le_bytes(super::bytes_at(
+                self.section_named(".note.nv.cuinfo")?.bytes,
+                IN_NOTE,
+            )?),
+        };
+        (number != 0).then_some(number)
+    }
+}
+
 fn compat_says_specific(sections: &[Section]) -> bool {
     let compat = sections.iter().filter(|section| section.name == ".nv.compat");
     compat

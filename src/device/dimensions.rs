@@ -48,9 +48,18 @@ impl fmt::Display for Dimensions {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Geometry {
     pub grid: Dimensions,
     pub block: Dimensions,
     /// Bytes of dynamic shared memory.
     pub shared: u32,
+    /// The blocks of a cluster, where the launch says and not the kernel.
+    pub(crate) cluster: Option<Dimensions>,
+}
+
+impl Geometry {
+    pub const fn new(grid: Dimensions, block: Dimensions, shared: u32) -> Self {
+        Self { grid, block, shared, cluster: None }
+    }
 }

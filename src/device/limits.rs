@@ -74,8 +74,12 @@ impl Geometry {
         problem.map_or(Ok(()), Err)
     }
 
+    pub(crate) fn cluster_for(self, kernel: &Code) -> Option<Dimensions> {
+        cluster_of(kernel).or(self.cluster)
+    }
+
     fn block_problem(self, kernel: &Code) -> Option<Misfit> {
-        let (block, threads, registers) = (self.block, self.block.count(), kernel.registers);
+        let (block, threads) = (self.block, self.block.count());
         if !is_within(block, MAX_BLOCK) {
             return Some(Misfit::Block(block));
         }
@@ -84,20 +88,13 @@ impl Geometry {
         {
             return Some(Misfit::OtherBlock { required, given: block });
         }
-        let per_warp = u32::from(registers).max(1).next_multiple_of(REGISTER_STEP) * WARP;
-        let limits = [
-            (MAX_THREADS, ThreadLimit::Hardware),
-            (kernel.thread_limit().unwrap_or(u32::MAX), ThreadLimit::LaunchBounds),
-            (PARTITION_REGISTERS / per_warp * PARTITIONS * WARP, ThreadLimit::Registers(registers)),
-        ];
-        let (most, cause) = limits.into_iter().min_by_key(|(most, _)| *most)?;
+        let (most, cause) = most_threads(kernel);
         (threads > most.into()).then_some(Misfit::Threads { threads, most, cause })
     }
 
     fn shared_problem(self, cubin: &Cubin, kernel: &Code, gpu: Arch) -> Option<Misfit> {
-        let is_reserving = cubin.arch().number() >= 90 && !cubin.is_relocatable();
-        let own = kernel.shared_size.saturating_sub(if is_reserving { RESERVED_SHARED } else { 0 });
-        let (dynamic, most) = (self.shared, most_shared_kib(gpu) << 10);
+        let own = static_shared(cubin, kernel);
+        let (dynamic, most) = (self.shared, most_shared(gpu));
         (own.saturating_add(dynamic.into()) > most).then_some(Misfit::SharedMemory {
             own,
             dynamic,
@@ -108,11 +105,11 @@ impl Geometry {
 
     fn cluster_problem(self, kernel: &Code) -> Option<Misfit> {
         let has = |id| kernel.attributes.iter().any(|attribute| attribute.id == id);
-        let Some(cluster) = cluster_of(kernel) else {
+        let Some(cluster) = self.cluster_for(kernel) else {
             return has(EXPLICIT_CLUSTER).then_some(Misfit::OpenCluster);
         };
         let mut pairs = <[u32; 3]>::from(self.grid).into_iter().zip(<[u32; 3]>::from(cluster));
-        if cluster.count() > MAX_CLUSTER {
+        if !(1..=MAX_CLUSTER).contains(&cluster.count()) {
             Some(Misfit::Cluster(cluster))
         } else if !has(BLOCKS_ARE_CLUSTERS) && pairs.any(|(all, one)| !all.is_multiple_of(one)) {
             Some(Misfit::PartialCluster { grid: self.grid, cluster })
@@ -122,9 +119,29 @@ impl Geometry {
     }
 }
 
-/// For one block of a kernel that has asked for more than 48 KiB.
-fn most_shared_kib(gpu: Arch) -> u64 {
-    match gpu.number() {
+pub(crate) fn most_threads(kernel: &Code) -> (u32, ThreadLimit) {
+    let limits = [
+        (MAX_THREADS, ThreadLimit::Hardware),
+        (kernel.thread_limit().unwrap_or(u32::MAX), ThreadLimit::LaunchBounds),
+        (warps_by_registers(kernel) * WARP, ThreadLimit::Registers(kernel.registers)),
+    ];
+    limits.into_iter().min_by_key(|(most, _)| *most).expect("there are three")
+}
+
+/// How many of its warps the registers of a multiprocessor hold.
+pub(crate) fn warps_by_registers(kernel: &Code) -> u32 {
+    let per_warp = u32::from(kernel.registers).max(1).next_multiple_of(REGISTER_STEP) * WARP;
+    PARTITION_REGISTERS / per_warp * PARTITIONS
+}
+
+pub(crate) fn static_shared(cubin: &Cubin, kernel: &Code) -> u64 {
+    let is_reserving = cubin.arch().number() >= 90 && !cubin.is_relocatable();
+    kernel.shared_size.saturating_sub(if is_reserving { RESERVED_SHARED } else { 0 })
+}
+
+/// The bytes for one block of a kernel that has asked for more than 48 KiB.
+pub(crate) fn most_shared(gpu: Arch) -> u64 {
+    1024 * match gpu.number() {
         70 | 72 => 96,
         75 => 64,
         80 | 87 => 163,
@@ -133,7 +150,7 @@ fn most_shared_kib(gpu: Arch) -> u64 {
     }
 }
 
-fn cluster_of(kernel: &Code) -> Option<Dimensions> {
+pub(crate) fn cluster_of(kernel: &Code) -> Option<Dimensions> {
     let mut attributes = kernel.attributes.iter();
     attributes.find(|own| own.id == AttributeId::CTA_PER_CLUSTER)?.words().map(Dimensions::from)
 }

@@ -15,8 +15,10 @@ use serde::{Deserialize, Serialize};
 
 pub use dimensions::{Dimensions, Geometry};
 pub use error::DeviceError;
-pub(crate) use limits::is_cluster_portable;
 pub use limits::{Misfit, ThreadLimit};
+pub(crate) use limits::{
+    cluster_of, is_cluster_portable, most_shared, most_threads, static_shared, warps_by_registers,
+};
 pub(crate) use trace::{Coverage, Trace};
 
 use crate::cubin::{Code, Cubin};
@@ -112,6 +114,7 @@ pub struct Call<'a> {
     pub arguments: &'a [&'a [u8]],
     /// Whether to watch what it does, where the device can.
     pub(crate) is_traced: bool,
+    pub(crate) is_cooperative: bool,
 }
 
 impl<'a> Call<'a> {
@@ -121,7 +124,7 @@ impl<'a> Call<'a> {
         geometry: Geometry,
         arguments: &'a [&'a [u8]],
     ) -> Self {
-        Self { module, kernel, geometry, arguments, is_traced: false }
+        Self { module, kernel, geometry, arguments, is_traced: false, is_cooperative: false }
     }
 
     /// Whether a GPU of that architecture would take it.

@@ -1,6 +1,7 @@
 //! What a kernel was seen to do, beyond what it left in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use bitvec::vec::BitVec;
 
@@ -9,6 +10,8 @@ pub struct Trace {
     pub ran: Coverage,
     /// The variables that a load read, by mangled name. Constant operands are not loads.
     pub loaded: BTreeSet<String>,
+    /// For each allocation that was written, from the first address to the last. They ascend.
+    pub written: Vec<Range<u64>>,
 }
 
 /// By code section and instruction: whether any thread ran it.
@@ -18,6 +21,12 @@ pub struct Coverage(BTreeMap<usize, BitVec>);
 impl Coverage {
     pub fn insert(&mut self, code: usize, ran: BitVec) {
         self.0.insert(code, ran);
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (&code, theirs) in &other.0 {
+            *self.0.entry(code).or_insert_with(|| theirs.clone()) |= theirs;
+        }
     }
 
     pub fn holds(&self, code: usize, instruction: usize) -> bool {

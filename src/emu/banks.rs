@@ -67,7 +67,7 @@ pub fn parameter_bank(
     arguments: &[&[u8]],
     address: u64,
 ) -> Vec<u8> {
-    let (driver, Geometry { grid, block, shared }) = (kernel.driver, geometry);
+    let (driver, Geometry { grid, block, shared, .. }) = (kernel.driver, geometry);
     let mut bank = vec![0; kernel.parameters_end];
     let mut put =
         |offset: usize, bytes: &[u8]| bank[offset..][..bytes.len()].copy_from_slice(bytes);

@@ -23,7 +23,6 @@ use crate::device::{Dimensions, Geometry};
 const LAPS: i32 = 256;
 
 /// Warps that no block is using. Each is large, so they are kept from launch to launch.
-#[expect(clippy::vec_box)]
 pub type SpareWarps = Mutex<Vec<Box<Warp>>>;
 
 /// What all blocks of a launch have in common.
@@ -33,6 +32,8 @@ pub struct Grid<'a> {
     pub banks: Banks<'a>,
     pub sizes: OwnMemory,
     pub skew: Skew,
+    pub tolerates_strays: bool,
+    pub cluster: Dimensions,
     /// In instructions of a warp, and for all warps of a block together.
     pub budget: u64,
     /// Tells this launch from all others that use the same spare warps. Never 0.
@@ -53,7 +54,7 @@ pub fn threads_of(block: Dimensions) -> Vec<Threads> {
     let of_warp = |start: usize| {
         let mut coordinates = [[0; LANES]; 3];
         for lane in 0..LANES {
-            (0..3).for_each(|axis| coordinates[axis][lane] = next[axis]);
+            coordinates.iter_mut().zip(next).for_each(|(axis, own)| axis[lane] = own);
             next = match next {
                 [x, y, z] if x + 1 < block.x => [x + 1, y, z],
                 [_, y, z] if y + 1 < block.y => [0, y + 1, z],
@@ -85,8 +86,9 @@ enum Seat {
 pub struct Processor<'a> {
     grid: &'a Grid<'a>,
     pub around: Surroundings<'a>,
+    /// The first of each micro-op.
+    pub strays: Vec<Breakdown>,
     seats: Vec<Seat>,
-    #[expect(clippy::vec_box)]
     spare: Vec<Box<Warp>>,
     /// A bit for each warp that has not exited.
     live: u32,
@@ -97,10 +99,28 @@ pub struct Processor<'a> {
 impl<'a> Processor<'a> {
     pub fn new(grid: &'a Grid<'a>, global: View<'a>) -> Self {
         let (memory, banks) = (Memory::new(global, grid.sizes), &grid.banks);
-        let around =
-            Surroundings { memory, banks, skew: grid.skew, approximated: false, fuel: 0, laps: 0 };
+        let around = Surroundings {
+            memory,
+            banks,
+            skew: grid.skew,
+            tolerates_strays: grid.tolerates_strays,
+            strays: Vec::new(),
+            noted_strays: Vec::new(),
+            printed: Vec::new(),
+            approximated: false,
+            fuel: 0,
+            laps: 0,
+        };
         let seats = grid.threads.iter().map(|_| Seat::Exited).collect();
-        Self { grid, around, seats, spare: Vec::new(), live: 0, arrived: [0; BARRIERS] }
+        Self {
+            grid,
+            around,
+            strays: Vec::new(),
+            seats,
+            spare: Vec::new(),
+            live: 0,
+            arrived: [0; BARRIERS],
+        }
     }
 
     pub fn finish(mut self) -> View<'a> {
@@ -135,6 +155,14 @@ impl<'a> Processor<'a> {
                 mem::swap(&mut self.around.memory.stack, &mut warp.stack);
                 let pause = warp.run(image, &mut self.around, observer);
                 mem::swap(&mut self.around.memory.stack, &mut warp.stack);
+                if !self.around.strays.is_empty() {
+                    let strays = self.around.strays.drain(..);
+                    self.strays.extend(strays.map(|(pc, stop)| Breakdown {
+                        block,
+                        warp: number,
+                        halt: Halt(pc, stop),
+                    }));
+                }
                 match pause.map_err(|halt| Breakdown { block, warp: number, halt })? {
                     Pause::Yielded => self.seats[number] = Seat::Running(warp),
                     Pause::Arrived(arrival) => self.arrive(number, warp, arrival),
@@ -235,9 +263,14 @@ fn prepare(warp: &mut Warp, grid: &Grid, number: usize, block: [u32; 3]) {
     for (identity, values) in [ThreadX, ThreadY, ThreadZ].into_iter().zip(coordinates) {
         registers.write(identity.into(), ALL, *values);
     }
-    let [x, y, z] = block;
+    let ([x, y, z], cluster) = (block, grid.cluster);
+    let rank = if cluster.count() == 1 {
+        0
+    } else {
+        (z % cluster.z * cluster.y + y % cluster.y) * cluster.x + x % cluster.x
+    };
     for (identity, value) in
-        [(BlockX, x), (BlockY, y), (BlockZ, z), (Warp, number as u32), (Reduction, 0)]
+        [(BlockX, x), (BlockY, y), (BlockZ, z), (Warp, number as u32), (Rank, rank), (Reduction, 0)]
     {
         registers.write(identity.into(), ALL, [value; LANES]);
     }

@@ -31,6 +31,24 @@ impl Effort {
     }
 }
 
+/// What blocks leave beside memory, in their order. It is kept when one of them breaks down.
+#[derive(Default)]
+pub struct Byproducts {
+    pub printed: Vec<u8>,
+    pub strays: Vec<Breakdown>,
+}
+
+impl Byproducts {
+    fn add(&mut self, printed: &[u8], strays: Vec<Breakdown>) {
+        self.printed.extend(printed);
+        for stray in strays {
+            if self.strays.iter().all(|known| known.halt.0 != stray.halt.0) {
+                self.strays.push(stray);
+            }
+        }
+    }
+}
+
 impl Grid<'_> {
     /// `expected` is what a block of this kernel took before. `progress` is given the blocks done.
     pub fn run<O: Observer>(
@@ -38,6 +56,7 @@ impl Grid<'_> {
         global: &mut Global,
         expected: Option<u64>,
         observer: &mut O,
+        left: &mut Byproducts,
         progress: &dyn Fn(u64),
     ) -> Result<Effort, Breakdown> {
         let (blocks, threads) = (self.geometry.grid.count(), rayon::current_num_threads());
@@ -54,16 +73,16 @@ impl Grid<'_> {
             let wave: Vec<_> = starts.map(|start| start..blocks.min(start + length)).collect();
             let speculate = |blocks: &Range<u64>| {
                 let view = Speculation::new(global, &contested, blocks.start != done);
-                let mut fork = observer.fork();
+                let (mut fork, mut own) = (observer.fork(), Byproducts::default());
                 let (ending, view) =
-                    self.run_blocks(View::Speculative(view), blocks.clone(), &mut fork);
+                    self.run_blocks(View::Speculative(view), blocks.clone(), &mut fork, &mut own);
                 let View::Speculative(Speculation { footprint, .. }) = view else { unreachable!() };
-                (ending, footprint, fork)
+                (ending, footprint, fork, own)
             };
-            let runs: Vec<(_, Footprint, O)> = wave.par_iter().map(speculate).collect();
+            let runs: Vec<(_, Footprint, O, _)> = wave.par_iter().map(speculate).collect();
 
             let (mut written, mut conflict) = (Written::default(), None);
-            for (blocks, (ending, footprint, fork)) in wave.into_iter().zip(runs) {
+            for (blocks, (ending, footprint, fork, own)) in wave.into_iter().zip(runs) {
                 conflict = match &ending {
                     Err(breakdown) if matches!(breakdown.halt.1, Stop::OutOfTurn) => {
                         Some(Conflict::Certain)
@@ -73,6 +92,7 @@ impl Grid<'_> {
                 if conflict.is_some() {
                     break;
                 }
+                left.add(&own.printed, own.strays);
                 all.add(ending?);
                 footprint.apply(global);
                 written.add(&footprint, &mut contested);
@@ -87,7 +107,7 @@ impl Grid<'_> {
         }
         while done < blocks {
             let end = blocks.min(done + blocks.div_ceil(RUNS_PER_THREAD).clamp(16, LONGEST_RUN));
-            all.add(self.run_blocks(View::Sole(global), done..end, observer).0?);
+            all.add(self.run_blocks(View::Sole(global), done..end, observer, left).0?);
             done = end;
             progress(done);
         }
@@ -99,10 +119,12 @@ impl Grid<'_> {
         global: View<'a>,
         mut blocks: Range<u64>,
         observer: &mut impl Observer,
+        left: &mut Byproducts,
     ) -> (Result<Effort, Breakdown>, View<'a>) {
         let mut processor = Processor::new(self, global);
         let longest =
             blocks.try_fold(0, |longest, block| Ok(processor.run(block, observer)?.max(longest)));
+        left.add(&processor.around.printed, std::mem::take(&mut processor.strays));
         let approximated = processor.around.approximated;
         (longest.map(|longest| Effort { approximated, longest }), processor.finish())
     }

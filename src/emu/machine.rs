@@ -5,19 +5,21 @@ use std::time::Instant;
 use super::banks::{Banks, parameter_bank};
 use super::block::{Breakdown, Grid, SpareWarps, coordinates, threads_of};
 use super::error::EmulatorError;
-use super::grid::Effort;
+use super::grid::{Byproducts, Effort};
 use super::kernel::Image;
 use super::lanes::LANES;
-use super::memory::Global;
+use super::memory::{Global, Mapping, Reach};
 use super::module::LoadedModule;
 use super::number::mufu::Skew;
 use super::observer::{Observer, Unobserved};
-use super::stop::{Cause, Stop};
+use super::stop::{Assertion, Cause, Gap, Stop};
 use super::tracer::Tracer;
 use super::warp::Halt;
 use super::{Emulator, MOST_THREADS};
+use crate::cubin::Cubin;
 use crate::device::{
-    Abort, Address, Allocation, Call, Completion, Context, DeviceError, Geometry, Module,
+    Abort, Address, Allocation, Call, Completion, Context, DeviceError, Dimensions, Geometry,
+    Module,
 };
 use crate::isa::{self, Offset};
 
@@ -33,6 +35,27 @@ struct Chip<'a> {
     budget: u64,
     launches: u64,
     effort: Effort,
+    /// Set where it stands in for a GPU under a whole program.
+    for_program: Option<&'a (dyn Fn(u64, u64) + Sync)>,
+    aftermath: Aftermath,
+}
+
+/// What the last launch left beside memory.
+#[derive(Default)]
+pub struct Aftermath {
+    pub printed: Vec<u8>,
+    /// Reads that strayed a little: where each stands in the source or else in the code, and what it did.
+    pub strays: Vec<(String, String)>,
+    pub fault: Option<FaultCode>,
+}
+
+/// What CUDA makes of a fault.
+pub enum FaultCode {
+    IllegalAddress,
+    Misaligned,
+    /// With what the driver prints.
+    Assert(String),
+    Other,
 }
 
 pub struct Machine<'a> {
@@ -43,9 +66,67 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub fn new(emulator: &'a Emulator) -> Self {
         let (global, spare, skew, effort) = Default::default();
-        let chip =
-            Chip { emulator, global, spare, skew, budget: emulator.budget, launches: 0, effort };
+        let chip = Chip {
+            emulator,
+            global,
+            spare,
+            skew,
+            budget: emulator.budget,
+            launches: 0,
+            effort,
+            for_program: None,
+            aftermath: Aftermath::default(),
+        };
         Self { chip, modules: Vec::new() }
+    }
+
+    /// It lets reads stray as a GPU does, and `progress` takes the place of the emulator's.
+    pub fn for_program(emulator: &'a Emulator, progress: &'a (dyn Fn(u64, u64) + Sync)) -> Self {
+        let mut machine = Self::new(emulator);
+        machine.chip.for_program = Some(progress);
+        machine
+    }
+
+    pub fn load_with(&mut self, cubin: &[u8], variables: Reach) -> Result<Module, DeviceError> {
+        self.modules.push(Some(LoadedModule::new(cubin, variables, &mut self.chip.global)?));
+        Ok(Module(self.modules.len() - 1))
+    }
+
+    pub fn cubin(&mut self, module: Module) -> Result<&Cubin<'_>, DeviceError> {
+        Ok(loaded(&mut self.modules, module)?.cubin())
+    }
+
+    pub fn allocate_with(
+        &mut self,
+        size: usize,
+        name: &str,
+        reach: Reach,
+    ) -> Result<Allocation, DeviceError> {
+        let address = self
+            .chip
+            .global
+            .allocate(name, size, reach)
+            .ok_or(DeviceError::OutOfMemory { size })?;
+        Ok(Allocation { address: Address(address), size })
+    }
+
+    /// The address and the size of each part of a module that another process has mapped.
+    pub fn shared_sections(&mut self, module: Module) -> Result<Vec<(u64, u64)>, DeviceError> {
+        Ok(loaded(&mut self.modules, module)?.shared_sections())
+    }
+
+    /// The bytes from an address to the end of what holds it.
+    pub fn bytes_from(&mut self, address: u64) -> Option<&mut [u8]> {
+        self.chip.global.tail_mut(address)
+    }
+
+    /// The shared allocations since this was last asked.
+    pub fn take_mappings(&mut self) -> Vec<Mapping> {
+        std::mem::take(&mut self.chip.global.unmapped)
+    }
+
+    pub fn take_aftermath(&mut self) -> Aftermath {
+        std::mem::take(&mut self.chip.aftermath)
     }
 
     /// As [`Context::launch`], with an observer of the caller's.
@@ -70,8 +151,7 @@ fn loaded(
 
 impl Context for Machine<'_> {
     fn load(&mut self, cubin: &[u8]) -> Result<Module, DeviceError> {
-        self.modules.push(Some(LoadedModule::new(cubin, &mut self.chip.global)?));
-        Ok(Module(self.modules.len() - 1))
+        self.load_with(cubin, Reach::Device)
     }
 
     fn unload(&mut self, module: Module) -> Result<(), DeviceError> {
@@ -84,9 +164,7 @@ impl Context for Machine<'_> {
     }
 
     fn allocate(&mut self, size: usize, name: &str) -> Result<Allocation, DeviceError> {
-        let address =
-            self.chip.global.allocate(name, size).ok_or(DeviceError::OutOfMemory { size })?;
-        Ok(Allocation { address: Address(address), size })
+        self.allocate_with(size, name, Reach::Device)
     }
 
     fn free(&mut self, allocation: Allocation) -> Result<(), DeviceError> {
@@ -142,12 +220,12 @@ impl Chip<'_> {
         call.check(cubin, &cubin.code()[kernel.code], cubin.arch())?;
         check_threads(geometry)?;
         let (sizes, size) = (kernel.own_memory(geometry.shared)?, kernel.parameters_end);
-        let copy = self.global.allocate("the kernel's parameters", size);
+        let copy = self.global.allocate("the kernel's parameters", size, Reach::Device);
         let copy = copy.ok_or(DeviceError::OutOfMemory { size })?;
         let parameters = parameter_bank(kernel, geometry, call.arguments, copy);
         self.global.write(copy, &parameters).expect("it has that size");
         let others =
-            kernel.banks.iter().map(|&(_, address)| self.global.from(address).unwrap_or_default());
+            kernel.banks.iter().map(|&(_, address)| self.global.tail(address).unwrap_or_default());
         let bytes = [parameters].into_iter().chain(others.map(<[u8]>::to_vec)).collect();
 
         self.launches += 1;
@@ -157,23 +235,33 @@ impl Chip<'_> {
             banks: Banks { kernel, bytes },
             sizes,
             skew: self.skew,
+            tolerates_strays: self.for_program.is_some(),
+            cluster: geometry.cluster_for(&cubin.code()[kernel.code]).unwrap_or(1.into()),
             budget: self.budget,
             serial: self.launches,
             spare: &self.spare,
             threads: threads_of(geometry.block),
         };
         let start = Instant::now();
-        let progress = |done| (self.emulator.progress)(done, geometry.grid.count());
-        let ending = grid.run(&mut self.global, *expected, observer, &progress);
+        let (report, mut left) =
+            (self.for_program.unwrap_or(&*self.emulator.progress), Byproducts::default());
+        let progress = |done| report(done, geometry.grid.count());
+        let ending = grid.run(&mut self.global, *expected, observer, &mut left, &progress);
+        let time = start.elapsed();
         self.global.free(copy);
+        let strays = left.strays.into_iter().map(|stray| {
+            let Located { line, place, cause, .. } = locate(image, geometry, stray);
+            (line, format!("{place}: {cause}"))
+        });
+        self.aftermath = Aftermath { printed: left.printed, strays: strays.collect(), fault: None };
         let effort = match ending {
             Ok(effort) => effort,
-            Err(breakdown) => return Ok(Err(explain(image, geometry, breakdown)?)),
+            Err(breakdown) => return Ok(Err(self.explain(image, call, breakdown)?)),
         };
         self.effort.add(effort);
         *expected = Some(effort.longest);
         let is_near_limit = effort.longest > self.budget / Completion::HEADROOM;
-        Ok(Ok(Completion { time: start.elapsed(), is_near_limit, trace: None }))
+        Ok(Ok(Completion { time, is_near_limit, trace: None }))
     }
 }
 
@@ -183,37 +271,78 @@ fn check_threads(Geometry { grid, block, .. }: Geometry) -> Result<(), EmulatorE
     if threads > limit { Err(EmulatorError::TooManyThreads { grid, block, limit }) } else { Ok(()) }
 }
 
-fn explain(image: Image, geometry: Geometry, breakdown: Breakdown) -> Result<Abort, EmulatorError> {
+/// A breakdown, in the user's terms.
+struct Located {
+    /// The source line or, without one, the instruction.
+    line: String,
+    /// The kernel, the thread, the instruction and its lines.
+    place: String,
+    cause: Cause,
+    block: String,
+    /// The number of the warp's first thread.
+    first_thread: usize,
+}
+
+fn triple(number: u64, shape: Dimensions) -> String {
+    coordinates(number, shape).map(|at| at.to_string()).join(",")
+}
+
+fn locate(image: Image, geometry: Geometry, breakdown: Breakdown) -> Located {
     let Breakdown { block, warp, halt: Halt(pc, Stop::At { lane, cause }) } = breakdown else {
         unreachable!("a block that is out of turn is run again")
     };
     let Image { cubin, kernel, .. } = image;
     let (code, index) =
         (&cubin.code()[pc.code], image.routine(pc.code).ops[pc.op].instruction as usize);
-    let triple = |number, shape| coordinates(number, shape).map(|at| at.to_string()).join(",");
     let thread = triple((warp * LANES + lane) as u64, geometry.block);
     let (block, offset) = (triple(block, geometry.grid), Offset::of(index));
     let instruction =
         isa::describe(code.words().nth(index).unwrap_or_default(), kernel.target, offset);
     let table = cubin.line_table().ok();
     let lines = table.iter().flat_map(|table| table.locate(code.id, offset));
-    let lines: Vec<_> = lines.map(|at| format!("{}:{}", at.file, at.line)).collect();
-    let source = if lines.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", lines.join(", inlined at "))
-    };
-    let place = format!(
-        "kernel {}, thread {thread} of block {block}, stopped at {}+{offset} `{instruction}`{source}",
-        cubin.code()[kernel.code].name,
-        code.name
-    );
-    match *cause {
-        Cause::Unmodelled(gap) => Err(EmulatorError::Unmodelled { place, gap }),
-        cause => Ok(Abort {
-            kind: cause.kind(),
-            message: format!("{place}: {cause}"),
-            limit: cause.limit(),
-        }),
+    let lines =
+        Vec::from_iter(lines.map(|at| format!("{}:{}", at.file, at.line))).join(", inlined at ");
+    let (at, source) = (format!("{}+{offset}", code.name), format!(" ({lines})"));
+    let (line, source) = if lines.is_empty() { (at.clone(), "") } else { (lines, &*source) };
+    let name = cubin.code()[kernel.code].name;
+    let place =
+        format!("kernel {name}, thread {thread} of block {block}, at {at} `{instruction}`{source}");
+    Located { line, place, cause: *cause, block, first_thread: warp * LANES }
+}
+
+impl Chip<'_> {
+    fn explain(
+        &mut self,
+        image: Image,
+        call: &Call,
+        breakdown: Breakdown,
+    ) -> Result<Abort, EmulatorError> {
+        let Located { place, cause, block, first_thread, .. } =
+            locate(image, call.geometry, breakdown);
+        let complaint = |Assertion { lane, condition, file, line, function }: &Assertion| {
+            let thread = triple((first_thread + lane) as u64, call.geometry.block);
+            format!(
+                "{file}:{line}: {function}: block: [{block}], thread: [{thread}] Assertion `{condition}` failed.\n"
+            )
+        };
+        self.aftermath.fault = Some(match &cause {
+            Cause::Unmodelled(gap) => {
+                return Err(EmulatorError::Unmodelled { place, gap: gap.clone() });
+            }
+            // `grid.sync()` traps where it finds no workspace.
+            Cause::Trap if call.is_cooperative => {
+                return Err(EmulatorError::Unmodelled {
+                    place,
+                    gap: Gap::Named("blocks that wait for each other"),
+                });
+            }
+            Cause::Access { is_aligned: true, .. } => FaultCode::IllegalAddress,
+            Cause::Access { .. } => FaultCode::Misaligned,
+            Cause::Assert(assertions) => {
+                FaultCode::Assert(assertions.iter().map(complaint).collect())
+            }
+            _ => FaultCode::Other,
+        });
+        Ok(Abort { kind: cause.kind(), message: format!("{place}: {cause}"), limit: cause.limit() })
     }
 }

@@ -19,12 +19,15 @@ pub mod number;
 mod observer;
 mod op;
 mod placement;
+mod printf;
 mod registers;
 mod stop;
 mod tracer;
 mod warp;
 
 pub use error::EmulatorError;
+pub use machine::{FaultCode, Machine};
+pub use memory::Reach;
 pub use stop::Gap;
 
 use crate::device::{Context, Device, DeviceError};

@@ -5,7 +5,7 @@ use self_cell::self_cell;
 
 use super::error::EmulatorError;
 use super::kernel::{Image, Kernel};
-use super::memory::Global;
+use super::memory::{Global, Reach};
 use super::placement::Placement;
 use crate::cubin::Cubin;
 use crate::device::{Address, Allocation, DeviceError};
@@ -28,11 +28,11 @@ pub struct LoadedModule {
 }
 
 impl LoadedModule {
-    pub fn new(bytes: &[u8], global: &mut Global) -> Result<Self, DeviceError> {
+    pub fn new(bytes: &[u8], variables: Reach, global: &mut Global) -> Result<Self, DeviceError> {
         let file = OwnedCubin::try_new(bytes.into(), |bytes| Cubin::parse(bytes))?;
         let cubin = file.borrow_dependent();
         let target = super::target_of(cubin.arch()).ok_or(EmulatorError::Arch(cubin.arch()))?;
-        let placement = Placement::of(cubin, global)?;
+        let placement = Placement::of(cubin, variables, global)?;
         Ok(Self { file, target, placement, kernels: FxHashMap::default() })
     }
 
@@ -40,6 +40,19 @@ impl LoadedModule {
         let mut addresses: Vec<_> = self.placement.sections.into_values().collect();
         addresses.sort_unstable();
         addresses.into_iter().for_each(|address| drop(global.free(address)));
+    }
+
+    pub fn cubin(&self) -> &Cubin<'_> {
+        self.file.borrow_dependent()
+    }
+
+    pub fn shared_sections(&self) -> Vec<(u64, u64)> {
+        let shared = self
+            .placement
+            .sections
+            .iter()
+            .filter(|&(_, &address)| Reach::of(address) == Reach::Shared);
+        shared.map(|(&id, &address)| (address, self.cubin().section(id).size)).collect()
     }
 
     pub fn variable(&self, name: &str) -> Option<Allocation> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::error::{EmulatorError, within};
-use super::memory::Global;
+use super::memory::{Global, Reach};
 use super::stop::Undefined;
 use crate::cubin::{Code, Cubin, Relocation, RelocationKind, Section, SectionId, SectionKind};
 use crate::device::DeviceError;
@@ -47,8 +47,9 @@ pub struct Placed {
     pub addresses: Range<u64>,
 }
 
-#[derive(Default)]
 pub struct Placement {
+    /// Of the `__device__` variables.
+    reach: Reach,
     /// The generic address of each section of variables or constants.
     pub sections: FxHashMap<SectionId, u64>,
     /// Those that all kernels see, by address.
@@ -57,8 +58,9 @@ pub struct Placement {
 
 impl Placement {
     /// Places what belongs to no one kernel.
-    pub fn of(cubin: &Cubin, global: &mut Global) -> Result<Self, DeviceError> {
-        let mut placement = Self::default();
+    pub fn of(cubin: &Cubin, variables: Reach, global: &mut Global) -> Result<Self, DeviceError> {
+        let mut placement =
+            Self { reach: variables, sections: FxHashMap::default(), variables: Vec::new() };
         let owner = |section: &Section| section.owner.and_then(|owner| cubin.code_in(owner));
         let common =
             cubin.sections().iter().filter(|s| owner(s).is_none_or(|code| !code.is_kernel));
@@ -95,10 +97,14 @@ impl Placement {
         let total = sections.iter().map(|section| section.size).fold(0, u64::saturating_add);
         within(total, MOST_VARIABLE_BYTES, "the cubin's variables")?;
         for section in &sections {
-            let space = if section.kind == SectionKind::Global { "device" } else { "constant" };
+            let (space, reach) = match section.kind {
+                SectionKind::Global => ("device", self.reach),
+                _ => ("constant", Reach::Device),
+            };
             let (name, size) =
                 (format!("the __{space}__ variables ({})", section.name), section.size as usize);
-            let address = global.allocate(&name, size).ok_or(DeviceError::OutOfMemory { size })?;
+            let address =
+                global.allocate(&name, size, reach).ok_or(DeviceError::OutOfMemory { size })?;
             self.sections.insert(section.id, address);
         }
         for section in sections {

@@ -24,6 +24,10 @@ impl RowId {
         Self(reg.index() as u16)
     }
 
+    pub fn general(number: u16) -> Self {
+        Reg::new(RegFile::General, number).map_or(Self::ZERO, Self::of)
+    }
+
     /// Each holds a value from one micro-op of an instruction to another.
     pub fn temporaries() -> impl Iterator<Item = Self> {
         (FIRST_TEMPORARY..FIRST_TEMPORARY + TEMPORARIES).map(Self)
@@ -55,6 +59,8 @@ pub enum Identity {
     BlockY,
     BlockZ,
     Warp,
+    /// Of the block in its cluster.
+    Rank,
     Lane,
     /// The lane's own bit.
     LaneBit,

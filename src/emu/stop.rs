@@ -16,6 +16,25 @@ pub enum Stop {
 }
 
 impl Stop {
+    /// Whether it is a read that a GPU lets pass, as it maps global memory in pages of 2 MiB and
+    /// allots shared memory in steps of 256 bytes.
+    pub fn is_slight_stray(&self) -> bool {
+        const PAGE: i64 = 2 << 20;
+        let Self::At { cause, .. } = self else { return false };
+        let Cause::Access { verb: Verb::Reads, is_aligned: true, place, .. } = &**cause else {
+            return false;
+        };
+        match *place {
+            Whereabouts::Allocated { byte, size, .. } => {
+                (-PAGE..size as i64 + PAGE).contains(&byte)
+            }
+            Whereabouts::Shared { byte, size } => {
+                (0..size.next_multiple_of(256) as i64).contains(&byte)
+            }
+            _ => false,
+        }
+    }
+
     #[cold]
     pub fn new(lane: usize, cause: impl Into<Cause>) -> Self {
         Self::At { lane, cause: Box::new(cause.into()) }
@@ -31,7 +50,7 @@ pub enum Cause {
     #[error("the kernel trapped")]
     Trap,
     #[error("an assert failed")]
-    Assert,
+    Assert(Vec<Assertion>),
     #[error("it jumps to {0:#x}, where there is no code")]
     NoCode(u64),
     #[error("its target is outside the code")]
@@ -70,6 +89,16 @@ impl Cause {
             _ => None,
         }
     }
+}
+
+/// What one thread passed to `__assertfail`.
+#[derive(Clone, Debug)]
+pub struct Assertion {
+    pub lane: usize,
+    pub condition: String,
+    pub file: String,
+    pub line: u32,
+    pub function: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

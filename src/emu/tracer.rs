@@ -1,14 +1,15 @@
-//! The observer that notes which instructions ran, and which variables were read.
+//! The observer that notes which instructions ran, which variables were read, and where was written.
 
 use std::ops::Range;
 
 use bitvec::prelude::{BitVec, bitvec};
+use rustc_hash::FxHashMap;
 
 use super::kernel::Image;
 use super::lanes::{Mask, Row, each, mask, row};
-use super::memory::Addresses;
+use super::memory::{Addresses, RegionId, resolve};
 use super::observer::{Event, Observer};
-use super::op::{AddressMode, ConstantLoad, Load, MicroOp, Space};
+use super::op::{AddressMode, ConstantLoad, Load, MicroOp, Space, Store};
 use super::registers::Registers;
 use crate::device::{Coverage, Trace};
 
@@ -22,6 +23,7 @@ pub struct Tracer<'a> {
     read: BitVec,
     /// From the first of the variables to the last.
     watched: Range<u64>,
+    written: FxHashMap<RegionId, Range<u64>>,
 }
 
 impl<'a> Tracer<'a> {
@@ -32,6 +34,7 @@ impl<'a> Tracer<'a> {
             image,
             ran: vec![Vec::new(); image.cubin.code().len()],
             current: (image.kernel.code, Vec::new()),
+            written: FxHashMap::default(),
             read: bitvec![0; variables.len()],
             watched: ends.map_or(0..0, |(first, last)| first.addresses.start..last.addresses.end),
         }
@@ -46,7 +49,13 @@ impl<'a> Tracer<'a> {
             ran.insert(code, ends.iter().map(|&end| ops[end as usize - 1]).collect());
         }
         let variables = &self.image.placement.variables;
-        Trace { ran, loaded: self.read.iter_ones().map(|n| variables[n].name.clone()).collect() }
+        let mut written = Vec::from_iter(self.written.into_values());
+        written.sort_by_key(|range| range.start);
+        Trace {
+            ran,
+            written,
+            loaded: self.read.iter_ones().map(|n| variables[n].name.clone()).collect(),
+        }
     }
 
     fn put_back(&mut self) {
@@ -85,6 +94,32 @@ impl<'a> Tracer<'a> {
         }
     }
 
+    fn note_written(&mut self, own: Range<u64>) {
+        if resolve(Space::Generic, own.start).0 == Space::Global {
+            let all = self.written.entry(RegionId::of(own.start).0).or_insert(own.clone());
+            *all = all.start.min(own.start)..all.end.max(own.end);
+        }
+    }
+
+    #[inline(never)]
+    fn look_for_writes(
+        &mut self,
+        mode: &AddressMode,
+        size: u8,
+        lanes: Mask,
+        registers: &Registers,
+    ) {
+        let addresses = Addresses::of(mode, registers);
+        match addresses.stretch(lanes, size.into()) {
+            Some(stretch) => {
+                self.note_written(stretch.start..stretch.start.wrapping_add(stretch.bytes as u64))
+            }
+            None => each(lanes)
+                .map(|lane| addresses.at(lane))
+                .for_each(|at| self.note_written(at..at.wrapping_add(size.into()))),
+        }
+    }
+
     fn note(&mut self, addresses: &Row<u64>, lanes: Mask, size: u8) {
         let (variables, size) = (&self.image.placement.variables, u64::from(size));
         let Range { start, end } = self.watched;
@@ -107,7 +142,8 @@ impl Observer for Tracer<'_> {
     fn join(&mut self, mut fork: Self) {
         self.put_back();
         fork.put_back();
-        self.read |= fork.read;
+        self.read |= &fork.read;
+        fork.written.drain().for_each(|(_, range)| self.note_written(range));
         for (mine, theirs) in self.ran.iter_mut().zip(fork.ran) {
             mine.resize(mine.len().max(theirs.len()), false);
             mine.iter_mut().zip(theirs).for_each(|(mine, theirs)| *mine |= theirs);
@@ -124,10 +160,26 @@ impl Observer for Tracer<'_> {
 
     #[inline]
     fn before(&mut self, event: Event, registers: &Registers) {
-        use MicroOp::*;
         self.current.1[event.pc.op] = true;
+        match &event.guarded.op {
+            MicroOp::Store(Store {
+                address, width, space: Space::Global | Space::Generic, ..
+            }) => {
+                self.look_for_writes(address, width.bytes, event.lanes, registers);
+            }
+            MicroOp::Atomic(atomic) if atomic.space != Space::Shared => {
+                self.look_for_writes(&atomic.address, atomic.kind.bits / 8, event.lanes, registers);
+            }
+            _ => {}
+        }
         if !self.watched.is_empty()
-            && matches!(event.guarded.op, Load(_) | Atomic(_) | CopyToShared(_) | LoadConstant(_))
+            && matches!(
+                event.guarded.op,
+                MicroOp::Load(_)
+                    | MicroOp::Atomic(_)
+                    | MicroOp::CopyToShared(_)
+                    | MicroOp::LoadConstant(_)
+            )
         {
             self.look_for_reads(&event.guarded.op, event.lanes, registers);
         }

@@ -10,10 +10,12 @@ use super::memory::Stack;
 use super::observer::Observer;
 use super::op::{AfterSync, BarrierKind, Diversion};
 use super::placement::{Callee, callee};
+use super::printf::Reader;
 use super::registers::{Registers, RowId};
-use super::stop::{Cause, Gap, Stop, Undefined};
+use super::stop::{Assertion, Cause, Gap, Stop, Undefined};
 
 pub const BARRIERS: usize = 16;
+const MOST_PRINTED: usize = 256 << 20;
 /// Yields after which the lanes that wait to converge stop waiting, as they may hold a lock.
 const PATIENCE: u32 = 8;
 
@@ -154,7 +156,7 @@ impl Warp {
             Handover::Diverts { lanes, diversion } => {
                 around.laps -= i32::from(matches!(diversion, Diversion::Jump { .. }));
                 let path = self.part(path, lanes);
-                self.divert(path, diversion, image).map_err(halt)?;
+                self.divert(path, diversion, image, around).map_err(halt)?;
             }
             Handover::Stops(stop) => return Err(halt(stop)),
         }
@@ -169,14 +171,25 @@ impl Warp {
         Path { lanes, ..path }
     }
 
-    fn divert(&mut self, path: Path, diversion: &Diversion, image: Image) -> Result<(), Stop> {
+    fn divert(
+        &mut self,
+        path: Path,
+        diversion: &Diversion,
+        image: Image,
+        around: &mut Surroundings,
+    ) -> Result<(), Stop> {
         match *diversion {
             Diversion::Exit => self.live &= !path.lanes,
             Diversion::Jump { base, offset } => {
                 let offsets = self.registers.wide(offset);
-                return self.scatter(path, row(|lane| base.wrapping_add(offsets[lane])), image);
+                return self.scatter(
+                    path,
+                    row(|lane| base.wrapping_add(offsets[lane])),
+                    image,
+                    around,
+                );
             }
-            Diversion::EndCollective => return self.scatter(path, self.resume, image),
+            Diversion::EndCollective => return self.scatter(path, self.resume, image, around),
             Diversion::WarpSync { members, then } => {
                 let members = self.registers.row(members);
                 for lanes in groups(members, path.lanes) {
@@ -198,16 +211,23 @@ impl Warp {
         Ok(())
     }
 
-    fn scatter(&mut self, path: Path, addresses: Row<u64>, image: Image) -> Result<(), Stop> {
+    fn scatter(
+        &mut self,
+        path: Path,
+        addresses: Row<u64>,
+        image: Image,
+        around: &mut Surroundings,
+    ) -> Result<(), Stop> {
         for lanes in groups(&addresses, path.lanes) {
             let address = addresses[first(lanes)];
             let pc: Result<_, Cause> = match callee(image.cubin, address) {
                 Callee::At { code, instruction } => {
                     Ok(Pc { code, op: image.routine(code).starts[instruction] as usize })
                 }
-                // What a kernel prints is no part of its result.
-                Callee::Undefined("vprintf") => Ok(path.pc),
-                Callee::Undefined("__assertfail") => Err(Cause::Assert),
+                Callee::Undefined("vprintf") => self.print(lanes, around).map(|()| Ok(path.pc))?,
+                Callee::Undefined("__assertfail") => {
+                    Err(Cause::Assert(self.assertions(lanes, around)?))
+                }
                 Callee::Undefined("malloc") => Err(Gap::Named("malloc").into()),
                 Callee::Undefined("free") => Err(Gap::Named("free").into()),
                 Callee::Undefined(name) => Err(Undefined(name.into()).into()),
@@ -217,6 +237,43 @@ impl Warp {
                 .push(Path { pc: pc.map_err(|cause| Stop::new(first(lanes), cause))?, lanes });
         }
         Ok(())
+    }
+
+    /// The 64-bit argument of a call that starts in that register.
+    fn argument(&self, number: u16) -> Row<u64> {
+        self.registers.wide([number, number + 1].map(RowId::general))
+    }
+
+    fn print(&mut self, lanes: Mask, around: &mut Surroundings) -> Result<(), Stop> {
+        let (formats, arguments, mut counts) =
+            (self.argument(4), self.argument(6), [0; lanes::LANES]);
+        for lane in lanes::each(lanes) {
+            let mut reader = Reader { memory: &mut around.memory, lane };
+            counts[lane] = reader.printf(formats[lane], arguments[lane], &mut around.printed)?;
+            if around.printed.len() > MOST_PRINTED {
+                return Err(Stop::new(
+                    lane,
+                    Gap::Named("more than 256 MiB of output from one launch"),
+                ));
+            }
+        }
+        self.registers.write(RowId::general(4), lanes, counts);
+        Ok(())
+    }
+
+    fn assertions(&self, lanes: Mask, around: &mut Surroundings) -> Result<Vec<Assertion>, Stop> {
+        let [conditions, files, lines, functions] =
+            [4, 6, 8, 10].map(|number| self.argument(number));
+        let of_lane = |lane: usize| {
+            let mut reader = Reader { memory: &mut around.memory, lane };
+            let mut text = |at: &Row<u64>| {
+                reader.string(at[lane]).map(|own| String::from_utf8_lossy(&own).into())
+            };
+            let (condition, file, function) =
+                (text(&conditions)?, text(&files)?, text(&functions)?);
+            Ok(Assertion { lane, condition, file, line: lines[lane] as u32, function })
+        };
+        lanes::each(lanes).map(of_lane).collect()
     }
 
     fn yield_to_others(&mut self, path: Path) {

@@ -1,10 +1,10 @@
-//! The memory that is compared: a launch's buffers, and the `__device__` variables.
+//! The memory that is compared: a launch's buffers and allocations, and the `__device__` variables.
 
 use crate::cubin::{Cubin, Variable};
 use crate::launch::{Argument, Buffer, Element, Launch, Number, Outcome};
 
 pub(super) struct Array {
-    /// The parameter's position. Variables are numbered on from the last.
+    /// The parameter's position. Allocations and then variables are numbered on from the last.
     pub position: usize,
     pub home: Home,
     pub before: Buffer,
@@ -13,6 +13,8 @@ pub(super) struct Array {
 pub(super) enum Home {
     /// Its index among the launch's buffers.
     Buffer(usize),
+    /// The same, and its name.
+    Allocation(usize, String),
     /// Its mangled name.
     Variable(String),
 }
@@ -22,7 +24,9 @@ impl Array {
     pub fn all(launch: &Launch, cubin: &Cubin, outcome: &Outcome) -> Vec<Self> {
         let buffers = launch.buffers().enumerate().map(|(index, (position, buffer))| Self {
             position,
-            home: Home::Buffer(index),
+            home: launch
+                .allocation_at(position)
+                .map_or(Home::Buffer(index), |own| Home::Allocation(index, own.name.clone())),
             before: buffer.clone(),
         });
         // An address of code moves with the code, and is no result.
@@ -30,7 +34,8 @@ impl Array {
             let after = outcome.variables.get(variable.symbol.name);
             after.is_some_and(|bytes| bytes.len() == variable.size()) && !variable.is_relocated()
         });
-        let variables = variables.zip(launch.args.len()..).map(|(variable, position)| Self {
+        let positions = launch.args.len() + launch.allocations.len()..;
+        let variables = variables.zip(positions).map(|(variable, position)| Self {
             position,
             home: Home::Variable(variable.symbol.name.to_owned()),
             before: content_before(variable, launch),
@@ -44,7 +49,7 @@ impl Array {
 
     pub fn after<'a>(&'a self, outcome: &'a Outcome) -> &'a [u8] {
         match &self.home {
-            Home::Buffer(index) => &outcome.buffers[*index].bytes,
+            Home::Buffer(index) | Home::Allocation(index, _) => &outcome.buffers[*index].bytes,
             Home::Variable(name) => (outcome.variables.get(name).map(Vec::as_slice))
                 .filter(|bytes| bytes.len() == self.before.bytes().len())
                 .unwrap_or(self.before.bytes()),
@@ -56,7 +61,8 @@ impl Array {
     }
 
     pub fn is_approximate(&self, outcome: &Outcome, index: usize) -> bool {
-        matches!(self.home, Home::Buffer(n) if outcome.buffers[n].is_approximate(self.element(), index))
+        matches!(self.home, Home::Buffer(n) | Home::Allocation(n, _)
+            if outcome.buffers[n].is_approximate(self.element(), index))
     }
 
     pub fn differences<'a>(

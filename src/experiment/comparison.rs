@@ -14,7 +14,7 @@ use super::{Accuracy, BufferDiff, Change, Doubt, Effect, Options, Remark, Verdic
 use super::{evidence, variables};
 use crate::cubin::Cubin;
 use crate::isa::Arch;
-use crate::launch::{Abort, AbortKind, Element, Launch, LaunchError, Outcome};
+use crate::launch::{Abort, AbortKind, Element, Launch, LaunchError, Outcome, VARIANTS};
 use crate::select::Site;
 
 #[derive(Clone, Debug, Serialize)]
@@ -35,7 +35,8 @@ pub struct Comparison {
     pub exceeded: Option<Effect>,
     /// Where a variant stopped, if one of them did not finish. `exceeded` says which.
     pub abort: Option<Abort>,
-    /// Every buffer, inputs too, in the order of the parameters. None after an abort.
+    /// Every buffer, inputs too, in the order of the parameters, and then every allocation. None
+    /// after an abort.
     pub buffers: Vec<BufferDiff>,
     /// The `__device__` variables that either variant changed.
     pub variables: Vec<BufferDiff>,
@@ -131,7 +132,7 @@ impl Comparison {
             });
             self.notes.extend(caveats(&diff).into_iter().map(Remark::from));
             match array.home {
-                Home::Buffer(_) => self.buffers.push(diff),
+                Home::Buffer(_) | Home::Allocation(..) => self.buffers.push(diff),
                 Home::Variable(_) => self.variables.extend(diff.written.then_some(diff)),
             }
         }
@@ -182,7 +183,14 @@ impl Comparison {
     /// Writes `fused/argN.npy`, `split/argN.npy`, `inputs/argN.npy` and a `launch.toml` that
     /// [`Launch::read`] replays: all of them, or none. A variant that did not finish has no files.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), LaunchError> {
-        self.launch.save(folder.as_ref(), &[("fused", &self.fused), ("split", &self.split)])
+        let [fused, split] = VARIANTS;
+        self.launch.save(folder.as_ref(), None, &[(fused, &self.fused), (split, &self.split)])
+    }
+
+    /// Fails if [`Self::save`] would be refused. Unlike [`Launch::check_save`], it does not mind a
+    /// `kernel.cubin`.
+    pub fn check_save(folder: impl AsRef<Path>) -> Result<(), LaunchError> {
+        Launch::check_save_without_cubin(folder.as_ref())
     }
 }
 
@@ -203,8 +211,7 @@ fn by_abort(
 
 fn caveats(diff: &BufferDiff) -> Vec<String> {
     let &BufferDiff { approximate, noise_ulp, within_noise, .. } = diff;
-    let name =
-        diff.variable.as_ref().map_or(format!("argument {}", diff.arg), |v| format!("`{v}`"));
+    let name = diff.name().map_or(format!("argument {}", diff.arg), |v| format!("`{v}`"));
     let mut notes = Vec::new();
     if approximate > 0 {
         notes.push(format!(

@@ -18,8 +18,11 @@ const WORST_OF_OTHER_KINDS: usize = 3;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BufferDiff {
-    /// The parameter's position, from 0. Variables are numbered on from the last.
+    /// The parameter's position, from 0. Allocations and then variables are numbered on from the last.
     pub arg: usize,
+    /// Its name, if it is one of the launch's allocations.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allocation: Option<String>,
     /// The name in the source, if it is a `__device__` variable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variable: Option<String>,
@@ -102,6 +105,11 @@ impl BufferDiff {
             |index| [fused, split].iter().any(|run| array.is_approximate(run, index));
         let mut diff = Self {
             arg: array.position,
+            allocation: if let Home::Allocation(_, name) = &array.home {
+                Some(name.clone())
+            } else {
+                None
+            },
             variable: if let Home::Variable(name) = &array.home {
                 Some(demangle(name))
             } else {
@@ -149,6 +157,11 @@ impl BufferDiff {
         }
         diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
         diff
+    }
+
+    /// That of an allocation or a variable. An argument has none.
+    pub fn name(&self) -> Option<&str> {
+        self.allocation.as_deref().or(self.variable.as_deref())
     }
 
     /// That of its worst element. The larger, the more it matters.

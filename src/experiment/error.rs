@@ -55,7 +55,7 @@ pub enum CompareError {
     SeveralVariables { wanted: String, names: Vec<String> },
     #[error(
         "the variable `{name}` has {size} bytes, but was given {given}; it takes the values \
-         themselves, and cannot be made to point at a buffer"
+         themselves, and to make it point at memory, give it a pointer in a launch file"
     )]
     VariableTooSmall { name: String, size: usize, given: usize },
     #[error("the variable `{name}` is given twice")]

@@ -83,7 +83,8 @@ impl Driver {
         }
         driver.events = [start, end];
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
-        Ok((driver, Model { name, capability: (major * 10 + minor) as u16 }))
+        let library = driver.api.path().unwrap_or_default();
+        Ok((driver, Model { name, library, capability: (major * 10 + minor) as u16 }))
     }
 
     fn doing(&self, step: Task, result: std::result::Result<(), Status>) -> Result<()> {
@@ -169,7 +170,7 @@ impl Driver {
 
     /// Waits for the kernel.
     pub fn launch(&self, geometry: Geometry, mut arguments: Vec<Vec<u8>>) -> Result<Ending> {
-        let (api, [start, end], Geometry { grid, block, shared }) =
+        let (api, [start, end], Geometry { grid, block, shared, .. }) =
             (&self.api, self.events, geometry);
         let mut pointers: Vec<*mut c_void> =
             arguments.iter_mut().map(|own| own.as_mut_ptr().cast()).collect();

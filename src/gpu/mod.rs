@@ -61,6 +61,10 @@ impl Gpu {
         &self.model.name
     }
 
+    pub(crate) fn driver(&self) -> &std::path::Path {
+        &self.model.library
+    }
+
     pub fn arch(&self) -> Arch {
         Arch::sm(self.model.capability)
     }

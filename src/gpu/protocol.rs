@@ -15,6 +15,8 @@ pub struct Model {
     pub name: String,
     /// The compute capability without its point.
     pub capability: u16,
+    /// Where the driver was found.
+    pub library: std::path::PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]

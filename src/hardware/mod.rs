@@ -16,7 +16,7 @@ use crate::device::Device;
 use crate::emu::Emulator;
 use crate::isa::Arch;
 use crate::launch::{CUBIN_FILE, LAUNCH_FILE, Launch, Outcome};
-use crate::pipeline::{SplitOptions, split, write_output};
+use crate::pipeline::{SplitOptions, split};
 
 /// The folder of a recording that holds the GPU's results.
 const RECORDED: &str = "gpu";
@@ -74,8 +74,7 @@ pub fn check(
                 }
             };
             if let Some(folder) = record.map(|record| record.join(&name)) {
-                launch.save(&folder, &[(RECORDED, &found)])?;
-                write_output(&folder.join(CUBIN_FILE), &cubin, None)?;
+                launch.save(&folder, Some(&cubin), &[(RECORDED, &found)])?;
             }
             let expected = match (&trial.known, variant) {
                 _ if emulator.supports(arch) => Some(launch.run(&emulator, &cubin)?),

@@ -42,6 +42,15 @@ impl Arch {
         self.chip() == gpu.chip() || !is_alone && is_later_sibling
     }
 
+    /// A split removes the Mercury sections, from which a cubin is adapted to the family's other
+    /// chips. Only sm_121 takes plain sm_120 code as it is.
+    pub(crate) fn loads_when_changed_on(self, gpu: Self) -> bool {
+        let is_for_this_chip = Self::new(self.number, Variant::Specific).runs_on(gpu);
+        is_for_this_chip
+            || self == Self::sm(120)
+            || !super::Target::of(self).is_ok_and(|t| t.mercury)
+    }
+
     /// Whether the driver compiles PTX for this target on `gpu`.
     pub(crate) fn compiles_for(self, gpu: Self) -> bool {
         self.runs_on(gpu) || self.variant == Variant::Base && self.number < gpu.number

@@ -8,13 +8,14 @@ use super::buffer::check_total;
 use super::count::parse_sizes;
 use super::error::{LaunchError, NotationError, Result};
 use super::fill::{Fill, Stream};
-use super::{Argument, Buffer, Element, Launch, Symbol, Value};
+use super::pointer::first_repeated;
+use super::{Argument, Buffer, Element, Launch, NamedBuffer, Symbol, Value};
 
 impl Argument {
     /// Reads a kernel's arguments, each written like `x.npy`, `f32[1024]`, `f32[32,32]=normal`,
     /// `i32:7` or `hex:0000803f`. Random values depend on `seed` and on the argument's position.
     pub fn parse_all(texts: &[impl AsRef<str>], seed: u64) -> Result<Vec<Self>> {
-        Ok(Inputs::parse(Path::new(""), texts, &[], seed)?.args)
+        Ok(Inputs::parse(Path::new(""), texts, &[], &[], seed)?.args)
     }
 }
 
@@ -28,7 +29,7 @@ impl Launch {
         symbols: &[(String, String)],
         seed: u64,
     ) -> Result<Vec<String>> {
-        let inputs = Inputs::parse(Path::new(""), args, symbols, seed)?;
+        let inputs = Inputs::parse(Path::new(""), args, symbols, &[], seed)?;
         (self.args, self.symbols) = (inputs.args, inputs.symbols);
         Ok(inputs.notes)
     }
@@ -38,6 +39,7 @@ impl Launch {
 pub(super) struct Inputs {
     pub args: Vec<Argument>,
     pub symbols: Vec<Symbol>,
+    pub allocations: Vec<NamedBuffer>,
     pub notes: Vec<String>,
 }
 
@@ -47,16 +49,17 @@ impl Inputs {
         folder: &Path,
         args: &[impl AsRef<str>],
         symbols: &[(String, String)],
+        allocations: &[(String, String)],
         seed: u64,
     ) -> Result<Self> {
-        for (n, (name, _)) in symbols.iter().enumerate() {
-            if symbols[..n].iter().any(|(earlier, _)| earlier == name) {
-                return Err(LaunchError::RepeatedSymbol { name: name.clone() });
-            }
+        if let Some(name) = first_repeated(symbols.iter().map(|(name, _)| name.as_str())) {
+            return Err(LaunchError::RepeatedSymbol { name: name.into() });
         }
         let args = args.iter().enumerate().map(|(n, text)| (Stream::Argument(n), text.as_ref()));
         let symbols = symbols.iter().map(|(name, text)| (Stream::Symbol(name), text.as_str()));
-        let plans = args.chain(symbols).map(|(stream, text)| {
+        let allocations =
+            allocations.iter().map(|(name, text)| (Stream::Allocation(name), text.as_str()));
+        let plans = args.chain(symbols).chain(allocations).map(|(stream, text)| {
             let place = Written { stream, text: text.trim() };
             Ok((place, Pending::parse(folder, place.text).map_err(|error| error.within(place))?))
         });
@@ -67,9 +70,15 @@ impl Inputs {
         for (place, plan) in plans {
             inputs.notes.extend(plan.doubts(place));
             let content = plan.load(seed, place.stream).map_err(|error| error.within(place))?;
-            match place.stream {
-                Stream::Argument(_) => inputs.args.push(content),
-                Stream::Symbol(name) => inputs.symbols.push(Symbol::new(name, content)),
+            match (place.stream, content) {
+                (Stream::Argument(_), content) => inputs.args.push(content),
+                (Stream::Symbol(name), content) => inputs.symbols.push(Symbol::new(name, content)),
+                (Stream::Allocation(name), Argument::Buffer(buffer)) => {
+                    inputs.allocations.push(NamedBuffer::new(name, buffer));
+                }
+                (Stream::Allocation(_), Argument::Value(_)) => {
+                    return Err(LaunchError::from(NotationError::NoBuffer).within(place));
+                }
             }
         }
         Ok(inputs)
@@ -88,6 +97,7 @@ impl fmt::Display for Written<'_> {
         match self.stream {
             Stream::Argument(position) => write!(f, "argument {position} (`{}`)", self.text),
             Stream::Symbol(name) => write!(f, "symbol {name} (`{}`)", self.text),
+            Stream::Allocation(name) => write!(f, "allocation {name} (`{}`)", self.text),
         }
     }
 }
@@ -303,7 +313,7 @@ mod tests {
         let random = "f32[4]=normal";
         let launch = |names: &[&str], seed| {
             let symbols: Vec<_> = names.iter().map(|&name| (name.into(), random.into())).collect();
-            Inputs::parse(Path::new(""), &[random], &symbols, seed).unwrap()
+            Inputs::parse(Path::new(""), &[random], &symbols, &[], seed).unwrap()
         };
         let both = launch(&["a", "b"], 0);
         assert_eq!(both.args, [parse(random).unwrap()]);

@@ -2,12 +2,11 @@
 
 use super::buffer::check_total;
 use super::error::{LaunchError, Result};
+use super::pointer::POINTER_SIZE;
 use super::{Argument, Launch};
 use crate::cubin::{Code, Cubin};
 use crate::device::DeviceError;
 use crate::isa::Arch;
-
-const POINTER_SIZE: usize = 8;
 
 impl Launch {
     /// All that can be told before a run on a GPU of that architecture.
@@ -35,6 +34,12 @@ impl Launch {
                 });
             }
         }
+        self.check_memory()
+    }
+
+    /// What holds whatever the kernel is.
+    pub(super) fn check_memory(&self) -> Result<()> {
+        self.check_pointers()?;
         let buffers = self.buffers().map(|(_, buffer)| buffer.bytes().len());
         check_total(buffers.chain(self.symbols.iter().map(|symbol| symbol.bytes().len())))
     }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::{fmt, io};
 
 use super::buffer::{MAX_BYTES, MAX_DIMENSIONS, MAX_TOTAL_BYTES};
-use super::file::{FIRST_VERSION, MAX_FILE_BYTES, SYMBOLS_VERSION};
+use super::file::{FIRST_VERSION, LATEST_VERSION, MAX_FILE_BYTES};
 use super::types::TypeMismatch;
-use super::{Element, Number, Value};
+use super::{Element, Holder, Number, Value};
 use crate::device::{Abort, DeviceError};
 
 pub type Result<T, E = LaunchError> = std::result::Result<T, E>;
@@ -50,6 +50,10 @@ pub enum LaunchError {
     OtherResultSize { found: usize, wanted: usize },
     #[error("the symbol `{name}` is given twice")]
     RepeatedSymbol { name: String },
+    #[error("the allocation `{name}` is given twice")]
+    RepeatedAllocation { name: String },
+    #[error("pointer {index} (counting from 0) {error}")]
+    Pointer { index: usize, error: PointerError },
     #[error("argument {position} (counting from 0) {mismatch}")]
     WrongType { position: usize, mismatch: TypeMismatch },
     #[error("{} holds {found} elements of {element}, and not {wanted}", .path.display())]
@@ -125,6 +129,8 @@ pub enum NotationError {
          (i32:7, f32:2.5, hex:0000803f)"
     )]
     NoArgument,
+    #[error("that is a value; write a file (x.npy) or a buffer (f32[1024], f32[1]=2.5)")]
+    NoBuffer,
     #[error("`]` is missing")]
     UnclosedShape,
     #[error("`=` must come before `{content}`")]
@@ -140,6 +146,38 @@ pub enum NotationError {
     EmptyRange,
     #[error("that is out of the range of {element}")]
     RangeTooWide { element: Element },
+}
+
+/// What is wrong with a pointer. It displays as the rest of a sentence about it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PointerError {
+    #[error("must have just one of `arg`, `allocation` and `symbol`, to say what it lies in")]
+    NotOneHolder,
+    #[error("names `{name}`, which is not among the launch's `allocations`")]
+    UnknownAllocation { name: String },
+    #[error(
+        "lies in `{name}`, which is not among the launch's `symbols`; give it content there, such as u64:0"
+    )]
+    UnknownSymbol { name: String },
+    #[error("lies in {}, which the launch does not have", numbered(*.0))]
+    NoHolder(Holder),
+    #[error("points at allocation {0}, which the launch does not have")]
+    NoTarget(usize),
+    #[error("takes 8 bytes from byte {at}, but what it lies in has only {size}")]
+    PastHolder { at: usize, size: usize },
+    #[error("points at byte {offset} of `{name}`, which has only {size}")]
+    PastTarget { offset: usize, name: String, size: usize },
+    #[error("overlaps pointer {other}; each takes 8 bytes")]
+    Overlap { other: usize },
+}
+
+fn numbered(holder: Holder) -> String {
+    match holder {
+        Holder::Argument(n) => format!("argument {n}"),
+        Holder::Allocation(n) => format!("allocation {n}"),
+        Holder::Symbol(n) => format!("symbol {n}"),
+    }
 }
 
 /// Why a file holds no array that a kernel can be given.
@@ -183,7 +221,7 @@ pub enum ArrayError {
     #[error("it holds {}, which {to} cannot hold", Number { element: *.from, bits: *.bits })]
     Inconvertible { bits: u64, from: Element, to: Element },
     #[error("it is no readable .npz archive: {0}")]
-    DamagedArchive(zip::result::ZipError),
+    DamagedArchive(Box<zip::result::ZipError>),
     #[error("it is a zip archive with no NumPy array in it")]
     EmptyArchive,
     #[error(
@@ -228,11 +266,11 @@ pub enum LaunchFileError {
     NoVersion,
     #[error(
         "it is a launch file of version {0}, and this unfuse reads versions {FIRST_VERSION} and \
-         {SYMBOLS_VERSION}"
+         {LATEST_VERSION}"
     )]
     UnknownVersion(u32),
-    #[error("`symbols` needs `version = {SYMBOLS_VERSION}`")]
-    SymbolsTooEarly,
+    #[error("`{key}` needs `version = {LATEST_VERSION}`")]
+    TooEarly { key: &'static str },
 }
 
 /// Why a launch is not saved to a folder.
@@ -241,6 +279,11 @@ pub enum LaunchFileError {
 pub enum SaveError {
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(
+        "its launch file would take {bytes} bytes, and the limit is {} MiB",
+        MAX_FILE_BYTES >> 20
+    )]
+    FileTooLarge { bytes: usize },
     #[error("{} is no folder", .0.display())]
     NoFolder(PathBuf),
     #[error("{} is not from an earlier save{WOULD_BE_LOST}", .0.display())]

@@ -6,17 +6,19 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use toml::Value as Toml;
+use toml::{Spanned, Value as Toml};
 
 use super::argument::Inputs;
 use super::count::refuse_comma;
 use super::error::{LaunchFileError, Result};
+use super::pointer_entry::PointerEntry;
 use super::{Argument, Dimensions, Launch, comma_doubts, parse_count};
 
 pub(super) const FIRST_VERSION: u32 = 1;
-/// Adds `symbols`. What else it gains can be further tables, and tables in place of an argument's text.
-pub(super) const SYMBOLS_VERSION: u32 = 2;
-pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Adds `symbols`, `allocations` and `pointers`.
+pub(super) const LATEST_VERSION: u32 = 2;
+/// Enough for half a million pointers.
+pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,7 +36,13 @@ struct LaunchFile {
     seed: u64,
     #[serde(default)]
     args: Vec<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    // `Launch::to_toml` lays out the rest itself: a line for each entry, and in order.
+    #[serde(default, skip_serializing)]
+    pointers: Vec<PointerEntry>,
+    /// Their order in the file gives their positions.
+    #[serde(default, skip_serializing)]
+    allocations: BTreeMap<String, Spanned<String>>,
+    #[serde(default, skip_serializing)]
     symbols: BTreeMap<String, String>,
 }
 
@@ -61,7 +69,9 @@ fn dimensions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dimensions, 
 }
 
 /// Takes `1000000`, `1e6` or `"1000000"`.
-fn count<'de, D: Deserializer<'de>, T: TryFrom<u64>>(deserializer: D) -> Result<T, D::Error> {
+pub(super) fn count<'de, D: Deserializer<'de>, T: TryFrom<u64>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     /// A seed may be too large for one of TOML's own integers.
     #[derive(Deserialize)]
     #[serde(untagged)]
@@ -88,36 +98,54 @@ impl Launch {
         read(path).map_err(|error| error.within(path.display()))
     }
 
-    /// The text of a launch file of the oldest version that can hold it, given the path of the
-    /// buffer of each argument and of each symbol by its position.
+    /// The text of a launch file of the oldest version that can hold it, given the path of each
+    /// buffer and of each symbol by its position. The pointers have been checked.
     pub(super) fn to_toml(
         &self,
-        argument_path: impl Fn(usize) -> String,
+        buffer_path: impl Fn(usize) -> String,
         symbol_path: impl Fn(usize) -> String,
     ) -> io::Result<String> {
         let text = |content: &Argument, path: String| match content {
             Argument::Buffer(_) => path,
             Argument::Value(value) => value.to_string(),
         };
-        let args = self.args.iter().enumerate().map(|(n, content)| text(content, argument_path(n)));
+        let args = self.args.iter().enumerate().map(|(n, content)| text(content, buffer_path(n)));
         let symbols = self.symbols.iter().enumerate();
-        let symbols =
-            symbols.map(|(n, own)| (own.name.clone(), text(&own.content, symbol_path(n))));
-        let file = LaunchFile {
-            version: if self.symbols.is_empty() { FIRST_VERSION } else { SYMBOLS_VERSION },
+        let symbols: BTreeMap<_, _> =
+            symbols.map(|(n, own)| (&own.name, text(&own.content, symbol_path(n)))).collect();
+        let is_plain = self.symbols.is_empty() && self.allocations.is_empty();
+        let head = LaunchFile {
+            version: if is_plain { FIRST_VERSION } else { LATEST_VERSION },
             kernel: Some(self.kernel.clone()),
             grid: self.grid,
             block: self.block,
             shared: self.shared,
             seed: 0,
             args: args.collect(),
-            symbols: symbols.collect(),
+            pointers: Vec::new(),
+            allocations: BTreeMap::new(),
+            symbols: BTreeMap::new(),
         };
-        if file.symbols.len() < self.symbols.len() {
-            return Err(io::Error::other("a symbol is given twice"));
+        let mut file = toml::to_string(&head).map_err(io::Error::other)?;
+        if !self.pointers.is_empty() {
+            let line = |pointer| format!("    {},\n", PointerEntry::of(pointer, self));
+            file +=
+                &format!("pointers = [\n{}]\n", self.pointers.iter().map(line).collect::<String>());
         }
-        toml::to_string(&file).map_err(io::Error::other)
+        let allocations = self.allocations.iter().zip(self.args.len()..);
+        file += &table("allocations", allocations.map(|(own, n)| (&own.name, buffer_path(n))))?;
+        Ok(file + &table("symbols", symbols.into_iter())?)
     }
+}
+
+/// Nothing, if there are no entries.
+fn table<'a>(
+    name: &str,
+    entries: impl Iterator<Item = (&'a String, String)>,
+) -> io::Result<String> {
+    let lines = entries.map(|entry| toml::to_string(&BTreeMap::from([entry])));
+    let lines = lines.collect::<Result<String, _>>().map_err(io::Error::other)?;
+    Ok(if lines.is_empty() { lines } else { format!("\n[{name}]\n{lines}") })
 }
 
 fn read(path: &Path) -> Result<(Launch, Vec<String>)> {
@@ -129,24 +157,50 @@ fn read(path: &Path) -> Result<(Launch, Vec<String>)> {
     let Versioned { version } = toml::from_str(&text).map_err(|error| bad_syntax(&text, error))?;
     let version = version.map(|version| parse_count(&text_of(&version))).transpose();
     match version.map_err(|error| error.within("its version"))? {
-        Some(FIRST_VERSION | SYMBOLS_VERSION) => {}
+        Some(FIRST_VERSION | LATEST_VERSION) => {}
         Some(other) => {
             return Err(LaunchFileError::UnknownVersion(other).into());
         }
         None => return Err(LaunchFileError::NoVersion.into()),
     }
-    let LaunchFile { version, kernel, grid, block, shared, seed, args, symbols } =
-        toml::from_str(&text).map_err(|error| LaunchFileError::Toml(Box::new(error)))?;
-    if version < SYMBOLS_VERSION && !symbols.is_empty() {
-        return Err(LaunchFileError::SymbolsTooEarly.into());
+    let LaunchFile {
+        version,
+        kernel,
+        grid,
+        block,
+        shared,
+        seed,
+        args,
+        pointers,
+        allocations,
+        symbols,
+    } = toml::from_str(&text).map_err(|error| LaunchFileError::Toml(Box::new(error)))?;
+    let later = [
+        ("symbols", symbols.len()),
+        ("allocations", allocations.len()),
+        ("pointers", pointers.len()),
+    ];
+    if let Some(&(key, _)) = later.iter().find(|&&(_, count)| count > 0 && version < LATEST_VERSION)
+    {
+        return Err(LaunchFileError::TooEarly { key }.into());
     }
+    let mut allocations = Vec::from_iter(allocations);
+    allocations.sort_by_key(|(_, text)| text.span().start);
+    let allocations: Vec<_> =
+        allocations.into_iter().map(|(name, text)| (name, text.into_inner())).collect();
     let folder = path.parent().unwrap_or(path);
-    let Inputs { args, symbols, mut notes } =
-        Inputs::parse(folder, &args, &Vec::from_iter(symbols), seed)?;
-    let sizes = text.lines().filter(|line| line.trim_start().starts_with("grid"));
+    let Inputs { args, symbols, allocations, mut notes } =
+        Inputs::parse(folder, &args, &Vec::from_iter(symbols), &allocations, seed)?;
+    // An allocation may be named `grid` too, and has had its note.
+    let head = text.lines().map(str::trim_start).take_while(|line| !line.starts_with('['));
+    let sizes = head.filter(|line| line.starts_with("grid"));
     notes.extend(sizes.flat_map(comma_doubts));
     let kernel = kernel.unwrap_or_else(|| Launch::ONLY_KERNEL.to_owned());
-    Ok((Launch { kernel, grid, block, shared, args, symbols }, notes))
+    let mut launch =
+        Launch { shared, symbols, allocations, ..Launch::new(kernel, grid, block, args) };
+    launch.pointers = PointerEntry::resolve_all(&pointers, &launch)?;
+    launch.check_pointers()?;
+    Ok((launch, notes))
 }
 
 /// TOML's own words name neither the comma in `grid = 1,024` nor a space that only looks like one.

@@ -2,7 +2,8 @@
 //!
 //! Launch files name a seed, so the values must never change: they come from the ChaCha20 stream
 //! whose key is the seed and whose nonce is the argument's position, and from `libm`, which gives
-//! the same bits on every machine. For a symbol, the SHA-256 of its name fills the rest of the key.
+//! the same bits on every machine. For a symbol, the SHA-256 of its name fills the rest of the key,
+//! and the nonce is 0. For an allocation, it is 1.
 
 use std::ops::Range;
 
@@ -20,6 +21,7 @@ use super::{Element, Kind, Number};
 pub(super) enum Stream<'a> {
     Argument(usize),
     Symbol(&'a str),
+    Allocation(&'a str),
 }
 
 impl Stream<'_> {
@@ -27,6 +29,7 @@ impl Stream<'_> {
         let (mut key, nonce) = match self {
             Self::Argument(position) => ([0; 32], position as u64),
             Self::Symbol(name) => (Sha256::digest(name).into(), 0),
+            Self::Allocation(name) => (Sha256::digest(name).into(), 1),
         };
         key[..8].copy_from_slice(&seed.to_le_bytes());
         let mut random = ChaCha20Rng::from_seed(key);

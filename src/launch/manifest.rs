@@ -1,5 +1,6 @@
 //! The record of what a save wrote, which proves to the next one what it may replace.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
@@ -7,19 +8,30 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::error::SaveError;
+use super::file::MAX_FILE_BYTES;
 
 /// In the format of `sha256sum`, after [`HEADING`].
 pub(super) const MANIFEST_FILE: &str = "saved.sha256";
 const HEADING: &str = "# unfuse wrote these files, and replaces only those that are unchanged.\n";
-const MAX_BYTES: u64 = 16 << 20;
+/// A buffer takes a short line in the launch file, and three long ones here.
+const MAX_BYTES: u64 = 16 * MAX_FILE_BYTES;
 
-/// Its lines, without the heading.
+/// Checksums by file name.
 #[derive(Default)]
-pub(super) struct Manifest(String);
+pub(super) struct Manifest(HashMap<String, String>);
 
 impl Manifest {
-    pub fn write(folder: &Path, names: &[String]) -> io::Result<()> {
+    /// Records `names`, and repeats what this one says of a file that `stays`.
+    pub fn write_next(
+        &self,
+        folder: &Path,
+        names: &[String],
+        stays: Option<&str>,
+    ) -> io::Result<()> {
         let mut text = HEADING.to_owned();
+        if let Some((name, recorded)) = stays.and_then(|name| self.0.get_key_value(name)) {
+            text += &format!("{recorded}  {name}\n");
+        }
         for name in names {
             text += &format!("{}  {name}\n", checksum(&folder.join(name))?);
         }
@@ -35,18 +47,20 @@ impl Manifest {
             File::open(&path)?.take(MAX_BYTES).read_to_end(&mut text)?;
         }
         match String::from_utf8_lossy(&text).strip_prefix(HEADING) {
-            Some(lines) => Ok(Self(lines.to_owned())),
+            Some(text) => {
+                let entries = text.lines().filter_map(|line| line.split_once("  "));
+                Ok(Self(entries.map(|(sum, name)| (name.into(), sum.into())).collect()))
+            }
             None => Err(SaveError::ForeignManifest(path)),
         }
     }
 
     pub fn check_unchanged(&self, folder: &Path, name: &str) -> Result<(), SaveError> {
         let path = folder.join(name);
-        let mut entries = self.0.lines().filter_map(|line| line.split_once("  "));
-        let Some((recorded, _)) = entries.find(|&(_, own)| own == name) else {
+        let Some(recorded) = self.0.get(name) else {
             return Err(SaveError::Unrecorded(path));
         };
-        if path.symlink_metadata()?.is_file() && checksum(&path)? == recorded {
+        if path.symlink_metadata()?.is_file() && checksum(&path)? == *recorded {
             return Ok(());
         }
         Err(SaveError::Changed(path))

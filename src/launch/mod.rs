@@ -1,5 +1,6 @@
 //! One call of a kernel with all its inputs: its text, its files, and running it on a device.
 
+mod addresses;
 mod argument;
 mod array_file;
 mod buffer;
@@ -13,6 +14,8 @@ mod manifest;
 mod npy;
 mod npz;
 mod number;
+mod pointer;
+mod pointer_entry;
 mod run;
 mod save;
 mod types;
@@ -22,10 +25,11 @@ pub use buffer::Buffer;
 pub use count::{comma_doubts, parse_count};
 pub use element::Element;
 pub(crate) use element::Kind;
-pub use error::{ArrayError, LaunchError, LaunchFileError, NotationError, SaveError};
+pub use error::{ArrayError, LaunchError, LaunchFileError, NotationError, PointerError, SaveError};
 pub(crate) use number::Number;
+pub use pointer::{Holder, NamedBuffer, Pointer};
 pub use run::{Outcome, Output};
-pub(crate) use save::{CUBIN_FILE, LAUNCH_FILE};
+pub(crate) use save::{CUBIN_FILE, LAUNCH_FILE, VARIANTS};
 pub use types::{TypeEvidence, TypeMismatch};
 pub use value::Value;
 
@@ -49,6 +53,10 @@ pub struct Launch {
     pub args: Vec<Argument>,
     /// What the host puts in `__constant__` and `__device__` variables before the launch.
     pub symbols: Vec<Symbol>,
+    /// Global memory that is no argument itself.
+    pub allocations: Vec<NamedBuffer>,
+    /// Where the addresses of the allocations go.
+    pub pointers: Vec<Pointer>,
 }
 
 /// A variable's content. The bytes of the buffer or the value are copied to its start.
@@ -66,10 +74,7 @@ impl Symbol {
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
-        match &self.content {
-            Argument::Buffer(buffer) => buffer.bytes(),
-            Argument::Value(value) => value,
-        }
+        self.content.bytes()
     }
 }
 
@@ -84,19 +89,31 @@ impl Launch {
         args: Vec<Argument>,
     ) -> Self {
         let (kernel, grid, block) = (kernel.into(), grid.into(), block.into());
-        Self { kernel, grid, block, shared: 0, args, symbols: Vec::new() }
+        let (symbols, allocations, pointers) = Default::default();
+        Self { kernel, grid, block, shared: 0, args, symbols, allocations, pointers }
     }
 
     pub fn geometry(&self) -> Geometry {
-        Geometry { grid: self.grid, block: self.block, shared: self.shared }
+        Geometry::new(self.grid, self.block, self.shared)
     }
 
-    /// The buffers, each with its parameter's position.
+    /// The buffers among the arguments, each with its parameter's position, and then the
+    /// allocations, which are numbered on from the last parameter.
     pub fn buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
-        self.args.iter().enumerate().filter_map(|(position, argument)| match argument {
+        let args = self.args.iter().enumerate().filter_map(|(position, argument)| match argument {
             Argument::Buffer(buffer) => Some((position, buffer)),
             Argument::Value(_) => None,
-        })
+        });
+        args.chain((self.args.len()..).zip(self.allocations.iter().map(|own| &own.buffer)))
+    }
+
+    /// The allocation that has this position among [`Self::buffers`].
+    pub(crate) fn allocation_at(&self, position: usize) -> Option<&NamedBuffer> {
+        self.allocations.get(position.checked_sub(self.args.len())?)
+    }
+
+    fn holder_at(&self, position: usize) -> Holder {
+        position.checked_sub(self.args.len()).map_or(Holder::Argument(position), Holder::Allocation)
     }
 }
 
@@ -106,4 +123,14 @@ pub enum Argument {
     /// A pointer to global memory with this content.
     Buffer(Buffer),
     Value(Value),
+}
+
+impl Argument {
+    /// The value, or the buffer's content.
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Buffer(buffer) => buffer.bytes(),
+            Self::Value(value) => value,
+        }
+    }
 }

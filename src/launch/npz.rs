@@ -23,7 +23,7 @@ pub(super) struct Npz(ZipArchive<BufReader<File>>);
 
 impl Npz {
     pub fn new(file: BufReader<File>) -> Result<Self> {
-        Ok(Self(ZipArchive::new(file).map_err(ArrayError::DamagedArchive)?))
+        Ok(Self(ZipArchive::new(file).map_err(|error| ArrayError::DamagedArchive(error.into()))?))
     }
 
     /// The bytes of every array, by name.
@@ -69,7 +69,8 @@ impl Npz {
     }
 
     fn open(&mut self, index: usize) -> Result<(ArrayLayout, impl Read)> {
-        let member = self.0.by_index(index).map_err(ArrayError::DamagedArchive)?;
+        let member =
+            self.0.by_index(index).map_err(|error| ArrayError::DamagedArchive(error.into()))?;
         let length = member.size();
         let mut member = member.take(length);
         let layout = ArrayLayout::read(&mut member)?;

@@ -5,14 +5,16 @@ use std::ops::Range;
 
 use bitvec::prelude::{BitVec, bitvec};
 
+use super::addresses::Addresses;
 use super::error::{LaunchError, Result};
-use super::{Argument, Element, Launch};
+use super::{Argument, Element, Holder, Launch};
 use crate::cubin::Cubin;
 use crate::device::{
     Abort, Allocation, Call, Completion, Context, Device, DeviceError, Module, kernel_named,
 };
 
-/// What a run left behind.
+/// What a run left behind. A [`Pointer`](super::Pointer) that it did not change has its holder's
+/// original bytes, and no address.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -51,7 +53,9 @@ impl From<Vec<u8>> for Output {
 pub(crate) struct Staged<'a> {
     launch: &'a Launch,
     module: Module,
+    /// In the order of [`Launch::buffers`].
     pub buffers: Vec<Allocation>,
+    addresses: Addresses<'a>,
     arguments: Vec<Vec<u8>>,
 }
 
@@ -59,6 +63,15 @@ impl Staged<'_> {
     pub fn with_call<T>(&self, job: impl FnOnce(Call) -> T) -> T {
         let arguments: Vec<_> = self.arguments.iter().map(Vec::as_slice).collect();
         job(Call::new(self.module, &self.launch.kernel, self.launch.geometry(), &arguments))
+    }
+
+    /// Frees the buffers one by one, and gives their contents.
+    fn take_results(&self, context: &mut dyn Context) -> impl Iterator<Item = Result<Vec<u8>>> {
+        self.launch.buffers().zip(&self.buffers).map(move |((position, _), &buffer)| {
+            let mut bytes = context.take(buffer)?;
+            self.addresses.remove(self.launch.holder_at(position), &mut bytes);
+            Ok(bytes)
+        })
     }
 }
 
@@ -85,8 +98,8 @@ impl Launch {
                 Err(abort) => return Ok(Err(abort)),
             };
         let mut outcome = Outcome { completion, ..Outcome::default() };
-        for &buffer in &staged.buffers {
-            outcome.buffers.push(context.take(buffer)?.into());
+        for result in staged.take_results(&mut *context) {
+            outcome.buffers.push(result?.into());
         }
         for name in parsed.variables().filter(|v| !v.is_constant()).map(|v| v.symbol.name) {
             // A driver need not know the compiler's own tables and strings by name.
@@ -94,37 +107,50 @@ impl Launch {
                 outcome.variables.insert(name.to_owned(), context.content(variable)?);
             }
         }
+        for (n, symbol) in self.symbols.iter().enumerate() {
+            if let Some(bytes) = outcome.variables.get_mut(&symbol.name) {
+                staged.addresses.remove(Holder::Symbol(n), bytes);
+            }
+        }
         self.flag_approximate(context.skewed(), cubin, &mut outcome.buffers)?;
         Ok(Ok(outcome))
     }
 
+    /// The pointers have been checked.
     pub(crate) fn stage(&self, context: &mut dyn Context, cubin: &[u8]) -> Result<Staged<'_>> {
         let module = context.load(cubin)?;
-        for symbol in &self.symbols {
+        let mut buffers = Vec::new();
+        for (position, buffer) in self.buffers() {
+            let name = match self.allocation_at(position) {
+                Some(own) => format!("allocation `{}`", own.name),
+                None => format!("argument {position}"),
+            };
+            buffers.push(context.allocate(buffer.bytes().len(), &name)?);
+        }
+        let (passed, targets) = buffers.split_at(buffers.len() - self.allocations.len());
+        let addresses = Addresses::new(self, targets.to_vec());
+        for ((position, _), own) in self.buffers().zip(&buffers) {
+            context.write(own.address, &addresses.filled(self.holder_at(position)))?;
+        }
+        for (n, symbol) in self.symbols.iter().enumerate() {
             let (name, given) = (symbol.name.clone(), symbol.bytes().len());
             match context.variable(module, &name)? {
                 None => return Err(LaunchError::NoVariable { name }),
                 Some(Allocation { size, .. }) if size < given => {
                     return Err(LaunchError::VariableTooSmall { name, size, given });
                 }
-                Some(variable) => context.write(variable.address, symbol.bytes())?,
+                Some(variable) => {
+                    context.write(variable.address, &addresses.filled(Holder::Symbol(n)))?
+                }
             }
         }
-        let mut staged =
-            Staged { launch: self, module, buffers: Vec::new(), arguments: Vec::new() };
-        for (position, argument) in self.args.iter().enumerate() {
-            staged.arguments.push(match argument {
-                Argument::Value(value) => value.to_vec(),
-                Argument::Buffer(buffer) => {
-                    let own =
-                        context.allocate(buffer.bytes().len(), &format!("argument {position}"))?;
-                    context.write(own.address, buffer.bytes())?;
-                    staged.buffers.push(own);
-                    own.address.0.to_le_bytes().to_vec()
-                }
-            });
-        }
-        Ok(staged)
+        let mut passed = passed.iter();
+        let arguments = self.args.iter().enumerate().filter_map(|(n, argument)| match argument {
+            Argument::Value(_) => Some(addresses.filled(Holder::Argument(n)).into_owned()),
+            Argument::Buffer(_) => passed.next().map(|own| own.address.0.to_le_bytes().to_vec()),
+        });
+        let arguments = arguments.collect();
+        Ok(Staged { launch: self, module, buffers, addresses, arguments })
     }
 
     /// Flags the elements that come out otherwise in any of the `skewed` contexts.
@@ -142,8 +168,9 @@ impl Launch {
         for mut context in skewed {
             let staged = self.stage(&mut *context, cubin)?;
             let has_finished = matches!(staged.with_call(|call| context.launch(&call)), Ok(Ok(_)));
-            for (n, (_, input)) in self.buffers().enumerate() {
-                let result = context.take(staged.buffers[n])?;
+            let results = self.buffers().zip(staged.take_results(&mut *context));
+            for (n, ((_, input), result)) in results.enumerate() {
+                let result = result?;
                 // If it faults or fails to converge, all that the kernel changed is flagged.
                 let other = if has_finished { &result } else { input.bytes() };
                 let moved = input.element().differences(&outputs[n].bytes, other);

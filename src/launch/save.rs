@@ -5,8 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::error::{LaunchError, Result, SaveError};
+use super::file::MAX_FILE_BYTES;
 use super::manifest::{MANIFEST_FILE, Manifest};
 use super::npz::{self, Npz};
+use super::pointer::first_repeated;
 use super::{Argument, Buffer, Element, Launch, Outcome, Output, npy};
 use crate::unfinished::{Unfinished, uninterrupted};
 
@@ -14,9 +16,11 @@ pub(crate) const LAUNCH_FILE: &str = "launch.toml";
 /// Where the code is kept beside a saved launch.
 pub(crate) const CUBIN_FILE: &str = "kernel.cubin";
 const INPUTS: &str = "inputs";
+/// The folders for the outcomes of a comparison.
+pub(crate) const VARIANTS: [&str; 2] = ["fused", "split"];
 const VARIABLES_FILE: &str = "variables.npz";
 
-fn argument_name(position: usize) -> String {
+fn buffer_name(position: usize) -> String {
     format!("arg{position}.npy")
 }
 
@@ -28,32 +32,75 @@ fn symbol_name(position: usize) -> String {
 fn is_array_name(name: &str) -> bool {
     let digits = name.trim_matches(|c: char| !c.is_ascii_digit());
     name == VARIABLES_FILE
-        || digits.parse().is_ok_and(|n| name == argument_name(n) || name == symbol_name(n))
+        || digits.parse().is_ok_and(|n| name == buffer_name(n) || name == symbol_name(n))
+}
+
+/// The names in a folder that a save claims.
+struct Claim<'a> {
+    /// Those that hold arrays.
+    folders: Vec<&'a str>,
+    /// Without one, a [`CUBIN_FILE`] may well be the input, and stays.
+    has_cubin: bool,
 }
 
 impl Launch {
-    /// Fails if saving a comparison to `folder` would be refused, so that no long run is wasted.
+    /// Fails if saving a launch to `folder`, with its cubin or with a comparison's results, would be
+    /// refused, so that no long run is wasted.
     pub fn check_save(folder: impl AsRef<Path>) -> Result<()> {
-        let check = |folder: &Path| {
-            let folder = std::path::absolute(folder)?;
-            replaceable(&folder, &["fused", "split"])?;
-            let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(&folder);
-            Ok(Unfinished::folder_in(nearest).map(drop)?)
-        };
-        check(folder.as_ref()).map_err(|error| cannot_save(folder.as_ref(), error))
+        Claim::new(&[], true).check(folder.as_ref())
     }
 
-    /// Writes `launch.toml`, the inputs, and a folder for each named outcome. They replace an
-    /// earlier save, and nothing else.
-    pub(crate) fn save(&self, folder: &Path, outcomes: &[(&str, &Outcome)]) -> Result<()> {
-        self.stage_and_move(folder, outcomes).map_err(|error| cannot_save(folder, error))
+    pub(crate) fn check_save_without_cubin(folder: &Path) -> Result<()> {
+        Claim::new(&[], false).check(folder)
+    }
+
+    /// Writes `launch.toml`, `kernel.cubin` and the inputs.
+    #[cfg_attr(not(test), expect(dead_code, reason = "`capture` is to call it"))]
+    pub(crate) fn save_with_cubin(&self, folder: &Path, cubin: &[u8]) -> Result<()> {
+        self.save(folder, Some(cubin), &[])
+    }
+
+    /// Writes `launch.toml`, the inputs, the cubin, and a folder for each named outcome. They
+    /// replace an earlier save, and nothing else.
+    pub(crate) fn save(
+        &self,
+        folder: &Path,
+        cubin: Option<&[u8]>,
+        outcomes: &[(&str, &Outcome)],
+    ) -> Result<()> {
+        self.check_readable()?;
+        self.stage_and_move(folder, cubin, outcomes).map_err(|error| cannot_save(folder, error))
+    }
+
+    /// A launch that was built in memory may be one that [`Self::read`] would refuse.
+    fn check_readable(&self) -> Result<()> {
+        if let Some(name) = first_repeated(self.symbols.iter().map(|own| own.name.as_str())) {
+            return Err(LaunchError::RepeatedSymbol { name: name.into() });
+        }
+        for (_, buffer) in self.buffers().chain(self.symbol_buffers()) {
+            Buffer::size_of(buffer.element(), buffer.shape())?;
+        }
+        self.check_memory()
+    }
+
+    fn symbol_buffers(&self) -> impl Iterator<Item = (usize, &Buffer)> {
+        self.symbols.iter().enumerate().filter_map(|(position, symbol)| match &symbol.content {
+            Argument::Buffer(buffer) => Some((position, buffer)),
+            Argument::Value(_) => None,
+        })
     }
 
     fn stage_and_move(
         &self,
         folder: &Path,
+        cubin: Option<&[u8]>,
         outcomes: &[(&str, &Outcome)],
     ) -> Result<(), SaveError> {
+        let path = |name: String| format!("{INPUTS}/{name}");
+        let text = self.to_toml(|n| path(buffer_name(n)), |n| path(symbol_name(n)))?;
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(SaveError::FileTooLarge { bytes: text.len() });
+        }
         let folder = std::path::absolute(folder)?;
         let exists = folder.is_dir();
         // On the same file system, so that the files can be moved.
@@ -62,14 +109,16 @@ impl Launch {
         let (_unfinished, stage) = Unfinished::folder_in(near)?;
         let new = stage.path().join("new");
         fs::create_dir(&new)?;
-        self.write(&new)?;
+        fs::write(new.join(LAUNCH_FILE), text)?;
+        cubin.map_or(Ok(()), |cubin| fs::write(new.join(CUBIN_FILE), cubin))?;
+        self.write_inputs(&new.join(INPUTS))?;
         for (name, outcome) in outcomes {
             self.write_outcome(&new.join(name), outcome)?;
         }
-        let outcomes: Vec<_> = outcomes.iter().map(|(name, _)| *name).collect();
-        let mut written = named_as_saved(&new, &outcomes)?;
-        Manifest::write(&new, &written)?;
-        let old = replaceable(&folder, &outcomes)?;
+        let claim = Claim::new(outcomes, cubin.is_some());
+        let mut written = claim.found_in(&new)?;
+        let (manifest, old) = claim.replaceable(&folder)?;
+        manifest.write_next(&new, &written, cubin.is_none().then_some(CUBIN_FILE))?;
         if !exists {
             return Ok(uninterrupted(|| fs::rename(new, folder))?);
         }
@@ -84,18 +133,11 @@ impl Launch {
         Ok(uninterrupted(|| move_all_or_none(&moves))?)
     }
 
-    /// Writes `launch.toml` and the inputs to an empty folder.
-    fn write(&self, folder: &Path) -> io::Result<()> {
-        let inputs = folder.join(INPUTS);
-        self.write_arrays(&inputs, self.buffers().map(|(_, buffer)| buffer.bytes()))?;
-        for (position, symbol) in self.symbols.iter().enumerate() {
-            if let Argument::Buffer(buffer) = &symbol.content {
-                write_array(&inputs.join(symbol_name(position)), buffer, buffer.bytes())?;
-            }
-        }
-        let path = |name: String| format!("{INPUTS}/{name}");
-        let text = self.to_toml(|n| path(argument_name(n)), |n| path(symbol_name(n)))?;
-        fs::write(folder.join(LAUNCH_FILE), text)
+    fn write_inputs(&self, folder: &Path) -> io::Result<()> {
+        self.write_arrays(folder, self.buffers().map(|(_, buffer)| buffer.bytes()))?;
+        self.symbol_buffers().try_for_each(|(position, buffer)| {
+            write_array(&folder.join(symbol_name(position)), buffer, buffer.bytes())
+        })
     }
 
     fn write_outcome(&self, folder: &Path, outcome: &Outcome) -> io::Result<()> {
@@ -121,7 +163,7 @@ impl Launch {
     pub(crate) fn read_outcome(&self, folder: &Path) -> Result<Outcome> {
         let mut outcome = Outcome::default();
         for (position, input) in self.buffers() {
-            let path = folder.join(argument_name(position));
+            let path = folder.join(buffer_name(position));
             let buffer = Buffer::read_npy(&path)?;
             let (found, wanted) = (buffer.bytes().len(), input.bytes().len());
             if found != wanted {
@@ -143,7 +185,7 @@ impl Launch {
     ) -> io::Result<()> {
         fs::create_dir(folder)?;
         self.buffers().zip(contents).try_for_each(|((position, like), bytes)| {
-            write_array(&folder.join(argument_name(position)), like, bytes)
+            write_array(&folder.join(buffer_name(position)), like, bytes)
         })
     }
 }
@@ -156,23 +198,58 @@ fn cannot_save(folder: &Path, error: SaveError) -> LaunchError {
     LaunchError::Save { folder: folder.into(), error }
 }
 
-/// What lies in `folder` under a name that a save with those outcomes might use, the launch file last.
-fn named_as_saved(folder: &Path, outcomes: &[&str]) -> Result<Vec<String>, SaveError> {
-    let mut names = Vec::new();
-    for part in outcomes.iter().chain([&INPUTS]) {
-        let path = folder.join(part);
-        if !has_folder(&path)? {
-            continue;
-        }
-        for entry in fs::read_dir(path)? {
-            let name = entry?.file_name();
-            let name = name.to_str().filter(|name| is_array_name(name));
-            names.extend(name.map(|name| format!("{part}/{name}")));
-        }
+impl<'a> Claim<'a> {
+    /// A comparison's results are always claimed, since stale ones would pass for the new launch's.
+    fn new(outcomes: &[(&'a str, &Outcome)], has_cubin: bool) -> Self {
+        let others = outcomes.iter().map(|(name, _)| *name).filter(|name| !VARIANTS.contains(name));
+        Self { folders: others.chain(VARIANTS).chain([INPUTS]).collect(), has_cubin }
     }
-    names.sort();
-    names.extend(folder.join(LAUNCH_FILE).symlink_metadata().map(|_| LAUNCH_FILE.into()));
-    Ok(names)
+
+    fn check(&self, folder: &Path) -> Result<()> {
+        let check = || {
+            let folder = std::path::absolute(folder)?;
+            self.replaceable(&folder)?;
+            let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(&folder);
+            Ok(Unfinished::folder_in(nearest).map(drop)?)
+        };
+        check().map_err(|error| cannot_save(folder, error))
+    }
+
+    /// What lies in `folder` under these names, the launch file last.
+    fn found_in(&self, folder: &Path) -> Result<Vec<String>, SaveError> {
+        let mut names = Vec::new();
+        for part in &self.folders {
+            let path = folder.join(part);
+            if !has_folder(&path)? {
+                continue;
+            }
+            for entry in fs::read_dir(path)? {
+                let name = entry?.file_name();
+                let name = name.to_str().filter(|name| is_array_name(name));
+                names.extend(name.map(|name| format!("{part}/{name}")));
+            }
+        }
+        names.sort();
+        let files = self.has_cubin.then_some(CUBIN_FILE).into_iter().chain([LAUNCH_FILE]);
+        let files = files.filter(|name| folder.join(name).symlink_metadata().is_ok());
+        names.extend(files.map(String::from));
+        Ok(names)
+    }
+
+    /// The record and the files of an earlier save, the launch file last. Fails if any other is in
+    /// the way, or would pass for a part of the new save.
+    fn replaceable(&self, folder: &Path) -> Result<(Manifest, Vec<String>), SaveError> {
+        if !has_folder(folder)? {
+            return Ok(Default::default());
+        }
+        let manifest = Manifest::read(folder)?;
+        let mut names = self.found_in(folder)?;
+        names.iter().try_for_each(|name| manifest.check_unchanged(folder, name))?;
+        if folder.join(MANIFEST_FILE).exists() {
+            names.insert(0, MANIFEST_FILE.into());
+        }
+        Ok((manifest, names))
+    }
 }
 
 /// Fails if something else is there.
@@ -183,24 +260,93 @@ fn has_folder(path: &Path) -> Result<bool, SaveError> {
     }
 }
 
-/// The files of an earlier save, the launch file last. Fails if any other is in the way, or would
-/// pass for a part of the new save.
-fn replaceable(folder: &Path, outcomes: &[&str]) -> Result<Vec<String>, SaveError> {
-    if !has_folder(folder)? {
-        return Ok(Vec::new());
+fn move_all_or_none(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
+    for (done, (from, to)) in moves.iter().enumerate() {
+        let room = to.parent().filter(|parent| !parent.exists()).map_or(Ok(()), fs::create_dir);
+        if let Err(error) = room.and_then(|()| fs::rename(from, to)) {
+            moves[..done].iter().rev().try_for_each(|(from, to)| fs::rename(to, from))?;
+            return Err(error);
+        }
     }
-    let manifest = Manifest::read(folder)?;
-    let mut names = named_as_saved(folder, outcomes)?;
-    names.iter().try_for_each(|name| manifest.check_unchanged(folder, name))?;
-    if folder.join(MANIFEST_FILE).exists() {
-        names.insert(0, MANIFEST_FILE.into());
-    }
-    Ok(names)
+    Ok(())
 }
 
-fn move_all_or_none(moves: &[(PathBuf, PathBuf)]) -> io::Result<()> {
-    let Some(((from, to), rest)) = moves.split_first() else { return Ok(()) };
-    to.parent().filter(|parent| !parent.exists()).map_or(Ok(()), fs::create_dir)?;
-    fs::rename(from, to)?;
-    move_all_or_none(rest).or_else(|error| fs::rename(to, from).and(Err(error)))
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::launch::{Holder, NamedBuffer, Pointer, Symbol};
+
+    /// A list of `count` nodes, whose names do not sort as they are numbered.
+    fn list(count: usize) -> Launch {
+        let node = || Buffer::new(Element::U64, vec![0; 16]).unwrap();
+        let mut launch = Launch::new("k", 1, 32, vec![Argument::Value(vec![0; 8].into())]);
+        launch.symbols.push(Symbol::new("a::tail", Argument::Buffer(node())));
+        launch.allocations =
+            (0..count).map(|n| NamedBuffer::new(format!("n{n}"), node())).collect();
+        launch.allocations[0].name = "odd \"'name\n\u{7f}é".into();
+        let links = (1..count).map(|n| Pointer::new(Holder::Allocation(n - 1), 8, n, 0));
+        let ends = [
+            Pointer::new(Holder::Argument(0), 0, 0, 0),
+            Pointer::new(Holder::Symbol(0), 3, count - 1, 16),
+        ];
+        launch.pointers = links.chain(ends).collect();
+        launch
+    }
+
+    #[test]
+    fn thousands_of_allocations_are_saved_replaced_and_read_back() {
+        let (folder, launch) = (TempDir::new().unwrap(), list(5000));
+        for cubin in [b"old", b"new"] {
+            launch.save_with_cubin(folder.path(), cubin).unwrap();
+            assert_eq!(fs::read(folder.path().join(CUBIN_FILE)).unwrap(), cubin);
+        }
+        assert!(Launch::read(folder.path().join(LAUNCH_FILE)).unwrap() == launch);
+    }
+
+    #[test]
+    fn only_a_cubin_that_a_save_wrote_is_replaced() {
+        let (folder, launch) = (TempDir::new().unwrap(), list(2));
+        let (folder, cubin) = (folder.path(), folder.path().join(CUBIN_FILE));
+        let outcome = Outcome { buffers: vec![vec![1; 16].into(); 2], ..Outcome::default() };
+        launch.save_with_cubin(folder, b"first").unwrap();
+        launch.save(folder, None, &[("fused", &outcome)]).unwrap();
+        assert_eq!(fs::read(&cubin).unwrap(), b"first");
+        assert!(folder.join("fused/arg2.npy").exists());
+        launch.save_with_cubin(folder, b"second").unwrap();
+        assert!(!folder.join("fused/arg2.npy").exists());
+
+        fs::write(&cubin, "precious").unwrap();
+        for refused in [Launch::check_save(folder), launch.save_with_cubin(folder, b"third")] {
+            assert!(refused.unwrap_err().to_string().contains("kernel.cubin has changed"));
+        }
+        Launch::check_save_without_cubin(folder).unwrap();
+        launch.save(folder, None, &[]).unwrap();
+        assert!(Launch::check_save(folder).is_err());
+        assert_eq!(fs::read(&cubin).unwrap(), b"precious");
+    }
+
+    #[test]
+    fn what_could_not_be_read_is_not_saved() {
+        let folder = TempDir::new().unwrap();
+        let refuses = |cause: &str, spoil: fn(&mut Launch)| {
+            let mut launch = list(3);
+            spoil(&mut launch);
+            let message = launch.save_with_cubin(folder.path(), b"").unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+            assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+        };
+        refuses("`n1` is given twice", |launch| launch.allocations[2].name = "n1".into());
+        refuses("`a::tail` is given twice", |launch| launch.symbols.extend_from_within(..));
+        refuses("points at allocation 3", |launch| launch.pointers[0].target = 3);
+        refuses("lies in symbol 0", |launch| launch.symbols.clear());
+        refuses("has only 16", |launch| launch.pointers[0].at = usize::MAX);
+        refuses("the limit is 32 MiB", |launch| {
+            launch.allocations[0].name = "n".repeat(1 << 16);
+            launch.args[0] = Argument::Value(vec![0; 4096].into());
+            let table = (1..512).map(|n| Pointer::new(Holder::Argument(0), 8 * n, 0, 0));
+            launch.pointers.extend(table);
+        });
+    }
 }

@@ -6,7 +6,7 @@ use super::error::{Result, SelectError};
 use crate::container::ptx::Ptx;
 use crate::container::{Container, Content, Entry};
 use crate::cubin::Cubin;
-use crate::isa::{Arch, Target, Variant};
+use crate::isa::Arch;
 
 /// Whether a chosen GPU would load an entry.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,7 @@ pub fn loaded_by(gpus: &[Arch], container: &Container, allow_absent: bool) -> Re
             let targets = |content| built(content).map(|(_, arch)| arch);
             let cubins = gpu.best_cubins(targets(Content::Cubin));
             let mut ptx = gpu.best_ptx(targets(Content::Ptx));
-            let has_own = cubins.iter().any(|&arch| loads_when_split(arch, gpu));
+            let has_own = cubins.iter().any(|&arch| arch.loads_when_changed_on(gpu));
             if has_own {
                 ptx.clear();
             }
@@ -61,13 +61,6 @@ pub fn loaded_by(gpus: &[Arch], container: &Container, allow_absent: bool) -> Re
         }
     }
     Ok(loaded)
-}
-
-/// A split removes the Mercury sections, from which a cubin is adapted to the family's other chips.
-/// Only sm_121 takes plain sm_120 code as it is.
-fn loads_when_split(built: Arch, gpu: Arch) -> bool {
-    let is_for_this_chip = Arch::new(built.number(), Variant::Specific).runs_on(gpu);
-    is_for_this_chip || built == Arch::sm(120) || !Target::of(built).is_ok_and(|t| t.mercury)
 }
 
 fn arch_of(entry: &Entry) -> Result<Option<Arch>> {

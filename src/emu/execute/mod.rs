@@ -22,7 +22,7 @@ use super::lanes::{ALL, LANES, Mask, blend, first, mask, row, spread};
 use super::memory::Memory;
 use super::number::mufu::{self, Skew};
 use super::observer::{Event, Observer};
-use super::op::{Diversion, Gathering, Guarded, MicroOp};
+use super::op::{Diversion, Gathering, Guarded, Load, MicroOp};
 use super::registers::{Registers, RowId};
 use super::stop::Stop;
 
@@ -31,6 +31,13 @@ pub struct Surroundings<'a> {
     pub memory: Memory<'a>,
     pub banks: &'a Banks<'a>,
     pub skew: Skew,
+    /// Whether to go on after a read that strays a little.
+    pub tolerates_strays: bool,
+    /// Such reads of this turn, but of no micro-op that was noted before.
+    pub strays: Vec<(Pc, Stop)>,
+    pub noted_strays: Vec<Pc>,
+    /// By `printf`.
+    pub printed: Vec<u8>,
     /// Whether something ran that is only approximated.
     pub approximated: bool,
     /// How many more instructions the block may run. It is only looked at in branches.
@@ -40,6 +47,27 @@ pub struct Surroundings<'a> {
 }
 
 impl Surroundings<'_> {
+    #[cold]
+    fn read_astray(
+        &mut self,
+        r: &mut Registers,
+        event: Event,
+        op: &Load,
+        stop: Stop,
+    ) -> Result<(), Stop> {
+        if !(self.tolerates_strays && stop.is_slight_stray()) {
+            return Err(stop);
+        }
+        if !self.noted_strays.contains(&event.pc) {
+            self.noted_strays.push(event.pc);
+            self.strays.push((event.pc, stop));
+        }
+        self.memory.is_lenient = true;
+        let loaded = access::load(r, &mut self.memory, event.lanes, op);
+        self.memory.is_lenient = false;
+        loaded
+    }
+
     #[inline]
     pub fn is_turn_over(&self) -> bool {
         self.fuel <= 0 || self.laps <= 0
@@ -180,7 +208,11 @@ pub fn run<'a, O: Observer>(
             AcrossLanes(ref op) => across_lanes::run(r, lanes, op),
             Clock { to, shift } => across_lanes::read_clock(r, lanes, to, shift),
 
-            Load(ref op) => or_stop!(access::load(r, &mut around.memory, lanes, op)),
+            Load(ref op) => {
+                if let Err(stop) = access::load(r, &mut around.memory, lanes, op) {
+                    or_stop!(around.read_astray(r, event, op, stop));
+                }
+            }
             Store(ref op) => or_stop!(access::store(r, &mut around.memory, lanes, op)),
             LoadConstant(ref op) => or_stop!(access::load_constant(r, around.banks, lanes, op)),
             Atomic(ref op) => or_stop!(atomic::run(r, &mut around.memory, lanes, op)),

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::cubin::Cubin;
-use crate::emu::memory::Global;
+use crate::emu::memory::{Global, Reach};
 use crate::emu::module::LoadedModule;
 use crate::emu::op::MicroOp;
 use crate::emu::stop::Cause;
@@ -16,7 +16,7 @@ fn libraries_need_nothing_that_is_not_modelled_but_textures_and_tensors() {
         let cubin = Cubin::parse(&bytes).unwrap();
         let Some(target) = crate::emu::target_of(cubin.arch()) else { continue };
         let mut global = Global::default();
-        let mut module = LoadedModule::new(&bytes, &mut global).unwrap();
+        let mut module = LoadedModule::new(&bytes, Reach::Device, &mut global).unwrap();
         for code in cubin.code().iter().filter(|code| code.is_kernel) {
             let (image, _) = module.kernel(code.name, &mut global).unwrap();
             total += code.words().len();

@@ -92,7 +92,8 @@ pub fn special_register(parts: &mut Lowering) -> Lowered<MicroOp> {
         Sr::GE_MASK => lower_lanes(0).flipping(ALL),
         Sr::SHARED_WINDOW_HI => Source::immediate((SHARED_WINDOW >> 32) as u32),
         Sr::LOCAL_WINDOW_HI => Source::immediate((LOCAL_WINDOW >> 32) as u32),
-        Sr::ZERO | Sr::CGA_CTA_ID | Sr::VIRTUAL_SM_ID => Source::ZERO,
+        Sr::CGA_CTA_ID => Identity::Rank.into(),
+        Sr::ZERO | Sr::VIRTUAL_SM_ID => Source::ZERO,
         Sr::VIRTUAL_ID => {
             let (a, b) = (Identity::Warp.into(), RowId::ZERO);
             parts.out.computed(|to| MicroOp::ShiftAdd { to, a, b, by: 8 }).into()

@@ -17,7 +17,9 @@ const WINDOW_SIZE: u64 = 1 << 24;
 pub fn resolve(space: Space, address: u64) -> (Space, u64) {
     let offset = address % WINDOW_SIZE;
     match (space, address - offset) {
-        (Space::Generic, SHARED_WINDOW) => (Space::Shared, offset),
+        // Above the offset stands the block's rank in its cluster. To reach another block takes a
+        // barrier of the cluster first, which stops the run.
+        (Space::Generic, window) if window >> 32 == SHARED_WINDOW >> 32 => (Space::Shared, offset),
         (Space::Generic, LOCAL_WINDOW) => (Space::Local, offset),
         (Space::Generic | Space::Global, _) => (Space::Global, address),
         (Space::Shared | Space::Local, _) => (space, offset),

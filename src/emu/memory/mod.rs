@@ -8,12 +8,12 @@ mod global;
 mod speculation;
 mod stack;
 
-pub use addresses::{Addresses, LOCAL_WINDOW, SHARED_WINDOW};
-pub use global::Global;
+pub use addresses::{Addresses, LOCAL_WINDOW, SHARED_WINDOW, resolve};
+pub use global::{Global, Mapping, Reach, RegionId};
 pub use speculation::{Conflict, Contested, Footprint, Speculation, Written};
 pub use stack::{STACK_TOP, Stack};
 
-use addresses::{Spread, Stretch, resolve};
+use addresses::{Spread, Stretch};
 
 use super::lanes::{ALL, LANES, Mask, Row, each, first};
 use super::op::Space;
@@ -38,6 +38,8 @@ pub struct Memory<'a> {
     pub global: View<'a>,
     /// Of the warp whose turn it is.
     pub stack: Stack,
+    /// While this is set, a read that strays a little gives zeros.
+    pub is_lenient: bool,
     sizes: OwnMemory,
     shared: Vec<u8>,
 }
@@ -45,7 +47,7 @@ pub struct Memory<'a> {
 impl<'a> Memory<'a> {
     pub fn new(global: View<'a>, sizes: OwnMemory) -> Self {
         let shared = vec![0; sizes.shared_end - sizes.shared_start];
-        Self { global, stack: Stack::default(), sizes, shared }
+        Self { global, stack: Stack::default(), is_lenient: false, sizes, shared }
     }
 
     pub fn start_block(&mut self) {
@@ -59,7 +61,7 @@ impl<'a> Memory<'a> {
             (Space::Shared, _) => {
                 self.shared.get_mut((address as usize).checked_sub(self.sizes.shared_start)?..)
             }
-            (Space::Global, View::Sole(global)) => global.from_mut(address),
+            (Space::Global, View::Sole(global)) => global.tail_mut(address),
             _ => None,
         }
     }
@@ -96,7 +98,13 @@ impl<'a> Memory<'a> {
                 .map(|words| stack::read(words, address, lane)),
             _ => self.read(space, address, &mut bytes).map(|()| bytes),
         };
-        found.ok_or_else(|| self.refuse(Verb::Reads, N, space, lane, address))
+        found.map_or_else(
+            || match self.refuse(Verb::Reads, N, space, lane, address) {
+                stop if self.is_lenient && stop.is_slight_stray() => Ok([0; N]),
+                stop => Err(stop),
+            },
+            Ok,
+        )
     }
 
     #[inline]

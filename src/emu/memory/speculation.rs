@@ -81,7 +81,7 @@ pub struct Footprint {
 impl Footprint {
     pub fn apply(&self, global: &mut Global) {
         for (&address, page) in &self.pages {
-            let (Some(copy), Some(bytes)) = (&page.copy, global.from_mut(address)) else {
+            let (Some(copy), Some(bytes)) = (&page.copy, global.tail_mut(address)) else {
                 continue;
             };
             let lines = bytes.chunks_mut(LINE).zip(copy.bytes.chunks(LINE));
@@ -165,7 +165,7 @@ impl<'a> Speculation<'a> {
     /// The bytes from `address` on, of which at most `size` will be read, unless it takes pages.
     #[inline]
     pub fn skim(&mut self, address: u64, size: u64) -> Option<&'a [u8]> {
-        let bytes = self.base.from(address)?;
+        let bytes = self.base.tail(address)?;
         let Touched { is_paged: false, skimmed } = self.touch(address) else { return None };
         let own = address..address + size;
         *skimmed = Some(spanning(skimmed.as_ref().unwrap_or(&own), &own));
@@ -182,7 +182,7 @@ impl<'a> Speculation<'a> {
     }
 
     fn read_pages(&mut self, address: u64, into: &mut [u8]) -> Option<()> {
-        let original = self.base.from(address)?.get(..into.len())?;
+        let original = self.base.tail(address)?.get(..into.len())?;
         for (page, within, part) in pieces(address, into.len()) {
             let page = self.footprint.pages.entry(page).or_default();
             page.read.insert(within.clone());
@@ -194,10 +194,10 @@ impl<'a> Speculation<'a> {
 
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()> {
         let base = self.base;
-        base.from(address)?.get(..bytes.len())?;
+        base.tail(address)?.get(..bytes.len())?;
         self.touch(address).is_paged = true;
         for (page, within, part) in pieces(address, bytes.len()) {
-            let copied = || PageCopy::of(base.from(page).unwrap_or_default());
+            let copied = || PageCopy::of(base.tail(page).unwrap_or_default());
             let copy =
                 self.footprint.pages.entry(page).or_default().copy.get_or_insert_with(copied);
             copy.written.insert(within.clone());

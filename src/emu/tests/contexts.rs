@@ -9,6 +9,7 @@ const WARP: Geometry = Geometry {
     grid: crate::device::Dimensions { x: 1, y: 1, z: 1 },
     block: crate::device::Dimensions { x: 32, y: 1, z: 1 },
     shared: 0,
+    cluster: None,
 };
 
 fn filled(context: &mut dyn Context, values: &[f32]) -> Allocation {

@@ -47,7 +47,7 @@ impl Observer for RoundingTwice<'_> {
 
     fn before(&mut self, Event { pc, guarded, .. }: Event, r: &Registers) {
         let offset = Offset::of(guarded.instruction as usize);
-        if !self.sites.get(pc.code).is_some_and(|own| own.binary_search(&offset).is_ok()) {
+        if self.sites.get(pc.code).is_none_or(|own| own.binary_search(&offset).is_err()) {
             return;
         }
         match guarded.op {

@@ -25,7 +25,7 @@ fn build(name: &str, flags: &[&str]) -> PathBuf {
     folder
 }
 
-fn mocked(mut command: Command, mode: &str) -> Command {
+pub(super) fn mocked(mut command: Command, mode: &str) -> Command {
     command.env("LD_LIBRARY_PATH", &*MOCK).env("MOCK_CUDA", mode);
     command
 }

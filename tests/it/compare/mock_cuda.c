@@ -1,7 +1,7 @@
 /* A stand-in for libcuda with one sm_80 device, whose memory is the host's. It runs `k` as the
- * kernel of wanted_residual.cu and `softened` as that of softened.cu: fused while the cubin holds
- * an FFMA, else split. Other kernels do nothing. MOCK_CUDA names a way to misbehave, and with
- * -DSTUB it answers as the toolkit's stub does. */
+ * kernel of wanted_residual.cu, `softened` as that of softened.cu and `gather` as that of
+ * pointers.cu: fused while the cubin holds an FFMA, else split. Other kernels do nothing. MOCK_CUDA
+ * names a way to misbehave, and with -DSTUB it answers as the toolkit's stub does. */
 #include <elf.h>
 #include <math.h>
 #include <signal.h>
@@ -19,7 +19,7 @@ enum { MAJOR = 75, MAX_DYNAMIC_SHARED = 8, LARGE_CLUSTER = 14, FFMA = 0x023, BPT
 
 static int has_context, fused, traps, sticky_error;
 static int attributes[16] = {[MAX_DYNAMIC_SHARED] = 48 << 10};
-static float softening[2], last[32];
+static float softening[2], last[32], *bias, *cursors[2];
 
 static int is(const char *mode) {
     const char *given = getenv("MOCK_CUDA");
@@ -97,6 +97,8 @@ int cuModuleGetFunction(void **function, void *module, const char *name) {
 int cuModuleGetGlobal_v2(void **address, size_t *size, void *module, const char *name) {
     if (!strcmp(name, "softening")) return *address = softening, *size = sizeof softening, 0;
     if (!strcmp(name, "last")) return *address = last, *size = sizeof last, 0;
+    if (!strcmp(name, "bias")) return *address = &bias, *size = sizeof bias, 0;
+    if (!strcmp(name, "cursors")) return *address = cursors, *size = sizeof cursors, 0;
     return NOT_FOUND;
 }
 
@@ -116,6 +118,16 @@ static void softened(const float *in, float *out) {
     }
 }
 
+struct Views { const float *x, *middle, *end; float **rows; };
+
+static void gather(const struct Views *views) {
+    for (int i = 0; i < views->end - views->middle; i++) {
+        volatile float product = views->x[i] * views->middle[i];
+        views->rows[i % 2][i / 2] = fused ? fmaf(views->x[i], views->middle[i], bias[i]) : product + bias[i];
+    }
+    cursors[1] = views->rows[1] + 3;
+}
+
 int cuLaunchKernel(const char *kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                    unsigned bz, unsigned shared, void *stream, void ***args, void **extra) {
     long launch = launches();
@@ -129,6 +141,7 @@ int cuLaunchKernel(const char *kernel, unsigned gx, unsigned gy, unsigned gz, un
     if (shared > attributes[MAX_DYNAMIC_SHARED]) return INVALID_VALUE;
     if (!strcmp(kernel, "large_cluster") && !attributes[LARGE_CLUSTER]) return INVALID_CLUSTER_SIZE;
     if (!strcmp(kernel, "softened")) softened(*args[0], *args[1]);
+    if (!strcmp(kernel, "gather")) gather((void *)args[0]);
     if (strcmp(kernel, "k")) return 0;
     if (gx * gy * gz * by * bz != 1 || bx != 32) return INVALID_VALUE;
     wanted_residual(*args[0], *args[1], *(int *)args[2]);

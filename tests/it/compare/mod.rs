@@ -6,6 +6,7 @@ mod commands;
 mod comparing;
 mod gpu;
 mod launches;
+mod pointers;
 mod recompiling;
 mod saving;
 mod verdicts;

@@ -18,14 +18,14 @@ const LAYERS: [&[&str]; 13] = [
     &["pipeline"],
     &["toolchain"],
     &["emu", "gpu"],
-    &["launch"],
+    &["launch", "host"],
     &["experiment", "hardware"],
     &["error"],
     &["jobs", "compare"],
 ];
 
 /// What runs code knows nothing of splitting it.
-const RUNNING: [&str; 4] = ["device", "emu", "gpu", "launch"];
+const RUNNING: [&str; 5] = ["device", "emu", "gpu", "launch", "host"];
 const SPLITTING: [&str; 6] = ["math", "rewrite", "verify", "select", "pipeline", "toolchain"];
 
 fn layer(module: &str) -> Option<usize> {
@@ -46,7 +46,7 @@ pub(super) fn library() -> Vec<Source> {
         let module = path.split(['/', '.']).next().unwrap().to_owned();
         if !path.ends_with(".rs")
             || is_for_tests(&folder.join(&path))
-            || ["bin", "lib"].contains(&&*module)
+            || ["bin", "lib", "build"].contains(&&*module)
         {
             return None;
         }

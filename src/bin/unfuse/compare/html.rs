@@ -72,6 +72,7 @@ pub fn page(comparison: &Comparison, input: &Path) -> String {
                     dt { "block" } dd { (launch.block) }
                     dt { "shared bytes" } dd { (launch.shared) }
                     @for (n, argument) in launch.args.iter().enumerate() { dt { "arg " (n) } dd { (describe(argument)) } }
+                    @for own in &launch.allocations { dt { (own.name) } dd { (own.buffer.element()) (format!("{:?}", own.buffer.shape())) } }
                     @for symbol in &launch.symbols { dt { (unfuse::demangle(&symbol.name)) } dd { (describe(&symbol.content)) } }
                 }
                 footer.faint { "unfuse " (env!("CARGO_PKG_VERSION")) }
@@ -87,8 +88,10 @@ fn content<'a>(buffer: &BufferDiff, comparison: &Comparison, run: &'a Outcome) -
         Some(name) => {
             run.variables.iter().find(|(own, _)| unfuse::demangle(own) == *name).map(|v| v.1)
         }
-        None => (comparison.buffers.iter().zip(&run.buffers))
-            .find_map(|(other, output)| (other.arg == buffer.arg).then_some(&output.bytes)),
+        None => {
+            let index = comparison.buffers.binary_search_by_key(&buffer.arg, |other| other.arg);
+            index.ok().and_then(|index| run.buffers.get(index)).map(|output| &output.bytes)
+        }
     };
     found.map_or(&[], Vec::as_slice)
 }

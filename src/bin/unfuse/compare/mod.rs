@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use unfuse::compare::{self, Options};
-use unfuse::launch::{Buffer, Launch};
+use unfuse::compare::{self, Comparison, Options};
+use unfuse::launch::Buffer;
 use unfuse::{Input, SplitOptions};
 
 pub use tolerance::Tolerance;
@@ -81,7 +81,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     for (arg, path) in args.reference {
         options.references.push((arg, Buffer::read_npy(path)?));
     }
-    args.save.iter().try_for_each(Launch::check_save)?;
+    args.save.iter().try_for_each(Comparison::check_save)?;
     let (mut comparison, circumstances) = args.launch.with_devices(|devices, progress| {
         compare::compare(&input, &launch, devices, &options, progress)
     })?;

@@ -124,7 +124,7 @@ pub fn by_gravity(comparison: &Comparison) -> Vec<&BufferDiff> {
 }
 
 fn name(buffer: &BufferDiff) -> String {
-    buffer.variable.as_ref().map_or(format!("arg {}", buffer.arg), ui::plain)
+    buffer.name().map_or(format!("arg {}", buffer.arg), ui::plain)
 }
 
 /// `arg 1, f32[64]`.

@@ -1,0 +1,98 @@
+//! Builds the small libraries that `host` puts into a user's program. They are embedded in the crate.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+const SHIM: &str = "src/host/shim";
+const LIBRARIES: [&str; 6] = ["calls", "audit", "runtime_12", "runtime_13", "driver", "forwarder"];
+/// The driver's functions that load, find or launch code.
+const FORWARDED: [&str; 12] = [
+    "cuGetProcAddress",
+    "cuModuleLoad",
+    "cuModuleGetFunction",
+    "cuLibraryLoad",
+    "cuLibraryGetKernel",
+    "cuLibraryGetModule",
+    "cuKernelGetFunction",
+    "cuLaunchKernel",
+    "cuLaunchCooperativeKernel",
+    "cuGraphLaunch",
+    "cuModuleUnload",
+    "cuLibraryUnload",
+];
+
+fn main() {
+    println!("cargo::rerun-if-changed={SHIM}");
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    let target = env::var("TARGET").expect("cargo sets it");
+    if !(target.starts_with("x86_64-") && target.ends_with("-linux-gnu")) {
+        // `host` says that it cannot run programs here.
+        return LIBRARIES.iter().for_each(|name| fs::write(out.join(name), []).unwrap());
+    }
+    let link = |name: &str, soname: &str, inputs: &[&Path], flags: &[&str]| {
+        let mut compiler =
+            cc::Build::new().opt_level(1).debug(false).warnings(false).get_compiler().to_command();
+        compiler.args(["-shared", "-fPIC", "-Wl,-z,noexecstack,-z,noseparate-code,--no-as-needed"]);
+        compiler
+            .arg(format!("-Wl,-soname,{soname}"))
+            .arg("-o")
+            .arg(out.join(name))
+            .args(inputs)
+            .args(flags);
+        assert!(compiler.status().expect("a C compiler is needed").success(), "{compiler:?}");
+    };
+    let source = |name| Path::new(SHIM).join(name);
+    link(
+        "calls",
+        "libunfuse-calls.so",
+        &[&source("calls.c"), &source("files.c")],
+        &["-ldl", "-pthread"],
+    );
+    link("audit", "libunfuse-audit.so", &[&source("audit.c")], &["-s"]);
+
+    let names = fs::read_to_string(source("names.txt")).unwrap();
+    let names: Vec<_> = names
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .flat_map(str::split_whitespace)
+        .collect();
+    let stubs = |file: &str, kind: char, wanted: &dyn Fn(&str) -> bool| {
+        let mut text = String::new();
+        for name in names.iter().filter(|name| wanted(name)) {
+            writeln!(text, ".globl {name}\n.type {name}, @function\n{name}: lea 1f(%rip), %r11")
+                .unwrap();
+            writeln!(text, "jmp *unfuse_enter@GOTPCREL(%rip)\n1: .asciz \"{kind}{name}\"").unwrap();
+        }
+        fs::write(out.join(file), text).map(|()| out.join(file)).unwrap()
+    };
+    let (is_runtime, calls) =
+        (|name: &str| name.trim_start_matches('_').starts_with("cuda"), out.join("calls"));
+    for (major, kind) in [(12, '2'), (13, '3')] {
+        // Programs ask for each symbol in a version that is named as the library is.
+        let (soname, flags) = (format!("libcudart.so.{major}"), ["-s", "-Wl,--default-symver"]);
+        link(
+            &format!("runtime_{major}"),
+            &soname,
+            &[&stubs("runtime.s", kind, &is_runtime), &calls],
+            &flags,
+        );
+    }
+    link(
+        "driver",
+        "libcuda.so.1",
+        &[&stubs("driver.s", 'd', &|name| !is_runtime(name)), &calls],
+        &["-s"],
+    );
+
+    // All that the forwarder lacks is found in the real driver, which it needs under this name.
+    link("placeholder", "libunfuse-driver.so", &[&stubs("placeholder.s", 'g', &|_| false)], &[]);
+    let hooks =
+        stubs("forwarder.s", 'g', &|name| FORWARDED.iter().any(|start| name.starts_with(start)));
+    link(
+        "forwarder",
+        "libcuda.so.1",
+        &[&hooks, &calls, &out.join("placeholder")],
+        &["-s", "-Wl,-rpath,$ORIGIN"],
+    );
+}
