@@ -74,12 +74,6 @@ pub trait Context {
         let bytes = self.content(allocation)?;
         self.free(allocation).map(|()| bytes)
     }
-
-    /// Empty contexts in which what this one has only approximated errs one way, and the other.
-    /// There are none if all its results are exact.
-    fn skewed(&self) -> Vec<Box<dyn Context + '_>> {
-        Vec::new()
-    }
 }
 
 /// A loaded cubin, by the number that its context gave it.

@@ -10,11 +10,11 @@ use super::execute::Surroundings;
 use super::kernel::{Image, Pc};
 use super::lanes::{ALL, LANES, Mask, Row, mask};
 use super::memory::{Memory, OwnMemory, View};
-use super::number::mufu::Skew;
 use super::observer::Observer;
 use super::op::{BarrierKind, Reduction};
 use super::registers::Identity;
 use super::stop::{Cause, Stop};
+use super::texture::Textures;
 use super::warp::{Arrival, BARRIERS, Halt, Pause, Warp};
 use crate::device::{Dimensions, Geometry};
 
@@ -31,7 +31,7 @@ pub struct Grid<'a> {
     pub geometry: Geometry,
     pub banks: Banks<'a>,
     pub sizes: OwnMemory,
-    pub skew: Skew,
+    pub textures: &'a Textures,
     pub tolerates_strays: bool,
     pub cluster: Dimensions,
     /// In instructions of a warp, and for all warps of a block together.
@@ -102,12 +102,11 @@ impl<'a> Processor<'a> {
         let around = Surroundings {
             memory,
             banks,
-            skew: grid.skew,
+            textures: grid.textures,
             tolerates_strays: grid.tolerates_strays,
             strays: Vec::new(),
             noted_strays: Vec::new(),
             printed: Vec::new(),
-            approximated: false,
             fuel: 0,
             laps: 0,
         };

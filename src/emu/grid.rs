@@ -16,21 +16,6 @@ const LONGEST_RUN: u64 = 256;
 /// Instructions, for fewer of which it does not pay to wake another thread.
 const LEAST_RUN: u64 = 20_000;
 
-#[derive(Clone, Copy, Default)]
-pub struct Effort {
-    /// Whether an instruction ran that is only approximated.
-    pub approximated: bool,
-    /// The most instructions that a block ran.
-    pub longest: u64,
-}
-
-impl Effort {
-    pub fn add(&mut self, other: Self) {
-        self.approximated |= other.approximated;
-        self.longest = self.longest.max(other.longest);
-    }
-}
-
 /// What blocks leave beside memory, in their order. It is kept when one of them breaks down.
 #[derive(Default)]
 pub struct Byproducts {
@@ -50,7 +35,8 @@ impl Byproducts {
 }
 
 impl Grid<'_> {
-    /// `expected` is what a block of this kernel took before. `progress` is given the blocks done.
+    /// Gives the most instructions that a block ran. `expected` is what that was for this kernel
+    /// before. `progress` is given the blocks done.
     pub fn run<O: Observer>(
         &self,
         global: &mut Global,
@@ -58,12 +44,12 @@ impl Grid<'_> {
         observer: &mut O,
         left: &mut Byproducts,
         progress: &dyn Fn(u64),
-    ) -> Result<Effort, Breakdown> {
+    ) -> Result<u64, Breakdown> {
         let (blocks, threads) = (self.geometry.grid.count(), rayon::current_num_threads());
-        let (mut done, mut all) = (0, Effort::default());
+        let (mut done, mut longest) = (0, 0u64);
         let mut contested = Contested::default();
         while done < blocks && threads > 1 {
-            let least = LEAST_RUN.checked_div(all.longest.max(expected.unwrap_or(0))).unwrap_or(1);
+            let least = LEAST_RUN.checked_div(longest.max(expected.unwrap_or(0))).unwrap_or(1);
             let length =
                 blocks.div_ceil(threads as u64 * RUNS_PER_THREAD).min(LONGEST_RUN).max(least);
             if blocks - done <= length {
@@ -93,7 +79,7 @@ impl Grid<'_> {
                     break;
                 }
                 left.add(&own.printed, own.strays);
-                all.add(ending?);
+                longest = longest.max(ending?);
                 footprint.apply(global);
                 written.add(&footprint, &mut contested);
                 observer.join(fork);
@@ -107,11 +93,12 @@ impl Grid<'_> {
         }
         while done < blocks {
             let end = blocks.min(done + blocks.div_ceil(RUNS_PER_THREAD).clamp(16, LONGEST_RUN));
-            all.add(self.run_blocks(View::Sole(global), done..end, observer, left).0?);
+            longest =
+                longest.max(self.run_blocks(View::Sole(global), done..end, observer, left).0?);
             done = end;
             progress(done);
         }
-        Ok(all)
+        Ok(longest)
     }
 
     fn run_blocks<'a>(
@@ -120,12 +107,11 @@ impl Grid<'_> {
         mut blocks: Range<u64>,
         observer: &mut impl Observer,
         left: &mut Byproducts,
-    ) -> (Result<Effort, Breakdown>, View<'a>) {
+    ) -> (Result<u64, Breakdown>, View<'a>) {
         let mut processor = Processor::new(self, global);
         let longest =
             blocks.try_fold(0, |longest, block| Ok(processor.run(block, observer)?.max(longest)));
         left.add(&processor.around.printed, std::mem::take(&mut processor.strays));
-        let approximated = processor.around.approximated;
-        (longest.map(|longest| Effort { approximated, longest }), processor.finish())
+        (longest, processor.finish())
     }
 }

@@ -5,14 +5,14 @@ use std::time::Instant;
 use super::banks::{Banks, parameter_bank};
 use super::block::{Breakdown, Grid, SpareWarps, coordinates, threads_of};
 use super::error::EmulatorError;
-use super::grid::{Byproducts, Effort};
+use super::grid::Byproducts;
 use super::kernel::Image;
 use super::lanes::LANES;
 use super::memory::{Global, Mapping, Reach};
 use super::module::LoadedModule;
-use super::number::mufu::Skew;
 use super::observer::{Observer, Unobserved};
 use super::stop::{Assertion, Cause, Gap, Stop};
+use super::texture::Textures;
 use super::tracer::Tracer;
 use super::warp::Halt;
 use super::{Emulator, MOST_THREADS};
@@ -23,18 +23,13 @@ use crate::device::{
 };
 use crate::isa::{self, Offset};
 
-/// How much longer than the plain run a skewed one may take.
-const SKEWED_SLOWDOWN: u64 = 8;
-
 /// All that a launch needs but its module.
 struct Chip<'a> {
     emulator: &'a Emulator,
     global: Global,
     spare: SpareWarps,
-    skew: Skew,
-    budget: u64,
+    textures: Textures,
     launches: u64,
-    effort: Effort,
     /// Set where it stands in for a GPU under a whole program.
     for_program: Option<&'a (dyn Fn(u64, u64) + Sync)>,
     aftermath: Aftermath,
@@ -65,15 +60,13 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(emulator: &'a Emulator) -> Self {
-        let (global, spare, skew, effort) = Default::default();
+        let (global, spare, textures) = Default::default();
         let chip = Chip {
             emulator,
             global,
             spare,
-            skew,
-            budget: emulator.budget,
+            textures,
             launches: 0,
-            effort,
             for_program: None,
             aftermath: Aftermath::default(),
         };
@@ -123,6 +116,10 @@ impl<'a> Machine<'a> {
     /// The shared allocations since this was last asked.
     pub fn take_mappings(&mut self) -> Vec<Mapping> {
         std::mem::take(&mut self.chip.global.unmapped)
+    }
+
+    pub fn textures(&mut self) -> &mut Textures {
+        &mut self.chip.textures
     }
 
     pub fn take_aftermath(&mut self) -> Aftermath {
@@ -195,17 +192,6 @@ impl Context for Machine<'_> {
         let ending = self.chip.launch(image, expected, call, &mut tracer)?;
         Ok(ending.map(|completion| Completion { trace: Some(tracer.finish()), ..completion }))
     }
-
-    fn skewed(&self) -> Vec<Box<dyn Context + '_>> {
-        let Chip { emulator, effort: Effort { approximated, longest }, .. } = self.chip;
-        let skewed = |skew| {
-            let mut machine = Machine::new(emulator);
-            (machine.chip.skew, machine.chip.budget) =
-                (skew, longest.saturating_mul(SKEWED_SLOWDOWN));
-            Box::new(machine) as Box<dyn Context>
-        };
-        [Skew::OneWay, Skew::OtherWay].into_iter().filter(|_| approximated).map(skewed).collect()
-    }
 }
 
 impl Chip<'_> {
@@ -234,10 +220,10 @@ impl Chip<'_> {
             geometry,
             banks: Banks { kernel, bytes },
             sizes,
-            skew: self.skew,
+            textures: &self.textures,
             tolerates_strays: self.for_program.is_some(),
             cluster: geometry.cluster_for(&cubin.code()[kernel.code]).unwrap_or(1.into()),
-            budget: self.budget,
+            budget: self.emulator.budget,
             serial: self.launches,
             spare: &self.spare,
             threads: threads_of(geometry.block),
@@ -254,13 +240,12 @@ impl Chip<'_> {
             (line, format!("{place}: {cause}"))
         });
         self.aftermath = Aftermath { printed: left.printed, strays: strays.collect(), fault: None };
-        let effort = match ending {
-            Ok(effort) => effort,
+        let longest = match ending {
+            Ok(longest) => longest,
             Err(breakdown) => return Ok(Err(self.explain(image, call, breakdown)?)),
         };
-        self.effort.add(effort);
-        *expected = Some(effort.longest);
-        let is_near_limit = effort.longest > self.budget / Completion::HEADROOM;
+        *expected = Some(longest);
+        let is_near_limit = longest > self.emulator.budget / Completion::HEADROOM;
         Ok(Ok(Completion { time, is_near_limit, trace: None }))
     }
 }

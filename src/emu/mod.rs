@@ -22,6 +22,7 @@ mod placement;
 mod printf;
 mod registers;
 mod stop;
+pub mod texture;
 mod tracer;
 mod warp;
 

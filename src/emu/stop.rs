@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::texture::TextureFault;
 use crate::device::{AbortKind, Limit};
 use crate::isa::{Modifier, Op, Reg, SpecialRegister};
 
@@ -47,6 +48,8 @@ pub enum Cause {
     Access { verb: Verb, size: usize, is_aligned: bool, place: Whereabouts },
     #[error("it uses {reg}, but the kernel declares only {declared} registers")]
     UndeclaredRegister { reg: Reg, declared: u8 },
+    #[error(transparent)]
+    Texture(#[from] TextureFault),
     #[error("the kernel trapped")]
     Trap,
     #[error("an assert failed")]

@@ -60,11 +60,6 @@ impl Array {
         self.after(outcome) != self.before.bytes()
     }
 
-    pub fn is_approximate(&self, outcome: &Outcome, index: usize) -> bool {
-        matches!(self.home, Home::Buffer(n) | Home::Allocation(n, _)
-            if outcome.buffers[n].is_approximate(self.element(), index))
-    }
-
     pub fn differences<'a>(
         &'a self,
         a: &'a Outcome,

@@ -210,15 +210,9 @@ fn by_abort(
 }
 
 fn caveats(diff: &BufferDiff) -> Vec<String> {
-    let &BufferDiff { approximate, noise_ulp, within_noise, .. } = diff;
+    let &BufferDiff { noise_ulp, within_noise, .. } = diff;
     let name = diff.name().map_or(format!("argument {}", diff.arg), |v| format!("`{v}`"));
     let mut notes = Vec::new();
-    if approximate > 0 {
-        notes.push(format!(
-            "part of {name} passed through MUFU, which the emulator only approximates, \
-             so a GPU may give other last bits in {approximate} of its elements"
-        ));
-    }
     if noise_ulp > 0 || within_noise > 0 {
         notes.push(format!(
             "{name} varies by up to {noise_ulp} ULP between two runs of the original, \

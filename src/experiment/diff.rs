@@ -53,7 +53,7 @@ pub struct BufferDiff {
     pub histogram: Vec<Bin>,
     /// The worst few of each kind, the gravest first.
     pub worst: Vec<Pair>,
-    /// Elements that passed through an instruction that the emulator only approximates.
+    /// Always 0, as no device approximates.
     pub approximate: usize,
     /// The largest distance between two runs of the original.
     pub noise_ulp: u64,
@@ -94,6 +94,7 @@ pub struct Pair {
     pub split: String,
     pub fused_bits: String,
     pub split_bits: String,
+    /// Always false.
     pub approximate: bool,
 }
 
@@ -101,8 +102,6 @@ impl BufferDiff {
     pub(super) fn new(measured: &Measured, fused: &Outcome, split: &Outcome) -> Self {
         let Measured { array, noise, scale } = measured;
         let elements = array.before.count();
-        let is_approximate =
-            |index| [fused, split].iter().any(|run| array.is_approximate(run, index));
         let mut diff = Self {
             arg: array.position,
             allocation: if let Home::Allocation(_, name) = &array.home {
@@ -130,7 +129,7 @@ impl BufferDiff {
             changes: BTreeMap::new(),
             histogram: Vec::new(),
             worst: Vec::new(),
-            approximate: (0..elements).filter(|&index| is_approximate(index)).count(),
+            approximate: 0,
             noise_ulp: noise.ulps,
             within_noise: 0,
             reference: None,
@@ -151,9 +150,7 @@ impl BufferDiff {
                 diff.max_ulp_away_from_zero = diff.max_ulp_away_from_zero.max(ulp);
             }
             let error = scale.error(a, b);
-            diff.keep_if_among_worst(change, (error, ulp), || {
-                Pair::new(index, a, b, error, is_approximate(index))
-            });
+            diff.keep_if_among_worst(change, (error, ulp), || Pair::new(index, a, b, error));
         }
         diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
         diff
@@ -228,13 +225,7 @@ impl Pair {
         self.change.gravity(self.scaled_error)
     }
 
-    fn new(
-        index: usize,
-        fused: Number,
-        split: Number,
-        scaled_error: f64,
-        approximate: bool,
-    ) -> Self {
+    fn new(index: usize, fused: Number, split: Number, scaled_error: f64) -> Self {
         Self {
             index,
             change: Change::between(fused, split),
@@ -244,7 +235,7 @@ impl Pair {
             split: split.to_string(),
             fused_bits: fused.hex(),
             split_bits: split.hex(),
-            approximate,
+            approximate: false,
         }
     }
 }
@@ -256,13 +247,12 @@ mod tests {
     use crate::experiment::baseline::Baseline;
     use crate::launch::{Buffer, Output};
 
-    fn diff(fused: &[f32], split: &[f32], approximate: std::ops::Range<usize>) -> BufferDiff {
+    fn diff(fused: &[f32], split: &[f32]) -> BufferDiff {
         let before = Buffer::new(Element::F32, vec![0; 4 * fused.len()]).unwrap();
-        let [fused, split] =
-            [(fused, vec![]), (split, vec![approximate])].map(|(values, approximate)| {
-                let bytes = values.iter().flat_map(|x| x.to_le_bytes()).collect();
-                Outcome { buffers: vec![Output { bytes, approximate }], ..Outcome::default() }
-            });
+        let [fused, split] = [fused, split].map(|values| {
+            let bytes = values.iter().flat_map(|x| x.to_le_bytes()).collect();
+            Outcome { buffers: vec![Output { bytes }], ..Outcome::default() }
+        });
         let arrays = vec![Array { position: 1, home: Home::Buffer(0), before }];
         let baseline = Baseline::new(arrays, vec![Default::default()], &fused, &split);
         BufferDiff::new(&baseline.arrays[0], &fused, &split)
@@ -272,14 +262,14 @@ mod tests {
     fn a_tiny_difference_near_zero_ranks_below_a_last_bit() {
         let fused = [1e-30, -1e-30, 1e-30, 3e-31, 2e-31, 4e-31, 5e-31, 6e-31, 2.0];
         let split = [0.0, 1e-30, 3e-30, 3e-31, 2e-31, 4e-31, 5e-31, 6e-31, 2f32.next_up()];
-        let diff = diff(&fused, &split, 0..0);
+        let diff = diff(&fused, &split);
         assert_eq!((diff.worst[0].index, diff.max_ulp_away_from_zero), (8, 1));
         assert_eq!(diff.near_zero.changes.values().sum::<usize>(), 3);
     }
 
     #[test]
     fn small_values_matter_where_all_are_small() {
-        let diff = diff(&[1e-30, 2e-30], &[1e-30f32.next_up(), 0.0], 0..0);
+        let diff = diff(&[1e-30, 2e-30], &[1e-30f32.next_up(), 0.0]);
         assert_eq!(
             (diff.worst[0].change, diff.worst[0].scaled_error),
             (Change::ZeroWhenSplit, 1.0)
@@ -291,21 +281,20 @@ mod tests {
     fn the_gravest_come_first_and_nan_spoils_no_statistic() {
         let fused = [1.0, 1.0, 4.0, -0.0, 2.0, f32::NAN];
         let split = [1.0, 1f32.next_up(), 3.0, 0.0, f32::NAN, f32::NAN];
-        let diff = diff(&fused, &split, 8..13);
+        let diff = diff(&fused, &split);
         assert_eq!((diff.differing, diff.max_ulp, diff.max_finite_ulp), (4, UNBOUNDED, 1 << 22));
         assert_eq!((diff.max_abs_error, diff.max_rel_error), (1.0, 0.25));
-        let worst: Vec<_> = diff.worst.iter().map(|pair| (pair.index, pair.approximate)).collect();
-        assert_eq!(worst, [(4, false), (2, true), (1, false), (3, true)]);
+        let worst: Vec<_> = diff.worst.iter().map(|pair| pair.index).collect();
+        assert_eq!(worst, [4, 2, 1, 3]);
         let bins: Vec<_> = diff.histogram.iter().map(|bin| (bin.min_ulp, bin.count)).collect();
         assert_eq!(bins, [(1, 2), ((1 << 20) + 1, 1), (UNBOUNDED, 1)]);
-        assert_eq!(diff.approximate, 2);
     }
 
     #[test]
     fn only_the_worst_are_kept() {
         let split: Vec<f32> =
             (0..1000).map(|n| f32::from_bits(0x3f80_0000 + n * 7 % 1000)).collect();
-        let diff = diff(&[1.0; 1000], &split, 0..0);
+        let diff = diff(&[1.0; 1000], &split);
         assert!(diff.worst.iter().map(|pair| pair.ulp).eq((990..1000).rev()));
     }
 }

@@ -116,12 +116,10 @@ pub fn replay(record: &Path, report: &mut dyn FnMut(Check)) -> Result<()> {
     Ok(())
 }
 
-/// Leaves out what the emulator only approximates.
 fn mismatch(launch: &Launch, found: &Outcome, expected: &Outcome) -> Option<String> {
     let runs = found.buffers.iter().zip(&expected.buffers);
     launch.buffers().zip(runs).find_map(|((arg, buffer), (found, expected))| {
-        let mut wrong = buffer.element().differences(&found.bytes, &expected.bytes)
-            .filter(|&(index, ..)| !expected.is_approximate(buffer.element(), index));
+        let mut wrong = buffer.element().differences(&found.bytes, &expected.bytes);
         let (index, found, expected) = wrong.next()?;
         Some(format!(
             "{} elements of argument {arg} differ; element {index} is {} on the GPU, and should be {}",

@@ -235,6 +235,13 @@ impl Instr {
         self.meanings().flat_map(Meaning::modifiers).copied()
     }
 
+    /// Every word after every operand. [`Operand::selector`] is only the first of an operand's.
+    pub fn selectors(&self) -> impl Iterator<Item = Modifier> + use<> {
+        let (word, choices) =
+            (self.word, self.encoding.slots.iter().filter_map(|slot| slot.selector));
+        choices.flat_map(move |choice| choice.meaning(word).modifiers()).copied()
+    }
+
     pub fn has(&self, modifier: Modifier) -> bool {
         self.modifiers().any(|own| own == modifier)
     }

@@ -1,13 +1,10 @@
 //! Runs a launch once, in a context of its own.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-
-use bitvec::prelude::{BitVec, bitvec};
 
 use super::addresses::Addresses;
 use super::error::{LaunchError, Result};
-use super::{Argument, Element, Holder, Launch};
+use super::{Argument, Holder, Launch};
 use crate::cubin::Cubin;
 use crate::device::{
     Abort, Allocation, Call, Completion, Context, Device, DeviceError, Module, kernel_named,
@@ -30,22 +27,11 @@ pub struct Outcome {
 #[non_exhaustive]
 pub struct Output {
     pub bytes: Vec<u8>,
-    /// Ascending, disjoint ranges of bytes whose values passed through an instruction that is
-    /// only approximated (MUFU in the emulator), so that a GPU may give other bits.
-    pub approximate: Vec<Range<usize>>,
-}
-
-impl Output {
-    pub(crate) fn is_approximate(&self, element: Element, index: usize) -> bool {
-        let start = index * element.size();
-        let next = self.approximate.partition_point(|range| range.end <= start);
-        self.approximate.get(next).is_some_and(|range| range.start < start + element.size())
-    }
 }
 
 impl From<Vec<u8>> for Output {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, approximate: Vec::new() }
+        Self { bytes }
     }
 }
 
@@ -112,7 +98,6 @@ impl Launch {
                 staged.addresses.remove(Holder::Symbol(n), bytes);
             }
         }
-        self.flag_approximate(context.skewed(), cubin, &mut outcome.buffers)?;
         Ok(Ok(outcome))
     }
 
@@ -151,41 +136,5 @@ impl Launch {
         });
         let arguments = arguments.collect();
         Ok(Staged { launch: self, module, buffers, addresses, arguments })
-    }
-
-    /// Flags the elements that come out otherwise in any of the `skewed` contexts.
-    fn flag_approximate(
-        &self,
-        skewed: Vec<Box<dyn Context + '_>>,
-        cubin: &[u8],
-        outputs: &mut [Output],
-    ) -> Result<()> {
-        if skewed.is_empty() {
-            return Ok(());
-        }
-        let mut unsure: Vec<BitVec> =
-            self.buffers().map(|(_, buffer)| bitvec![0; buffer.count()]).collect();
-        for mut context in skewed {
-            let staged = self.stage(&mut *context, cubin)?;
-            let has_finished = matches!(staged.with_call(|call| context.launch(&call)), Ok(Ok(_)));
-            let results = self.buffers().zip(staged.take_results(&mut *context));
-            for (n, ((_, input), result)) in results.enumerate() {
-                let result = result?;
-                // If it faults or fails to converge, all that the kernel changed is flagged.
-                let other = if has_finished { &result } else { input.bytes() };
-                let moved = input.element().differences(&outputs[n].bytes, other);
-                moved.for_each(|(index, ..)| unsure[n].set(index, true));
-            }
-        }
-        for ((output, unsure), (_, input)) in outputs.iter_mut().zip(unsure).zip(self.buffers()) {
-            let size = input.element().size();
-            for start in unsure.iter_ones().map(|index| index * size) {
-                match output.approximate.last_mut() {
-                    Some(last) if last.end == start => last.end += size,
-                    _ => output.approximate.push(start..start + size),
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -64,15 +64,21 @@ fn one(&Conversion { types, rounding, flush, shift }: &Conversion, bits: u64) ->
     };
     let rounded = |to, value: f64| match to {
         Real::Double => value.to_bits(),
-        FLOAT if flush => Format::F32.flush(Format::F32.round(value, rounding)).into(),
+        FLOAT if flush => Format::F32.round_flushing(value, rounding).into(),
         Real::Narrow(format) => format.round(value, rounding).into(),
     };
     match types {
         Converted::Reals { to, from, integral } => match (to, from, value(from)) {
             (Real::Double, Real::Double, nan) if nan.is_nan() => double::result(nan, [bits]),
-            (Real::Double, FLOAT, nan) if nan.is_nan() => double::nan_from_float(bits as u32),
-            (FLOAT, Real::Double, nan) if nan.is_nan() => double::nan_to_float(bits).into(),
-            (Real::Double, _, nan) if nan.is_nan() => double::nan_from_float(Format::F32.nan()),
+            (Real::Double, FLOAT, nan) if nan.is_nan() && flush => {
+                double::nan_from(Format::F32, Format::F32.nan())
+            }
+            (Real::Double, Real::Narrow(format), nan) if nan.is_nan() => {
+                double::nan_from(format, bits as u32 >> shift)
+            }
+            (Real::Narrow(format), Real::Double, nan) if nan.is_nan() => {
+                double::nan_to(format, bits).into()
+            }
             (.., value) if integral => rounded(to, rounding.to_integral(value)),
             (.., value) => rounded(to, value),
         },

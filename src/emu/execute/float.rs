@@ -3,9 +3,9 @@
 use multiversion::multiversion;
 
 use crate::emu::lanes::{LANES, Mask, Row, each, row};
-use crate::emu::number::mufu::{Function, Skew, Usage};
+use crate::emu::number::mufu;
 use crate::emu::number::{Format, Rounding, double, float_bits};
-use crate::emu::op::{Approximation, Arithmetic, Doubles, Floats};
+use crate::emu::op::{Arithmetic, Doubles, Floats, Special};
 use crate::emu::registers::{Registers, RowId};
 
 const F32: Format = Format::F32;
@@ -16,15 +16,34 @@ pub fn floats(r: &mut Registers, lanes: Mask, op: &Floats, host: impl Fn(f32, f3
     let value = f32::from_bits;
     if op.flush {
         let value = |bits| value(F32.flush(bits));
-        let mut values = [0; LANES];
+        let (mut values, mut is_at_edge) = ([0; LANES], false);
         for n in 0..LANES {
             let result = host(value(a[n] ^ flip_a), value(b[n]), value(c[n] ^ flip_c));
             values[n] = F32.flush(float_bits(result));
+            is_at_edge |= values[n] & F32.nan() == F32.least_normal();
+        }
+        if is_at_edge {
+            flush_tiny(r, op, &mut values, &host);
         }
         r.write(op.to, lanes, values);
     } else {
         let result = |n: usize| host(value(a[n] ^ flip_a), value(b[n]), value(c[n] ^ flip_c));
         r.write(op.to, lanes, row(|lane| float_bits(result(lane))));
+    }
+}
+
+/// The host rounds up to the least normal number what the GPU rounds to just below it, and flushes.
+/// Twice the result tells which.
+#[cold]
+#[inline(never)]
+fn flush_tiny(r: &Registers, op: &Floats, values: &mut Row, host: &dyn Fn(f32, f32, f32) -> f32) {
+    for (n, bits) in values.iter_mut().enumerate() {
+        let value = |row, flip: u32| f32::from_bits(F32.flush(r.row(row)[n] ^ flip));
+        let [a, c] = [(op.a, op.flips[0]), (op.c, op.flips[1])].map(|(row, flip)| value(row, flip));
+        let is_tiny = host(2.0 * a, value(op.b, 0), 2.0 * c).abs() < 2.0 * f32::MIN_POSITIVE;
+        if is_tiny && *bits & F32.nan() == F32.least_normal() {
+            *bits &= F32.sign();
+        }
     }
 }
 
@@ -65,11 +84,18 @@ pub fn doubles(r: &mut Registers, lanes: Mask, op: &Doubles) {
     }
 }
 
+#[inline(always)]
+pub fn double_operands(r: &Registers, op: &Doubles) -> [Row<u64>; 3] {
+    [0, 1, 2].map(|n| {
+        let (modified, stored) = (r.wide(op.operands[n]), r.row(op.stored_highs[n]));
+        row(|lane| double::operand(modified[lane], stored[lane]))
+    })
+}
+
 #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
 #[inline(never)]
 fn doubles_one_by_one(r: &mut Registers, lanes: Mask, op: &Doubles) {
-    let [a, b, c] = op.operands;
-    let (a, b, c, mut results) = (r.wide(a), r.wide(b), r.wide(c), [0; LANES]);
+    let ([a, b, c], mut results) = (double_operands(r, op), [0; LANES]);
     if op.rounding == Rounding::Nearest {
         for n in 0..LANES {
             results[n] = double::fused_nearest(a[n], b[n], c[n]);
@@ -80,43 +106,16 @@ fn doubles_one_by_one(r: &mut Registers, lanes: Mask, op: &Doubles) {
     r.write_wide(op.to, lanes, results);
 }
 
-/// Says whether a GPU's other last bits could show in a result.
 #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-pub fn approximate(
-    r: &mut Registers,
-    lanes: Mask,
-    to: RowId,
-    from: RowId,
-    function: Function,
-    form: &Approximation,
-    skew: Skew,
-) -> bool {
-    let operands = r.row(from);
-    let one_by_one = |value: &dyn Fn(u32) -> u32| {
-        let mut results = [0; LANES];
-        each(to.written(lanes)).for_each(|lane| results[lane] = value(operands[lane]));
-        results
-    };
-    let Approximation::Narrow { format, shift, usage } = *form else {
-        r.write(to, lanes, one_by_one(&|high| function.high_word(high, skew)));
-        return true;
-    };
-    let skew = if usage == Usage::IntegerDivision { Skew::None } else { skew };
-    let x = |lane: usize| f32::from_bits(F32.flush(operands[lane]));
-    let rounded = match function {
-        _ if format != F32 || skew != Skew::None && usage == Usage::Final => None,
-        Function::Reciprocal => Some(row(|lane| 1.0 / x(lane))),
-        Function::Root => Some(row(|lane| x(lane).sqrt())),
-        Function::ReciprocalRoot => Some(row(|lane| (1.0 / f64::from(x(lane)).sqrt()) as f32)),
-        _ => None,
-    };
-    let results = match rounded.map(|values| row(|lane| F32.flush(float_bits(values[lane])))) {
-        Some(rounded) if skew == Skew::None => rounded,
-        Some(rounded) => row(|n| skew.seed(rounded[n], F32.precision() - 1, operands[n])),
-        None => one_by_one(&|bits| {
-            function.narrow(bits >> shift & (format.sign() | format.nan()), format, usage, skew)
+pub fn special(r: &mut Registers, lanes: Mask, to: RowId, from: RowId, special: &Special) {
+    let mut words = *r.row(from);
+    match *special {
+        Special::Float(function) => function.of_floats(&mut words),
+        Special::Short { function, format, shift } => each(lanes).for_each(|lane| {
+            words[lane] = function.of_short(words[lane] >> shift & 0xffff, format)
         }),
-    };
-    r.write(to, lanes, results);
-    usage != Usage::IntegerDivision
+        Special::HighReciprocal => words = row(|lane| mufu::high_reciprocal(words[lane])),
+        Special::HighReciprocalRoot => words = row(|lane| mufu::high_reciprocal_root(words[lane])),
+    }
+    r.write(to, lanes, words);
 }

@@ -52,9 +52,12 @@ pub fn run(r: &mut Registers, lanes: Mask, op: &Halves) {
             let bits = mode.fused(a, b, c);
             if relu && enabled { mode.format.rectify(bits) } else { bits }
         }),
-        HalfFunction::Extreme { nan_wins } => both_halves(r, lanes, op, |[a, b, _], least| {
-            mode.format.extreme(mode.flushed(a), mode.flushed(b), least, nan_wins)
-        }),
+        HalfFunction::Extreme { nan_wins, is_signed } => {
+            both_halves(r, lanes, op, |[a, b, _], least| {
+                let extreme = if is_signed { Format::signed_extreme } else { Format::extreme };
+                extreme(mode.format, mode.flushed(a), mode.flushed(b), least, nan_wins)
+            })
+        }
         HalfFunction::AddToFloat => row(|lane| {
             let [a, b, _] = operands(r, op, lane, 0);
             Mode { format: Format::F32, ..mode }.result(mode.operand(a) + mode.operand(b))

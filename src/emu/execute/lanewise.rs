@@ -104,12 +104,10 @@ fn rare(function: &WordFunction, [a, b, c]: [u32; 3], holds: bool) -> u32 {
             };
             ((u64::from(c >> shift) << to.bits | narrow(a)) << to.bits | narrow(b)) as u32
         }
-        PackFloats { mode, relu } => {
-            let half = |bits| {
-                let half = mode.result(F32.widen(bits));
-                if relu { mode.format.rectify(half) } else { half }
-            };
-            half(a) << 16 | half(b)
+        PackFloats(packing) => packing.apply([a, b, c]),
+        SignedExtreme { flush, nan_wins } => {
+            let mode = Mode { flush, ..Mode::plain(F32) };
+            F32.signed_extreme(mode.flushed(a), mode.flushed(b), holds, nan_wins)
         }
         Absolute
         | Flush

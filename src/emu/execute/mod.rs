@@ -9,10 +9,12 @@ mod across_lanes;
 mod atomic;
 mod compare;
 mod convert;
-mod float;
+pub mod float;
 pub mod half;
 mod integer;
 mod lanewise;
+mod matrix;
+mod texture;
 
 use multiversion::multiversion;
 
@@ -20,17 +22,18 @@ use super::banks::Banks;
 use super::kernel::Pc;
 use super::lanes::{ALL, LANES, Mask, blend, first, mask, row, spread};
 use super::memory::Memory;
-use super::number::mufu::{self, Skew};
+use super::number::mufu;
 use super::observer::{Event, Observer};
 use super::op::{Diversion, Gathering, Guarded, Load, MicroOp};
 use super::registers::{Registers, RowId};
 use super::stop::Stop;
+use super::texture::Textures;
 
 /// All that a warp reaches beyond its registers.
 pub struct Surroundings<'a> {
     pub memory: Memory<'a>,
     pub banks: &'a Banks<'a>,
-    pub skew: Skew,
+    pub textures: &'a Textures,
     /// Whether to go on after a read that strays a little.
     pub tolerates_strays: bool,
     /// Such reads of this turn, but of no micro-op that was noted before.
@@ -38,8 +41,6 @@ pub struct Surroundings<'a> {
     pub noted_strays: Vec<Pc>,
     /// By `printf`.
     pub printed: Vec<u8>,
-    /// Whether something ran that is only approximated.
-    pub approximated: bool,
     /// How many more instructions the block may run. It is only looked at in branches.
     pub fuel: i64,
     /// How many more times the warp may go back in its code before another has a turn.
@@ -177,10 +178,7 @@ pub fn run<'a, O: Observer>(
             Double(ref op) => float::doubles(r, lanes, op),
             Half(ref op) => half::run(r, lanes, op),
             Convert { to, from, ref conversion } => convert::run(r, lanes, to, from, conversion),
-            Approximate { to, from, function, ref form } => {
-                around.approximated |=
-                    float::approximate(r, lanes, to, from, function, form, around.skew);
-            }
+            Special { to, from, ref special } => float::special(r, lanes, to, from, special),
             CheckDivision { flag, a, b } => {
                 let (a, b) = (r.row(a), r.row(b));
                 r.set(flag, lanes, mask(|lane| mufu::needs_slow_division(a[lane], b[lane])));
@@ -218,6 +216,10 @@ pub fn run<'a, O: Observer>(
             Atomic(ref op) => or_stop!(atomic::run(r, &mut around.memory, lanes, op)),
             CopyToShared(ref op) => {
                 or_stop!(access::copy_to_shared(r, &mut around.memory, lanes, op))
+            }
+            Matrix(ref op) => or_stop!(matrix::run(r, &mut around.memory, lanes, op)),
+            Texture(ref op) => {
+                or_stop!(texture::run(r, &mut around.memory, around.textures, lanes, op))
             }
             QuerySpace { flag, ref address, space } => {
                 access::query_space(r, lanes, flag, address, space)

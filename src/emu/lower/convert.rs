@@ -1,9 +1,10 @@
 //! Conversions.
 
 use super::integer::lanewise;
-use super::lowering::{Lowered, Lowering};
+use super::lowering::{Lowered, Lowering, unusual};
 use super::output::Source;
-use crate::emu::number::Format;
+use crate::emu::number::packing::{Packed, Packing};
+use crate::emu::number::{Format, Quarter, Rounding};
 use crate::emu::op::{Conversion, Converted, MicroOp, Real, WordFunction};
 use crate::isa::Modifier::*;
 
@@ -54,12 +55,33 @@ pub fn integer_to_real(parts: &mut Lowering) -> Lowered<MicroOp> {
 }
 
 pub fn pack_floats(parts: &mut Lowering) -> Lowered<MicroOp> {
-    let format = parts.choose(&[(F16, Format::F16), (Bf16, Format::BF16)]).unwrap_or(Format::F16);
-    parts.require(&[(PackAb, ())])?;
-    parts.allow(&[F32]);
-    let function = WordFunction::PackFloats { mode: parts.mode(format), relu: parts.take(Relu) };
-    let (to, sources) = (parts.result()?, parts.floats::<2>()?);
-    Ok(parts.out.lanewise(to, function, &sources))
+    let types = [F16, Bf16, Tf32, F32, E4m3, E5m2].map(|name| (name, name));
+    let (to, from) = (parts.choose(&types).unwrap_or(F16), parts.choose(&types).unwrap_or(F32));
+    let forms = [PackAb, PackB, UnpackB, PackAbMergeC, UnpackBMergeC].map(|name| (name, name));
+    let (form, rounding) = (parts.require(&forms)?, parts.rounding());
+    let (relu, stays_finite) = (parts.take(Relu), parts.take(Satfinite));
+    let quarter = |name| if name == E4m3 { Quarter::E4m3 } else { Quarter::E5m2 };
+    let is_usual = stays_finite && rounding == Rounding::Nearest;
+    let (packed, sources) = match (to, from, form) {
+        (F16 | Bf16, F32, PackAb) => {
+            let format = if to == F16 { Format::F16 } else { Format::BF16 };
+            (Packed::Shorts(format), parts.floats::<2>()?.to_vec())
+        }
+        (Tf32, F32, PackB) => (Packed::Tf32, vec![Source::ZERO, parts.source()?]),
+        (F16, E4m3 | E5m2, UnpackB) => {
+            let ([b, _], shift) = parts.selected()?;
+            (Packed::Widened { from: quarter(from), shift }, vec![Source::ZERO, b])
+        }
+        (E4m3 | E5m2, F32, PackAbMergeC) | (E4m3 | E5m2, F16, UnpackBMergeC) if is_usual => {
+            let a = if from == F32 { parts.source()? } else { Source::ZERO };
+            let (b, ([c, _], shift)) = (parts.source()?, parts.selected()?);
+            (Packed::Quarters { to: quarter(to), from_halves: from == F16, shift }, vec![a, b, c])
+        }
+        _ => return unusual(),
+    };
+    let function = WordFunction::PackFloats(Packing { packed, rounding, relu, stays_finite });
+    let result = parts.result()?;
+    Ok(parts.out.lanewise(result, function, &sources))
 }
 
 pub fn narrow_integer(parts: &mut Lowering) -> Lowered<MicroOp> {

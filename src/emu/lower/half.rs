@@ -1,6 +1,7 @@
 //! Arithmetic on pairs of halves or bfloats.
 
 use super::compare::{join, relation};
+use super::float::with_stored_sign;
 use super::lowering::{Lowered, Lowering, all, unmodelled};
 use super::output::Source;
 use crate::emu::execute::half::part;
@@ -9,29 +10,33 @@ use crate::emu::number::narrow::Mode;
 use crate::emu::op::{HalfFunction, HalfOf, Halves, MicroOp};
 use crate::emu::registers::Condition;
 use crate::emu::stop::Gap;
-use crate::isa::Modifier::*;
+use crate::isa::Modifier::{self, *};
 
 /// An operand, and for each half of the operation the part of it that is used.
 type Selected = (Source, [HalfOf; 2]);
 
+fn selected(source: Source, selector: Option<Modifier>) -> Lowered<Selected> {
+    use HalfOf::{Float, High, Low};
+    Ok(match selector {
+        None | Some(H1H0) => (source, [Low, High]),
+        Some(H0H0) => (source, [Low, Low]),
+        Some(H1H1) => (source, [High, High]),
+        Some(H0Nh1) => (source.flipping(1 << 31), [Low, High]),
+        Some(F32) => (source, [Float, Float]),
+        Some(other) => return Err(Gap::Modifier(other).into()),
+    })
+}
+
 /// The first `count` of three.
 fn operands(parts: &mut Lowering, count: usize) -> Lowered<[Selected; 3]> {
-    use HalfOf::{Float, High, Low};
     const SIGNS: u32 = 0x8000_8000;
     all(|n| {
         if n >= count {
-            return Ok((Source::ZERO, [Low, High]));
+            return selected(Source::ZERO, None);
         }
         let signs = if parts.next_selector() == Some(F32) { Format::F32.sign() } else { SIGNS };
         let ([source], selector) = parts.real(signs)?;
-        Ok(match selector {
-            None | Some(H1H0) => (source, [Low, High]),
-            Some(H0H0) => (source, [Low, Low]),
-            Some(H1H1) => (source, [High, High]),
-            Some(H0Nh1) => (source.flipping(1 << 31), [Low, High]),
-            Some(F32) => (source, [Float, Float]),
-            Some(other) => return Err(Gap::Modifier(other).into()),
-        })
+        selected(source, selector)
     })
 }
 
@@ -86,9 +91,28 @@ pub fn fused(parts: &mut Lowering) -> Lowered<MicroOp> {
     halves(parts, HalfFunction::Fused { relu }, mode, operands)
 }
 
+/// Of two operands, or of three.
 pub fn extreme(parts: &mut Lowering) -> Lowered<MicroOp> {
-    let (mode, nan_wins, operands) = (mode(parts), parts.take(Nan), operands(parts, 2)?);
-    halves(parts, HalfFunction::Extreme { nan_wins }, mode, operands)
+    let (mode, nan_wins, is_signed) = (mode(parts), parts.take(Nan), parts.take(Xorsign));
+    let (to, condition) = (parts.result()?, parts.condition(Condition::TRUE));
+    let next = |parts: &mut Lowering| {
+        let (source, used) = if is_signed {
+            with_stored_sign(parts).and_then(|(source, own)| selected(source, own.selector))?
+        } else {
+            operands(parts, 1)?[0]
+        };
+        Lowered::Ok((parts.out.row(source), used))
+    };
+    let function = HalfFunction::Extreme { nan_wins, is_signed };
+    let pick = |to, a, b| {
+        MicroOp::Half(Box::new(Halves { function, mode, to, operands: [a, b, b], condition }))
+    };
+    let (mut a, mut b) = (next(parts)?, next(parts)?);
+    if parts.values_left() > 0 {
+        a = (parts.out.computed(|to| pick(to, a, b)), [HalfOf::Low, HalfOf::High]);
+        b = next(parts)?;
+    }
+    Ok(pick(to, a, b))
 }
 
 pub fn compare_to_register(parts: &mut Lowering) -> Lowered<MicroOp> {

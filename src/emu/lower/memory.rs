@@ -32,7 +32,7 @@ pub fn address(parts: &mut Lowering) -> Lowered<AddressMode> {
     })
 }
 
-fn width(parts: &mut Lowering) -> Width {
+pub fn width(parts: &mut Lowering) -> Width {
     let sizes = [(U8, 1), (S8, 1), (U16, 2), (S16, 2), (B32, 4), (B64, 8), (B128, 16)];
     let (name, bytes) = parts.choose(&sizes.map(|size| (size.0, size))).unwrap_or((B32, 4));
     parts.allow(HINTS);

@@ -9,9 +9,11 @@ mod float;
 mod half;
 mod integer;
 mod lowering;
+mod matrix;
 mod memory;
 mod output;
 mod relocate;
+mod texture;
 mod transcendental;
 mod unset;
 mod warp_wide;
@@ -20,7 +22,9 @@ use lowering::{Lowered, Lowering};
 use output::Output;
 
 use super::kernel::Image;
-use super::op::{Diversion, First, Fixed, Guarded, MicroOp, Space, Table, WordFunction};
+use super::op::{
+    Arithmetic, Diversion, First, Fixed, Guarded, MicroOp, Space, Table, WordFunction,
+};
 use super::registers::{Condition, Flag, RowId};
 use super::stop::{Cause, Gap};
 use crate::cubin::Code;
@@ -81,32 +85,38 @@ fn has_second_guard(instr: Instr) -> bool {
 fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lowered<MicroOp> {
     use Op::*;
     match instr.op() {
-        Fadd => float::add(parts),
-        Fmul => float::multiply(parts),
-        Ffma => float::fused(parts),
-        Dadd => float::add_doubles(parts),
-        Dmul => float::multiply_doubles(parts),
-        Dfma => float::fused_doubles(parts),
-        Fsel => float::select(parts),
-        Fmnmx => float::extreme(parts),
+        Fadd | Ufadd => float::single(parts, Arithmetic::Add),
+        Fmul | Ufmul => float::single(parts, Arithmetic::Multiply),
+        Ffma | Uffma => float::single(parts, Arithmetic::Fused),
+        Fadd2 => float::pair(parts, Arithmetic::Add),
+        Fmul2 => float::pair(parts, Arithmetic::Multiply),
+        Ffma2 => float::pair(parts, Arithmetic::Fused),
+        Fhadd | Ufhadd => float::mixed(parts, Arithmetic::Add),
+        Fhfma | Ufhfma => float::mixed(parts, Arithmetic::Fused),
+        Dadd => float::doubles(parts, Arithmetic::Add),
+        Dmul => float::doubles(parts, Arithmetic::Multiply),
+        Dfma => float::doubles(parts, Arithmetic::Fused),
+        Fsel | Ufsel => float::select(parts),
+        Fmnmx | Ufmnmx | Fmnmx3 => float::extreme(parts),
         Fchk => transcendental::check_division(parts),
-        Mufu => transcendental::approximate(parts, instr, later),
+        Mufu => transcendental::special(parts),
         Hadd2 => half::add(parts),
         Hmul2 => half::multiply(parts),
         Hfma2 => half::fused(parts),
-        Hmnmx2 => half::extreme(parts),
+        Hmnmx2 | Vhmnmx => half::extreme(parts),
         Hset2 => half::compare_to_register(parts),
         Hsetp2 => half::compare_to_flags(parts),
         Isetp | Uisetp => compare::integers(parts),
-        Fset | Fsetp => compare::floats(parts),
+        Fset | Fsetp | Ufset | Ufsetp => compare::floats(parts),
         Dsetp => compare::doubles(parts),
 
-        F2f | Frnd => convert::between_reals(parts, instr.op() == Frnd),
-        F2fp => convert::pack_floats(parts),
-        F2i => convert::real_to_integer(parts),
-        I2f | I2fp => convert::integer_to_real(parts),
-        I2i => convert::narrow_integer(parts),
-        I2ip | F2ip => convert::pack_integers(parts),
+        F2f | Uf2f => convert::between_reals(parts, false),
+        Frnd | Ufrnd => convert::between_reals(parts, true),
+        F2fp | Uf2fp => convert::pack_floats(parts),
+        F2i | Uf2i => convert::real_to_integer(parts),
+        I2f | I2fp | Ui2f | Ui2fp => convert::integer_to_real(parts),
+        I2i | Ui2i => convert::narrow_integer(parts),
+        I2ip | F2ip | Ui2ip | Uf2ip => convert::pack_integers(parts),
 
         Iadd3 | Uiadd3 => integer::add(parts, 3),
         Viadd => integer::add_two(parts),
@@ -149,6 +159,15 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
         Atomg | Red | Redg => atomic::update(parts, Space::Global),
         Atoms => atomic::update(parts, Space::Shared),
 
+        Hmma | Imma | Bmma | Dmma | Qmma => matrix::product(parts, instr),
+        Hgmma | Igmma | Bgmma | Qgmma => matrix::group_product(parts, instr),
+        Ldsm => matrix::load(parts, instr),
+        Stsm => matrix::store(parts),
+        Movm => matrix::transpose(parts),
+        Tex | Tld | Tld4 | Txq => texture::read(parts, instr.op()),
+        Suld => texture::load(parts),
+        Sust => texture::store(parts),
+
         Shfl => warp_wide::shuffle(parts),
         Vote | Voteu => warp_wide::vote(parts),
         Match => warp_wide::match_values(parts),
@@ -172,7 +191,7 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
         Yield | Nanosleep => control::yield_turn(parts),
 
         Nop | Depbar | Ldgdepbar | Membar | Fence | Errbar | Cgaerrbar | Cctl | Pmtrig
-        | Acqbulk | Preexit | Usetmaxreg => {
+        | Acqbulk | Preexit | Usetmaxreg | Warpgroup => {
             parts.discard();
             // USETMAXREG says whether it got its registers.
             Ok(match parts.flag() {

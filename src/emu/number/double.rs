@@ -10,7 +10,6 @@ pub const ONE: u64 = 1f64.to_bits();
 const QUIET_NAN: u64 = 0x7ff8 << 48;
 /// What an invalid operation gives.
 const DEFAULT_NAN: u64 = SIGN | QUIET_NAN;
-const EXTRA_FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
 
 impl From<Rounding> for Round {
     fn from(rounding: Rounding) -> Self {
@@ -23,7 +22,8 @@ impl From<Rounding> for Round {
     }
 }
 
-/// The bits of a result, with the host's choice of NaN replaced by the GPU's.
+/// The bits of a result, with the host's choice of NaN replaced by the GPU's: the first of `operands`
+/// that is one, quieted.
 #[inline]
 pub fn result<const N: usize>(value: f64, operands: [u64; N]) -> u64 {
     let mut nan = DEFAULT_NAN;
@@ -37,13 +37,13 @@ pub fn result<const N: usize>(value: f64, operands: [u64; N]) -> u64 {
 
 #[inline]
 pub fn fused_nearest(a: u64, b: u64, c: u64) -> u64 {
-    result(f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(c)), [a, b, c])
+    result(f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(c)), [b, c, a])
 }
 
 pub fn fused(a: u64, b: u64, c: u64, rounding: Rounding) -> u64 {
     let soft = |bits: u64| Double::from_bits(bits.into());
     let value = soft(a).mul_add_r(soft(b), soft(c), rounding.into()).value;
-    result(f64::from_bits(value.to_bits() as u64), [a, b, c])
+    result(f64::from_bits(value.to_bits() as u64), [b, c, a])
 }
 
 /// The zero that leaves every number, and either zero, as it is when added.
@@ -51,12 +51,20 @@ pub fn neutral_addend(rounding: Rounding) -> u64 {
     if rounding == Rounding::Down { 0 } else { SIGN }
 }
 
-pub fn nan_from_float(bits: u32) -> u64 {
-    let sign = u64::from(bits & Format::F32.sign()) << 32;
-    sign | QUIET_NAN | u64::from(bits & Format::F32.nan()) << EXTRA_FRACTION_BITS
+/// `-x` and `|x|` leave a NaN as it is stored.
+#[inline]
+pub fn operand(modified: u64, stored_high: u32) -> u64 {
+    let stored = u64::from(stored_high) << 32 | modified & u64::from(u32::MAX);
+    if f64::from_bits(modified).is_nan() { stored } else { modified }
 }
 
-pub fn nan_to_float(bits: u64) -> u32 {
-    let sign = (bits >> 32) as u32 & Format::F32.sign();
-    sign | ((bits | QUIET_NAN) >> EXTRA_FRACTION_BITS) as u32 & Format::F32.nan()
+/// A conversion to or from a double keeps a NaN's sign and its leading payload, and quiets it.
+pub fn nan_from(format: Format, bits: u32) -> u64 {
+    let sign = if bits & format.sign() == 0 { 0 } else { SIGN };
+    sign | QUIET_NAN | u64::from(bits & format.nan()) << (f64::MANTISSA_DIGITS - format.precision())
+}
+
+pub fn nan_to(format: Format, bits: u64) -> u32 {
+    let sign = if bits & SIGN == 0 { 0 } else { format.sign() };
+    sign | ((bits | QUIET_NAN) >> (f64::MANTISSA_DIGITS - format.precision())) as u32 & format.nan()
 }

@@ -15,6 +15,9 @@ impl Format {
     pub const F32: Self = Self { exponent_bits: 8, fraction_bits: 23 };
     pub const F16: Self = Self { exponent_bits: 5, fraction_bits: 10 };
     pub const BF16: Self = Self { exponent_bits: 8, fraction_bits: 7 };
+    /// Only to round to. In a register it stands [`Self::TF32_SHIFT`] bits up.
+    pub const TF32: Self = Self { exponent_bits: 8, fraction_bits: 10 };
+    pub const TF32_SHIFT: u32 = 13;
 
     pub const fn precision(self) -> u32 {
         self.fraction_bits + 1
@@ -39,6 +42,15 @@ impl Format {
 
     const fn bias(self) -> i32 {
         (1 << (self.exponent_bits - 1)) - 1
+    }
+
+    pub const fn least_normal(self) -> u32 {
+        1 << self.fraction_bits
+    }
+
+    /// That of the least normal number.
+    pub const fn least_exponent(self) -> i32 {
+        1 - self.bias()
     }
 
     /// A subnormal becomes a zero of its sign.
@@ -76,6 +88,29 @@ impl Format {
             (true, false) if !nan_wins => b,
             _ => self.nan(),
         }
+    }
+
+    /// `.XORSIGN`: the lesser or greater magnitude, with the sign of the product.
+    pub fn signed_extreme(self, a: u32, b: u32, least: bool, nan_wins: bool) -> u32 {
+        let magnitude = self.extreme(a & self.nan(), b & self.nan(), least, nan_wins);
+        if self.is_nan(magnitude) { magnitude } else { magnitude | (a ^ b) & self.sign() }
+    }
+
+    /// `.FTZ`: zero if the value would round to below the least normal number, were there no
+    /// least exponent.
+    #[inline]
+    pub fn round_flushing(self, value: f64, rounding: Rounding) -> u32 {
+        let bits = self.round(value, rounding);
+        let is_tiny = bits & self.nan() == self.least_normal()
+            && self.round(2.0 * value, rounding) & self.nan() < 2 * self.least_normal();
+        if is_tiny { bits & self.sign() } else { self.flush(bits) }
+    }
+
+    /// Truncates, and yet overflows to infinity.
+    #[inline]
+    pub fn cut(self, value: f64) -> u32 {
+        let overflows = super::exponent_of(value) > self.bias();
+        self.round(value, if overflows { Rounding::Nearest } else { Rounding::Zero })
     }
 
     #[inline]

@@ -5,9 +5,25 @@ mod format;
 mod integer;
 pub mod mufu;
 pub mod narrow;
+pub mod packing;
+mod quarter;
+pub mod tensor;
 
 pub use format::Format;
 pub use integer::Integer;
+pub use quarter::Quarter;
+
+/// Within the range of normal doubles.
+#[inline(always)]
+pub fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// That of the leading bit of a normal double.
+#[inline(always)]
+pub fn exponent_of(value: f64) -> i32 {
+    (value.to_bits() << 1 >> 53) as i32 - 1023
+}
 
 /// The bits of a result of the host's, with the GPU's one NaN.
 #[inline]

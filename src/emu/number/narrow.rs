@@ -37,7 +37,11 @@ impl Mode {
 
     #[inline]
     pub fn result(self, value: f64) -> u32 {
-        let bits = self.flushed(self.format.round(value, self.rounding));
+        let bits = if self.flush {
+            self.format.round_flushing(value, self.rounding)
+        } else {
+            self.format.round(value, self.rounding)
+        };
         if self.saturate { self.format.saturate(bits) } else { bits }
     }
 

@@ -1,7 +1,7 @@
 //! The operands of arithmetic and of comparisons.
 
 use crate::emu::lanes::{ALL, Mask};
-use crate::emu::number::mufu::Usage;
+use crate::emu::number::mufu::Function;
 use crate::emu::number::narrow::Mode;
 use crate::emu::number::{Format, Rounding};
 use crate::emu::registers::{Condition, Flag, RowId};
@@ -69,6 +69,8 @@ pub struct Doubles {
     pub rounding: Rounding,
     pub to: [RowId; 2],
     pub operands: [[RowId; 2]; 3],
+    /// The high word of each without its `-` and `|x|`.
+    pub stored_highs: [RowId; 3],
 }
 
 /// The part of a register that one half of an operation uses.
@@ -100,9 +102,11 @@ pub enum HalfFunction {
     Fused {
         relu: bool,
     },
-    /// The lesser where the condition holds.
+    /// The lesser of the first two where the condition holds.
     Extreme {
         nan_wins: bool,
+        /// Of the magnitudes, with the sign of the product.
+        is_signed: bool,
     },
     /// Writes `truth` or zero to each half.
     Mark {
@@ -118,12 +122,19 @@ pub enum HalfFunction {
     },
 }
 
+/// What MUFU computes.
 #[derive(Clone, Copy, Debug)]
-pub enum Approximation {
-    /// Of the number that starts at bit `shift`.
-    Narrow { format: Format, shift: u8, usage: Usage },
-    /// From the high word of a double to the high word of a double.
-    HighWord,
+pub enum Special {
+    Float(Function),
+    /// Of the half or bfloat that starts at bit `shift`.
+    Short {
+        function: Function,
+        format: Format,
+        shift: u8,
+    },
+    /// These two go from the high word of a double to the high word of a double.
+    HighReciprocal,
+    HighReciprocalRoot,
 }
 
 /// A comparison, as the orders for which it holds.

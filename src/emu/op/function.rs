@@ -1,6 +1,7 @@
 //! The rarer things that are computed in each lane alone.
 
 use crate::emu::number::narrow::Mode;
+use crate::emu::number::packing::Packing;
 use crate::emu::number::{Format, Integer, Rounding};
 
 /// Of the words `a`, `b` and `c`.
@@ -56,14 +57,15 @@ pub enum WordFunction {
         from_floats: Option<Rounding>,
         shift: u8,
     },
-    /// The floats `a` and `b` as the high and the low half.
-    PackFloats {
-        mode: Mode,
-        relu: bool,
-    },
+    PackFloats(Packing),
     Flush,
     /// The lesser float where the condition holds.
     FloatExtreme {
+        flush: bool,
+        nan_wins: bool,
+    },
+    /// The same of the magnitudes, with the sign of the product.
+    SignedExtreme {
         flush: bool,
         nan_wins: bool,
     },

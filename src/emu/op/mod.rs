@@ -7,13 +7,16 @@ mod access;
 mod arithmetic;
 mod flow;
 mod function;
+mod matrix;
+mod texture;
 
 pub use access::*;
 pub use arithmetic::*;
 pub use flow::*;
 pub use function::*;
+pub use matrix::*;
+pub use texture::*;
 
-use super::number::mufu;
 use super::registers::{Condition, Flag, RowId};
 use super::stop::Cause;
 
@@ -129,11 +132,10 @@ pub enum MicroOp {
         conversion: Box<Conversion>,
     },
     /// MUFU.
-    Approximate {
+    Special {
         to: RowId,
         from: RowId,
-        function: mufu::Function,
-        form: Approximation,
+        special: Special,
     },
     /// `FCHK`: whether `a / b` needs the slow path.
     CheckDivision {
@@ -191,6 +193,8 @@ pub enum MicroOp {
     LoadConstant(ConstantLoad),
     Atomic(Box<Atomic>),
     CopyToShared(Box<SharedCopy>),
+    Matrix(Box<Matrix>),
+    Texture(Box<Texturing>),
     /// Whether a generic address lies in that space.
     QuerySpace {
         flag: Flag,

@@ -1,4 +1,4 @@
-//! The maths library against libm, and the flag on what MUFU only approximates.
+//! The maths library against libm.
 
 use super::{own_fixture, read, run, zeros};
 use crate::files::fixture;
@@ -63,7 +63,7 @@ fn the_library_keeps_its_documented_accuracy() {
 }
 
 #[test]
-fn intrinsics_are_close_and_flagged() {
+fn intrinsics_are_close() {
     let functions: [fn(f32) -> f32; 6] =
         [f32::sin, f32::cos, f32::exp, f32::log2, |x| 1.0 / x.sqrt(), |x| 3.0 / x];
     let inputs = inputs();
@@ -75,15 +75,11 @@ fn intrinsics_are_close_and_flagged() {
             "{at}: {result} for {expected}"
         );
     }
-    assert_eq!(
-        output.approximate.iter().map(ExactSizeIterator::len).collect::<Vec<_>>(),
-        [output.bytes.len()]
-    );
 }
 
 /// The hardest divisors have a fraction of nearly all ones.
 #[test]
-fn division_and_roots_round_correctly_and_are_not_flagged() {
+fn division_and_roots_round_correctly() {
     const COUNT: usize = 4096;
     let mut random = fastrand::Rng::with_seed(4);
     let mut number = || match random.u8(..4) {
@@ -108,6 +104,5 @@ fn division_and_roots_round_correctly_and_are_not_flagged() {
                 );
             }
         }
-        assert!(output.approximate.is_empty());
     }
 }

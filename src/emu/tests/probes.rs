@@ -1,6 +1,5 @@
 //! The kernels of `cubins/emu/src`, against the same source compiled for the host.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
@@ -41,13 +40,7 @@ fn differences(cubin: &[u8], folder: &Path) -> Vec<String> {
         let slots = results.chunks(THREADS).map(digest).zip(line.split(' ')).enumerate();
         let wrong: Vec<_> =
             slots.filter(|(_, (ours, host))| ours != host).map(|(slot, _)| slot).collect();
-        let flagged: BTreeSet<_> =
-            outcome.buffers[1].approximate.iter().map(|bytes| bytes.start / 8 / THREADS).collect();
-        if wrong.is_empty() && flagged.is_empty() {
-            Ok(())
-        } else {
-            Err(format!("{name}: results {wrong:?} differ and {flagged:?} are flagged"))
-        }
+        if wrong.is_empty() { Ok(()) } else { Err(format!("{name}: results {wrong:?} differ")) }
     };
     kernels
         .filter_map(|code| check(code.name).err())

@@ -2,6 +2,7 @@
 
 use super::BUDGET;
 use crate::device::Context;
+use crate::emu::execute::float::double_operands;
 use crate::emu::execute::half::both_halves;
 use crate::emu::lanes::{ALL, Row, row};
 use crate::emu::machine::Machine;
@@ -62,8 +63,8 @@ impl Observer for RoundingTwice<'_> {
                 self.results
                     .push((to, row(|lane| narrow(mode, operands.map(|id| r.row(id)[lane])))));
             }
-            MicroOp::Double(Doubles { rounding, to, operands, .. }) => {
-                let [a, b, c] = operands.map(|operand| r.wide(operand));
+            MicroOp::Double(ref op @ Doubles { rounding, to, .. }) => {
+                let [a, b, c] = double_operands(r, op);
                 let sums = row(|n| {
                     let product =
                         double::fused(a[n], b[n], double::neutral_addend(rounding), rounding);

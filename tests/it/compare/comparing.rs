@@ -68,18 +68,6 @@ fn a_reference_names_the_nearer_variant() {
 }
 
 #[test]
-fn a_note_names_what_passed_through_mufu() {
-    let notes = |cubin: &str, launch: &str| {
-        let mut command = unfuse("compare", fixture_path(cubin));
-        stderr(
-            command.args(["--device=cpu", "--grid=1"]).args(launch.split(' ')).assert().success(),
-        )
-    };
-    let bodies = "--block=256 --arg=i32:256 --arg=f32:0.1 --arg=f32[256,4]=normal --arg=f32[256,4]";
-    assert_holds(&notes("sm_80/nbody.cubin", bodies), &["argument 3 passed through MUFU"]);
-}
-
-#[test]
 fn the_page_stands_alone_and_keeps_paths_as_text() {
     let case = Case::new("range_edges");
     let input = case.path("<script>&.cubin");

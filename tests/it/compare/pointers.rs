@@ -93,7 +93,7 @@ fn allocations_alone_decide_the_verdict() {
 }
 
 #[test]
-fn mufu_flags_an_allocation_and_not_the_buffer_that_points_at_it() {
+fn a_kernel_changes_an_allocation_and_not_the_buffer_that_points_at_it() {
     let mut launch = Launch::new("wave", 1, 2, vec![Argument::from(&[7u64][..])]);
     let angles = Buffer::new(Element::F32, 0.7f32.to_le_bytes().repeat(4)).unwrap();
     let name = |n| format!("angles{n}");
@@ -103,7 +103,8 @@ fn mufu_flags_an_allocation_and_not_the_buffer_that_points_at_it() {
         |launch: &Launch| launch.run(&Emulator::default(), &fixture("launches/pointers.cubin"));
     let outputs = run(&launch).unwrap().buffers;
     assert_eq!(outputs[0], 7u64.to_le_bytes().to_vec().into());
-    assert_eq!(outputs[3000].approximate, std::slice::from_ref(&(4..12)));
+    let is_changed = |angle: &[u8]| *angle != 0.7f32.to_le_bytes();
+    assert!(outputs[3000].bytes.chunks(4).map(is_changed).eq([false, true, true, false]));
 
     launch.pointers[0].offset = 16;
     assert_holds(&run(&launch).unwrap_err().to_string(), &["allocation `angles2999`"]);

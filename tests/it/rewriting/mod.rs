@@ -37,9 +37,7 @@ impl Case {
             32,
             vec![buffer(self.bytes(&self.input)), buffer(zeros), self.n.into()],
         );
-        let output = launch.run(&Emulator::default(), cubin).unwrap().buffers.remove(1);
-        assert!(output.approximate.is_empty());
-        output.bytes
+        launch.run(&Emulator::default(), cubin).unwrap().buffers.remove(1).bytes
     }
 }
 

@@ -154,10 +154,9 @@ pub fn bin_label(bin: &Bin) -> String {
 
 pub fn worst_rows(buffer: &BufferDiff) -> impl Iterator<Item = Vec<String>> {
     buffer.worst.iter().map(|pair| {
-        let flag = if pair.approximate { " (MUFU)" } else { "" };
         vec![
             coordinates(pair.index, &buffer.shape),
-            format!("{}{flag}", pair.change),
+            pair.change.to_string(),
             pair.fused.clone(),
             pair.fused_bits.clone(),
             pair.split.clone(),

@@ -1,0 +1,70 @@
+use super::Function::*;
+use super::*;
+
+/// Recorded on an A100 by the contributors to hzX40000000/SFU-Sim; see `NOTICES.txt`.
+#[test]
+fn the_bits_are_those_of_an_a100() {
+    let floats = [
+        (Exp2, 0xbf80_0000, 0x3f00_0000),
+        (Exp2, 0x8000_0001, 0x3f80_0000),
+        (Log2, 0x7f7f_ffff, 0x42ff_ffff),
+        (Reciprocal, 0x7f7f_ffff, 0),
+        (ReciprocalRoot, 0x7f7f_ffff, 0x1f80_0000),
+        (ReciprocalRoot, 0x807f_ffff, 0xff80_0000),
+        (Root, 0x7f7f_ffff, 0x5f7f_ffff),
+        (Tanh, 0xbf80_0000, 0xbf42_f848),
+        (Tanh, 0x8000_0001, 0x8000_0001),
+        // One radian, in turns.
+        (Sin, 0xbe22_f983, 0xbf57_6aa3),
+        (Cos, 0xbe22_f983, 0x3f0a_5141),
+    ];
+    for (function, operand, recorded) in floats {
+        let mut bits = [operand];
+        function.of_floats(&mut bits);
+        assert_eq!(bits, [recorded], "{function:?} of {operand:#x}");
+    }
+    assert_eq!(Exp2.of_short(0xcb02, Format::F16), 0x03f4);
+    assert_eq!(Tanh.of_short(0x3c00, Format::F16), 0x3a17);
+    assert_eq!(high_reciprocal(0x4008_0000), 0x3fd5_5555);
+    assert_eq!(high_reciprocal_root(0x3ff8_0000), 0x3fea_20bd);
+}
+
+const CHUNK: usize = 4096;
+
+/// Of the hashes of each chunk of results, over all operands.
+fn hash_of_all(unit: impl Fn(&mut [u32; CHUNK])) -> u64 {
+    fn hash(values: impl Iterator<Item = u64>) -> u64 {
+        values
+            .fold(0xcbf2_9ce4_8422_2325, |hash, value| (hash ^ value).wrapping_mul(0x100_0000_01b3))
+    }
+    hash((0..=u32::MAX).step_by(CHUNK).map(|start| {
+        let mut words = std::array::from_fn(|n| start + n as u32);
+        unit(&mut words);
+        hash(words.iter().map(|&word| word.into()))
+    }))
+}
+
+/// The hashes were measured on an RTX 3060 and an H100 by pantheongpu/pantheonsim.
+#[test]
+#[ignore = "takes minutes in a release build"]
+fn slow_every_operand_gives_the_bits_of_an_rtx_3060_and_an_h100() {
+    let floats = [
+        (Reciprocal, 0x3fcc_d12a_3fc4_1ce5),
+        (ReciprocalRoot, 0xfe02_3d88_8bdc_1a43),
+        (Root, 0x5d36_324e_dbed_1273),
+        (Exp2, 0xf1fd_e09a_33fa_9392),
+        (Log2, 0x393b_0167_387a_8835),
+        (Tanh, 0x9015_7476_acce_30e5),
+        (Sin, 0xe230_affa_e6cf_0bfd),
+        (Cos, 0xc381_5519_b086_b6cd),
+    ];
+    let is_wrong = |&(function, measured): &(Function, u64)| {
+        hash_of_all(|words| function.of_floats(words)) != measured
+    };
+    let wrong = Vec::from_iter(floats.into_iter().filter(is_wrong));
+    let high_words = [
+        hash_of_all(|words| words.iter_mut().for_each(|own| *own = high_reciprocal(*own))),
+        hash_of_all(|words| words.iter_mut().for_each(|own| *own = high_reciprocal_root(*own))),
+    ];
+    assert_eq!((wrong, high_words), (vec![], [0x8ba0_9192_dc17_0845, 0xad59_52d2_f20c_571c]));
+}
