@@ -2,7 +2,8 @@
 //!
 //! Every job takes a cubin, or a fatbin, object, archive, shared library or executable that holds
 //! some. [`list`] finds the sites that a [`Selection`] means, [`split`] rewrites them, and
-//! [`verify`] proves the result right from the two files alone. [`compare`] runs both variants.
+//! [`verify`] proves the result right from the two files alone. [`compare`] runs both variants
+//! of a kernel, and [`programs`] those of a whole program.
 //!
 //! ```
 //! let cubin = std::fs::read("cubins/sm_70/double_word.cubin")?;
@@ -30,7 +31,6 @@ mod files;
 mod gpu;
 #[doc(hidden)]
 pub mod hardware;
-#[expect(dead_code, unused_imports)]
 mod host;
 mod ir;
 mod isa;
@@ -38,6 +38,7 @@ mod jobs;
 pub mod launch;
 mod math;
 mod pipeline;
+pub mod programs;
 mod rewrite;
 mod select;
 mod terminal;

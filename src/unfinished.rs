@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io, thread};
 
-use tempfile::TempDir;
+use tempfile::{Builder, TempDir};
 
 struct Registry {
     leftovers: Vec<Leftover>,
@@ -112,12 +112,6 @@ impl Unfinished {
         Ok((Self(leftover), temporary))
     }
 
-    /// Make the folders in it with `create_dir`. `create_dir_all` would bring it back after an
-    /// interrupt has removed it.
-    pub fn folder_in(parent: &Path) -> io::Result<(Self, TempDir)> {
-        Self::make(|| tempfile::Builder::new().prefix(".unfuse-").tempdir_in(parent))
-    }
-
     /// A file that another program is about to write. It is removed only if that has begun.
     pub fn foreign(path: &Path) -> Self {
         let leftover = Leftover::Foreign(path.to_owned(), Change::last(path));
@@ -134,6 +128,29 @@ impl Unfinished {
 
     pub fn was_written(&self) -> bool {
         matches!(&self.0, Leftover::Foreign(path, before) if Change::last(path) != *before)
+    }
+}
+
+/// A folder that goes when it is dropped, or on an interrupt. Make the folders in it with
+/// `create_dir`: `create_dir_all` would bring it back after an interrupt has removed it.
+pub struct TemporaryFolder {
+    /// First, so that it is gone before an interrupt forgets it.
+    folder: TempDir,
+    _unfinished: Unfinished,
+}
+
+impl TemporaryFolder {
+    pub fn new(builder: &Builder, parent: &Path) -> io::Result<Self> {
+        let (_unfinished, folder) = Unfinished::make(|| builder.tempdir_in(parent))?;
+        Ok(Self { folder, _unfinished })
+    }
+
+    pub fn hidden_in(parent: &Path) -> io::Result<Self> {
+        Self::new(Builder::new().prefix(".unfuse-"), parent)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
     }
 }
 

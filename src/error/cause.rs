@@ -5,7 +5,7 @@
 
 use super::{
     CompareError, ContainerError, CubinError, DeviceError, Error, GpuError, HardwareError,
-    IsaError, LaunchError, PipelineError, RewriteError, SelectError, ToolchainError,
+    HostError, IsaError, LaunchError, PipelineError, RewriteError, SelectError, ToolchainError,
 };
 
 /// The error of the module that failed. It displays as the whole message.
@@ -32,6 +32,8 @@ pub enum Cause {
     Device(DeviceError),
     #[error(transparent)]
     Gpu(GpuError),
+    #[error(transparent)]
+    Host(HostError),
     #[error(transparent)]
     Compare(CompareError),
     #[error(transparent)]
@@ -159,11 +161,22 @@ impl From<GpuError> for Error {
     }
 }
 
+impl From<HostError> for Error {
+    fn from(error: HostError) -> Self {
+        match error {
+            HostError::Container(error) => error.into(),
+            HostError::Device(error) => error.into(),
+            _ => Self::new(error.is_unsupported(), Cause::Host(error)),
+        }
+    }
+}
+
 impl From<CompareError> for Error {
     fn from(error: CompareError) -> Self {
         match error {
             CompareError::Pipeline(error) => error.into(),
             CompareError::Launch(error) => error.into(),
+            CompareError::Host(error) => error.into(),
             CompareError::Test(error) => {
                 error.downcast().map_or_else(|other| Self::Input(Cause::Caller(other)), |own| *own)
             }

@@ -17,6 +17,7 @@ pub use crate::emu::{EmulatorError, Gap};
 pub use crate::experiment::CompareError;
 pub use crate::gpu::{GpuError, Task};
 pub use crate::hardware::HardwareError;
+pub use crate::host::HostError;
 pub use crate::isa::IsaError;
 pub use crate::launch::LaunchError;
 pub use crate::pipeline::{FileProblem, PipelineError};

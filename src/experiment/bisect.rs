@@ -10,6 +10,7 @@ use super::error::Result;
 use super::oracle::{Oracle, Set};
 use super::search::Search;
 use super::subject::{Finding, Subject, Survey};
+use super::whole::ProgramComparison;
 use super::{Comparison, Doubt, Effect, Options, Remark, Verdict};
 use crate::device::Abort;
 use crate::select::{Site, SourceLine};
@@ -49,6 +50,8 @@ pub struct Bisection {
     pub reached_limit: bool,
     /// From [`bisect`](super::bisect): the original against all candidates split.
     pub comparison: Option<Comparison>,
+    /// The same, for a whole program.
+    pub program: Option<ProgramComparison>,
     /// From [`bisect_with`](super::bisect_with): whether the test passed on the original.
     pub original_passes: Option<bool>,
     /// What the user should know, a sentence each.
@@ -85,6 +88,7 @@ impl Bisection {
             rest_changes: false,
             reached_limit: false,
             comparison: None,
+            program: None,
             original_passes: None,
             notes: Vec::new(),
         }
@@ -115,7 +119,7 @@ pub(super) fn search(
     let sites = |set: &[usize]| members(set).into_iter().map(|site| &candidates[site]);
     let runs = Cell::new(subject.runs());
     let mut run = |set: &[usize]| {
-        let finding = subject.vary(&Vec::from_iter(sites(set)));
+        let finding = subject.vary(&members(set));
         runs.set(subject.runs());
         finding
     };

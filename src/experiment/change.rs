@@ -1,6 +1,6 @@
 //! How one element differs between two runs.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::launch::{Kind, Number};
 
@@ -8,7 +8,7 @@ use crate::launch::{Kind, Number};
 pub const UNBOUNDED: u64 = u64::MAX;
 
 /// What splitting did to a run or to an element, the graver kinds first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Change {
@@ -16,6 +16,8 @@ pub enum Change {
     FaultWhenFused,
     HangWhenSplit,
     HangWhenFused,
+    /// A program ends another way.
+    Status,
     NanWhenSplit,
     NanWhenFused,
     InfiniteWhenSplit,
@@ -23,6 +25,8 @@ pub enum Change {
     SignFlip,
     ZeroWhenSplit,
     ZeroWhenFused,
+    /// In a program's output: other words, other bytes, or more or fewer lines.
+    Text,
     /// In a buffer of integers, where it may be an index, a count or a decision.
     Integer,
     /// Another value, and nothing else remarkable.
@@ -74,6 +78,8 @@ impl std::fmt::Display for Change {
             Self::FaultWhenFused => "faults only when fused",
             Self::HangWhenSplit => "hangs only when split",
             Self::HangWhenFused => "hangs only when fused",
+            Self::Status => "another exit status",
+            Self::Text => "other content",
             Self::NanWhenSplit => "NaN only when split",
             Self::NanWhenFused => "NaN only when fused",
             Self::InfiniteWhenSplit => "infinite only when split",

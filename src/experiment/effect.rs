@@ -4,7 +4,7 @@ use super::change::{Change, UNBOUNDED};
 use crate::launch::AbortKind;
 
 /// The differences beyond the tolerance, in all buffers and variables.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Effect {
     /// None where a run did not finish.

@@ -1,10 +1,13 @@
 //! Why an experiment cannot be made.
 
-use std::fmt;
+use std::path::PathBuf;
+use std::{fmt, io};
 
+use super::whole::Ending;
 use crate::container::{ContainerError, EntryError};
 use crate::cubin::CubinError;
 use crate::device::Abort;
+use crate::host::HostError;
 use crate::isa::Arch;
 use crate::launch::LaunchError;
 use crate::pipeline::PipelineError;
@@ -87,6 +90,34 @@ pub enum CompareError {
          nothing to search for; it must pass on one of them"
     )]
     FailsBothWays,
+    #[error("the program {ending} without writing {}", .path.display())]
+    OutputNotWritten { path: PathBuf, ending: Ending },
+    #[error("cannot read {}: {error}", .path.display())]
+    Output { path: PathBuf, error: io::Error },
+    #[error("{0} holds more than 1 GiB, which is the limit for an output")]
+    OutputTooLarge(String),
+    /// `launched` has some kernels, each with how often.
+    #[error(
+        "there is no launch {nth} of `{glob}`: the program {ending} after {matches}; it launched: {}",
+        listed(.launched.iter().map(|(name, count)| format!("{} ({count})", demangle(name))))
+    )]
+    NoSuchLaunch {
+        glob: String,
+        nth: u64,
+        matches: u64,
+        launched: Vec<(String, u64)>,
+        ending: Ending,
+    },
+    #[error(
+        "that launch of {} cannot be captured, as its code is PTX or it only goes into a graph",
+        demangle(.kernel)
+    )]
+    Uncapturable { kernel: String },
+    #[error("cannot keep a run's input or results, in pipes and in TMPDIR: {0}")]
+    Keeping(#[from] io::Error),
+    #[error(transparent)]
+    Host(HostError),
+
     /// From the caller's own test.
     #[error(transparent)]
     Test(Box<dyn std::error::Error + Send + Sync>),
@@ -114,8 +145,12 @@ impl CompareError {
         match self {
             Self::Pipeline(error) => error.is_unsupported(),
             Self::Launch(error) => error.is_unsupported(),
+            Self::Host(error) => error.is_unsupported(),
             Self::Within { error, .. } => error.is_unsupported(),
-            other => matches!(other, Self::NoMachineCode | Self::NoDevice { .. }),
+            other => matches!(
+                other,
+                Self::NoMachineCode | Self::NoDevice { .. } | Self::Uncapturable { .. }
+            ),
         }
     }
 }

@@ -94,7 +94,7 @@ pub(super) fn limits(subject: &OneKernel, cubin: &Cubin, ran: Option<&[bool]>) -
     notes
 }
 
-fn places(sites: Vec<&Site>) -> String {
+pub(super) fn places(sites: Vec<&Site>) -> String {
     let place = |site: &Site| site.reported_line().map_or(site.id.to_string(), |at| at.to_string());
     let places: BTreeSet<_> = sites.into_iter().map(place).collect();
     let more = (places.len() > NAMED).then(|| "and more".to_owned());

@@ -194,9 +194,9 @@ impl Subject for OneKernel<'_> {
         Ok(Survey { verdict: found.verdict.clone(), finding, ran: found.ran.clone() })
     }
 
-    fn vary(&mut self, sites: &[&Site]) -> Result<Option<Finding>> {
+    fn vary(&mut self, sites: &[usize]) -> Result<Option<Finding>> {
         let (comparison, baseline) = self.surveyed.as_ref().expect("a survey comes first");
-        let ending = self.run_split(&self.split(sites.iter().copied())?)?;
+        let ending = self.run_split(&self.split(sites.iter().map(|&site| &self.sites[site]))?)?;
         comparison.finding(baseline, ending.as_ref(), self.options)
     }
 }

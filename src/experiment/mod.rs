@@ -22,6 +22,7 @@ mod search;
 mod subject;
 mod variables;
 mod verdict;
+pub mod whole;
 
 use std::sync::mpsc::Sender;
 
@@ -62,6 +63,10 @@ pub struct Options {
 }
 
 impl Options {
+    fn has_tolerance(&self) -> bool {
+        self.max_ulp > 0 || self.atol.or(self.rtol).is_some()
+    }
+
     /// For two numbers that are `ulps` apart.
     fn tolerates(&self, fused: Number, split: Number, ulps: u64) -> bool {
         let is_close = || {

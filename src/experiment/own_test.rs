@@ -132,8 +132,9 @@ impl Subject for OwnTest<'_, '_> {
         Ok(Survey { verdict, finding: finding.unwrap_or_default(), ran: None })
     }
 
-    fn vary(&mut self, sites: &[&Site]) -> Result<Option<Finding>> {
-        let variant = split_only(self.input, sites.iter().copied(), &self.options.split)?;
+    fn vary(&mut self, sites: &[usize]) -> Result<Option<Finding>> {
+        let chosen = sites.iter().map(|&site| &self.sites[site]);
+        let variant = split_only(self.input, chosen, &self.options.split)?;
         let run = self.next_run(sites.len(), None);
         let result = (self.test)(&variant.bytes, run)?;
         Ok(self.finding(result))

@@ -1,6 +1,7 @@
 //! What a report tells the user beside its findings.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::isa::Arch;
 use crate::pipeline::Note;
@@ -24,6 +25,8 @@ pub enum Remark {
     },
     Split(Note),
     Skipped(Refusal),
+    /// Some files that a program wrote, and that were not compared.
+    OtherFiles(Vec<PathBuf>),
     /// What leaves the user no choice to make.
     Plain(String),
 }
@@ -39,6 +42,10 @@ impl fmt::Display for Remark {
             }
             Self::Split(note) => note.fmt(f),
             Self::Skipped(refusal) => write!(f, "skipped: {refusal}"),
+            Self::OtherFiles(files) => {
+                let files = listed(files.iter().map(|file| file.display()));
+                write!(f, "the program also wrote {files}, which was not compared")
+            }
             Self::Plain(sentence) => f.write_str(sentence),
         }
     }

@@ -5,7 +5,7 @@
 //! those around it is measured against the geometric mean of its size and theirs.
 
 use super::array::Array;
-use crate::launch::{Kind, Number, Outcome};
+use crate::launch::{Element, Kind, Number, Outcome};
 
 /// How many elements of an array are looked at to find its typical size.
 const SAMPLES: usize = 1 << 16;
@@ -24,8 +24,27 @@ impl Scale {
         let floats = arrays.iter().filter(|array| array.element().kind() == Kind::Float);
         let differing = floats.flat_map(|array| array.differences(fused, split));
         let largest = differing.filter_map(|(_, a, b)| size(a, b)).fold(0.0, f64::max);
-        let scale = |array| Self(upper_quartile(array, fused, split).max(largest * DWARFED));
+        let scale = |array: &Array| {
+            let own = Self::upper_quartile(array.element(), array.after(fused), array.after(split));
+            Self(own.0.max(largest * DWARFED))
+        };
         arrays.iter().map(scale).collect()
+    }
+
+    pub fn upper_quartile(element: Element, fused: &[u8], split: &[u8]) -> Self {
+        let count = fused.len() / element.size();
+        // An odd step does not keep to one field of interleaved vectors.
+        let indices = (0..count).step_by((count / SAMPLES) | 1);
+        Self::among(indices.map(|n| (element.read(fused, n), element.read(split, n))))
+    }
+
+    pub fn among(pairs: impl Iterator<Item = (Number, Number)>) -> Self {
+        let floats = pairs.filter(|(a, _)| a.element.kind() == Kind::Float);
+        let mut sizes: Vec<_> = floats.filter_map(|(a, b)| size(a, b)).collect();
+        Self(match sizes.len() {
+            0 => 0.0,
+            count => *sizes.select_nth_unstable_by(count * 3 / 4, f64::total_cmp).1,
+        })
     }
 
     /// From 0, for the two zeros or a NaN, to 2. Another integer counts as 1.
@@ -52,17 +71,4 @@ impl Scale {
 fn size(a: Number, b: Number) -> Option<f64> {
     let (a, b) = (a.to_f64().abs(), b.to_f64().abs());
     (a.is_finite() && b.is_finite() && a.max(b) > 0.0).then(|| a.max(b))
-}
-
-fn upper_quartile(array: &Array, fused: &Outcome, split: &Outcome) -> f64 {
-    let (element, count) = (array.element(), array.before.count());
-    let (fused, split) = (array.after(fused), array.after(split));
-    // An odd step does not keep to one field of interleaved vectors.
-    let indices = (0..count).step_by((count / SAMPLES) | 1);
-    let mut sizes: Vec<_> =
-        indices.filter_map(|n| size(element.read(fused, n), element.read(split, n))).collect();
-    match sizes.len() {
-        0 => 0.0,
-        count => *sizes.select_nth_unstable_by(count * 3 / 4, f64::total_cmp).1,
-    }
 }

@@ -6,7 +6,7 @@ use crate::device::Abort;
 use crate::select::Site;
 
 /// Something that can be run with any of its sites split, and gives results to compare: one kernel,
-/// or the user's own test. A search knows no more of it than this.
+/// a whole program, or the user's own test. A search knows no more of it than this.
 pub(super) trait Subject {
     fn sites(&self) -> &[Site];
 
@@ -19,15 +19,15 @@ pub(super) trait Subject {
     /// Runs the original, and the variant with all sites split.
     fn survey(&mut self) -> Result<Survey>;
 
-    /// Runs the variant with just these sites split, and holds it against the last survey's original.
-    fn vary(&mut self, sites: &[&Site]) -> Result<Option<Finding>>;
+    /// Runs the variant with just these of its sites split, against the last survey's original.
+    fn vary(&mut self, sites: &[usize]) -> Result<Option<Finding>>;
 }
 
 pub(super) struct Survey {
     pub verdict: Verdict,
     /// What splitting all sites did, if the verdict is that it differs.
     pub finding: Finding,
-    /// For each site, whether the original runs it, if that is known.
+    /// For each site, whether it can matter alone, if that is known.
     pub ran: Option<Vec<bool>>,
 }
 

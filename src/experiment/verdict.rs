@@ -26,8 +26,13 @@ pub enum Doubt {
         in_math: usize,
         others: usize,
     },
+    NothingLaunched,
     NoSiteRan,
     NothingWritten,
+    /// A program has no output to compare.
+    NothingPrinted,
+    /// Launches wrote other bits, and too many to be held against the tolerance.
+    Unmeasured,
     /// Every floating-point value that was written is a NaN or infinite.
     NothingFinite,
     /// The kernel read these variables, which hold nothing but zeros.
@@ -50,7 +55,10 @@ impl Doubt {
     fn kind(&self) -> &'static str {
         match self {
             Self::NoSiteSelected { .. } => "no_site_selected",
+            Self::NothingLaunched => "nothing_launched",
             Self::NoSiteRan => "no_site_ran",
+            Self::NothingPrinted => "nothing_printed",
+            Self::Unmeasured => "unmeasured",
             Self::NothingWritten => "nothing_written",
             Self::NothingFinite => "nothing_finite",
             Self::UnsetVariables(_) => "unset_variables",
@@ -73,6 +81,13 @@ impl fmt::Display for Doubt {
             Self::NoSiteSelected { others, .. } => {
                 write!(f, "no site was selected: the selection leaves out all {others}")
             }
+            Self::NothingLaunched => f.write_str("the program launched no kernel"),
+            Self::NothingPrinted => {
+                f.write_str("the program printed nothing, and no result file was named")
+            }
+            Self::Unmeasured => f.write_str(
+                "launches wrote other bits, and too much to hold it all against the tolerance",
+            ),
             Self::NoSiteRan => f.write_str("no site ran, of those that were selected"),
             Self::NothingWritten => {
                 f.write_str("nothing was written, or only the values that were there")

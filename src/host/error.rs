@@ -60,6 +60,10 @@ pub enum HostError {
         "the program launches a kernel that it loaded by no documented call of the driver, so it cannot be split"
     )]
     UnseenCode,
+    #[error(
+        "once it is split, {kernel} needs too many registers for the block that the program launches"
+    )]
+    Outgrown { kernel: String },
     #[error("the program loads code of {0} bytes, and the limit is 4 GiB")]
     ImageTooLarge(u64),
     #[error("cannot share memory with the program at {0:#x}")]
@@ -83,7 +87,12 @@ impl HostError {
         match self {
             Container(error) => error.is_unsupported(),
             Device(error) => error.is_unsupported(),
-            Platform | NotEntered | NoCodeToSplit { .. } | Arch(_) | UnseenCode => true,
+            Platform
+            | NotEntered
+            | NoCodeToSplit { .. }
+            | Arch(_)
+            | UnseenCode
+            | Outgrown { .. } => true,
             other => other.needs_gpu(),
         }
     }

@@ -13,9 +13,10 @@ use super::watcher::{BufferName, DeviceMemory, Launching, Seen, words_of};
 use super::{Halt, Session, names};
 use crate::container::Content;
 use crate::cubin::Cubin;
-use crate::device::{Abort, AbortKind, Address, Allocation};
+use crate::device::{self, Abort, AbortKind, Address, Allocation};
 use crate::isa::Arch;
 
+const OUT_OF_RESOURCES: u32 = 701;
 const NOT_SUPPORTED: u32 = 801;
 /// What is read from the GPU passes through the program's heap in pieces of this size.
 const SCRATCH_BYTES: usize = 1 << 20;
@@ -73,6 +74,9 @@ impl Forwarder<'_, '_> {
         if name.starts_with("cuModuleLoad") || name.starts_with("cuLibraryLoad") {
             return Ok(self.load(name, *words)?);
         }
+        if name == "cuGraphLaunch" {
+            self.session.watcher.launching_unseen()?;
+        }
         let status = self.driver.call(symbol, words)?;
         let guest = &mut *self.driver.guest;
         match name {
@@ -81,7 +85,8 @@ impl Forwarder<'_, '_> {
             "cuModuleGetFunction" | "cuLibraryGetKernel" => {
                 let (handle, name) = (guest.read(words[0], 8)?.word(0), guest.text(words[2])?);
                 self.functions.remove(&handle);
-                let function = self.loaded.get(&words[1]).and_then(|code| Function::of(code, &name));
+                let function =
+                    self.loaded.get(&words[1]).and_then(|code| Function::of(code, &name));
                 self.functions.extend(function.map(|function| (handle, function)));
             }
             "cuLibraryGetModule" => {
@@ -90,12 +95,10 @@ impl Forwarder<'_, '_> {
             }
             "cuKernelGetFunction" => {
                 let handle = guest.read(words[0], 8)?.word(0);
-                self.functions.extend(self.functions.get(&words[1]).cloned().map(|own| (handle, own)));
+                self.functions
+                    .extend(self.functions.get(&words[1]).cloned().map(|own| (handle, own)));
             }
             "cuModuleUnload" | "cuLibraryUnload" => drop(self.loaded.remove(&words[0])),
-            "cuGraphLaunch" => self.session.watcher.remark(
-                "the kernels of a graph run as selected, but on a GPU what they write is not watched".into(),
-            ),
             _ => {}
         }
         Ok(status)
@@ -213,7 +216,9 @@ impl Forwarder<'_, '_> {
         }
         watcher.before(&launch, driver)?;
         let status = driver.call(request.name(), &request.words)?;
-        if status != 0 {
+        if status == OUT_OF_RESOURCES && call.geometry.block.count() <= function.most_threads() {
+            return Err(HostError::Outgrown { kernel: function.name.clone() }.into());
+        } else if status != 0 {
             return Ok(status);
         }
         let mut seen = Seen::default();
@@ -236,6 +241,12 @@ impl Forwarder<'_, '_> {
 }
 
 impl Function {
+    /// In a block, for the code as the program has it. 0 if that is not known.
+    fn most_threads(&self) -> u64 {
+        let Ok(cubin) = Cubin::parse(&self.code.bytes) else { return 0 };
+        device::kernel_named(&cubin, &self.name).map_or(0, |own| device::most_threads(own).0.into())
+    }
+
     fn of(code: &GpuCode, name: &str) -> Option<Rc<Self>> {
         let signature = match Cubin::parse(&code.bytes) {
             Ok(cubin) => Some(Signature::of(cubin.code().iter().find(|own| own.name == name)?)),

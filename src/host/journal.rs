@@ -99,6 +99,15 @@ impl Journal {
         }
     }
 
+    /// The other files in the working folder that the run has made or changed, by their paths from there.
+    pub fn written_beside(&self, known: &[PathBuf]) -> Vec<PathBuf> {
+        let known = Vec::from_iter(known.iter().filter_map(|path| resolve(path, Intent::Content)));
+        let (pages, here) = (lock(&self.pages), fs::canonicalize(".").unwrap_or_default());
+        let files =
+            pages.entries.iter().filter(|(path, _)| path.is_file() && !known.contains(path));
+        files.filter_map(|(path, _)| Some(path.strip_prefix(&here).ok()?.into())).collect()
+    }
+
     pub fn restore(&self) -> Result<()> {
         lock(&self.pages).restore()
     }

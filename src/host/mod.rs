@@ -28,7 +28,7 @@ use std::thread;
 pub use error::HostError;
 pub use image::{CodeKey, GpuCode};
 pub use journal::{Intent, Journal};
-pub use watcher::{BufferName, DeviceMemory, Launching, Seen, Watcher, words_of};
+pub use watcher::{BufferName, DeviceMemory, Launching, Seen, Watcher};
 
 use crate::emu::Emulator;
 use crate::gpu::Gpu;

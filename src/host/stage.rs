@@ -9,10 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
-use tempfile::TempDir;
-
 use super::error::{HostError, Result};
-use crate::unfinished::Unfinished;
+use crate::unfinished::TemporaryFolder;
 
 macro_rules! built {
     ($name:literal) => {
@@ -33,18 +31,16 @@ pub struct Stage {
     pub path: PathBuf,
     /// A socket's path must be short, so it goes through this.
     handle: File,
-    _folder: (TempDir, Unfinished),
+    _folder: TemporaryFolder,
 }
 
 /// In `TMPDIR`, and for this user alone.
-pub fn private_folder() -> Result<(TempDir, Unfinished)> {
+fn private_folder() -> Result<TemporaryFolder> {
     use std::os::unix::fs::PermissionsExt;
     let parent = env::temp_dir();
     let mut builder = tempfile::Builder::new();
     builder.prefix("unfuse-").permissions(fs::Permissions::from_mode(0o700));
-    let made = Unfinished::make(|| builder.tempdir_in(&parent));
-    made.map(|(unfinished, folder)| (folder, unfinished))
-        .map_err(|error| HostError::Stage { parent, error })
+    TemporaryFolder::new(&builder, &parent).map_err(|error| HostError::Stage { parent, error })
 }
 
 impl Stage {
@@ -65,7 +61,7 @@ impl Stage {
             ]),
         }
         let fill = || {
-            let path = fs::canonicalize(&folder.0)?;
+            let path = fs::canonicalize(folder.path())?;
             files.iter().try_for_each(|(name, bytes)| fs::write(path.join(name), bytes))?;
             real_driver.map_or(Ok(()), |real| {
                 symlink(std::path::absolute(real)?, path.join(REAL_DRIVER))

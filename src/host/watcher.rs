@@ -2,6 +2,8 @@
 
 use std::ops::{ControlFlow, Range};
 
+use serde::{Deserialize, Serialize};
+
 use super::error::Result;
 use super::image::GpuCode;
 use crate::device::{Abort, Address, Allocation, Geometry, Trace};
@@ -24,6 +26,9 @@ pub trait Watcher: Sync {
         seen: Seen,
         memory: &mut dyn DeviceMemory,
     ) -> Result<ControlFlow<()>>;
+
+    /// Any of the code that is loaded may run now, as a GPU starts a graph.
+    fn launching_unseen(&self) -> Result<()>;
 
     fn aborted(&self, abort: Abort);
 
@@ -56,7 +61,7 @@ pub struct Seen<'a> {
 }
 
 /// What a piece of device memory is called, in every run alike.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum BufferName {
     #[error("argument {0}")]
     Argument(usize),

@@ -69,7 +69,7 @@ impl Buffer {
     }
 }
 
-pub(super) fn check_total(sizes: impl Iterator<Item = usize>) -> Result<()> {
+pub(crate) fn check_total(sizes: impl Iterator<Item = usize>) -> Result<()> {
     let total = sizes.fold(0, |total: u64, size| total.saturating_add(size as u64));
     if total > MAX_TOTAL_BYTES {
         return Err(LaunchError::TotalTooLarge { bytes: total });

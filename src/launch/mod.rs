@@ -22,6 +22,7 @@ mod types;
 mod value;
 
 pub use buffer::Buffer;
+pub(crate) use buffer::check_total;
 pub use count::{comma_doubts, parse_count};
 pub use element::Element;
 pub(crate) use element::Kind;

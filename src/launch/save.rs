@@ -10,7 +10,7 @@ use super::manifest::{MANIFEST_FILE, Manifest};
 use super::npz::{self, Npz};
 use super::pointer::first_repeated;
 use super::{Argument, Buffer, Element, Launch, Outcome, Output, npy};
-use crate::unfinished::{Unfinished, uninterrupted};
+use crate::unfinished::{TemporaryFolder, uninterrupted};
 
 pub(crate) const LAUNCH_FILE: &str = "launch.toml";
 /// Where the code is kept beside a saved launch.
@@ -55,7 +55,7 @@ impl Launch {
     }
 
     /// Writes `launch.toml`, `kernel.cubin` and the inputs.
-    #[cfg_attr(not(test), expect(dead_code, reason = "`capture` is to call it"))]
+
     pub(crate) fn save_with_cubin(&self, folder: &Path, cubin: &[u8]) -> Result<()> {
         self.save(folder, Some(cubin), &[])
     }
@@ -106,7 +106,7 @@ impl Launch {
         // On the same file system, so that the files can be moved.
         let near = if exists { &folder } else { folder.parent().unwrap_or(&folder) };
         fs::create_dir_all(near)?;
-        let (_unfinished, stage) = Unfinished::folder_in(near)?;
+        let stage = TemporaryFolder::hidden_in(near)?;
         let new = stage.path().join("new");
         fs::create_dir(&new)?;
         fs::write(new.join(LAUNCH_FILE), text)?;
@@ -210,7 +210,7 @@ impl<'a> Claim<'a> {
             let folder = std::path::absolute(folder)?;
             self.replaceable(&folder)?;
             let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(&folder);
-            Ok(Unfinished::folder_in(nearest).map(drop)?)
+            Ok(TemporaryFolder::hidden_in(nearest).map(drop)?)
         };
         check().map_err(|error| cannot_save(folder, error))
     }

@@ -104,6 +104,11 @@ pub struct SourceLine {
 }
 
 impl SourceLine {
+    /// Whether it is in one of the toolkit's or the system's headers, by its path.
+    pub fn is_in_header(&self) -> bool {
+        Headers::default().contains(&self.file)
+    }
+
     pub(crate) fn new(recorded_path: &str, line: u32) -> Self {
         Self { file: readable(recorded_path).into_owned(), line }
     }

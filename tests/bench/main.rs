@@ -9,18 +9,20 @@ mod emulator;
 #[path = "../it/files.rs"]
 mod files;
 mod kernels;
+mod launches;
 mod measure;
 mod scaling;
 mod tool;
 mod workloads;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("tool", tool::beside_nvdisasm),
     ("scaling", scaling::at_ten_times_the_size),
     ("kernels", kernels::beside_a_recompile),
     ("library", kernels::cost_in_a_library),
     ("emulator", emulator::beside_native_code),
     ("workloads", workloads::beside_their_native_builds),
+    ("launches", launches::beside_a_socket),
 ];
 
 fn main() {

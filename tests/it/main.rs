@@ -7,6 +7,7 @@ mod files;
 mod libraries;
 mod malformed;
 mod maths;
+mod programs;
 mod project;
 mod rewriting;
 mod verifying;

@@ -3,8 +3,10 @@
 use unfuse::compare::{Bisection, Comparison, Remark};
 use unfuse::device::{Abort, Limit};
 use unfuse::error::{
-    CompareError, ContainerError, DeviceError, PipelineError, SelectError, ToolchainError,
+    CompareError, ContainerError, DeviceError, HostError, PipelineError, SelectError,
+    ToolchainError,
 };
+use unfuse::programs::ProgramComparison;
 use unfuse::{Cause, Error, Note, Refusal, Remedy, Report, SelectionNote};
 
 const PTX_POLICIES: &str = "`--ptx keep` to leave the PTX fused, or `--ptx drop` to remove it";
@@ -54,6 +56,13 @@ fn on_cause(cause: &Cause) -> Option<String> {
         Cause::Compare(CompareError::Aborted(abort) | CompareError::NearLimit(abort)) => {
             on_abort(abort)?.into()
         }
+        Cause::Host(HostError::NoCode { gpu: Some(_), .. }) => "or leave out `--arch`".into(),
+        Cause::Host(error) if error.needs_gpu() => {
+            "on a machine with a GPU, `--device gpu` runs it".into()
+        }
+        Cause::Host(HostError::Outgrown { kernel }) => format!(
+            "leave it out with `--kernel`, or split less of it with `--line`; `unfuse list --kernel {kernel}` shows its lines"
+        ),
         Cause::Device(DeviceError::Unsupported(_)) => "run it on a GPU (--device gpu)".into(),
         _ => return None,
     };
@@ -73,12 +82,15 @@ fn reword_abort(abort: &mut Abort) {
     abort.message.extend(on_abort(abort).map(|advice| format!("; {advice}")));
 }
 
-fn reword_remark(remark: &mut Remark) {
+pub fn reword_remark(remark: &mut Remark) {
     match remark {
         Remark::Split(note) => reword_note(note),
         Remark::Skipped(refusal) => reword_refusal(refusal),
         Remark::OtherBuilds { .. } => {
             *remark = format!("{remark}, and `--arch` picks another").into()
+        }
+        Remark::OtherFiles(_) => {
+            *remark = format!("{remark}; `--output FILE` compares a file").into()
         }
         Remark::Copies { .. } => *remark = format!("{remark}, and `--site` picks another").into(),
         _ => {}
@@ -90,7 +102,13 @@ pub fn reword_comparison(comparison: &mut Comparison) {
     comparison.notes.iter_mut().for_each(reword_remark);
 }
 
+pub fn reword_program(comparison: &mut ProgramComparison) {
+    comparison.abort.iter_mut().for_each(reword_abort);
+    comparison.notes.iter_mut().for_each(reword_remark);
+}
+
 pub fn reword_bisection(bisection: &mut Bisection) {
+    bisection.program.iter_mut().for_each(reword_program);
     bisection.comparison.iter_mut().for_each(reword_comparison);
     bisection.sets.iter_mut().flat_map(|set| &mut set.abort).for_each(reword_abort);
     bisection.notes.iter_mut().for_each(reword_remark);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use unfuse::hardware::{self, Check};
 
-use crate::launch_args::{open_gpu, seconds};
+use crate::device_args::{open_gpu, seconds};
 use crate::ui::{self, BAD, GOOD};
 
 /// Run built-in kernels fused and split on this machine's GPU and in the emulator, and compare bits

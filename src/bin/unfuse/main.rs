@@ -2,8 +2,10 @@
 
 mod advice;
 mod bisect;
+mod capture;
 mod children;
 mod compare;
+mod device_args;
 mod disasm;
 mod gpu_worker;
 mod hardware_check;
@@ -11,6 +13,8 @@ mod interrupt;
 mod launch_args;
 mod list;
 mod manual;
+mod program;
+mod run;
 mod selection_args;
 mod split;
 mod stand_in;
@@ -27,6 +31,8 @@ use unfuse::toolchain::Tool;
 
 const EXAMPLES: &str = "\
 Examples:
+  unfuse bisect -- ./app input.dat                find the lines whose fusing changes a program's output
+  unfuse run -- ./app input.dat                   run it split, with or without a GPU
   unfuse list kernel.cubin                        see the fused multiply-adds
   unfuse split kernel.cubin -o split.cubin        split all but those of the maths library
   unfuse split app -o app.split --ops f32 --keep none
@@ -58,8 +64,10 @@ enum Command {
     List(list::Args),
     Disasm(disasm::Args),
     Verify(verify::Args),
+    Run(run::Args),
     Compare(compare::Args),
     Bisect(bisect::Args),
+    Capture(capture::Args),
     HardwareCheck(hardware_check::Args),
     GpuWorker(gpu_worker::Args),
     /// Run nvcc, and split the code in whatever it writes
@@ -90,6 +98,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::List(args) => list::run(args),
         Command::Disasm(args) => disasm::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Capture(args) => capture::run(args),
         Command::Compare(args) => compare::run(args),
         Command::Bisect(args) => bisect::run(args),
         Command::HardwareCheck(args) => hardware_check::run(args),

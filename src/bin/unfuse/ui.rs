@@ -102,6 +102,20 @@ fn tell(style: Style, label: &str, message: impl Display) {
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}");
 }
 
+/// A kernel's demangled name or a site's ID, with only its ends if it is as long as Thrust's are.
+pub fn brief(name: impl Display) -> String {
+    const END: usize = 60;
+    let name: Vec<_> = name.to_string().chars().collect();
+    plain(match name.len().checked_sub(2 * END + 10) {
+        Some(_) => format!(
+            "{}...{}",
+            String::from_iter(&name[..END]),
+            String::from_iter(&name[name.len() - END..])
+        ),
+        None => String::from_iter(name),
+    })
+}
+
 /// `1 site`, `5,876 sites`.
 pub fn count(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };

@@ -117,6 +117,9 @@ impl Process<'_, '_> {
                 )
         };
         let (status, why) = match &fit {
+            Err(Misfit::Threads { threads, .. }) if *threads <= function.attribute(0) => {
+                return Err(HostError::Outgrown { kernel: function.name.clone() }.into());
+            }
             Err(misfit) => (self.status_of(misfit), misfit.to_string()),
             _ if u64::from(geometry.shared) > function.attribute(MOST_DYNAMIC_SHARED) => (
                 Status::InvalidValue,
@@ -182,9 +185,18 @@ impl Process<'_, '_> {
         let abort = match ending? {
             Ok(completion) => {
                 let name = |start| {
-                    self.memory
-                        .at(start)
-                        .map_or(BufferName::Variables, |own| BufferName::Allocation(own.serial))
+                    let Some(block) = self.memory.at(start) else { return BufferName::Variables };
+                    // Of several that point into it, the nearest below what was written.
+                    let words = arguments.iter().enumerate().filter_map(|(position, bytes)| {
+                        Some((position, u64::from_le_bytes((*bytes).try_into().ok()?)))
+                    });
+                    let own = words.filter(|&(_, word)| {
+                        self.memory.at(word).is_some_and(|own| own.serial == block.serial)
+                    });
+                    let nearest = own.min_by_key(|&(_, word)| start.wrapping_sub(word));
+                    nearest.map_or(BufferName::Allocation(block.serial), |(position, _)| {
+                        BufferName::Argument(position)
+                    })
                 };
                 let written = completion.trace.iter().flat_map(|trace| &trace.written);
                 let written = written.map(|range| (name(range.start), range.clone())).collect();

@@ -9,7 +9,7 @@ use unfuse::launch::{AbortKind, Gpu, Launch, LaunchError};
 use super::*;
 
 /// The folders that hold the mock, each built once.
-static MOCK: LazyLock<PathBuf> = LazyLock::new(|| build("driver", &[]));
+pub static MOCK: LazyLock<PathBuf> = LazyLock::new(|| build("driver", &[]));
 static STUB: LazyLock<PathBuf> = LazyLock::new(|| build("stub", &["-DSTUB"]));
 
 fn build(name: &str, flags: &[&str]) -> PathBuf {
@@ -19,7 +19,7 @@ fn build(name: &str, flags: &[&str]) -> PathBuf {
     let built = tempfile::NamedTempFile::new_in(&folder).unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/compare/mock_cuda.c");
     let mut cc = Command::new("cc");
-    cc.args(flags).args(["-shared", "-fPIC", source, "-lm", "-o"]).arg(built.path());
+    cc.args(flags).args(["-shared", "-fPIC", source, "-lm", "-ldl", "-o"]).arg(built.path());
     cc.assert().success();
     built.persist(folder.join("libcuda.so.1")).unwrap();
     folder

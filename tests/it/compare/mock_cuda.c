@@ -2,12 +2,16 @@
  * kernel of wanted_residual.cu, `softened` as that of softened.cu and `gather` as that of
  * pointers.cu: fused while the cubin holds an FFMA, else split. Other kernels do nothing. MOCK_CUDA
  * names a way to misbehave, and with -DSTUB it answers as the toolkit's stub does. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -17,7 +21,8 @@ enum {
 };
 enum { MAJOR = 75, MAX_DYNAMIC_SHARED = 8, LARGE_CLUSTER = 14, FFMA = 0x023, BPT = 0x15c };
 
-static int has_context, fused, traps, sticky_error;
+static struct block { char *start; size_t size; } blocks[64];
+static int allocated, has_context, fused, traps, sticky_error;
 static int attributes[16] = {[MAX_DYNAMIC_SHARED] = 48 << 10};
 static float softening[2], last[32], *bias, *cursors[2];
 
@@ -35,6 +40,12 @@ static long launches(void) {
     return count;
 }
 
+/* Likewise, but in a way that a comparison of programs does not take back after each run. */
+static long runs_so_far(void) {
+    int log = syscall(SYS_openat, AT_FDCWD, "runs", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    return write(log, ".", 1), lseek(log, 0, SEEK_CUR);
+}
+
 #ifdef STUB
 int cuInit(unsigned flags) { return STUB_LIBRARY; }
 #else
@@ -49,6 +60,9 @@ int cuFuncSetAttribute(void *function, int which, int value) { attributes[which]
 int cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuMemFree_v2(void *address) { free(address); return 0; }
+int cuStreamSynchronize(void *stream) { return sticky_error; }
+int cuStreamIsCapturing(void *stream, int *status) { return *status = 0; }
+int cuFuncGetModule(void **module, void *function) { *module = &fused; return 0; }
 int cuModuleUnload(void *module) { return 0; }
 int cuEventCreate(void **event, unsigned flags) { *event = NULL; return 0; }
 int cuEventRecord(void *event, void *stream) { return 0; }
@@ -61,7 +75,22 @@ int cuDeviceGetAttribute(int *value, int which, int device) {
 
 int cuMemAlloc_v2(void **address, size_t size) {
     if (is("full")) return OUT_OF_MEMORY;
-    return size && (*address = malloc(size)) ? 0 : INVALID_VALUE;
+    if (!size || !(*address = malloc(size))) return INVALID_VALUE;
+    blocks[allocated % 64] = (struct block){*address, size}, allocated++;
+    return 0;
+}
+
+int cuMemGetAddressRange_v2(void **start, size_t *size, char *address) {
+    for (struct block *own = blocks; own < blocks + 64; own++)
+        if (address >= own->start && address < own->start + own->size) return *start = own->start, *size = own->size, 0;
+    return NOT_FOUND;
+}
+
+/* As the driver does, it gives its own functions, whatever else has their names. */
+int cuGetProcAddress_v2(const char *name, void **function, int version, size_t flags, int *status) {
+    Dl_info own;
+    dladdr(&fused, &own);
+    return *function = dlsym(dlopen(own.dli_fname, RTLD_LAZY), name), 0;
 }
 
 int cuGetErrorName(int error, const char **name) {
@@ -84,6 +113,10 @@ int cuModuleLoadData(void **module, const char *image) {
             fused |= opcode == FFMA;
             traps |= opcode == BPT;
         }
+    if (is("record")) {
+        FILE *copy = fopen("loaded", "w");
+        fwrite(image, 1, (const char *)section - image, copy), fclose(copy);
+    }
     *module = &fused;
     if (is("slow-load")) sleep(1);
     return is("bad-image") ? INVALID_IMAGE : has_context ? 0 : NO_CONTEXT;
@@ -106,7 +139,7 @@ static void wanted_residual(const float *in, float *out, int n) {
     for (int i = 0; i < n; i++) {
         volatile float product = in[2 * i] * in[2 * i + 1];
         out[2 * i] = product;
-        out[2 * i + 1] = fused || is("noise") ? fmaf(in[2 * i], in[2 * i + 1], -product) : 0;
+        out[2 * i + 1] = fused || is("noise") || is("jitter") ? fmaf(in[2 * i], in[2 * i + 1], -product) : 0;
     }
 }
 
@@ -146,6 +179,7 @@ int cuLaunchKernel(const char *kernel, unsigned gx, unsigned gy, unsigned gz, un
     if (gx * gy * gz * by * bz != 1 || bx != 32) return INVALID_VALUE;
     wanted_residual(*args[0], *args[1], *(int *)args[2]);
     if (is("noise")) *(unsigned *)*args[1] += launch;
+    if (is("jitter")) *(unsigned *)*args[1] += runs_so_far() % 3;
     puts("printed by the kernel");
     return 0;
 }

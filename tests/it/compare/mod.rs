@@ -4,7 +4,7 @@ mod arrays;
 mod bisecting;
 mod commands;
 mod comparing;
-mod gpu;
+pub mod gpu;
 mod launches;
 mod pointers;
 mod recompiling;

@@ -21,7 +21,7 @@ const LAYERS: [&[&str]; 13] = [
     &["launch", "host"],
     &["experiment", "hardware"],
     &["error"],
-    &["jobs", "compare"],
+    &["jobs", "compare", "programs"],
 ];
 
 /// What runs code knows nothing of splitting it.

@@ -12,7 +12,7 @@ use anyhow::{Context, bail, ensure};
 use unfuse::compare::{self, Bisection, Options, Run, TestResult};
 use unfuse::{Error, Input, Selection};
 
-use crate::launch_args::describe;
+use crate::device_args::describe;
 use crate::{children, ui};
 
 /// A variant hangs if it takes this many times as long as the original, and the grace on top.

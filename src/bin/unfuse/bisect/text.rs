@@ -8,7 +8,8 @@ use unfuse::{Precision, Site, SourceLine};
 
 use super::source::Sources;
 use crate::compare::doubt::{self, Tried};
-use crate::compare::{Tolerance, text, wording};
+use crate::compare::{text, wording};
+use crate::program;
 use crate::ui::{self, BAD, FAINT, GOOD, STRONG};
 
 const SITES_SHOWN: usize = 4;
@@ -40,22 +41,25 @@ impl<'a> Place<'a> {
 
 /// `a.cu:4`, or the IDs of sites that have no line.
 pub fn places<'a>(sites: impl IntoIterator<Item = &'a Site>) -> String {
-    let place = |site: &Site| site.reported_line().map_or(site.id.to_string(), |at| at.to_string());
+    let place = |site: &Site| site.reported_line().map_or(ui::brief(&site.id), |at| at.to_string());
     let places: BTreeSet<_> = sites.into_iter().map(place).collect();
     ui::plain(Vec::from_iter(places).join(" with "))
 }
 
+/// `change` is what a culprit does, such as `changes the output`.
 pub fn write(
     out: &mut dyn Write,
     bisection: &Bisection,
-    tolerance: Tolerance,
+    (tried, change): (Tried, &str),
     sources: &Sources,
 ) -> io::Result<()> {
-    let change = match bisection.original_passes {
-        Some(true) => "makes the command fail".to_owned(),
-        Some(false) => "makes the command pass".to_owned(),
-        None => tolerance.exceeding(),
-    };
+    if let Some(comparison) = &bisection.program {
+        writeln!(out, "{}\n", program::text::heading(comparison))?;
+        if doubt::of(&comparison.verdict).is_none() {
+            program::text::write(out, comparison, WORST_SHOWN)?;
+            writeln!(out)?;
+        }
+    }
     if let Some(comparison) = &bisection.comparison {
         text::write_heading(out, comparison)?;
         if doubt::of(&bisection.verdict).is_none() {
@@ -69,7 +73,6 @@ pub fn write(
         }
     }
     if let Some(doubt) = doubt::of(&bisection.verdict) {
-        let tried = if bisection.comparison.is_some() { Tried::Launch } else { Tried::Command };
         return doubt::write(out, doubt, tried);
     }
     let sites = ui::count(bisection.candidates, "site");
@@ -145,6 +148,7 @@ fn consequence(effect: Effect) -> String {
         Change::HangWhenSplit => "makes it hang".into(),
         Change::FaultWhenFused => "ends the fault".into(),
         Change::HangWhenFused => "ends the hang".into(),
+        Change::Status => "changes the exit status".into(),
         gravest if effect.gravest_abs_error == 0.0 || gravest == Change::Integer => {
             format!("changes {elements}; gravest: {gravest}")
         }
@@ -171,21 +175,22 @@ fn write_line(
             (ui::plain(at), format!("{FAINT}(`--source DIR` shows the line){FAINT:#}"))
         }
         (Err(kernel), _) => {
-            (ui::plain(kernel), format!("{FAINT}(build with -lineinfo for the line){FAINT:#}"))
+            (ui::brief(kernel), format!("{FAINT}(build with -lineinfo for the line){FAINT:#}"))
         }
     };
     writeln!(out, "{STRONG}{name}{STRONG:#}    {beside}")?;
 
     let own = place.line_or_kernel.as_ref().ok();
     let callers = sites.iter().filter_map(|site| site.inlined_at.last());
-    let callers: BTreeSet<_> = callers.filter(|&caller| Some(caller) != own).collect();
+    let callers: BTreeSet<_> =
+        callers.filter(|&caller| Some(caller) != own && !caller.is_in_header()).collect();
     for caller in callers.iter().take(SITES_SHOWN) {
         let text = sources.line(&caller.file, caller.line).unwrap_or_default();
         writeln!(out, "  inlined at {}    {}", ui::plain(caller), ui::plain(text))?;
     }
     for site in sites.iter().take(SITES_SHOWN) {
         let header = header_line(site).map(|at| format!("  in {at}")).unwrap_or_default();
-        let (id, header) = (ui::plain(&site.id), ui::plain(header));
+        let (id, header) = (ui::brief(&site.id), ui::plain(header));
         writeln!(out, "  {id} ({})  {}{FAINT}{header}{FAINT:#}", site.arch, site.text)?;
     }
     if sites.len() > SITES_SHOWN {
@@ -201,7 +206,7 @@ fn write_line(
 fn header_line(site: &Site) -> Option<String> {
     let (file, line) = site.file.as_ref().zip(site.line)?;
     let is_users = site.user_file.as_ref() == Some(file) && site.user_line == Some(line);
-    (!is_users).then(|| format!("{file}:{line}"))
+    (!is_users).then(|| format!("{}:{line}", file.rsplit("/include/").next().unwrap_or(file)))
 }
 
 /// The intrinsics with `_rn` are never contracted. Half and its pairs compile alike, so both are named.

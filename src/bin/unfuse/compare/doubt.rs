@@ -13,6 +13,7 @@ pub const EXIT_STATUS: u8 = 4;
 pub enum Tried {
     Launch,
     Command,
+    Program,
 }
 
 pub fn of(verdict: &Verdict) -> Option<&Doubt> {
@@ -43,7 +44,17 @@ pub fn advice(doubt: &Doubt, tried: Tried) -> String {
             "The command reads the code, but passes when every selected site traps. Have it run \
              those kernels and check their results, or select others."
         }
-        (Doubt::NothingWritten, _) => {
+        (Doubt::NothingLaunched, _) => {
+ "Check its arguments and what it printed: `unfuse run --fused` shows that. Where it keeps results and reuses them, move those away."
+}
+(Doubt::NoSiteRan | Doubt::NothingWritten | Doubt::NothingFinite, Tried::Program) => {
+ "Give it an input with which it does the computation in question, and check the selection."
+}
+(Doubt::NothingPrinted, _) => {
+ "Name its result files with `--output FILE`, or bisect `--on memory`. If it prints to stderr, run it as sh -c './app 2>&1'."
+}
+(Doubt::Unmeasured, _) => "Use a smaller problem, or leave out the tolerance.",
+(Doubt::NothingWritten, _) => {
             "Give inputs that are not all zeros, such as 'f32[N]=normal', and check the other \
              arguments. If the results are meant to be zeros, fill the output first: 'f32[N]=-1'."
         }
@@ -67,7 +78,10 @@ pub fn advice(doubt: &Doubt, tried: Tried) -> String {
             "Atomics or a race may be the cause. Set a tolerance above that noise, such as \
              `--rtol 1e-5`, or use `--device cpu`."
         }
-        (Doubt::Unrepeatable, Tried::Command) => {
+        (Doubt::Unrepeatable, Tried::Program) => {
+ "Fix its random seeds, and have it set all the memory that it reads. On a GPU, `--device cpu` rules out atomics and races."
+}
+(Doubt::Unrepeatable, Tried::Command) => {
             "Make the command repeatable: fix its seeds, allow for the order of atomics, and keep \
              nothing from one run to the next."
         }

@@ -3,32 +3,55 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use unfuse::Site;
 use unfuse::compare::{BufferDiff, Comparison, UNBOUNDED};
 use unfuse::launch::{Argument, Outcome};
 
 use super::doubt::{self, Tried};
 use super::plot::{Bar, bar_chart};
 use super::wording;
+use crate::ui;
 
 /// Into how many stretches, at most, a buffer is cut to show where it differs.
 const STRETCHES: usize = 128;
 
-/// Only a page may be replaced by one, which keeps every input of the run safe.
-pub fn check_replaceable(path: &Path) -> anyhow::Result<()> {
-    let mut start = Vec::new();
-    if path.is_file() {
-        File::open(path)?.take(DOCTYPE.0.len() as u64).read_to_end(&mut start)?;
+/// Where `--html` writes.
+pub struct Destination {
+    path: PathBuf,
+    pub is_stdout: bool,
+}
+
+impl Destination {
+    pub fn new(path: PathBuf) -> anyhow::Result<Self> {
+        let path = ui::output_path(path.into());
+        let destination = Self { is_stdout: ui::takes_stdout(&path)?, path };
+        destination.check_replaceable().map(|()| destination)
     }
-    ensure!(
-        start.is_empty() || start.eq_ignore_ascii_case(DOCTYPE.0.as_bytes()),
-        "`--html` would overwrite {}, which is no HTML page; name another file",
-        path.display()
-    );
-    Ok(())
+
+    /// Only a page may be replaced by one, which keeps every input of the run safe.
+    fn check_replaceable(&self) -> anyhow::Result<()> {
+        let mut start = Vec::new();
+        if self.path.is_file() && !self.is_stdout {
+            File::open(&self.path)?.take(DOCTYPE.0.len() as u64).read_to_end(&mut start)?;
+        }
+        ensure!(
+            start.is_empty() || start.eq_ignore_ascii_case(DOCTYPE.0.as_bytes()),
+            "`--html` would overwrite {}, which is no HTML page; name another file",
+            self.path.display()
+        );
+        Ok(())
+    }
+
+    pub fn write(&self, page: &str) -> anyhow::Result<()> {
+        // `--save` may just have written it.
+        self.check_replaceable()?;
+        unfuse::write_output(&self.path, page.as_bytes(), None)?.iter().for_each(ui::note);
+        Ok(())
+    }
 }
 
 pub fn page(comparison: &Comparison, input: &Path) -> String {
@@ -39,42 +62,46 @@ pub fn page(comparison: &Comparison, input: &Path) -> String {
         Argument::Value(value) => value.to_string(),
         other => format!("{other:?}"),
     };
+    let body = html! {
+        p.faint { (wording::what_was_split(comparison)) ". " (wording::times(comparison)) }
+        @if let Some(doubt) = doubt::of(&comparison.verdict) {
+            p.verdict { "Inconclusive: " (doubt) "." }
+            p { (doubt::advice(doubt, Tried::Launch)) }
+            @for note in notes { p.note { "Note: " (note) } }
+        } @else {
+            @for finding in wording::findings(comparison) { p.finding { (finding) } }
+            p.verdict { (wording::outcome(comparison)) }
+            @for note in notes { p.note { "Note: " (note) } }
+            @for buffer in wording::by_gravity(comparison) { (buffer_section(buffer, comparison)) }
+        }
+        (sites(&comparison.sites))
+        h2 { "The launch" }
+        dl {
+            dt { "input" } dd { (input.display()) " (" (arch) ")" }
+            dt { "grid" } dd { (launch.grid) }
+            dt { "block" } dd { (launch.block) }
+            dt { "shared bytes" } dd { (launch.shared) }
+            @for (n, argument) in launch.args.iter().enumerate() { dt { "arg " (n) } dd { (describe(argument)) } }
+            @for own in &launch.allocations { dt { (own.name) } dd { (own.buffer.element()) (format!("{:?}", own.buffer.shape())) } }
+            @for symbol in &launch.symbols { dt { (unfuse::demangle(&symbol.name)) } dd { (describe(&symbol.content)) } }
+        }
+    };
+    frame(&kernel, body)
+}
+
+pub fn frame(subject: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (kernel) ": fused against split" }
+                title { (subject) ": fused against split" }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
-                h1 { "Fused against split: " code { (kernel) } }
-                p.faint { (wording::what_was_split(comparison)) ". " (wording::times(comparison)) }
-                @if let Some(doubt) = doubt::of(&comparison.verdict) {
-                    p.verdict { "Inconclusive: " (doubt) "." }
-                    p { (doubt::advice(doubt, Tried::Launch)) }
-                    @for note in notes { p.note { "Note: " (note) } }
-                } @else {
-                    @for finding in wording::findings(comparison) { p.finding { (finding) } }
-                    p.verdict { (wording::outcome(comparison)) }
-                    @for note in notes { p.note { "Note: " (note) } }
-                    @for buffer in wording::by_gravity(comparison) { (buffer_section(buffer, comparison)) }
-                }
-                @if !comparison.sites.is_empty() {
-                    h2 { "What was split" }
-                    (table(&["source line", "maths sequence", "sites"], 2, site_rows(comparison)))
-                }
-                h2 { "The launch" }
-                dl {
-                    dt { "input" } dd { (input.display()) " (" (arch) ")" }
-                    dt { "grid" } dd { (launch.grid) }
-                    dt { "block" } dd { (launch.block) }
-                    dt { "shared bytes" } dd { (launch.shared) }
-                    @for (n, argument) in launch.args.iter().enumerate() { dt { "arg " (n) } dd { (describe(argument)) } }
-                    @for own in &launch.allocations { dt { (own.name) } dd { (own.buffer.element()) (format!("{:?}", own.buffer.shape())) } }
-                    @for symbol in &launch.symbols { dt { (unfuse::demangle(&symbol.name)) } dd { (describe(&symbol.content)) } }
-                }
+                h1 { "Fused against split: " code { (subject) } }
+                (body)
                 footer.faint { "unfuse " (env!("CARGO_PKG_VERSION")) }
             }
         }
@@ -139,18 +166,24 @@ fn positions(buffer: &BufferDiff, fused: &[u8], split: &[u8]) -> Vec<Bar> {
     bars.collect()
 }
 
-fn site_rows(comparison: &Comparison) -> impl Iterator<Item = Vec<String>> {
+pub fn sites(sites: &[Site]) -> Markup {
     let mut counts = BTreeMap::<_, usize>::new();
-    for site in &comparison.sites {
+    for site in sites {
         *counts.entry((site.reported_line(), &site.math)).or_default() += 1;
     }
-    counts.into_iter().map(|((place, math), count)| {
+    let rows = counts.into_iter().map(|((place, math), count)| {
         let place = place.map_or("unknown".to_owned(), |line| line.to_string());
         vec![place, math.clone().unwrap_or_default(), wording::number(count)]
-    })
+    });
+    html! {
+        @if !sites.is_empty() {
+            h2 { "What was split" }
+            (table(&["source line", "maths sequence", "sites"], 2, rows))
+        }
+    }
 }
 
-fn table(
+pub fn table(
     header: &[&str],
     first_number: usize,
     rows: impl IntoIterator<Item = Vec<String>>,

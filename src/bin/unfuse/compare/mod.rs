@@ -1,33 +1,44 @@
 //! `unfuse compare`.
 
 pub mod doubt;
-mod html;
-mod plot;
+pub mod html;
+pub mod plot;
 pub mod text;
 mod tolerance;
 pub mod wording;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use unfuse::compare::{self, Comparison, Options};
+use serde::Serialize;
+use unfuse::compare::{self, Comparison, Options, Verdict};
 use unfuse::launch::Buffer;
-use unfuse::{Input, SplitOptions};
+use unfuse::{Input, SplitOptions, programs};
 
 pub use tolerance::Tolerance;
 
 use self::doubt::Tried;
+use self::html::Destination;
 use crate::advice;
+use crate::device_args::DeviceArgs;
 use crate::launch_args::{ARGUMENT_FORMS, LaunchArgs};
+use crate::program::{self, Request, Terminal};
 use crate::selection_args::SelectionArgs;
 use crate::ui::{self, BAD, GOOD};
 
-/// Run a kernel fused and split, and report how its results differ
+/// Run a program or a kernel fused and split, and report how its results differ
 #[derive(clap::Args)]
-#[command(after_help = format!("{ARGUMENT_FORMS}
+#[command(
+    override_usage = "unfuse compare [OPTIONS] -- <PROGRAM>...
+       unfuse compare [OPTIONS] <INPUT> --grid <X[,Y,Z]> --block <X[,Y,Z]> --arg <ARG>...
+       unfuse compare [OPTIONS] <INPUT> --launch <FILE.toml>",
+    after_help = format!("{ARGUMENT_FORMS}
 
 Examples:
+  unfuse compare --output result.txt --html report.html -- ./app input.dat
   unfuse compare dot.cubin --grid 1 --block 32 --arg 'f32[200]=normal' --arg 'f32[32]' --arg i32:100
   unfuse compare app --kernel saxpy --grid 4 --block 256 --arg i32:1024 --arg f32:2.5 \\
       --arg x.npy --arg y.npy --save run --html report.html
@@ -36,7 +47,14 @@ Examples:
 With a tolerance, it exits with 1 where values disagree. It exits with 4 where nothing could have differed."))]
 pub struct Args {
     /// A cubin, or a fatbin, object, archive, shared library or executable that holds one
-    input: PathBuf,
+    #[arg(required_unless_present = "program")]
+    input: Option<PathBuf>,
+    /// A whole program and its arguments
+    #[arg(last = true, conflicts_with_all = ["input", "reference", "save"], conflicts_with_all = LaunchArgs::OWN)]
+    program: Vec<OsString>,
+    /// A result file of the program, to compare beside its stdout
+    #[arg(long, value_name = "FILE", conflicts_with = "input")]
+    output: Vec<PathBuf>,
     /// The known answer for argument N (from 0), to tell which variant is nearer
     #[arg(long, value_name = "N=FILE.npy", value_parser = reference)]
     reference: Vec<(usize, PathBuf)>,
@@ -52,10 +70,15 @@ pub struct Args {
     /// Put each multiply directly before its add: slower code, but simpler
     #[arg(long)]
     no_schedule: bool,
+    /// Let a program launch a kernel that cannot be split, and report it
+    #[arg(long, conflicts_with = "input")]
+    skip_unsupported: bool,
     #[command(flatten)]
     tolerance: Tolerance,
     #[command(flatten)]
     launch: LaunchArgs,
+    #[command(flatten)]
+    device: DeviceArgs,
     #[command(flatten)]
     selection: SelectionArgs,
 }
@@ -66,65 +89,124 @@ fn reference(text: &str) -> anyhow::Result<(usize, PathBuf)> {
     parts.context("write the argument's position and a file, like 1=exact.npy")
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let input = Input::open(&args.input)?;
-    let launch = args.launch.launch(&args.selection.kernel)?;
+pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let mut options = Options::default();
-    options.split = SplitOptions::new(args.selection.into());
-    options.split.schedule = !args.no_schedule;
+    options.split = SplitOptions::new(std::mem::take(&mut args.selection).into());
+    (options.split.schedule, options.split.skip_unsupported) =
+        (!args.no_schedule, args.skip_unsupported);
     args.tolerance.apply(&mut options);
-    let page = args.html.map(|path| ui::output_path(path.into()));
-    let page_takes_stdout = page.as_deref().map_or(Ok(false), ui::takes_stdout)?;
+    let page = args.html.take().map(Destination::new).transpose()?;
+    let page_takes_stdout = page.as_ref().is_some_and(|page| page.is_stdout);
     ensure!(!(page_takes_stdout && args.json), "the page and --json cannot both go to stdout");
-    let page_file = page.as_deref().filter(|_| !page_takes_stdout);
-    page_file.map_or(Ok(()), html::check_replaceable)?;
+    let report =
+        Report { is_json: args.json, is_text: !page_takes_stdout, tolerance: args.tolerance };
+    match args.input.take() {
+        Some(input) => one_kernel(&input, args, options, report, page),
+        None => whole_program(args, &options, report, page),
+    }
+}
+
+/// How the result is printed. That comes first, so that a full disk does not cost a long run's result.
+struct Report {
+    is_json: bool,
+    is_text: bool,
+    tolerance: Tolerance,
+}
+
+impl Report {
+    /// Gives the exit status.
+    fn print(
+        &self,
+        comparison: &impl Serialize,
+        (verdict, tried): (&Verdict, Tried),
+        text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<ExitCode> {
+        let doubt = doubt::of(verdict);
+        if self.is_json {
+            ui::print_json(comparison)?;
+            doubt.inspect(|doubt| ui::note(doubt::advice(doubt, tried)));
+        } else if self.is_text {
+            ui::print(text)?;
+        }
+        let exceeds = self.tolerance.is_given() && *verdict == Verdict::Different;
+        Ok(ExitCode::from(doubt.map_or(exceeds.into(), |_| doubt::EXIT_STATUS)))
+    }
+
+    fn write_tolerance(&self, out: &mut dyn Write, excess: Option<String>) -> io::Result<()> {
+        let tolerance = self.tolerance;
+        match excess {
+            _ if !tolerance.is_given() => Ok(()),
+            None => writeln!(out, "\n{GOOD}Within {tolerance}.{GOOD:#}"),
+            Some(excess) => writeln!(out, "\n{BAD}{tolerance} is exceeded {excess}.{BAD:#}"),
+        }
+    }
+}
+
+fn one_kernel(
+    path: &Path,
+    args: Args,
+    mut options: Options,
+    report: Report,
+    page: Option<Destination>,
+) -> anyhow::Result<ExitCode> {
+    let input = Input::open(path)?;
+    let (launch, doubts) = args.launch.launch(&options.split.selection.kernels)?;
     for (arg, path) in args.reference {
         options.references.push((arg, Buffer::read_npy(path)?));
     }
     args.save.iter().try_for_each(Comparison::check_save)?;
-    let (mut comparison, circumstances) = args.launch.with_devices(|devices, progress| {
-        compare::compare(&input, &launch, devices, &options, progress)
-    })?;
+    let (mut comparison, circumstances) =
+        args.device.with_devices(doubts, |devices, progress| {
+            compare::compare(&input, &launch, devices, &options, progress)
+        })?;
     comparison.notes.extend(circumstances.into_notes(&comparison.device));
     advice::reword_comparison(&mut comparison);
 
-    // The report comes first, so that a full disk does not cost a long run's result.
-    let doubt = doubt::of(&comparison.verdict);
-    if args.json {
-        ui::print_json(&comparison)?;
-        doubt.inspect(|doubt| ui::note(doubt::advice(doubt, Tried::Launch)));
-    } else if !page_takes_stdout {
-        ui::print(|out| {
-            text::write_heading(out, &comparison)?;
-            if let Some(doubt) = doubt {
-                doubt::write(out, doubt, Tried::Launch)?;
-                return text::write_references(out, &comparison);
-            }
-            text::write_findings(out, &comparison)?;
-            text::write_buffers(out, &comparison)?;
-            let tolerance = args.tolerance;
-            match comparison.exceeded {
-                _ if !tolerance.is_given() || comparison.abort.is_some() => Ok(()),
-                None => writeln!(out, "\n{GOOD}Within {tolerance}.{GOOD:#}"),
-                Some(effect) => {
-                    let elements = ui::count(effect.elements, "element");
-                    writeln!(out, "\n{BAD}{tolerance} is exceeded by {elements}.{BAD:#}")
-                }
-            }
-        })?;
-    }
+    let status = report.print(&comparison, (&comparison.verdict, Tried::Launch), |out| {
+        text::write_heading(out, &comparison)?;
+        if let Some(doubt) = doubt::of(&comparison.verdict) {
+            doubt::write(out, doubt, Tried::Launch)?;
+            return text::write_references(out, &comparison);
+        }
+        text::write_findings(out, &comparison)?;
+        text::write_buffers(out, &comparison)?;
+        let excess =
+            comparison.exceeded.map(|own| format!("by {}", ui::count(own.elements, "element")));
+        if comparison.abort.is_some() { Ok(()) } else { report.write_tolerance(out, excess) }
+    })?;
     comparison.notes.iter().for_each(ui::note);
-    if let Some(folder) = args.save {
-        comparison.save(folder)?;
-    }
-    if let Some(path) = &page {
-        // `--save` may just have written it.
-        page_file.map_or(Ok(()), html::check_replaceable)?;
-        let page = html::page(&comparison, &args.input);
-        unfuse::write_output(path, page.as_bytes(), None)?.iter().for_each(ui::note);
-    }
-    Ok(ExitCode::from(match doubt {
-        Some(_) => doubt::EXIT_STATUS,
-        None => u8::from(args.tolerance.is_given() && comparison.exceeded.is_some()),
-    }))
+    args.save.iter().try_for_each(|folder| comparison.save(folder))?;
+    page.iter().try_for_each(|page| page.write(&html::page(&comparison, path)))?;
+    Ok(status)
+}
+
+fn whole_program(
+    args: Args,
+    options: &Options,
+    report: Report,
+    page: Option<Destination>,
+) -> anyhow::Result<ExitCode> {
+    const LINES_SHOWN: usize = 5;
+    let (command, archs) = (&args.program[..], &options.split.selection.archs[..]);
+    let request = Request { command, device: &args.device, archs, outputs: args.output };
+    let mut comparison = request.with(Terminal::with_progress(&|_| {}), |invocation| {
+        programs::compare(invocation, options)
+    })?;
+    advice::reword_program(&mut comparison);
+
+    let status = report.print(&comparison, (&comparison.verdict, Tried::Program), |out| {
+        writeln!(out, "{}\n", program::text::heading(&comparison))?;
+        if let Some(doubt) = doubt::of(&comparison.verdict) {
+            return doubt::write(out, doubt, Tried::Program);
+        }
+        program::text::write(out, &comparison, LINES_SHOWN)?;
+        let memory = comparison.memory.map(|_| "only in what launches wrote");
+        report.write_tolerance(
+            out,
+            comparison.output.map(|_| "in the output").or(memory).map(Into::into),
+        )
+    })?;
+    comparison.notes.iter().for_each(ui::note);
+    page.iter().try_for_each(|page| page.write(&program::html::page(&comparison, command)))?;
+    Ok(status)
 }

@@ -1,4 +1,4 @@
-//! Bar charts as inline SVG, which the page's style sheet colours.
+//! Charts as inline SVG, which the page's style sheet colours.
 
 use maud::{Markup, html};
 
@@ -57,6 +57,46 @@ pub fn bar_chart(caption: &str, axis: &str, bars: &[Bar]) -> Markup {
                     }
                 }
                 text.axis x=(LEFT.midpoint(RIGHT)) y=(HEIGHT - 12.0) { (axis) }
+            }
+        }
+    }
+}
+
+pub struct Point {
+    pub launch: u64,
+    /// Up to 1.
+    pub error: f64,
+    /// Shown on hovering.
+    pub meaning: String,
+}
+
+/// The errors on a logarithmic scale, over all the launches.
+pub fn growth_chart(caption: &str, launches: u64, points: &[Point]) -> Markup {
+    const LEAST: f64 = 1e-18;
+    let power = |point: &Point| point.error.max(LEAST).log10();
+    let low = points.iter().map(power).fold(0.0, f64::min).floor();
+    let high = points.iter().map(power).fold(low + 1.0, f64::max).ceil();
+    let last = points.last().map_or(launches, |point| point.launch.max(launches));
+    let x = |launch: u64| LEFT + (RIGHT - LEFT) * (launch as f64 - 0.5) / last as f64;
+    let y = |power: f64| BOTTOM - (BOTTOM - TOP) * (power - low) / (high - low);
+    let path = points.iter().map(|own| format!("{:.1},{:.1} ", x(own.launch), y(power(own))));
+    let rules = (low as i32..=high as i32).step_by(1 + (high - low) as usize / 8);
+    let labels = (1..=last).step_by(last.div_ceil(5) as usize);
+    html! {
+        figure {
+            figcaption { (caption) }
+            svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label=(caption) {
+                @for power in rules {
+                    @let at = y(power.into()).round();
+                    line x1=(LEFT) x2=(RIGHT) y1=(at) y2=(at) {}
+                    text.scale x=(LEFT - 6.0) y=(at + 4.0) { "1e" (power) }
+                }
+                polyline points=(String::from_iter(path)) {}
+                @for point in points {
+                    circle cx=(x(point.launch).round()) cy=(y(power(point)).round()) r="2.5" { title { (point.meaning) } }
+                }
+                @for launch in labels { text x=(x(launch).round()) y=(BOTTOM + 16.0) { (number(launch as usize)) } }
+                text.axis x=(LEFT.midpoint(RIGHT)) y=(HEIGHT - 12.0) { "launch" }
             }
         }
     }

@@ -37,13 +37,13 @@ impl Tolerance {
     }
 
     /// `changes the result by more than 8 ULP`.
-    pub fn exceeding(self) -> String {
+    pub fn exceeding(self, what: &str) -> String {
         match self {
-            Self { max_ulp: None | Some(0), atol: None, rtol: None } => "changes the result".into(),
+            Self { max_ulp: None | Some(0), atol: None, rtol: None } => format!("changes {what}"),
             Self { max_ulp: Some(ulp), atol: None, rtol: None } => {
-                format!("changes the result by more than {ulp} ULP")
+                format!("changes {what} by more than {ulp} ULP")
             }
-            _ => format!("changes the result beyond {self}"),
+            _ => format!("changes {what} beyond {self}"),
         }
     }
 }

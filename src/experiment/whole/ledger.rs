@@ -1,0 +1,244 @@
+//! What each launch of the first run wrote, and how another run's launches compare with that.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::codes::KernelId;
+use super::guess::Floats;
+use super::partings::{Measure, Parting, Partings};
+use super::spool::Spool;
+use crate::device::Address;
+use crate::experiment::change::ulps;
+use crate::experiment::error::Result;
+use crate::experiment::scale::Scale;
+use crate::experiment::{Change, Effect, Options};
+use crate::host::{BufferName, DeviceMemory, Seen};
+use crate::launch::Kind;
+
+/// The bytes of content that are kept. Checksums show every difference, and content only its size.
+const KEPT: u64 = 512 << 20;
+const KEPT_FOR_A_TOLERANCE: u64 = 16 << 30;
+
+#[derive(Serialize, Deserialize)]
+struct Page {
+    kernel: KernelId,
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    name: BufferName,
+    /// Where the written part starts in its allocation, and its size.
+    span: (u64, usize),
+    digest: u64,
+    kept_at: Option<u64>,
+}
+
+/// The most that a kernel's launches have written.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Yield {
+    Zeros,
+    /// And perhaps zeros.
+    NonFinite,
+    Values,
+}
+
+impl Yield {
+    fn of(bytes: &[u8]) -> Self {
+        // A double's NaN starts as a float's does.
+        const EXPONENT: u32 = 0x7f80_0000;
+        let (words, rest) = bytes.as_chunks();
+        let mut most = Self::Zeros;
+        for word in words.iter().map(|word| u32::from_le_bytes(*word)) {
+            match word {
+                0 | u32::MAX => {}
+                _ if word & EXPONENT == EXPONENT => most = Self::NonFinite,
+                _ => return Self::Values,
+            }
+        }
+        if rest.is_empty() { most } else { Self::Values }
+    }
+}
+
+/// Gives each part that a launch wrote, one after the other in `bytes`.
+fn each_written(
+    seen: &Seen,
+    memory: &mut dyn DeviceMemory,
+    bytes: &mut Vec<u8>,
+    mut visit: impl FnMut(Entry, &[u8]) -> io::Result<()>,
+) -> Result<()> {
+    let mut visit = |name, offset, bytes: &[u8]| {
+        let (span, digest) = ((offset, bytes.len()), xxh3_64(bytes));
+        visit(Entry { name, span, digest, kept_at: None }, bytes)
+    };
+    for (name, range) in &seen.written {
+        let start = Address(range.start);
+        let base = memory.allocation_at(start)?.map_or(0, |own| own.address.0);
+        bytes.resize((range.end - range.start) as usize, 0);
+        memory.read(start, bytes)?;
+        visit(*name, range.start - base, bytes)?;
+    }
+    if !seen.printed.is_empty() {
+        visit(BufferName::Printed, 0, seen.printed)?;
+    }
+    Ok(())
+}
+
+pub struct Ledger {
+    pages: Spool<Page>,
+    contents: BufWriter<File>,
+    /// For content: all there is, and what is taken.
+    room: u64,
+    taken: u64,
+    bytes: Vec<u8>,
+    pub launches: u64,
+    pub yields: FxHashMap<KernelId, Yield>,
+}
+
+impl Ledger {
+    pub fn new(options: &Options) -> io::Result<Self> {
+        let room = if options.has_tolerance() { KEPT_FOR_A_TOLERANCE } else { KEPT };
+        let (pages, contents) = (Spool::new()?, BufWriter::new(tempfile::tempfile()?));
+        let (bytes, yields) = Default::default();
+        Ok(Self { pages, contents, room, taken: 0, bytes, launches: 0, yields })
+    }
+
+    pub fn record(
+        &mut self,
+        kernel: KernelId,
+        seen: &Seen,
+        memory: &mut dyn DeviceMemory,
+    ) -> Result<()> {
+        self.launches += 1;
+        // As room runs out, fewer launches are kept. An odd step meets both of two that alternate.
+        let step = (self.room / (self.room - self.taken).max(1)) | 1;
+        let (is_kept, mut entries) = (self.launches.is_multiple_of(step), Vec::new());
+        each_written(seen, memory, &mut self.bytes, |mut entry, bytes| {
+            let most = self.yields.entry(kernel).or_insert(Yield::Zeros);
+            if *most != Yield::Values {
+                *most = Yield::of(bytes).max(*most);
+            }
+            if is_kept && bytes.len() as u64 <= self.room - self.taken {
+                self.contents.write_all(bytes)?;
+                entry.kept_at = Some(self.taken);
+                self.taken += bytes.len() as u64;
+            }
+            entries.push(entry);
+            Ok(())
+        })?;
+        Ok(self.pages.push(&Page { kernel, entries })?)
+    }
+
+    pub fn close(&mut self) -> io::Result<()> {
+        self.bytes = Vec::new();
+        self.pages.flush().and(self.contents.flush())
+    }
+
+    /// Without a `gauge`, it only finds out whether anything differs.
+    pub fn audit<'a>(&'a self, gauge: Option<Gauge<'a>>) -> io::Result<Audit<'a>> {
+        let (pages, contents) = (Box::new(self.pages.items()), self.contents.get_ref());
+        let (bytes, before) = Default::default();
+        Ok(Audit { pages, contents, gauge, launch: 0, bytes, before, partings: Partings::new()? })
+    }
+}
+
+/// How the size of a difference is measured.
+#[derive(Clone, Copy)]
+pub struct Gauge<'a> {
+    pub options: &'a Options,
+    pub floats: &'a Floats,
+}
+
+impl Gauge<'_> {
+    fn measure(self, fused: &[u8], other: &[u8]) -> Measure {
+        let element = self.floats.guess(fused);
+        let scale = Scale::upper_quartile(element, fused, other);
+        let mut measure = Measure { element: Some(element), ..Measure::default() };
+        for (_, a, b) in element.differences(fused, other) {
+            let (ulp, distance) = (ulps(a, b), a.distance_to(b));
+            let effect =
+                Effect::of_element(Change::between(a, b), ulp, distance, scale.error(a, b));
+            let error = match element.kind() {
+                Kind::Float if effect.gravest == Change::NanPayload => 0.0,
+                Kind::Float => distance / scale.0.max(a.to_f64().abs()).max(b.to_f64().abs()),
+                _ => 1.0,
+            };
+            // `min` turns a NaN into the bound.
+            measure.error = measure.error.max(if distance == 0.0 { 0.0 } else { error.min(1.0) });
+            measure.elements += 1;
+            if !self.options.tolerates(a, b, ulp) {
+                measure.exceeded = Some(measure.exceeded.map_or(effect, |sum| sum.and(effect)));
+            }
+        }
+        measure
+    }
+}
+
+pub struct Audit<'a> {
+    pages: Box<dyn Iterator<Item = io::Result<Page>> + Send + 'a>,
+    contents: &'a File,
+    gauge: Option<Gauge<'a>>,
+    launch: u64,
+    bytes: Vec<u8>,
+    before: Vec<u8>,
+    partings: Partings,
+}
+
+impl Audit<'_> {
+    /// Whether more launches can tell anything new.
+    pub fn is_open(&self) -> bool {
+        self.gauge.is_some() || self.partings.is_empty()
+    }
+
+    pub fn check(
+        &mut self,
+        kernel: KernelId,
+        seen: &Seen,
+        memory: &mut dyn DeviceMemory,
+    ) -> Result<()> {
+        self.launch += 1;
+        let launch = self.launch;
+        let parting = |buffer, digest, measure| Parting { launch, kernel, buffer, digest, measure };
+        let page = self.pages.next().transpose()?.filter(|page| page.kernel == kernel);
+        let Some(Page { mut entries, .. }) = page else {
+            return Ok(self.partings.push(parting(None, 0, Some(Measure::of_a_decision())))?);
+        };
+        each_written(seen, memory, &mut self.bytes, |entry, bytes| {
+            let twin = entries.iter().position(|own| own.name == entry.name);
+            let measure = match twin.map(|twin| entries.remove(twin)) {
+                Some(twin) if (twin.span, twin.digest) == (entry.span, entry.digest) => {
+                    return Ok(());
+                }
+                // Its numbers are judged where they stand in the output.
+                _ if entry.name == BufferName::Printed => Some(Measure::default()),
+                Some(twin) if twin.span == entry.span => match twin.kept_at.zip(self.gauge) {
+                    Some((at, gauge)) => {
+                        self.before.resize(bytes.len(), 0);
+                        self.contents.read_exact_at(&mut self.before, at)?;
+                        Some(gauge.measure(&self.before, bytes))
+                    }
+                    None => None,
+                },
+                _ => Some(Measure::of_a_decision()),
+            };
+            self.partings.push(parting(Some(entry.name), entry.digest, measure))
+        })?;
+        let mut unwritten = entries.into_iter().map(|entry| Some(entry.name));
+        Ok(unwritten.try_for_each(|name| {
+            self.partings.push(parting(name, 0, Some(Measure::of_a_decision())))
+        })?)
+    }
+
+    pub fn close(mut self) -> io::Result<Partings> {
+        if let Some(Page { kernel, .. }) = self.pages.next().transpose()? {
+            let (launch, measure) = (self.launch + 1, Some(Measure::of_a_decision()));
+            self.partings.push(Parting { launch, kernel, buffer: None, digest: 0, measure })?;
+        }
+        self.partings.flush().map(|()| self.partings)
+    }
+}
