@@ -17,13 +17,12 @@
 use std::path::Path;
 use std::process::ExitStatus;
 
-use crate::compare::{Bisection, Options};
 use crate::error::Result;
-use crate::experiment::whole;
 pub use crate::experiment::whole::{
     Capture, Ending, FirstDifference, Growth, Headway, Invocation, Judged, OutputDifference,
     ProgramComparison, Supervisor,
 };
+use crate::experiment::{Bisection, Options, whole};
 pub use crate::host::Platform;
 use crate::pipeline::SplitOptions;
 
