@@ -1,5 +1,6 @@
 //! The body of `unfuse hardware-check`: holds a GPU against the emulator, bit for bit.
 
+mod arithmetic;
 mod error;
 pub(crate) mod generate;
 mod trials;
@@ -44,7 +45,7 @@ impl Variant {
         if self == Self::Fused {
             return Ok(trial.cubin.clone());
         }
-        // The maths stays fused: split, it would pass the error of MUFU on to its result.
+        
         let options = SplitOptions { schedule: self == Self::Scheduled, ..SplitOptions::default() };
         Ok(split(&trial.cubin, &options)?.bytes)
     }
@@ -63,7 +64,7 @@ pub fn check(
         let trial = trial?;
         let Trial { launch, .. } = &trial;
         let mut plain = None;
-        for (variant, suffix) in Variant::ALL {
+        for (variant, suffix) in Variant::ALL.into_iter().take(if trial.is_split { 3 } else { 1 }) {
             let name = format!("{}.{suffix}", trial.name);
             let ran = variant.of(&trial).and_then(|cubin| Ok((launch.run(device, &cubin)?, cubin)));
             let (found, cubin) = match ran {
@@ -214,7 +215,7 @@ mod tests {
             let record = Some(folder.path());
             let device = StandIn { emulator: Emulator::default(), flips };
             let live = tally(|report| check(&device, Arch::sm(number), 2, record, report));
-            assert!(live.0 > 60);
+            assert!(live.0 > 100);
             assert_eq!(live.1, if flips { live.0 } else { 0 });
             assert_eq!(tally(|report| replay(folder.path(), report)), live);
         }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::error::{HardwareError, Result};
-use super::generate;
+use super::{arithmetic, generate};
 use crate::device::Device;
 use crate::emu::Emulator;
 use crate::isa::Arch;
@@ -15,6 +15,8 @@ pub(super) struct Trial {
     pub launch: Launch,
     /// The fused and the split result, where they are known without the emulator.
     pub known: Option<[Outcome; 2]>,
+    /// Whether it tries the rewriter too, and not just the emulator.
+    pub is_split: bool,
 }
 
 struct Fixture {
@@ -74,7 +76,7 @@ const FIXTURES: &[Fixture] = &[
     fixture!(sgemm, Inputs::Launch("sgemm", 256, SGEMM)),
 ];
 
-/// The fixtures that a GPU of `arch` runs, and then the generated kernels.
+/// The fixtures that a GPU of `arch` runs, the single instructions, and then the generated kernels.
 pub(super) fn for_device(
     arch: Arch,
     generated: u64,
@@ -87,9 +89,10 @@ pub(super) fn for_device(
         return Err(HardwareError::Arch(arch));
     }
     let seeds = if Emulator::default().supports(arch) { 0..generated } else { 0..0 };
-    Ok(fixtures.chain(seeds.map(move |seed| {
+    let single = arithmetic::trials(arch)?.into_iter().map(Ok);
+ Ok(fixtures.chain(single).chain(seeds.map(move |seed| {
         let (cubin, launch) = generate::kernel(seed, arch)?;
-        Ok(Trial { name: format!("generated-{seed}"), cubin, launch, known: None })
+        Ok(Trial { name: format!("generated-{seed}"), cubin, launch, known: None, is_split: true })
     })))
 }
 
@@ -106,7 +109,7 @@ impl Fixture {
                 (Launch::new(kernel, 1, threads, args), None)
             }
         };
-        Ok(Trial { name: self.name.to_owned(), cubin: cubin.to_vec(), launch, known })
+        Ok(Trial { name: self.name.to_owned(), cubin: cubin.to_vec(), launch, known, is_split: true })
     }
 }
 

@@ -24,6 +24,15 @@ pub fn corpus() -> Vec<PathBuf> {
     cubins
 }
 
+/// The rows of a table of results from real GPUs, in the folder that `UNFUSE_RECORDED` names.
+#[allow(dead_code, reason = "only the library's tests read them")]
+pub fn recorded(name: &str) -> Vec<Vec<String>> {
+    let folder = std::env::var_os("UNFUSE_RECORDED").expect("UNFUSE_RECORDED names a folder");
+    let text = String::from_utf8(read(&Path::new(&folder).join(name))).unwrap();
+    let rows = text.lines().filter(|line| !line.starts_with('#')).skip(1);
+    rows.map(|row| row.split('\t').map(str::to_owned).collect()).collect()
+}
+
 pub fn read(path: &Path) -> Vec<u8> {
     std::fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }

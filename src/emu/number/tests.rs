@@ -1,10 +1,10 @@
 //! Holds the arithmetic against rustc_apfloat, and against the host.
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
 use super::narrow::Mode;
-use super::{Format, Rounding, double};
+use super::{Format, Quarter, Rounding, double};
 
 const ROUNDINGS: [Rounding; 4] = [Rounding::Nearest, Rounding::Down, Rounding::Up, Rounding::Zero];
 const TRIALS: usize = 5000;
@@ -70,6 +70,30 @@ fn narrow_formats_round_as_apfloat_does_in_every_mode() {
     agrees_with_apfloat::<Single>(Format::F32);
     agrees_with_apfloat::<Half>(Format::F16);
     agrees_with_apfloat::<BFloat>(Format::BF16);
+}
+
+fn quarters_agree_with_apfloat<F: Float + FloatConvert<Double>>(quarter: Quarter)
+where
+    Half: FloatConvert<F>,
+{
+    for bits in 0..=u8::MAX {
+        let wide: Double = F::from_bits(bits.into()).convert(&mut false).value;
+        let ours = quarter.widen(bits);
+        assert!(u128::from(ours.to_bits()) == wide.to_bits() || ours.is_nan() && wide.is_nan());
+    }
+    for bits in (0..=0xffff).filter(|&bits| !Format::F16.is_nan(bits)) {
+        let half = Half::from_bits(bits.into());
+        let nearest: F = half.convert(&mut false).value;
+        let largest = if half.is_negative() { -F::largest() } else { F::largest() };
+        let expected = if nearest.is_finite() { nearest } else { largest };
+        assert_eq!(quarter.round(Format::F16.widen(bits)), expected.to_bits() as u8, "{bits:#x}");
+    }
+}
+
+#[test]
+fn eight_bit_floats_convert_as_apfloat_does() {
+    quarters_agree_with_apfloat::<Float8E4M3FN>(Quarter::E4m3);
+    quarters_agree_with_apfloat::<Float8E5M2>(Quarter::E5m2);
 }
 
 #[test]

@@ -2,11 +2,14 @@
 
 mod contexts;
 mod faults;
+mod fragments;
 mod maths;
 mod models;
 mod probes;
+mod products;
 mod rewriting;
 mod rounding_twice;
+mod scalars;
 
 use crate::files::fixture;
 use crate::launch::{Argument, Emulator, Launch, Outcome, Output};

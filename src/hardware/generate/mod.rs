@@ -4,7 +4,7 @@
 //! Registers come in quads, each of one precision.
 
 mod fused;
-mod random;
+pub(super) mod random;
 mod sequencer;
 
 use random::Random;

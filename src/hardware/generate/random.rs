@@ -13,7 +13,11 @@ impl Random {
         Self(ChaCha8Rng::seed_from_u64(seed))
     }
 
-    pub fn below(&mut self, limit: u64) -> u64 {
+    pub fn bits(&mut self) -> u64 {
+ self.0.next_u64()
+ }
+
+ pub fn below(&mut self, limit: u64) -> u64 {
         self.0.next_u64() % limit
     }
 
@@ -38,7 +42,7 @@ impl Random {
         match precision {
             Precision::F16 => packed(Format::F16, 4),
             Precision::F32 => packed(Format::F32, 2),
-            // Nothing that leads to a NaN, whose payload the emulator can only guess.
+            // Nothing that leads to a NaN, whose payload depends on the order of the operands.
             Precision::F64 => self.number(&[0.0, f64::MIN_POSITIVE]).to_bits(),
         }
     }

@@ -88,8 +88,7 @@ fn square(x: u32) -> u32 {
 #[inline(always)]
 fn parabola((constant, linear, quadratic): Segment, place: u32) -> f64 {
     let x = place % (1 << PLACE_BITS);
-    let curve = quadratic * square(x) as i32;
-    constant as f64 + f64::from(linear) * f64::from(x as i32) + f64::from(curve)
+    constant as f64 + f64::from(linear) * f64::from(x as i32) + f64::from(quadratic) * f64::from(square(x) as i32)
 }
 
 /// In a table of 64 segments, or in the `half` of one of 128.

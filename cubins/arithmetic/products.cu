@@ -1,0 +1,2 @@
+#include "fragments.cuh"
+#include "tiles.cuh"
