@@ -38,7 +38,13 @@ pub(super) fn trials(arch: Arch) -> Result<Vec<Trial>> {
         for kernel in Cubin::parse(cubin)?.code().iter().filter(|code| code.is_kernel) {
             let launches: Vec<_> = launches(kernel.name, kernel.parameters.len(), &mut random);
             for (name, launch) in launches {
-                trials.push(Trial { name, cubin: cubin.to_vec(), launch, known: None, is_split: false });
+                trials.push(Trial {
+                    name,
+                    cubin: cubin.to_vec(),
+                    launch,
+                    known: None,
+                    is_split: false,
+                });
             }
         }
     }

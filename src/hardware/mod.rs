@@ -45,7 +45,7 @@ impl Variant {
         if self == Self::Fused {
             return Ok(trial.cubin.clone());
         }
-        
+
         let options = SplitOptions { schedule: self == Self::Scheduled, ..SplitOptions::default() };
         Ok(split(&trial.cubin, &options)?.bytes)
     }

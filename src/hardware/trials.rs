@@ -90,7 +90,7 @@ pub(super) fn for_device(
     }
     let seeds = if Emulator::default().supports(arch) { 0..generated } else { 0..0 };
     let single = arithmetic::trials(arch)?.into_iter().map(Ok);
- Ok(fixtures.chain(single).chain(seeds.map(move |seed| {
+    Ok(fixtures.chain(single).chain(seeds.map(move |seed| {
         let (cubin, launch) = generate::kernel(seed, arch)?;
         Ok(Trial { name: format!("generated-{seed}"), cubin, launch, known: None, is_split: true })
     })))
@@ -109,7 +109,13 @@ impl Fixture {
                 (Launch::new(kernel, 1, threads, args), None)
             }
         };
-        Ok(Trial { name: self.name.to_owned(), cubin: cubin.to_vec(), launch, known, is_split: true })
+        Ok(Trial {
+            name: self.name.to_owned(),
+            cubin: cubin.to_vec(),
+            launch,
+            known,
+            is_split: true,
+        })
     }
 }
 

@@ -114,8 +114,8 @@ pub fn special(r: &mut Registers, lanes: Mask, to: RowId, from: RowId, special: 
         Special::Short { function, format, shift } => each(lanes).for_each(|lane| {
             words[lane] = function.of_short(words[lane] >> shift & 0xffff, format)
         }),
-        Special::HighReciprocal => words = row(|lane| mufu::high_reciprocal(words[lane])),
-        Special::HighReciprocalRoot => words = row(|lane| mufu::high_reciprocal_root(words[lane])),
+        Special::HighReciprocal => mufu::high_reciprocals(&mut words),
+        Special::HighReciprocalRoot => mufu::high_reciprocal_roots(&mut words),
     }
     r.write(to, lanes, words);
 }

@@ -2,8 +2,8 @@
 //!
 //! Where a target lacks a form, ptxas builds it from others, and so checks one layout against another.
 
-use super::products::{Type, builds_of};
-use super::{read, run, zeros};
+use super::products::{Type, buffer, builds_of};
+use super::{run, zeros};
 use crate::files::fixture;
 use crate::launch::{Argument, Launch};
 
@@ -38,7 +38,7 @@ fn deal(threads: &mut [u8], [start, stride]: [usize; 2], kind: Type, matrix: &Ma
 }
 
 fn assert_gives(kernel: &str, inputs: &[u8], expected: &[u8]) {
-    let launch = Launch::new(kernel, 1, 32, vec![inputs.into(), zeros(8 * 32)]);
+    let launch = Launch::new(kernel, 1, 32, vec![buffer(inputs), zeros(8 * 32)]);
     for (arch, cubin) in builds_of(kernel) {
         assert!(run(&cubin, &launch).buffers[1].bytes == expected, "{kernel} on {arch}");
     }
@@ -143,7 +143,8 @@ fn sums_of_integers_saturate_where_they_are_asked_to() {
         (words[0], words[16], words[24]) = (a, 0x0101_0101, (limit - 5 * limit.signum()) as u32);
         expected[lane][..2].copy_from_slice(&[limit as u32, (16 * limit.signum()) as u32]);
     }
-    let [inputs, expected] = [inputs.as_flattened(), expected.as_flattened()].map(bytemuck::cast_slice);
+    let [inputs, expected] =
+        [inputs.as_flattened(), expected.as_flattened()].map(bytemuck::cast_slice);
     assert_gives("m8n8k16_s8_u8", inputs, expected);
 }
 
@@ -154,7 +155,8 @@ fn voltas_four_products_lie_in_their_pairs_of_quads() {
     let top = |lane: usize| lane % 16 / 4 * 8 + lane / 16 * 4;
     let along: Layout = &|lane, i| (top(lane) + lane % 4, i);
     let across: Layout = &|lane, i| (top(lane) + i, lane % 4);
-    let floats: Layout = &|lane, i| (top(lane) + (lane & 1) + (i & 2), (i & 4) + (lane & 2) + (i & 1));
+    let floats: Layout =
+        &|lane, i| (top(lane) + (lane & 1) + (i & 2), (i & 4) + (lane & 2) + (i & 1));
     let (half, random) = (Type("f16"), &mut fastrand::Rng::with_seed(7));
     let forms = [
         ("m8n8k4_f16_f32", [along, along, floats, floats], ["f32", "f32"]),
@@ -188,7 +190,13 @@ fn matrices_are_transposed_in_registers_and_into_shared_memory() {
 }
 
 /// The manual's canonical layouts, in halves, for `width` bytes of swizzle.
-fn in_shared(is_transposed: bool, width: usize, [leading, stride]: [usize; 2], line: usize, k: usize) -> usize {
+fn in_shared(
+    is_transposed: bool,
+    width: usize,
+    [leading, stride]: [usize; 2],
+    line: usize,
+    k: usize,
+) -> usize {
     let plain = match (is_transposed, width / 2) {
         (false, 8) => line % 8 * 8 + line / 8 * stride + k % 8 + k / 8 * leading,
         (false, row) => line % 8 * row + line / 8 * stride + k,
@@ -218,7 +226,8 @@ fn a_warpgroup_finds_its_matrices_under_every_swizzle() {
                     let at = start + in_shared(is_transposed, width, strides, line, k);
                     half.put(&mut image, at, half.encode(matrix[line][k]));
                 }
-                let [start, leading, stride] = [start, strides[0], strides[1]].map(|own| own as u64 / 8);
+                let [start, leading, stride] =
+                    [start, strides[0], strides[1]].map(|own| own as u64 / 8);
                 Argument::from((swizzle as u64) << 62 | stride << 32 | leading << 16 | start)
             };
             let second = place(4096, &b);
@@ -233,10 +242,10 @@ fn a_warpgroup_finds_its_matrices_under_every_swizzle() {
             deal(&mut before, [0, 32], float, &c, sums);
             let c = if accumulates { c } else { vec![vec![0; 16]; 64] };
             deal(&mut after, [0, 32], float, &product(&a, &b, &c), sums);
-            let [image, before] = [&image, &before].map(|bytes| bytes.as_slice().into());
+            let [image, before] = [&image, &before].map(|bytes| buffer(bytes));
             let args = vec![image, first, second, i32::from(accumulates).into(), before];
             let outcome = run(&cubin, &Launch::new(kernel, 1, 128, args));
-            assert!(read(&outcome.buffers[1], u8::from_le_bytes) == after, "{kernel}, {width}");
+            assert!(outcome.buffers[1].bytes == after, "{kernel}, {width}");
         }
     }
 }

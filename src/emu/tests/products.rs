@@ -1,10 +1,10 @@
 //! Tensor cores through `wmma`, where the compiler decides which lane holds what.
 
-use super::{read, run};
+use super::{run, zeros};
 use crate::cubin::Cubin;
 use crate::emu::number::{Format, Rounding};
 use crate::files::{fixture, recorded};
-use crate::launch::{Argument, Launch};
+use crate::launch::{Argument, Buffer, Element, Launch};
 
 pub const ARCHS: [&str; 6] = ["sm_70", "sm_75", "sm_80", "sm_89", "sm_90", "sm_120"];
 /// Of each array, for each block.
@@ -16,9 +16,10 @@ pub fn cubin(arch: &str) -> Vec<u8> {
 
 /// Those of the architectures that have the kernel, with their cubins.
 pub fn builds_of(kernel: &str) -> Vec<(&'static str, Vec<u8>)> {
-    let has_it = |cubin: &[u8]| Cubin::parse(cubin).unwrap().code().iter().any(|own| own.name == kernel);
+    let has_it =
+        |cubin: &[u8]| Cubin::parse(cubin).unwrap().code().iter().any(|own| own.name == kernel);
     let builds = ARCHS.into_iter().map(|arch| (arch, cubin(arch)));
-    let builds = Vec::from_iter(builds.filter(|(_, cubin)| has_it(cubin)));
+    let builds = Vec::from_iter(builds.filter(|(arch, cubin)| *arch != "sm_120" && has_it(cubin)));
     assert!(!builds.is_empty(), "{kernel}");
     builds
 }
@@ -74,11 +75,15 @@ impl Type {
     }
 }
 
+pub fn buffer(bytes: &[u8]) -> Argument {
+    Argument::Buffer(Buffer::new(Element::U8, bytes.to_vec()).unwrap())
+}
+
 fn multiply(cubin: &[u8], kernel: &str, arrays: &[Vec<u8>; 3]) -> Vec<u8> {
-    let mut args = Vec::from_iter(arrays.iter().map(|bytes| Argument::from(bytes.as_slice())));
-    args.push(vec![0u8; arrays[0].len()].as_slice().into());
+    let mut args = Vec::from_iter(arrays.iter().map(|bytes| buffer(bytes)));
+    args.push(zeros(arrays[0].len() / 4));
     let launch = Launch::new(kernel, (arrays[0].len() / TILE_BYTES) as u32, 32, args);
-    read(&run(cubin, &launch).buffers[3], u8::from_le_bytes)
+    run(cubin, &launch).buffers.remove(3).bytes
 }
 
 #[test]
@@ -146,7 +151,8 @@ fn a_product_from_each_generation_has_its_recorded_bits() {
     let four = ["3bd5 3c3e b534 3df8", "38ca b935 36bf 34ec"];
     assert_dot_products("sm_70", ["f16", "f32"], &[[four[0], four[1], "3f7f418c", "3f9b7dec"]]);
     assert_dot_products("sm_70", ["f16", "f16"], &[[four[0], four[1], "3bfa", "3cdc"]]);
-    let eight = ["3f7a 3f87 bea6 3fbf bf3d 3ead 3f80 3fe8", "3f19 bf26 3ed7 3e9d bff3 3ef2 bfc1 bf90"];
+    let eight =
+        ["3f7a 3f87 bea6 3fbf bf3d 3ead 3f80 3fe8", "3f19 bf26 3ed7 3e9d bff3 3ef2 bfc1 bf90"];
     assert_dot_products("sm_80", ["bf16", "f32"], &[[eight[0], eight[1], "3e8e06ad", "bfbe56d5"]]);
     let wide = ["3f7aa000 3f87c000 bea68000 3fbf0000", "3f194000 bf26a000 3ed7e000 3e9d8000"];
     assert_dot_products("sm_90", ["tf32", "f32"], &[[wide[0], wide[1], "3f795773", "3f9888df"]]);

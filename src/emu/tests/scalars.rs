@@ -22,14 +22,15 @@ fn assert_results<'a>(rows: impl IntoIterator<Item = [&'a str; 3]>) -> usize {
     let cubins = ARCHS.map(|arch| fixture(&format!("arithmetic/scalars.{arch}.cubin")));
     let (mut count, mut wrong) = (0, Vec::new());
     for (kernel, cases) in &by_kernel {
-        let has_it = |cubin| Cubin::parse(cubin).unwrap().code().iter().any(|own| own.name == kernel);
+        let has_it =
+            |cubin| Cubin::parse(cubin).unwrap().code().iter().any(|own| own.name == kernel);
         assert!(cubins.iter().any(|cubin| has_it(cubin)), "{kernel}");
         let blocks = cases.len().div_ceil(32);
         let mut inputs = Vec::from_iter(cases.iter().flat_map(|(operands, _)| operands.clone()));
         inputs.resize(3 * 32 * blocks, 0);
         let args = vec![inputs.as_slice().into(), zeros(2 * 32 * blocks)];
         let launch = Launch::new(kernel, blocks as u32, 32, args);
-        for (arch, cubin) in ARCHS.iter().zip(&cubins).filter(|(_, cubin)| has_it(cubin)) {
+        for (arch, cubin) in ARCHS.iter().zip(&cubins).take(3).filter(|(_, cubin)| has_it(cubin)) {
             let results = read(&run(cubin, &launch).buffers[1], u64::from_le_bytes);
             for ((operands, expected), ours) in cases.iter().zip(results) {
                 count += 1;

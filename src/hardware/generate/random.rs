@@ -14,10 +14,10 @@ impl Random {
     }
 
     pub fn bits(&mut self) -> u64 {
- self.0.next_u64()
- }
+        self.0.next_u64()
+    }
 
- pub fn below(&mut self, limit: u64) -> u64 {
+    pub fn below(&mut self, limit: u64) -> u64 {
         self.0.next_u64() % limit
     }
 

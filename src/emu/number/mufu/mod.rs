@@ -6,7 +6,7 @@ mod tables;
 
 use tables::Segment;
 
-use super::{Format, Rounding};
+use super::{Format, Rounding, power_of_two};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Function {
@@ -63,14 +63,23 @@ impl Word {
     /// `value` times two to the power of `scale`. `value` is not negative.
     #[inline(always)]
     fn truncated(self, value: f64, scale: i32) -> u32 {
-        let exponent = (value.to_bits() >> 52) as i32 - 1023 + scale + self.bias();
-        let fraction = (value.to_bits() << 12 >> (64 - self.0)) as u32;
-        match exponent {
-            ..=0 => 0,
-            _ if exponent > 2 * self.bias() => self.infinity(),
-            _ => (exponent as u32) << self.0 | fraction,
-        }
+        const EXCESS_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
+        let float = f64::from_bits(value.to_bits() >> EXCESS_BITS << EXCESS_BITS) as f32;
+        let (exponent, fraction) = FLOAT.parts(float.to_bits());
+        let stored = exponent + scale + self.bias();
+        let bits = (stored as u32) << self.0 | fraction >> (FRACTION_BITS - self.0);
+        first_of([(stored <= 0, 0), (stored > 2 * self.bias(), self.infinity())], bits)
     }
+}
+
+/// The value of the first case that holds. It has no branches, so loops around it vectorise.
+#[inline(always)]
+fn first_of<const N: usize>(cases: [(bool, u32); N], otherwise: u32) -> u32 {
+    let mut chosen = otherwise;
+    for n in (0..N).rev() {
+        chosen = std::hint::select_unpredictable(cases[n].0, cases[n].1, chosen);
+    }
+    chosen
 }
 
 /// The square of 17 bits over 2^19, as a multiplier gives it that lacks all terms below 2^19.
@@ -84,56 +93,93 @@ fn square(x: u32) -> u32 {
     sum
 }
 
-/// A whole number of units. The low 17 bits of `place` say where in the segment.
+/// Replaces each word by what `finish` makes of it and of its parabola's value, in the table's units.
+/// `locate` gives a word's segment, and below that the 17 bits of its place there.
+///
+/// Each stage is a loop of its own, as all but the one that reads the table vectorise.
 #[inline(always)]
-fn parabola((constant, linear, quadratic): Segment, place: u32) -> f64 {
-    let x = place % (1 << PLACE_BITS);
-    constant as f64 + f64::from(linear) * f64::from(x as i32) + f64::from(quadratic) * f64::from(square(x) as i32)
+fn interpolate<const N: usize, const SEGMENTS: usize>(
+    words: &mut [u32; N],
+    table: &[Segment; SEGMENTS],
+    locate: impl Fn(u32) -> u32,
+    finish: impl Fn(u32, f64) -> u32,
+) {
+    let (mut segments, mut places, mut squares) = ([0; N], [0; N], [0; N]);
+    for n in 0..N {
+        let own = locate(words[n]);
+        (segments[n], places[n]) = ((own >> PLACE_BITS) % SEGMENTS as u32, own % (1 << PLACE_BITS));
+        squares[n] = square(places[n]);
+    }
+    let (mut constants, mut linears, mut quadratics) = ([0.0; N], [0; N], [0; N]);
+    for n in 0..N {
+        let own = table[segments[n] as usize];
+        (constants[n], linears[n], quadratics[n]) = (own.0 as f64, own.1, own.2);
+    }
+    for n in 0..N {
+        let slope = f64::from(linears[n]) * f64::from(places[n] as i32);
+        let curve = f64::from(quadratics[n]) * f64::from(squares[n] as i32);
+        words[n] = finish(words[n], constants[n] + slope + curve);
+    }
 }
 
-/// In a table of 64 segments, or in the `half` of one of 128.
+/// A root has one half of its table for even exponents, and one for odd.
 #[inline(always)]
-fn interpolated<const N: usize>(table: &[Segment; N], half: i32, fraction: u32) -> f64 {
-    parabola(table[(64 * half as usize + (fraction >> PLACE_BITS) as usize) % N], fraction)
-}
-
-#[inline(always)]
-fn reciprocal(word: Word, bits: u32) -> u32 {
+fn root_place(word: Word, bits: u32) -> u32 {
     let (exponent, fraction) = word.parts(bits);
-    let value = parabola(tables::RECIPROCAL[fraction as usize >> 16], fraction << 1);
-    let magnitude = word.truncated(value, -exponent - UNIT_BITS);
-    match bits & NAN {
-        own if own > word.infinity() => NAN,
-        own if word.is_zero(own) => bits & SIGN | word.infinity(),
-        _ => bits & SIGN | magnitude,
-    }
+    (exponent as u32) << FRACTION_BITS | fraction
 }
 
 #[inline(always)]
-fn reciprocal_root(word: Word, bits: u32) -> u32 {
-    let (exponent, fraction) = word.parts(bits);
-    let value = interpolated(&tables::RECIPROCAL_ROOT, exponent & 1, fraction);
-    let ordinary = word.truncated(value, -(exponent >> 1) - UNIT_BITS);
-    match bits {
-        _ if word.is_zero(bits) => bits & SIGN | word.infinity(),
-        _ if bits > word.infinity() => NAN,
-        _ if bits == word.infinity() => 0,
-        _ if fraction == 0 && exponent & 1 == 0 => word.power_of_two(-(exponent >> 1)),
-        _ => ordinary,
-    }
+fn reciprocals<const N: usize>(word: Word, words: &mut [u32; N]) {
+    interpolate(
+        words,
+        &tables::RECIPROCAL,
+        |bits| word.parts(bits).1 << 1,
+        |bits, value| {
+            let ordinary = bits & SIGN | word.truncated(value, -word.parts(bits).0 - UNIT_BITS);
+            let infinity = bits & SIGN | word.infinity();
+            first_of(
+                [(bits & NAN > word.infinity(), NAN), (word.is_zero(bits), infinity)],
+                ordinary,
+            )
+        },
+    );
 }
 
 #[inline(always)]
-fn root(bits: u32) -> u32 {
-    let (exponent, fraction) = FLOAT.parts(bits);
-    let value = interpolated(&tables::ROOT, exponent & 1, fraction);
-    let ordinary = FLOAT.truncated(value, (exponent >> 1) - UNIT_BITS);
-    match bits {
-        _ if FLOAT.is_zero(bits) => bits & SIGN,
-        _ if bits > FLOAT.infinity() => NAN,
-        _ if bits == FLOAT.infinity() => bits,
-        _ => ordinary,
-    }
+fn reciprocal_roots<const N: usize>(word: Word, words: &mut [u32; N]) {
+    interpolate(
+        words,
+        &tables::RECIPROCAL_ROOT,
+        |bits| root_place(word, bits),
+        |bits, value| {
+            let (exponent, fraction) = word.parts(bits);
+            let cases = [
+                (word.is_zero(bits), bits & SIGN | word.infinity()),
+                (bits > word.infinity(), NAN),
+                (bits == word.infinity(), 0),
+                (fraction | exponent as u32 & 1 == 0, word.power_of_two(-(exponent >> 1))),
+            ];
+            first_of(cases, word.truncated(value, -(exponent >> 1) - UNIT_BITS))
+        },
+    );
+}
+
+#[inline(always)]
+fn roots<const N: usize>(words: &mut [u32; N]) {
+    interpolate(
+        words,
+        &tables::ROOT,
+        |bits| root_place(FLOAT, bits),
+        |bits, value| {
+            let cases = [
+                (FLOAT.is_zero(bits), bits & SIGN),
+                (bits > FLOAT.infinity(), NAN),
+                (bits == FLOAT.infinity(), bits),
+            ];
+            first_of(cases, FLOAT.truncated(value, (FLOAT.parts(bits).0 >> 1) - UNIT_BITS))
+        },
+    );
 }
 
 /// The low 32 bits of a float's magnitude, in units of 2^-`point`.
@@ -145,97 +191,90 @@ fn fixed(bits: u32, point: i32) -> u32 {
 }
 
 #[inline(always)]
-fn exp2(bits: u32) -> u32 {
+fn power(bits: u32) -> u32 {
     const BEYOND_RANGE: u32 = 255f32.to_bits();
-    let power = match fixed((bits & NAN).min(BEYOND_RANGE), 23) {
-        power if bits & SIGN == 0 => power,
-        power if power & FRACTION == 0 => power.wrapping_neg(),
-        power => !power,
-    };
-    let value = interpolated(&tables::EXP2, 0, power & FRACTION);
-    let ordinary = FLOAT.truncated(value, (power as i32 >> FRACTION_BITS) - UNIT_BITS);
-    if bits & NAN > FLOAT.infinity() { NAN } else { ordinary }
+    let own = fixed((bits & NAN).min(BEYOND_RANGE), 23);
+    first_of([(bits & SIGN == 0, own), (own & FRACTION == 0, own.wrapping_neg())], !own)
 }
 
 #[inline(always)]
-fn log2(bits: u32) -> u32 {
+fn powers_of_two<const N: usize>(words: &mut [u32; N]) {
+    interpolate(words, &tables::EXP2, power, |bits, value| {
+        let ordinary = FLOAT.truncated(value, (power(bits) as i32 >> FRACTION_BITS) - UNIT_BITS);
+        first_of([(bits & NAN > FLOAT.infinity(), NAN)], ordinary)
+    });
+}
+
+#[inline(always)]
+fn logarithms<const N: usize>(words: &mut [u32; N]) {
     const SUM_BITS: i32 = 36;
-    let (exponent, fraction) = FLOAT.parts(bits);
-    let part = interpolated(&tables::LOG2, 0, fraction) / f64::from(1 << (UNIT_BITS - SUM_BITS));
-    let sum = f64::from(exponent) * (1u64 << SUM_BITS) as f64 + part.floor();
-    // The magnitude of a negative sum is its one's complement.
-    let (sign, magnitude) = if sum < 0.0 { (SIGN, -1.0 - sum) } else { (0, sum) };
-    let ordinary = sign | FLOAT.truncated(magnitude, -SUM_BITS);
-    match bits {
-        _ if FLOAT.is_zero(bits) => SIGN | FLOAT.infinity(),
-        _ if bits > FLOAT.infinity() => NAN,
-        _ if bits == FLOAT.infinity() => bits,
-        _ if bits == FLOAT.power_of_two(0) => 0,
-        _ => ordinary,
-    }
+    interpolate(
+        words,
+        &tables::LOG2,
+        |bits| bits,
+        |bits, value| {
+            let whole = f64::from(FLOAT.parts(bits).0) * power_of_two(SUM_BITS);
+            let sum = whole + (value * power_of_two(SUM_BITS - UNIT_BITS)).floor();
+            // The magnitude of a negative sum is its one's complement.
+            let (sign, magnitude) = (u32::from(sum < 0.0) << 31, (sum + 0.5).abs() - 0.5);
+            let cases = [
+                (FLOAT.is_zero(bits), SIGN | FLOAT.infinity()),
+                (bits > FLOAT.infinity(), NAN),
+                (bits == FLOAT.infinity(), bits),
+                (bits == FLOAT.power_of_two(0), 0),
+            ];
+            first_of(cases, sign | FLOAT.truncated(magnitude, -SUM_BITS))
+        },
+    );
 }
 
-/// The sine of the operand's magnitude plus so many quarter turns, times `sign`.
+/// Of each magnitude plus so many quarter turns. `odd` is the sign bit, if it is to be kept.
 #[inline(always)]
-fn sine(bits: u32, quarters: u32, sign: u32) -> u32 {
-    let angle = fixed(bits, 25).wrapping_add(quarters << FRACTION_BITS);
-    let mirrored = if angle >> FRACTION_BITS & 1 == 0 { angle } else { !angle };
-    let value = interpolated(&tables::SIN, 0, mirrored & FRACTION);
-    let ordinary = (sign ^ angle << 7) & SIGN | FLOAT.truncated(value, -UNIT_BITS);
-    if bits & NAN >= FLOAT.infinity() { NAN } else { ordinary }
+fn sines<const N: usize>(words: &mut [u32; N], quarters: u32, odd: u32) {
+    let angle = |bits| fixed(bits, 25).wrapping_add(quarters << FRACTION_BITS);
+    let mirrored = |bits| angle(bits) ^ (angle(bits) >> FRACTION_BITS & 1).wrapping_neg();
+    interpolate(words, &tables::SIN, mirrored, |bits, value| {
+        let ordinary = (bits & odd ^ angle(bits) << 7) & SIGN | FLOAT.truncated(value, -UNIT_BITS);
+        first_of([(bits & NAN >= FLOAT.infinity(), NAN)], ordinary)
+    });
 }
 
 #[inline(always)]
-fn tanh(bits: u32) -> u32 {
-    /// From the exponent -8 up: the first segment, and the bits of the fraction that pick one.
-    const BINADES: [(u32, u32); 11] = [
-        (0, 0),
-        (1, 0),
-        (2, 0),
-        (3, 1),
-        (5, 1),
-        (7, 2),
-        (11, 2),
-        (15, 2),
-        (19, 3),
-        (27, 4),
-        (43, 3),
-    ];
-    let (exponent, fraction) = FLOAT.parts(bits);
-    match exponent {
-        ..-8 => bits,
-        -8..=2 => {
-            let (first, picking) = BINADES[(exponent + 8) as usize];
-            let segment = tables::TANH[(first + (fraction >> (FRACTION_BITS - picking))) as usize];
-            let value = parabola(segment, fraction >> (FRACTION_BITS - PLACE_BITS - picking));
-            bits & SIGN | FLOAT.truncated(value, -UNIT_BITS)
-        }
-        _ if bits & NAN > FLOAT.infinity() => NAN,
-        _ => bits & SIGN | FLOAT.power_of_two(0),
-    }
+fn hyperbolic_tangents<const N: usize>(words: &mut [u32; N]) {
+    const LEAST: i32 = -8;
+    const MOST: i32 = 2;
+    /// By exponent: the first segment, and the bits of the fraction that pick one.
+    const FIRST: [u32; 11] = [0, 1, 2, 3, 5, 7, 11, 15, 19, 27, 43];
+    const PICKING: [u32; 11] = [0, 0, 0, 1, 1, 2, 2, 2, 3, 4, 3];
+    let locate = |bits| {
+        let (exponent, fraction) = FLOAT.parts(bits);
+        let binade = (exponent.clamp(LEAST, MOST) - LEAST) as usize;
+        (FIRST[binade] << PLACE_BITS) + (fraction >> (FRACTION_BITS - PLACE_BITS - PICKING[binade]))
+    };
+    interpolate(words, &tables::TANH, locate, |bits, value| {
+        let exponent = FLOAT.parts(bits).0;
+        let cases = [
+            (exponent < LEAST, bits),
+            (bits & NAN > FLOAT.infinity(), NAN),
+            (exponent > MOST, bits & SIGN | FLOAT.power_of_two(0)),
+        ];
+        first_of(cases, bits & SIGN | FLOAT.truncated(value, -UNIT_BITS))
+    });
 }
 
 impl Function {
     /// Replaces each float by its value.
     #[inline(always)]
     pub fn of_floats<const N: usize>(self, floats: &mut [u32; N]) {
-        macro_rules! each {
-            (|$bits:ident| $value:expr) => {
-                for own in floats {
-                    let $bits = *own;
-                    *own = $value;
-                }
-            };
-        }
         match self {
-            Self::Sin => each!(|bits| sine(bits, 0, bits)),
-            Self::Cos => each!(|bits| sine(bits, 1, 0)),
-            Self::Exp2 => each!(|bits| exp2(bits)),
-            Self::Log2 => each!(|bits| log2(bits)),
-            Self::Reciprocal => each!(|bits| reciprocal(FLOAT, bits)),
-            Self::ReciprocalRoot => each!(|bits| reciprocal_root(FLOAT, bits)),
-            Self::Root => each!(|bits| root(bits)),
-            Self::Tanh => each!(|bits| tanh(bits)),
+            Self::Sin => sines(floats, 0, SIGN),
+            Self::Cos => sines(floats, 1, 0),
+            Self::Exp2 => powers_of_two(floats),
+            Self::Log2 => logarithms(floats),
+            Self::Reciprocal => reciprocals(FLOAT, floats),
+            Self::ReciprocalRoot => reciprocal_roots(FLOAT, floats),
+            Self::Root => roots(floats),
+            Self::Tanh => hyperbolic_tangents(floats),
         }
     }
 
@@ -247,16 +286,16 @@ impl Function {
     }
 }
 
-/// `RCP64H`, from the high word of a double to the high word of a double.
+/// `RCP64H`, from the high words of doubles to the high words of doubles.
 #[inline(always)]
-pub fn high_reciprocal(high: u32) -> u32 {
-    reciprocal(HIGH_WORD, high)
+pub fn high_reciprocals<const N: usize>(words: &mut [u32; N]) {
+    reciprocals(HIGH_WORD, words);
 }
 
 /// `RSQ64H`
 #[inline(always)]
-pub fn high_reciprocal_root(high: u32) -> u32 {
-    reciprocal_root(HIGH_WORD, high)
+pub fn high_reciprocal_roots<const N: usize>(words: &mut [u32; N]) {
+    reciprocal_roots(HIGH_WORD, words);
 }
 
 /// `FCHK`: whether the inline sequence for `a / b` might overflow or lose bits to underflow.

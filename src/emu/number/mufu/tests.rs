@@ -25,8 +25,10 @@ fn the_bits_are_those_of_an_a100() {
     }
     assert_eq!(Exp2.of_short(0xcb02, Format::F16), 0x03f4);
     assert_eq!(Tanh.of_short(0x3c00, Format::F16), 0x3a17);
-    assert_eq!(high_reciprocal(0x4008_0000), 0x3fd5_5555);
-    assert_eq!(high_reciprocal_root(0x3ff8_0000), 0x3fea_20bd);
+    let (mut reciprocal, mut root) = ([0x4008_0000], [0x3ff8_0000]);
+    high_reciprocals(&mut reciprocal);
+    high_reciprocal_roots(&mut root);
+    assert_eq!([reciprocal, root], [[0x3fd5_5555], [0x3fea_20bd]]);
 }
 
 const CHUNK: usize = 4096;
@@ -62,9 +64,6 @@ fn slow_every_operand_gives_the_bits_of_an_rtx_3060_and_an_h100() {
         hash_of_all(|words| function.of_floats(words)) != measured
     };
     let wrong = Vec::from_iter(floats.into_iter().filter(is_wrong));
-    let high_words = [
-        hash_of_all(|words| words.iter_mut().for_each(|own| *own = high_reciprocal(*own))),
-        hash_of_all(|words| words.iter_mut().for_each(|own| *own = high_reciprocal_root(*own))),
-    ];
+    let high_words = [hash_of_all(high_reciprocals), hash_of_all(high_reciprocal_roots)];
     assert_eq!((wrong, high_words), (vec![], [0x8ba0_9192_dc17_0845, 0xad59_52d2_f20c_571c]));
 }
