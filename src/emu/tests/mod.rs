@@ -10,6 +10,7 @@ mod products;
 mod rewriting;
 mod rounding_twice;
 mod scalars;
+mod textures;
 
 use crate::files::fixture;
 use crate::launch::{Argument, Emulator, Launch, Outcome, Output};

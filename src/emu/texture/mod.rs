@@ -63,8 +63,10 @@ impl Textures {
         self.0.len() as u64
     }
 
-    pub fn destroy(&mut self, handle: u64) -> Option<Object> {
-        self.0.get_mut(usize::try_from(handle).ok()?.checked_sub(1)?)?.take()
+    pub fn destroy(&mut self, handle: u64) {
+        if let Some(object) = self.0.get_mut((handle as usize).wrapping_sub(1)) {
+            *object = None;
+        }
     }
 
     fn object(&self, handle: u32) -> Option<&Object> {

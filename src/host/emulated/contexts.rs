@@ -87,6 +87,7 @@ impl Process<'_, '_> {
     fn reset(&mut self) -> Served {
         self.flush_printed()?;
         self.free_all()?;
+        self.forget_textures();
         self.unload_registered()?;
         (self.streams, self.graphs) = Default::default();
         self.threads.values_mut().for_each(|thread| thread.stream = 0);

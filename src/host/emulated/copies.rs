@@ -3,6 +3,7 @@
 use super::Process;
 use super::status::{Refused, Served, Status, ensure};
 use super::streams::Work;
+use crate::emu::texture::Level;
 use crate::host::call::{Parameters, Record};
 
 /// Device memory is copied to itself in pieces of this size.
@@ -38,6 +39,12 @@ impl Rows {
         let [start, pitch, _, height] = record.words(offset + 24);
         Self { start, pitch, height }.from(record.words(offset))
     }
+}
+
+enum Side {
+    Memory(Rows),
+    /// With a byte, a row and a layer.
+    Array(u64, [u64; 3]),
 }
 
 /// Bytes in a row, rows in a layer, and layers.
@@ -106,21 +113,67 @@ impl Process<'_, '_> {
     /// From a `cudaMemcpy3DParms`.
     pub(super) fn copying_of(&mut self, address: u64) -> Served<Work> {
         let own = self.guest.read(address, 160)?;
-        if own.word(0) != 0 || own.word(64) != 0 {
-            return Err(Refused::Unserved("with a CUDA array"));
+        // Where an array takes part, widths count its texels.
+        let mut texel = None;
+        for array in [own.word(0), own.word(64)].into_iter().filter(|&array| array != 0) {
+            let bytes = self.arrays.get(array)?.texel.bytes() as u64;
+            ensure(*texel.get_or_insert(bytes) == bytes, Status::InvalidValue)?;
         }
-        self.copying(
-            Rows::of_pitched_pointer(&own, 72),
-            Rows::of_pitched_pointer(&own, 8),
-            own.words(128),
-            own.int(152),
-        )
+        let in_bytes = |[x, y, z]: [u64; 3]| [x.saturating_mul(texel.unwrap_or(1)), y, z];
+        let extent = in_bytes(own.words(128));
+        let side = |at: usize| match own.word(at) {
+            0 => Ok(Rows::of_pitched_pointer(&own, at + 8)),
+            _ if own.word(at + 32) != 0 => Err(Status::InvalidValue.into()),
+            array => self.array_rows(array, in_bytes(own.words(at + 8)), extent),
+        };
+        self.copying(side(64)?, side(0)?, extent, own.int(152))
+    }
+
+    /// From that byte, row and layer of an array, which must hold the whole extent.
+    fn array_rows(&self, array: u64, place: [u64; 3], extent: Extent) -> Served<Rows> {
+        let Level { address, extent: [_, rows, layers], pitch } = self.arrays.get(array)?.level;
+        let room = [pitch, rows.into(), layers.into()];
+        let fits = (0..3).all(|axis| place[axis].saturating_add(extent[axis]) <= room[axis]);
+        ensure(fits, Status::InvalidValue)?;
+        Ok(Rows { start: address, pitch, height: rows.into() }.from(place))
+    }
+
+    /// The side of a copy that the next parameters name: an array with a byte and, for the runtime,
+    /// a row, or else a pointer with, in two dimensions, its pitch.
+    fn side(p: &mut Parameters, is_array: bool, is_runtimes: bool, is_2d: bool) -> Side {
+        if is_array {
+            Side::Array(p.word(), [p.word(), if is_runtimes { p.word() } else { 0 }, 0])
+        } else {
+            Side::Memory(Rows::pitched(p.word(), if is_2d { p.word() } else { 0 }))
+        }
+    }
+
+    /// `arrays` says whether the destination is one, and whether the source is.
+    fn array_copying(&mut self, name: &str, arrays: [bool; 2], p: &mut Parameters) -> Served<Work> {
+        let (is_runtimes, is_2d) = (name.starts_with("cuda"), name.contains("2D"));
+        let sides = arrays.map(|is_array| Self::side(p, is_array, is_runtimes, is_2d));
+        let extent = [p.word(), if is_2d { p.word() } else { 1 }, 1];
+        let kind = if is_runtimes { p.int() } else { DEFAULT_KIND };
+        let on_device = u32::from(arrays[0]) | u32::from(arrays[1]) << 1;
+        ensure(kind & on_device == on_device || kind == DEFAULT_KIND, Status::InvalidDirection)?;
+        let [to, from] = sides.map(|side| match side {
+            // In one dimension a copy runs on into the next rows.
+            Side::Array(array, place) => {
+                self.array_rows(array, place, if is_2d { extent } else { [0, 1, 1] })
+            }
+            Side::Memory(rows) => {
+                ensure(!is_2d || extent[0] <= rows.pitch, Status::InvalidPitch).map(|()| rows)
+            }
+        });
+        self.copying(to?, from?, extent, kind)
     }
 
     /// From a `CUDA_MEMCPY2D` or a `CUDA_MEMCPY3D`.
     fn drivers_copying(&mut self, address: u64, is_3d: bool) -> Served<Work> {
         let side_bytes = if is_3d { 88 } else { 56 };
         let own = self.guest.read(address, 2 * side_bytes as u64 + if is_3d { 24 } else { 16 })?;
+        let [width, height, depth] = own.words(2 * side_bytes);
+        let extent = [width, height, if is_3d { depth } else { 1 }];
         let side = |at: usize| {
             let (place, kind) = if is_3d {
                 (own.words(at), at + 32)
@@ -131,18 +184,12 @@ impl Process<'_, '_> {
             let start = match own.int(kind) {
                 1 => own.word(kind + 8),
                 2 | 4 => own.word(kind + 16),
-                3 => return Err(Refused::Unserved("with a CUDA array")),
+                3 => return self.array_rows(own.word(kind + 24), place, extent),
                 _ => return Err(Status::InvalidValue.into()),
             };
             Ok(Rows { start, pitch, height }.from(place))
         };
-        let [width, height, depth] = own.words(2 * side_bytes);
-        self.copying(
-            side(side_bytes)?,
-            side(0)?,
-            [width, height, if is_3d { depth } else { 1 }],
-            DEFAULT_KIND,
-        )
+        self.copying(side(side_bytes)?, side(0)?, extent, DEFAULT_KIND)
     }
 
     fn setting(&mut self, to: Rows, extent: Extent, value: u32, element: usize) -> Served<Work> {
@@ -242,6 +289,15 @@ impl Process<'_, '_> {
                     [width, height, 1],
                     p.int(),
                 )
+            }
+            "cudaMemcpyToArray" | "cudaMemcpy2DToArray" | "cuMemcpyHtoA" | "cuMemcpyDtoA" => {
+                self.array_copying(name, [true, false], p)
+            }
+            "cudaMemcpyFromArray" | "cudaMemcpy2DFromArray" | "cuMemcpyAtoH" | "cuMemcpyAtoD" => {
+                self.array_copying(name, [false, true], p)
+            }
+            "cudaMemcpyArrayToArray" | "cudaMemcpy2DArrayToArray" | "cuMemcpyAtoA" => {
+                self.array_copying(name, [true, true], p)
             }
             "cudaMemcpy3D" => self.copying_of(p.word()),
             "cuMemcpy2D" | "cuMemcpy2DUnaligned" | "cuMemcpy3D" => {

@@ -58,9 +58,12 @@ impl Process<'_, '_> {
             Status::InvalidValue,
         )?;
         self.forbid_during_capture()?;
-        if size == 0 {
-            return self.give(result, 0u64);
-        }
+        let address = if size == 0 { 0 } else { self.reserve(size, kind, flags)? };
+        self.give(result, address)
+    }
+
+    /// Gives its address.
+    pub(super) fn reserve(&mut self, size: u64, kind: MemoryKind, flags: u32) -> Served<u64> {
         ensure(size <= TOTAL_BYTES - self.memory.used, Status::OutOfMemory)?;
         let serial = self.session.allocations.fetch_add(1, Ordering::Relaxed) + 1;
         let reach = if kind == MemoryKind::Device { Reach::Device } else { Reach::Shared };
@@ -74,7 +77,7 @@ impl Process<'_, '_> {
             .by_address
             .insert(allocation.address.0, Block { allocation, kind, serial, flags });
         self.memory.used += size;
-        self.give(result, allocation.address.0)
+        Ok(allocation.address.0)
     }
 
     /// Has the program map what the emulator has allocated for both.
@@ -100,7 +103,7 @@ impl Process<'_, '_> {
         Ok(())
     }
 
-    fn free(&mut self, address: u64, is_pinned: bool) -> Served {
+    pub(super) fn free(&mut self, address: u64, is_pinned: bool) -> Served {
         if address == 0 {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 //! Work is done at once, in the order in which it is given, which is one of the orders that
 //! streams allow. Each file serves one area of the interface.
 
+mod arrays;
 mod code;
 mod contexts;
 mod copies;
@@ -12,6 +13,7 @@ mod memory;
 mod properties;
 mod status;
 mod streams;
+mod textures;
 
 use bytemuck::NoUninit;
 use rustc_hash::FxHashMap;
@@ -71,6 +73,8 @@ struct Process<'a, 'g> {
     memory: memory::Blocks,
     streams: streams::Streams,
     graphs: graphs::Graphs,
+    arrays: arrays::Arrays,
+    origins: textures::Origins,
 }
 
 type Area<'a, 'g> = fn(&mut Process<'a, 'g>, &str, &mut Parameters) -> Served;
@@ -84,11 +88,13 @@ pub(super) fn serve(
 ) -> Result<(), Halt> {
     let progress = |done, blocks| session.watcher.progress(done, blocks);
     let (threads, printed, contexts, code, memory, streams, graphs) = Default::default();
+    let (arrays, origins) = Default::default();
     #[rustfmt::skip]
     let mut process = Process {
         session, guest, machine: Machine::for_program(emulator, &progress), wanted_arch, arch: wanted_arch,
         interface: Interface::Driver, thread: 0, is_per_thread: false, caller: 0,
         threads, sticky: None, printed, handles: 0, contexts, code, memory, streams, graphs,
+        arrays, origins,
     };
     let mut next = Some(first);
     while let Some(request) = next {
@@ -174,13 +180,15 @@ impl<'a, 'g> Process<'a, 'g> {
 
     fn plain_call(&mut self, name: &str, parameters: &Parameters) -> Served {
         let without_context: [Area<'a, 'g>; 2] = [Self::contexts_call, Self::properties_call];
-        let in_context: [Area<'a, 'g>; 6] = [
+        let in_context: [Area<'a, 'g>; 8] = [
             Self::kernels_call,
             Self::copies_call,
             Self::memory_call,
             Self::streams_call,
             Self::code_call,
             Self::graphs_call,
+            Self::arrays_call,
+            Self::textures_call,
         ];
         let first_of = |this: &mut Self, areas: &[Area<'a, 'g>]| {
             let mut answers = areas.iter().map(|area| area(this, name, &mut parameters.clone()));

@@ -3,7 +3,7 @@
 use super::contexts::only_device;
 use super::memory::TOTAL_BYTES;
 use super::status::{Refused, Served, Status};
-use super::{Interface, Process};
+use super::{Interface, Process, textures};
 use crate::device::most_shared;
 use crate::host::call::Parameters;
 use crate::isa::Arch;
@@ -38,6 +38,9 @@ impl Capacity {
 
 /// By `cudaDeviceAttr`, which the driver numbers alike. What is not served is said to be absent.
 fn attribute(number: u32, gpu: Arch) -> Option<u64> {
+    if let Some(&(_, limit)) = textures::LIMITS.iter().find(|(own, _)| *own == number) {
+        return Some(limit.into());
+    }
     let own = Capacity::of(gpu);
     Some(match number {
         1..=3 => 1024,
@@ -46,10 +49,11 @@ fn attribute(number: u32, gpu: Arch) -> Option<u64> {
         6 | 7 => 65_535,
         8 => DEFAULT_SHARED_BYTES,
         9 | 12 | 82 => 65_536,
-        10 | 51 => 32,
+        10 => 32,
         // The clocks of the cores and of memory, in kHz.
         13 | 36 => 1_000_000,
-        14 | 30 => 512,
+        14 | 30 => textures::ALIGNMENT,
+        51 => textures::PITCH_ALIGNMENT,
         16 => MULTIPROCESSORS,
         37 => 256,
         38 => 4 << 20,
@@ -90,6 +94,9 @@ const FIELDS: &[(u32, usize, [usize; 2])] = &[
     (134, 4, [0, 768]),
 ];
 const PROPERTIES_BYTES: [usize; 2] = [1032, 1008];
+const TEXTURE_LIMITS_OFFSETS: [usize; 2] = [408, 396];
+/// CUDA 13 has no field for it.
+const MOST_LINEAR_TEXELS: u32 = 69;
 const UUID_OFFSET: usize = 256;
 const MEMORY_OFFSET: usize = 288;
 
@@ -106,6 +113,11 @@ fn properties(gpu: Arch, layout: usize) -> Vec<u8> {
     for &(number, size, offsets) in FIELDS.iter().filter(|(.., offsets)| offsets[layout] != 0) {
         put(offsets[layout], &attribute(number, gpu).unwrap_or(0).to_le_bytes()[..size]);
     }
+    let limits = textures::LIMITS.iter().filter(|own| layout == 0 || own.0 != MOST_LINEAR_TEXELS);
+    put(
+        TEXTURE_LIMITS_OFFSETS[layout],
+        &Vec::from_iter(limits.flat_map(|own| own.1.to_le_bytes())),
+    );
     bytes
 }
 

@@ -26,7 +26,10 @@ statuses! {
     InvalidConfiguration = 9, "cudaErrorInvalidConfiguration", "", "invalid configuration argument";
     InvalidPitch = 12, "cudaErrorInvalidPitchValue", "", "invalid pitch argument";
     InvalidSymbol = 13, "cudaErrorInvalidSymbol", "", "invalid device symbol";
+    InvalidChannels = 20, "cudaErrorInvalidChannelDescriptor", "", "invalid channel descriptor";
     InvalidDirection = 21, "cudaErrorInvalidMemcpyDirection", "", "invalid copy direction for memcpy";
+    InvalidFilter = 26, "cudaErrorInvalidFilterSetting", "", "linear filtering not supported for non-float type";
+    InvalidNormalising = 27, "cudaErrorInvalidNormSetting", "", "read as normalized float not supported for data type";
     MissingConfiguration = 52, "cudaErrorMissingConfiguration", "", "__global__ function call is not configured";
     InvalidFunction = 98, "cudaErrorInvalidDeviceFunction", "", "invalid device function";
     NoDevice = 100, "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE", "no CUDA-capable device is detected";

@@ -4,8 +4,14 @@ use super::*;
 use crate::files::fixture;
 
 /// Of `cubins/programs`, each with the line that changes its output.
-const PROGRAMS: [(&str, u64); 4] =
-    [("complex_power", 25), ("mhd_transverse", 19), ("printf_minor", 19), ("rope_half2", 18)];
+const PROGRAMS: [(&str, u64); 6] = [
+    ("attention_scale", 36),
+    ("complex_power", 25),
+    ("mhd_transverse", 19),
+    ("printf_minor", 19),
+    ("rope_half2", 18),
+    ("texture_warp", 15),
+];
 
 fn assert_prints(shop: &Workshop, name: &str, device: &str, command: &str) {
     for (flag, variant) in [("--fused", "fused"), ("", "split")] {
@@ -60,6 +66,14 @@ fn the_runtime_behaves_as_it_is_documented() {
     shop.sh("nvcc -arch=sm_80 $T/interface.cu -o app");
     let printed = shop.sh("unfuse run --device cpu -- ./app");
     assert_eq!(printed, "kernel 3  0.38 text\nhost function\ncallback\ndone\n");
+}
+
+#[test]
+#[ignore = "needs the CUDA toolkit"]
+fn arrays_textures_and_surfaces_behave_as_they_are_documented() {
+    let shop = Workshop::new();
+    shop.sh("nvcc -arch=sm_80 $T/textures.cu -o app -lcuda");
+    assert_eq!(shop.sh("unfuse run --device cpu -- ./app"), "done\n");
 }
 
 #[test]
