@@ -29,7 +29,7 @@ impl Effect {
             max_ulp: ulp,
             gravest: change,
             gravest_ulp: ulp,
-            gravest_abs_error: if abs_error.is_finite() { abs_error } else { 0.0 },
+            gravest_abs_error: if ulp != UNBOUNDED { abs_error } else { 0.0 },
             gravest_scaled_error: scaled_error,
         }
     }

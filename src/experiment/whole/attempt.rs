@@ -21,6 +21,7 @@ const MOST_REMARKS: usize = 30;
 /// A slowed run loses this much at each piece of code, and at each of its first launches.
 const PAUSE: Duration = Duration::from_millis(12);
 const PAUSED_LAUNCHES: u64 = 16;
+const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
 
 impl From<CompareError> for HostError {
     fn from(error: CompareError) -> Self {
@@ -73,6 +74,8 @@ struct State<'a> {
     abort: Option<Abort>,
     splitting: Duration,
     launched_at: Instant,
+    /// The sleep that a slowed run has yet to take.
+    owed: Duration,
 }
 
 pub struct Finished {
@@ -105,7 +108,15 @@ impl<'a> Attempt<'a> {
         (codes, remarks, books): (&'a mut Codes, &'a mut Remarks, Books<'a>),
     ) -> Self {
         let (abort, splitting, launched_at) = (None, Duration::ZERO, Instant::now());
-        let state = Mutex::new(State { codes, remarks, books, abort, splitting, launched_at });
+        let state = Mutex::new(State {
+            codes,
+            remarks,
+            books,
+            abort,
+            splitting,
+            launched_at,
+            owed: Duration::ZERO,
+        });
         let (launches, expected_launches, tells_at_once, slowed_by) = Default::default();
         Self { variant, supervisor, state, launches, expected_launches, tells_at_once, slowed_by }
     }
@@ -181,7 +192,7 @@ impl Watcher for Attempt<'_> {
         seen: Seen,
         memory: &mut dyn DeviceMemory,
     ) -> Result<ControlFlow<()>, HostError> {
-        let State { codes, books, launched_at, .. } = &mut *self.state();
+        let State { codes, books, launched_at, owed, .. } = &mut *self.state();
         let kernel = codes.kernel(launch.code, launch.kernel);
         match books {
             Books::Recording(ledger) => {
@@ -193,7 +204,10 @@ impl Watcher for Attempt<'_> {
         }
         if self.slowed_by.is_some() {
             let is_early = self.launches.load(Relaxed) <= PAUSED_LAUNCHES;
-            thread::sleep(launched_at.elapsed() / 2 + PAUSE * u32::from(is_early));
+            *owed += launched_at.elapsed() * 3 / 4 + PAUSE * u32::from(is_early);
+            if *owed >= SHORTEST_SLEEP {
+                thread::sleep(std::mem::take(owed));
+            }
         }
         Ok(ControlFlow::Continue(()))
     }
@@ -215,7 +229,9 @@ impl Watcher for Attempt<'_> {
     }
 
     fn strayed(&self, line: String, what: String) {
-        self.tell(|remarks| remarks.add_about(line, what.into()));
+        self.tell(|remarks| {
+            remarks.add_about(line, format!("{what}; it got zeros, and went on").into())
+        });
     }
 
     fn remark(&self, sentence: String) {

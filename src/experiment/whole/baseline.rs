@@ -8,7 +8,7 @@ use super::guess::Floats;
 use super::ledger::{Gauge, Ledger};
 use super::outputs::{self, Counted, Difference, Noise, Spot};
 use super::partings::{Partings, Summary};
-use super::runner::{Results, Runner};
+use super::runner::{Pace, Results, Runner};
 use crate::experiment::error::Result;
 use crate::experiment::scale::Scale;
 use crate::experiment::subject::Finding;
@@ -32,7 +32,7 @@ pub struct Baseline<'a> {
 impl<'a> Baseline<'a> {
     pub fn record(runner: &mut Runner, options: &'a Options) -> Result<Self> {
         let mut ledger = Ledger::new(options)?;
-        let fused = runner.run(Variant::Fused, 0, Books::Recording(&mut ledger))?;
+        let fused = runner.run(Variant::Fused, 0, Books::Recording(&mut ledger), Pace::Full)?;
         let (floats, noise, jitter, ends_erratically, scale, spots) = Default::default();
         Ok(Self { fused, ledger, floats, noise, jitter, ends_erratically, scale, spots, options })
     }
@@ -44,9 +44,9 @@ impl<'a> Baseline<'a> {
     }
 
     /// Runs the original again, and takes all that differs for noise.
-    pub fn control(&mut self, runner: &mut Runner) -> Result<()> {
+    pub fn control(&mut self, runner: &mut Runner, pace: Pace) -> Result<()> {
         let books = if self.jitter.is_none() { self.books(true)? } else { Books::None };
-        let again = runner.run(Variant::Fused, 0, books)?;
+        let again = runner.run(Variant::Fused, 0, books, pace)?;
         self.noise.learn(&self.differences(&again));
         self.ends_erratically |= self.by_ending(&again).is_some();
         self.jitter = self.jitter.take().or(again.partings);

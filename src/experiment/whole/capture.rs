@@ -153,7 +153,8 @@ impl Watcher for Catcher<'_> {
     }
 
     fn strayed(&self, line: String, what: String) {
-        self.plain.strayed(line, what + "; a replay takes that for a fault");
+        self.plain.strayed(line, what);
+        self.remark("in a replay, a read outside an allocation is a fault".into());
     }
 
     fn remark(&self, sentence: String) {

@@ -65,7 +65,7 @@ fn is_ordinary(element: Element, value: f64) -> bool {
     let sizes = match element {
         Element::F16 => 1e-3..1e3,
         Element::Bf16 => 1e-6..1e6,
-        Element::F32 => 1e-20..1e12,
+        Element::F32 => 1e-30..1e12,
         _ => 1e-100..1e60,
     };
     sizes.contains(&value.abs()) || value == 0.0 || !value.is_finite()

@@ -22,7 +22,7 @@ const MARGIN: f64 = 16.0;
 const ROUNDING: f64 = 1e-4;
 /// A binary file of no known type is compared in pieces of this size.
 const PIECE: usize = 8;
-const SHOWN_CHARACTERS: usize = 200;
+const SHOWN_BYTES: usize = 120;
 
 #[derive(PartialEq)]
 pub enum Content {
@@ -62,13 +62,21 @@ impl Content {
         }
     }
 
-    /// That line, element or piece.
-    fn excerpt(&self, row: Option<usize>) -> String {
+    /// That element, piece or line, or of a long line what stands around that token.
+    fn excerpt(&self, row: Option<usize>, token: Option<u32>) -> String {
         match (self, row) {
             (Self::Absent, _) => "(not written)".into(),
             (Self::Text(text), Some(row)) => {
-                let line = String::from_utf8_lossy(lines(text).nth(row).unwrap_or_default());
-                line.trim().chars().take(SHOWN_CHARACTERS).collect()
+                let line = lines(text).nth(row).unwrap_or_default().trim_ascii();
+                let at = token
+                    .and_then(|token| tokens(line).get(token as usize)?.offset_in(line))
+                    .unwrap_or(0);
+                let start =
+                    at.saturating_sub(SHOWN_BYTES / 2).min(line.len().saturating_sub(SHOWN_BYTES));
+                let end = line.len().min(start + SHOWN_BYTES);
+                let [before, after] =
+                    [start > 0, end < line.len()].map(|is_cut| if is_cut { "..." } else { "" });
+                format!("{before}{}{after}", String::from_utf8_lossy(&line[start..end]))
             }
             (Self::Text(_), None) => "(no such line)".into(),
             (Self::Array(array), Some(row)) => array.element().read(array.bytes(), row).to_string(),
@@ -255,7 +263,8 @@ impl Counted {
             let (output, rows) =
                 (own.spot.output as usize, own.rows.map(|row| Some(row? as usize)));
             let (content, row) = (&runs[0][output], rows[0].or(rows[1]));
-            let [fused, split] = [0, 1].map(|run| runs[run][output].excerpt(rows[run]));
+            let [fused, split] =
+                [0, 1].map(|run| runs[run][output].excerpt(rows[run], own.spot.token));
             OutputDifference {
                 output: names[output].clone(),
                 line: row.filter(|_| matches!(content, Content::Text(_))).map(|row| row + 1),

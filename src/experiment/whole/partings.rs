@@ -157,7 +157,8 @@ impl Summary {
         let Some(Measure { element, elements, error, exceeded }) = measure else { return };
         self.exceeded = self.exceeded.into_iter().chain(exceeded).reduce(Effect::and);
         let point = Growth { launch, elements, error };
-        match self.growth.last_mut() {
+        // The first point stays as it is.
+        match self.growth.iter_mut().skip(1).next_back() {
             _ if element.is_none() => {}
             Some(last) if (last.launch - 1) / stride == (launch - 1) / stride => {
                 *last = if error > last.error { point } else { *last };

@@ -33,6 +33,13 @@ pub struct Runner<'a> {
     splitting: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    Full,
+    /// So that what depends on time shows as noise, even if it is printed with few digits.
+    Slowed,
+}
+
 pub struct Results {
     pub ending: Ending,
     pub abort: Option<Abort>,
@@ -65,8 +72,14 @@ impl<'a> Runner<'a> {
         ["stdout".into()].into_iter().chain(files).collect()
     }
 
-    /// `split` is how many sites the variant splits. Each fused run but the first is slowed.
-    pub fn run(&mut self, variant: Variant, split: usize, books: Books) -> Result<Results> {
+    /// `split` is how many sites the variant splits.
+    pub fn run(
+        &mut self,
+        variant: Variant,
+        split: usize,
+        books: Books,
+        pace: Pace,
+    ) -> Result<Results> {
         let Invocation { platform, supervisor, ref outputs, .. } = *self.invocation;
         self.runs += 1;
         let tripwire = matches!(variant, Variant::Trapped(_)).then_some(Tripwire::TrapAtSites);
@@ -75,8 +88,7 @@ impl<'a> Runner<'a> {
         let mut attempt =
             Attempt::new(variant, supervisor, (&mut self.codes, &mut self.remarks, books));
         attempt.expected_launches = self.launches;
-        attempt.slowed_by =
-            (matches!(variant, Variant::Fused) && !is_first).then_some(self.splitting);
+        attempt.slowed_by = (pace == Pace::Slowed).then_some(self.splitting);
 
         let (mut command, journal) = (self.invocation.command(), Journal::new());
         command.stderr(if is_first { Stdio::inherit() } else { Stdio::null() });

@@ -7,7 +7,7 @@ use super::guess::Floats;
 use super::ledger::Yield;
 use super::outputs::{Content, scale_of};
 use super::partings::{Parting, Summary};
-use super::runner::{Results, Runner};
+use super::runner::{Pace, Results, Runner};
 use super::{Ending, FirstDifference, Invocation, Judged, ProgramComparison};
 use crate::experiment::bisect::search;
 use crate::experiment::error::{CompareError, LISTED, Result};
@@ -73,8 +73,8 @@ impl<'a> WholeProgram<'a> {
         Ok(())
     }
 
-    fn run_split(&mut self) -> Result<Results> {
-        self.runner.run(Variant::Split, self.sites.len(), self.baseline.books(true)?)
+    fn run_split(&mut self, pace: Pace) -> Result<Results> {
+        self.runner.run(Variant::Split, self.sites.len(), self.baseline.books(true)?, pace)
     }
 
     /// Whether the device did just what it did in the first run, so that splitting has no part in
@@ -89,7 +89,7 @@ impl<'a> WholeProgram<'a> {
     /// Runs all that it takes to tell the split's differences from noise. Gives the split run, and a
     /// second one if that was needed.
     fn run_survey(&mut self) -> Result<(Results, Option<Results>)> {
-        let split = self.run_split()?;
+        let split = self.run_split(Pace::Full)?;
         self.find_candidates()?;
         let differences = self.baseline.differences(&split);
         self.baseline.scale = scale_of(&differences);
@@ -97,14 +97,15 @@ impl<'a> WholeProgram<'a> {
             self.baseline.noise.learn(&differences);
             return Ok((split, None));
         }
-        self.baseline.control(&mut self.runner)?;
+        let pace = if differences.is_empty() { Pace::Full } else { Pace::Slowed };
+        self.baseline.control(&mut self.runner, pace)?;
         let is_noisy = self.baseline.has_jitter() || self.baseline.noise.len() > 0;
         let output_differs = self.baseline.in_output(&split).effect().is_some();
         let is_doubtful = is_noisy && output_differs || self.baseline.has_jitter();
         if self.is_emulated() && !is_doubtful && self.judged.is_none() {
             return Ok((split, None));
         }
-        let again = self.run_split()?;
+        let again = self.run_split(if is_noisy { pace } else { Pace::Full })?;
         self.baseline.noise.learn_between(&differences, &self.baseline.differences(&again));
         self.baseline.ends_erratically |= again.ending != split.ending;
         Ok((split, Some(again)))
@@ -138,7 +139,7 @@ impl<'a> WholeProgram<'a> {
             false if memory.first.is_some() => true,
             false => {
                 let (all, books) = (Vec::from_iter(&self.candidates), self.baseline.books(true)?);
-                let trapped = self.runner.run(Variant::Trapped(&all), 0, books)?;
+                let trapped = self.runner.run(Variant::Trapped(&all), 0, books, Pace::Full)?;
                 trapped.abort.is_some() || trapped.ending != fused.ending
             }
         };
@@ -328,13 +329,13 @@ impl Subject for WholeProgram<'_> {
 
     fn vary(&mut self, sites: &[usize]) -> Result<Option<Finding>> {
         let measures = self.judged == Some(Judged::Memory);
-        let run = |this: &mut Self| {
+        let run = |this: &mut Self, pace| {
             let chosen = Vec::from_iter(sites.iter().map(|&site| &this.candidates[site]));
             let is_audited = measures || this.is_emulated();
             let books = if is_audited { this.baseline.books(measures)? } else { Books::None };
-            this.runner.run(Variant::Only(&chosen), sites.len(), books)
+            this.runner.run(Variant::Only(&chosen), sites.len(), books, pace)
         };
-        let results = run(self)?;
+        let results = run(self, Pace::Full)?;
         let finding = self.finding(&results)?;
         let is_expected = |this: &Self| {
             let ended_alike =
@@ -346,11 +347,13 @@ impl Subject for WholeProgram<'_> {
             return Ok(finding);
         }
         // What splitting all sites did not change may be noise that has only now come up, as a date does.
-        self.baseline.control(&mut self.runner)?;
+        self.baseline.control(&mut self.runner, Pace::Slowed)?;
         if self.finding(&results)?.is_none() {
             return Ok(None);
         }
-        let again = run(self)?;
-        self.finding(&again)
+        let again = run(self, Pace::Slowed)?;
+        let [first, second] = [&results, &again].map(|run| self.baseline.differences(run));
+        self.baseline.noise.learn_between(&first, &second);
+        Ok(self.finding(&results)?.and(self.finding(&again)?))
     }
 }

@@ -14,6 +14,16 @@ pub enum Token<'a> {
     Number(&'a str),
 }
 
+impl Token<'_> {
+    pub fn offset_in(self, line: &[u8]) -> Option<usize> {
+        let bytes = match self {
+            Self::Word(bytes) => bytes,
+            Self::Number(text) => text.as_bytes(),
+        };
+        line.element_offset(bytes.first()?)
+    }
+}
+
 /// Space only separates them, since a sign or a digit more changes the padding.
 pub fn tokens(mut line: &[u8]) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();

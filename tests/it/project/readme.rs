@@ -47,7 +47,7 @@ fn documents() -> Vec<PathBuf> {
 #[test]
 fn the_readmes_commands_print_what_it_shows() {
     let examples = examples(&fs::read_to_string(root().join("README.md")).unwrap());
-    assert!(examples.iter().any(|example| example.command.contains("split")));
+    assert!(examples.iter().any(|example| example.command.contains("bisect")));
     run(examples);
 }
 

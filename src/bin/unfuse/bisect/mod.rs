@@ -181,8 +181,9 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         ui::print_json(&bisection)?;
         doubt.inspect(|doubt| ui::note(doubt::advice(doubt, tried)));
     } else {
-        let code = args.input.unwrap_or_else(|| args.command.swap_remove(0).into());
-        args.source.extend([PathBuf::new(), code.with_file_name("")]);
+        let files = args.input.into_iter().chain(args.command.into_iter().map(PathBuf::from));
+        args.source.push(PathBuf::new());
+        args.source.extend(files.filter(|file| file.is_file()).map(|file| file.with_file_name("")));
         ui::print(|out| text::write(out, &bisection, (tried, &change), &Sources(args.source)))?;
     }
     bisection.notes.iter().for_each(ui::note);

@@ -47,7 +47,7 @@ pub fn findings(comparison: &ProgramComparison) -> Vec<String> {
 pub fn output(comparison: &ProgramComparison) -> String {
     let noise = match comparison.noisy {
         0 => String::new(),
-        count => format!(", apart from {} that change from run to run", ui::count(count, "item")),
+        count => format!(", apart from noise such as times in {}", ui::count(count, "place")),
     };
     match comparison.output.map(|effect| effect.elements) {
         None => format!("The output agrees{noise}."),
@@ -81,14 +81,16 @@ pub fn growth(comparison: &ProgramComparison) -> Option<String> {
         .growth
         .iter()
         .fold(first, |worst, own| if own.error > worst.error { own } else { worst });
-    let start = format!("In memory, the relative difference is {:.1e}", first.error);
+    let size =
+        |error: f64| if error < 1.0 { format!("{error:.1e}") } else { "100% or more".into() };
+    let start = format!("In memory, the largest relative difference is {}", size(first.error));
     Some(match worst.error >= 2.0 * first.error && worst.launch != first.launch {
         true => format!(
-            "{start} at first, and {:.1e} at launch {}.",
-            worst.error,
+            "{start} at first, and {} at launch {}.",
+            size(worst.error),
             HumanCount(worst.launch)
         ),
-        false => format!("In memory, the relative difference is at most {:.1e}.", worst.error),
+        false => format!("In memory, the largest relative difference is {}.", size(worst.error)),
     })
 }
 
