@@ -1,6 +1,7 @@
 //! Copies and sets, in one, two and three dimensions.
 
 use super::Process;
+use super::contexts::only_device;
 use super::status::{Refused, Served, Status, ensure};
 use super::streams::Work;
 use crate::emu::texture::Level;
@@ -90,7 +91,7 @@ impl Process<'_, '_> {
         match self.machine.bytes_from(rows.start) {
             Some(bytes) => ensure(span <= bytes.len() as u128, Status::InvalidValue).map(|()| true),
             None => ensure(
-                rows.start != 0 && span + u128::from(rows.start) <= HOST_END.into(),
+                rows.start != 0 && span.saturating_add(rows.start.into()) <= HOST_END.into(),
                 Status::InvalidValue,
             )
             .map(|()| false),
@@ -113,6 +114,10 @@ impl Process<'_, '_> {
     /// From a `cudaMemcpy3DParms`.
     pub(super) fn copying_of(&mut self, address: u64) -> Served<Work> {
         let own = self.guest.read(address, 160)?;
+        self.copying_in_3d(&own)
+    }
+
+    fn copying_in_3d(&mut self, own: &Record) -> Served<Work> {
         // Where an array takes part, widths count its texels.
         let mut texel = None;
         for array in [own.word(0), own.word(64)].into_iter().filter(|&array| array != 0) {
@@ -122,7 +127,7 @@ impl Process<'_, '_> {
         let in_bytes = |[x, y, z]: [u64; 3]| [x.saturating_mul(texel.unwrap_or(1)), y, z];
         let extent = in_bytes(own.words(128));
         let side = |at: usize| match own.word(at) {
-            0 => Ok(Rows::of_pitched_pointer(&own, at + 8)),
+            0 => Ok(Rows::of_pitched_pointer(own, at + 8)),
             _ if own.word(at + 32) != 0 => Err(Status::InvalidValue.into()),
             array => self.array_rows(array, in_bytes(own.words(at + 8)), extent),
         };
@@ -259,7 +264,7 @@ impl Process<'_, '_> {
     }
 
     /// The copy or the set that a call names. Its stream, if it has one, is then the next parameter.
-    fn transfer(&mut self, name: &str, p: &mut Parameters) -> Served<Work> {
+    pub(super) fn transfer(&mut self, name: &str, p: &mut Parameters) -> Served<Work> {
         match name {
             "cudaMemcpy" => self.linear_copying(p.words(), p.int()),
             "cuMemcpy" | "cuMemcpyHtoH" => self.linear_copying(p.words(), DEFAULT_KIND),
@@ -300,6 +305,15 @@ impl Process<'_, '_> {
                 self.array_copying(name, [true, true], p)
             }
             "cudaMemcpy3D" => self.copying_of(p.word()),
+            "cudaMemcpy3DPeer" => {
+                // As a `cudaMemcpy3DParms`, with a device after each side and no kind.
+                let own = self.guest.read(p.word(), 168)?;
+                only_device(own.int(64) | own.int(136))?;
+                let kind = DEFAULT_KIND.to_le_bytes();
+                self.copying_in_3d(&Record(
+                    [&own.0[..64], &own.0[72..136], &own.0[144..], &kind].concat(),
+                ))
+            }
             "cuMemcpy2D" | "cuMemcpy2DUnaligned" | "cuMemcpy3D" => {
                 self.drivers_copying(p.word(), name.ends_with("3D"))
             }

@@ -1,94 +1,14 @@
 //! Graphs: built node by node or by a capture, and then launched as a whole.
 
-use std::collections::BTreeSet;
-use std::mem::discriminant;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::graph::{Graph, Node};
 use super::status::{Refused, Served, Status, ensure};
 use super::streams::Work;
 use super::{Interface, Process};
 use crate::host::call::Parameters;
-use crate::host::launches::LaunchCall;
-
-#[derive(Clone)]
-struct Node {
-    handle: u64,
-    after: Vec<u64>,
-    work: Work,
-}
-
-/// One that has been sorted has each node after those that it waits for.
-#[derive(Clone, Default)]
-pub struct Graph(Rc<Vec<Node>>);
-
-impl Graph {
-    pub fn work(&self) -> impl Iterator<Item = &Work> {
-        self.0.iter().map(|node| &node.work)
-    }
-
-    fn places(&self) -> FxHashMap<u64, usize> {
-        self.0.iter().enumerate().map(|(place, node)| (node.handle, place)).collect()
-    }
-
-    fn node(&mut self, handle: u64) -> Served<&mut Node> {
-        Ok(Rc::make_mut(&mut self.0)
-            .iter_mut()
-            .rfind(|node| node.handle == handle)
-            .ok_or(Status::InvalidValue)?)
-    }
-
-    /// For a graph that was captured, and so is sorted.
-    pub fn all_lead_to(&self, last: &[u64]) -> bool {
-        let mut needed = BTreeSet::from_iter(last);
-        self.0
-            .iter()
-            .rev()
-            .all(|node| needed.contains(&node.handle).then(|| needed.extend(&node.after)).is_some())
-    }
-
-    /// Of the nodes that are ready, the oldest goes first. It fails if there is a cycle.
-    fn sorted(&self) -> Served<Self> {
-        let (places, mut followers) = (self.places(), vec![Vec::new(); self.0.len()]);
-        let mut waits: Vec<_> = self.0.iter().map(|node| node.after.len()).collect();
-        for (place, node) in self.0.iter().enumerate() {
-            node.after.iter().for_each(|before| followers[places[before]].push(place));
-        }
-        let (mut ready, mut sorted): (BTreeSet<_>, _) =
-            ((0..waits.len()).filter(|&n| waits[n] == 0).collect(), Vec::new());
-        while let Some(place) = ready.pop_first() {
-            sorted.push(self.0[place].clone());
-            for &follower in &followers[place] {
-                waits[follower] -= 1;
-                ready.extend((waits[follower] == 0).then_some(follower));
-            }
-        }
-        ensure(sorted.len() == self.0.len(), Status::InvalidValue).map(|()| Self(sorted.into()))
-    }
-
-    /// The `cudaGraphExecUpdateResult` of making this one do the other's work.
-    fn difference_from(&self, other: &Self) -> u32 {
-        const TOPOLOGY_CHANGED: u32 = 2;
-        const NODE_TYPE_CHANGED: u32 = 3;
-        let edges = |graph: &Self| {
-            let places = graph.places();
-            Vec::from_iter(
-                graph
-                    .0
-                    .iter()
-                    .map(|node| BTreeSet::from_iter(node.after.iter().map(|own| places[own]))),
-            )
-        };
-        match () {
-            () if edges(self) != edges(other) => TOPOLOGY_CHANGED,
-            () if self.work().map(discriminant).ne(other.work().map(discriminant)) => {
-                NODE_TYPE_CHANGED
-            }
-            () => 0,
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Graphs {
@@ -111,13 +31,16 @@ impl Process<'_, '_> {
         Ok(self.graphs.graphs.get_mut(&handle).ok_or(Status::InvalidValue)?)
     }
 
-    fn instance(&mut self, handle: u64) -> Served<&mut Graph> {
+    pub(super) fn instance(&mut self, handle: u64) -> Served<&mut Graph> {
         Ok(self.graphs.instances.get_mut(&handle).ok_or(Status::InvalidValue)?)
     }
 
-    fn node(&mut self, handle: u64) -> Served<&mut Node> {
-        let owner = *self.graphs.owners.get(&handle).ok_or(Status::InvalidValue)?;
-        self.graph(owner)?.node(handle)
+    pub(super) fn node(&mut self, handle: u64) -> Served<&mut Node> {
+        self.owner(handle)?.node(handle)
+    }
+
+    fn owner(&mut self, node: u64) -> Served<&mut Graph> {
+        self.graph(*self.graphs.owners.get(&node).ok_or(Status::InvalidValue)?)
     }
 
     fn require_nodes_of(&self, graph: u64, nodes: &[u64]) -> Served {
@@ -130,57 +53,19 @@ impl Process<'_, '_> {
     pub(super) fn add_node(&mut self, graph: u64, after: Vec<u64>, work: Work) -> Served<u64> {
         self.require_nodes_of(graph, &after)?;
         let handle = self.new_handle();
-        Rc::make_mut(&mut self.graph(graph)?.0).push(Node { handle, after, work });
+        Rc::make_mut(&mut self.graph(graph)?.0).push(Node {
+            handle,
+            after,
+            work,
+            is_enabled: true,
+        });
         self.graphs.owners.insert(handle, graph);
         Ok(handle)
     }
 
-    fn handles(&mut self, array: u64, count: u64) -> Served<Vec<u64>> {
+    pub(super) fn handles(&mut self, array: u64, count: u64) -> Served<Vec<u64>> {
         ensure(array != 0 || count == 0, Status::InvalidValue)?;
         Ok(self.guest.read(array, count.saturating_mul(8))?.all_words())
-    }
-
-    /// What the rest of a call's parameters describe, for a node of that kind.
-    fn node_work(&mut self, kind: &str, p: &mut Parameters) -> Served<Work> {
-        match kind {
-            "Kernel" => {
-                let call = LaunchCall::of_node(p.word(), self.guest)?;
-                self.kernel_run(call)
-            }
-            "Memcpy" => self.copying_of(p.word()),
-            "Memcpy1D" => self.linear_copying(p.words(), p.int()),
-            "Memset" => self.setting_of(p.word()),
-            "Host" => Ok(self
-                .guest
-                .read(p.word(), 16)
-                .map(|own| Work::Host(own.word(0), vec![own.word(8)]))?),
-            "ChildGraph" => self.graph(p.word())?.sorted().map(Work::Graph),
-            "Empty" => Ok(Work::Nothing),
-            "EventRecord" => Ok(Work::Record(p.word())),
-            "EventWait" => Ok(Work::Wait),
-            _ => Err(Refused::Elsewhere),
-        }
-    }
-
-    /// The runtime's calls that add a node, or give one other work. Their names say what kind it is.
-    fn node_call(&mut self, name: &str, p: &mut Parameters) -> Served {
-        let (front, back) = name.split_once("Node").ok_or(Refused::Elsewhere)?;
-        if let Some(kind) = front.strip_prefix("Add") {
-            let [result, graph, after, count] = p.words();
-            let (work, after) =
-                (self.node_work(&format!("{kind}{back}"), p)?, self.handles(after, count)?);
-            return self.add_node(graph, after, work).and_then(|node| self.give(result, node));
-        }
-        let form = back.strip_prefix("SetParams").ok_or(Refused::Elsewhere)?;
-        let kind = front.strip_prefix("Exec");
-        let (instance, handle) = (kind.map(|_| p.word()), p.word());
-        let work = self.node_work(&format!("{}{form}", kind.unwrap_or(front)), p)?;
-        let node = match instance {
-            Some(instance) => self.instance(instance)?.node(handle)?,
-            None => self.node(handle)?,
-        };
-        ensure(discriminant(&node.work) == discriminant(&work), Status::InvalidValue)
-            .map(|()| node.work = work)
     }
 
     /// As CUDA gives lists: their length alone, or as much as there is room for.
@@ -200,6 +85,11 @@ impl Process<'_, '_> {
             .or(name.strip_prefix("cuGraph"))
             .ok_or(Refused::Elsewhere)?;
         let is_driver = self.interface == Interface::Driver;
+        let has_edges = plain.ends_with("v2") || self.interface == Interface::Runtime13;
+        let after_edge_data = |p: &mut Parameters| match has_edges && p.word() != 0 {
+            true => Err(Refused::Unserved("for the data of edges")),
+            false => Ok(p.word()),
+        };
         match plain {
             "Create" => {
                 let graph = self.new_graph(Graph::default());
@@ -209,10 +99,10 @@ impl Process<'_, '_> {
                 let (result, original) = (p.word(), self.graph(p.word())?.clone());
                 let renamed: FxHashMap<_, _> =
                     original.0.iter().map(|node| (node.handle, self.new_handle())).collect();
-                let copy = |Node { handle, after, work }: &Node| Node {
-                    handle: renamed[handle],
-                    after: after.iter().map(|own| renamed[own]).collect(),
-                    work: work.clone(),
+                let copy = |node: &Node| Node {
+                    handle: renamed[&node.handle],
+                    after: node.after.iter().map(|own| renamed[own]).collect(),
+                    ..node.clone()
                 };
                 let clone = self.new_graph(Graph(Rc::new(original.0.iter().map(copy).collect())));
                 self.give(result, clone)
@@ -243,18 +133,69 @@ impl Process<'_, '_> {
                     Work::Nothing => 5,
                     Work::Wait => 6,
                     Work::Record(_) => 7,
+                    Work::Allocate => 10,
+                    Work::Free => 11,
                 };
                 self.give(p.word(), kind)
             }
-            "AddDependencies" | "AddDependencies_v2" => {
+            "GetEdges" | "GetEdges_v2" => {
+                let (from, to): (Vec<_>, Vec<_>) = self.graph(p.word())?.edges().unzip();
+                let ([to_from, to_to], count) = (p.words(), after_edge_data(p)?);
+                let room = self.guest.read(count, 8)?.word(0);
+                self.give_list(&from, to_from, count)?;
+                self.give(count, room).and_then(|()| self.give_list(&to, to_to, count))
+            }
+            "NodeGetDependencies"
+            | "NodeGetDependencies_v2"
+            | "NodeGetDependentNodes"
+            | "NodeGetDependentNodes_v2" => {
+                let ([node, array], is_forward) = (p.words(), plain.contains("Dependent"));
+                let edges = self
+                    .owner(node)?
+                    .edges()
+                    .map(|(from, to)| if is_forward { (from, to) } else { (to, from) });
+                let others =
+                    Vec::from_iter(edges.filter(|&(own, _)| own == node).map(|(_, other)| other));
+                self.give_list(&others, array, after_edge_data(p)?)
+            }
+            "DestroyNode" => {
+                let handle = p.word();
+                let nodes = Rc::make_mut(&mut self.owner(handle)?.0);
+                nodes.retain(|node| node.handle != handle);
+                nodes.iter_mut().for_each(|node| node.after.retain(|&own| own != handle));
+                self.graphs.owners.remove(&handle);
+                Ok(())
+            }
+            "NodeSetEnabled" | "NodeGetEnabled" => {
+                let node = self.instance(p.word())?.node(p.word())?;
+                ensure(
+                    matches!(node.work, Work::Kernel(_) | Work::Copy(_) | Work::Set(_)),
+                    Status::InvalidValue,
+                )?;
+                let was_enabled = u32::from(node.is_enabled);
+                if plain == "NodeGetEnabled" {
+                    return self.give(p.word(), was_enabled);
+                }
+                node.is_enabled = p.int() != 0;
+                Ok(())
+            }
+            "AddDependencies"
+            | "AddDependencies_v2"
+            | "RemoveDependencies"
+            | "RemoveDependencies_v2" => {
                 let ([graph, from, to], [plain_count, count]) = (p.words(), p.words());
-                let has_edges = plain.ends_with("v2") || self.interface == Interface::Runtime13;
                 let count = if has_edges { count } else { plain_count };
                 let (from, to) = (self.handles(from, count)?, self.handles(to, count)?);
                 self.require_nodes_of(graph, &from).and(self.require_nodes_of(graph, &to))?;
-                from.into_iter()
-                    .zip(to)
-                    .try_for_each(|(from, to)| self.node(to).map(|node| node.after.push(from)))
+                from.into_iter().zip(to).try_for_each(|(from, to)| {
+                    let after = &mut self.node(to)?.after;
+                    match (after.iter().position(|&own| own == from), plain.starts_with("Add")) {
+                        (None, true) => after.push(from),
+                        (Some(place), false) => _ = after.remove(place),
+                        _ => return Err(Status::InvalidValue.into()),
+                    }
+                    Ok(())
+                })
             }
             "Instantiate" | "Instantiate_v2" | "InstantiateWithFlags" => {
                 let (result, sorted, handle) =

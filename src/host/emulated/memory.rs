@@ -1,10 +1,11 @@
 //! Device, pinned and managed memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering;
 
 use super::status::{Refused, Served, Status, ensure};
+use super::streams::Work;
 use super::{Interface, Process};
 use crate::device::{Address, Allocation, Context};
 use crate::emu::Reach;
@@ -37,6 +38,8 @@ pub struct Blocks {
     used: u64,
     /// The program's own memory that it has pinned, by its start and its end.
     registered: BTreeMap<u64, u64>,
+    /// Those of graphs. Each launch of a graph has the same addresses, so only a reset frees them.
+    lasting: BTreeSet<u64>,
 }
 
 impl Blocks {
@@ -80,6 +83,16 @@ impl Process<'_, '_> {
         Ok(allocation.address.0)
     }
 
+    pub(super) fn allocate_for_graph(&mut self, size: u64) -> Served<u64> {
+        ensure(size != 0, Status::InvalidValue)?;
+        self.reserve(size, MemoryKind::Device, 0)
+            .inspect(|&address| _ = self.memory.lasting.insert(address))
+    }
+
+    pub(super) fn free_in_graph(&mut self, address: u64) -> Served<Work> {
+        ensure(self.memory.lasting.contains(&address), Status::InvalidValue).map(|()| Work::Free)
+    }
+
     /// Has the program map what the emulator has allocated for both.
     pub(super) fn share_new_memory(&mut self) -> Served {
         const PROTECTION: u64 = (libc::PROT_READ | libc::PROT_WRITE) as u64;
@@ -104,7 +117,7 @@ impl Process<'_, '_> {
     }
 
     pub(super) fn free(&mut self, address: u64, is_pinned: bool) -> Served {
-        if address == 0 {
+        if address == 0 || self.memory.lasting.contains(&address) {
             return Ok(());
         }
         self.forbid_during_capture()?;
@@ -124,7 +137,7 @@ impl Process<'_, '_> {
     }
 
     pub(super) fn free_all(&mut self) -> Served {
-        (self.streams, self.memory.registered) = Default::default();
+        (self.streams, self.memory.registered, self.memory.lasting) = Default::default();
         while let Some((&address, block)) = self.memory.by_address.first_key_value() {
             self.free(address, block.kind == MemoryKind::Pinned)?;
         }
@@ -202,11 +215,19 @@ impl Process<'_, '_> {
             | "cuMemAllocFromPoolAsync" => {
                 let [result, size] = p.words();
                 ensure(!name.contains("Pool") || p.word() == DEFAULT_POOL, Status::InvalidValue)?;
-                self.outside_capture(p.word(), |this| this.allocate(result, size, Device, 0))
+                let stream = p.word();
+                if !self.is_captured(stream)? {
+                    return self.despite_captures(|this| this.allocate(result, size, Device, 0));
+                }
+                let address = self.allocate_for_graph(size)?;
+                self.give(result, address).and_then(|()| self.submit(stream, Work::Allocate))
             }
             "cudaFreeAsync" | "cuMemFreeAsync" => {
-                let address = p.word();
-                self.outside_capture(p.word(), |this| this.free(address, false))
+                let [address, stream] = p.words();
+                match self.is_captured(stream)? {
+                    true => self.free_in_graph(address).and_then(|work| self.submit(stream, work)),
+                    false => self.despite_captures(|this| this.free(address, false)),
+                }
             }
             "cudaFree" | "cuMemFree_v2" => self.free(p.word(), false),
             "cudaFreeHost" | "cuMemFreeHost" => self.free(p.word(), true),

@@ -5,7 +5,7 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 use super::copies::{Copying, Setting};
-use super::graphs::Graph;
+use super::graph::Graph;
 use super::kernels::KernelRun;
 use super::status::{Refused, Served, Status, ensure};
 use super::{Interface, Process};
@@ -31,6 +31,9 @@ pub enum Work {
     Nothing,
     Wait,
     Record(u64),
+    /// A graph's memory is there all the time, so these do nothing.
+    Allocate,
+    Free,
 }
 
 /// A place in a capture: the stream where that began, and the nodes that come before.
@@ -115,15 +118,12 @@ impl Process<'_, '_> {
         })
     }
 
+    pub(super) fn is_captured(&mut self, stream: u64) -> Served<bool> {
+        Ok(self.stream(stream)?.frontier.is_some())
+    }
+
     /// For a job in the order of a stream, which other streams' captures allow.
-    pub(super) fn outside_capture(
-        &mut self,
-        stream: u64,
-        job: impl FnOnce(&mut Self) -> Served,
-    ) -> Served {
-        if self.stream(stream)?.frontier.is_some() {
-            return Err(Refused::Unserved("in a stream that is being captured"));
-        }
+    pub(super) fn despite_captures(&mut self, job: impl FnOnce(&mut Self) -> Served) -> Served {
         let mode = std::mem::replace(&mut self.own().capture_mode, RELAXED);
         let done = job(self);
         self.own().capture_mode = mode;
@@ -161,7 +161,7 @@ impl Process<'_, '_> {
                 Ok(self.guest.invoke(*function, arguments).map(drop)?)
             }
             Work::Graph(graph) => graph.work().try_for_each(|work| self.perform(work)),
-            Work::Nothing | Work::Wait => Ok(()),
+            Work::Nothing | Work::Wait | Work::Allocate | Work::Free => Ok(()),
             Work::Record(event) => self
                 .event(*event)
                 .map(|event| (event.recorded, event.captured) = (Some(Instant::now()), None)),

@@ -8,6 +8,11 @@
 #define IS(condition) ((condition) ? 0 : printf("line %d: %s\n", __LINE__, #condition))
 #define GIVES(status, ...) IS((__VA_ARGS__) == status)
 #define OK(...) GIVES(cudaSuccess, __VA_ARGS__)
+#if CUDART_VERSION >= 13000
+#define EDGE_DATA nullptr,
+#else
+#define EDGE_DATA
+#endif
 
 __constant__ float factor;
 __device__ int counter = 5;
@@ -87,6 +92,11 @@ static void memory() {
     copy.srcPtr = make_cudaPitchedPtr(rows, sizeof *rows, 5, 1);
     OK(cudaMalloc3D(&copy.dstPtr, copy.extent)), OK(cudaMemcpy3D(&copy));
     IS(first((float *)((char *)copy.dstPtr.ptr + copy.dstPtr.pitch)) == 1);
+    cudaMemcpy3DPeerParms peer = {};
+    peer.srcPtr = copy.dstPtr, peer.srcPos.z = 1, peer.extent = make_cudaExtent(4, 1, 1);
+    peer.dstPtr = make_cudaPitchedPtr(pitched, pitch, 5, 3);
+    OK(cudaMemcpy3DPeer(&peer)), IS(first(pitched) == 1);
+    OK(cudaMemset3D(peer.dstPtr, 0, peer.extent)), IS(first(pitched) == 0);
 
     GIVES(cudaErrorMemoryAllocation, cudaMalloc(&huge, 1ull << 50));
     GIVES(cudaErrorInvalidValue, cudaMemcpy(rows, managed, sizeof rows, cudaMemcpyDeviceToHost));
@@ -130,6 +140,22 @@ static void streams_and_graphs() {
     OK(cudaLaunchCooperativeKernel((void *)scale, 1, 1, arguments));
     std::thread([&] { scale<<<1, 1>>>(x, 1), OK(cudaDeviceSynchronize()); }).join();
     IS(first(x) == 31);
+
+    size_t edges = 1;
+    cudaGraphNode_t from, to;
+    OK(cudaGraphGetEdges(graph, &from, &to, EDGE_DATA &edges)), IS(edges == 1 && from == kernel && to == copy);
+    OK(cudaGraphNodeSetEnabled(instance, kernel, 0)), OK(cudaGraphLaunch(instance, one));
+    OK(cudaStreamSynchronize(one)), IS(result == 31);
+    OK(cudaGraphDestroyNode(kernel)), OK(cudaGraphNodeGetDependencies(copy, nullptr, EDGE_DATA &edges)), IS(edges == 0);
+
+    float *scratch;
+    OK(cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal));
+    OK(cudaMallocAsync(&scratch, 4, one)), OK(cudaMemcpyAsync(scratch, x, 4, cudaMemcpyDefault, one));
+    scale<<<1, 1, 0, one>>>(scratch, 1);
+    OK(cudaMemcpyAsync(x, scratch, 4, cudaMemcpyDefault, one)), OK(cudaFreeAsync(scratch, one));
+    OK(cudaStreamEndCapture(one, &graph)), OK(cudaGraphInstantiate(&instance, graph));
+    OK(cudaGraphLaunch(instance, one)), OK(cudaGraphLaunch(instance, one)), OK(cudaStreamSynchronize(one));
+    IS(first(x) == 127);
 
     OK(cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal));
     GIVES(cudaErrorStreamCaptureUnsupported, cudaStreamSynchronize(one));
