@@ -31,14 +31,34 @@ fn the_bits_are_those_of_an_a100() {
     assert_eq!([reciprocal, root], [[0x3fd5_5555], [0x3fea_20bd]]);
 }
 
+/// FNV-1a, of whole values.
+fn hash(values: impl Iterator<Item = u64>) -> u64 {
+    values.fold(0xcbf2_9ce4_8422_2325, |hash, value| (hash ^ value).wrapping_mul(0x100_0000_01b3))
+}
+
+/// The hashes were measured by pantheongpu/pantheonsim.
+#[test]
+fn every_half_gives_the_bits_of_an_rtx_3060_and_every_bfloat_those_of_an_h100() {
+    let measured = [
+        (Cos, [0xd4e0_7f6a_2042_4e19, 0x6049_fa64_06b1_549d]),
+        (Sin, [0x5c64_dfb7_7438_75d9, 0x06d4_1295_f0c5_8821]),
+        (Exp2, [0x8072_9ac6_ad55_e21a, 0x7080_9a4d_ea78_138a]),
+        (Log2, [0xacf7_4aab_00f3_69cf, 0x0a38_92af_2650_f0ba]),
+        (Reciprocal, [0x5a24_fdaf_ed69_ae8d, 0xc08e_87cd_dd0a_dd75]),
+        (ReciprocalRoot, [0x0400_8105_51c2_7c79, 0x4af5_94bb_4efa_2218]),
+        (Root, [0xfbed_d9f4_242a_aa89, 0xbfc8_19af_4e17_44a9]),
+        (Tanh, [0xad1f_2540_8717_7b9d, 0x0483_e974_75bf_5a09]),
+    ];
+    for (function, hashes) in measured {
+        let of_all = |format| hash((0..=0xffff).map(|bits| function.of_short(bits, format).into()));
+        assert_eq!([Format::F16, Format::BF16].map(of_all), hashes, "{function:?}");
+    }
+}
+
 const CHUNK: usize = 4096;
 
 /// Of the hashes of each chunk of results, over all operands.
 fn hash_of_all(unit: impl Fn(&mut [u32; CHUNK])) -> u64 {
-    fn hash(values: impl Iterator<Item = u64>) -> u64 {
-        values
-            .fold(0xcbf2_9ce4_8422_2325, |hash, value| (hash ^ value).wrapping_mul(0x100_0000_01b3))
-    }
     hash((0..=u32::MAX).step_by(CHUNK).map(|start| {
         let mut words = std::array::from_fn(|n| start + n as u32);
         unit(&mut words);
