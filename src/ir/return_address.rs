@@ -55,20 +55,24 @@ impl ReturnAddresses {
     /// ptxas parks a register that it needs for a moment.
     fn pair_rpc_moves(&mut self, function: &Function) -> Result<(), Obstacle> {
         let moves = function.instrs.landmarks().filter(|(_, instr)| instr.op == Op::Rpcmov);
-        let mut moves = moves
-            .map(|(index, instr)| (index, instr.instr().rpc_access().filter(|_| instr.overwrites)));
-        while let Some(first) = moves.next() {
-            match (first, moves.next()) {
-                ((write, Some((Access::Write, half))), Some((read, access)))
-                    if access == Some((Access::Read, half))
-                        && function.is_straight(write..=read) =>
+        let (mut parked, mut first) = (Vec::new(), 0);
+        let refusal = |index| Err(Reason::UnsupportedFlow.at(Offset::of(index)));
+        for (index, instr) in moves {
+            first = if parked.is_empty() { index } else { first };
+            match instr.instr().rpc_access().filter(|_| instr.overwrites) {
+                Some((Access::Write, half)) if !parked.contains(&half) => parked.push(half),
+                Some((Access::Read, half))
+                    if parked.contains(&half) && function.is_straight(first..=index) =>
                 {
-                    self.rigid.push(write..=read)
+                    parked.retain(|&other| other != half)
                 }
-                ((index, _), _) => return Err(Reason::UnsupportedFlow.at(Offset::of(index))),
+                _ => return refusal(first),
+            }
+            if parked.is_empty() {
+                self.rigid.push(first..=index);
             }
         }
-        Ok(())
+        if parked.is_empty() { Ok(()) } else { refusal(first) }
     }
 
     /// Follows the register of each `RET.REL` backwards. All that it finds must be the place after a call.

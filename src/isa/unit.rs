@@ -25,7 +25,7 @@ pub enum Unit {
     Control,
     /// MUFU, conversions, POPC, FLO and BREV.
     Transcendental,
-    /// Shared memory and SHFL.
+    /// Shared memory, SHFL and QSPC.
     Shared,
     /// Global, local and generic memory.
     Global,
@@ -63,6 +63,12 @@ impl Unit {
             Misc,
         ]
     };
+
+    /// ptxas marks the first and the last of a run of texture queries with those bits.
+    #[inline]
+    pub const fn has_reuse_flags(self) -> bool {
+        !matches!(self, Self::Texture)
+    }
 
     /// Whether results arrive after a varying time, and are waited for through a barrier.
     #[inline]

@@ -1,5 +1,7 @@
 //! Code addresses that live in registers: return addresses and function pointers.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::Pair;
@@ -198,23 +200,33 @@ pub fn check_parking(pair: &Pair) -> Result<(), Finding> {
     };
     let (olds, news) = (places(old), places(new));
     // Where their numbers differ, the check of values names the one that was lost or added.
-    for (was, now) in olds.chunks(2).zip(news.chunks(2)) {
-        let access = |at| old.instr(at).rpc_access().filter(|_| old.steps.at(at).overwrites);
-        let (write, read) = (was[0], was[was.len() - 1]);
-        let is_pair = matches!(
-            (access(write), access(read)),
-            (Some((Access::Write, put)), Some((Access::Read, taken))) if put == taken
-        );
-        if !is_pair
+    let access = |at| old.instr(at).rpc_access().filter(|_| old.steps.at(at).overwrites);
+    let mut moves = olds.into_iter().zip(news);
+    while let Some((write, start)) = moves.next() {
+        // Both halves may be in use at once. The stretch ends when neither is.
+        let (mut held, mut next) = (BTreeSet::new(), Some((write, start)));
+        let (read, end, is_paired) = loop {
+            let Some((was, now)) = next else { break (write, start, false) };
+            let is_in_turn = match access(was) {
+                Some((Access::Write, half)) => held.insert(half),
+                Some((_, half)) => held.remove(&half),
+                None => false,
+            };
+            if held.is_empty() || !is_in_turn {
+                break (was, now, is_in_turn);
+            }
+            next = moves.next();
+        };
+        if !is_paired
             || blocks.old.holding(write) != blocks.old.holding(read)
             || old.steps.slice(write..read).any(|step| step.unit == Unit::Control)
         {
             let what = "uses code addresses that cannot be followed";
-            return Err(new.blame(now[0], FaultKind::Unverifiable, what));
+            return Err(new.blame(start, FaultKind::Unverifiable, what));
         }
-        if !old.same_operations(write..read, new, now[0]..now[now.len() - 1]) {
+        if !old.same_operations(write..read, new, start..end) {
             let what = "parks a register across other instructions than it did";
-            return Err(new.blame(now[0], FaultKind::Value, what));
+            return Err(new.blame(start, FaultKind::Value, what));
         }
     }
     Ok(())

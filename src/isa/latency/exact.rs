@@ -41,7 +41,8 @@ impl Use {
     /// These share the figures of loads and stores, but need not have their operands as soon.
     #[inline]
     fn skips_addressing(self) -> bool {
-        self.unit == Unit::Texture || matches!(self.op, Op::Match | Op::Redux | Op::R2ur)
+        self.unit == Unit::Texture
+            || matches!(self.op, Op::Match | Op::Redux | Op::Credux | Op::R2ur | Op::Syncs)
     }
 
     #[inline]
@@ -56,6 +57,9 @@ impl Latencies {
         let is_uniform = matches!(file, RegFile::Uniform | RegFile::UniformPredicate);
         match dependence {
             _ if is_uniform => self.between_uniform(dependence, earlier, later, file),
+            // R2UR has its predicate sooner than its uniform register.
+            Dependence::ReadAfterWrite if earlier.op == Op::R2ur && later.unit == Unit::Alu => 8,
+            Dependence::WriteAfterWrite if later.op == Op::R2ur && earlier.unit == Unit::Alu => 2,
             Dependence::ReadAfterWrite
                 if earlier.is_half_arithmetic() && later.is_half_arithmetic() =>
             {

@@ -77,7 +77,7 @@ fn round_trip(paths: &[PathBuf]) -> BTreeMap<&'static str, usize> {
 fn every_instruction_of_the_fixtures_comes_back() {
     let counts = round_trip(&files::all_fixtures());
     let changed: Vec<_> = counts.keys().copied().collect();
-    assert_eq!(changed, ["NaN's payload", "descriptor", "ignored", "none"]);
+    assert_eq!(changed, ["NaN's payload", "descriptor", "ignored", "none", "reuse flag"]);
 }
 
 #[test]

@@ -26,7 +26,10 @@ fn is_legal(step: Decoded) -> bool {
         Role::ALL.into_iter().fold(control.reuse, |rest, role| rest.with(role, false))
             == Reuse::NONE;
     let fits = match control.yields {
-        true => (control.reuse == Reuse::NONE) & ((control.stall > 0) | !is_fp32),
+        true => {
+            ((control.reuse == Reuse::NONE) | !step.unit.has_reuse_flags())
+                & ((control.stall > 0) | !is_fp32)
+        }
         false => (1..=Control::MAX_STALL_WITHOUT_YIELD).contains(&control.stall),
     };
     fits & has_known_flags

@@ -25,7 +25,10 @@ pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
         let range = side.near_changes(block, is_near);
         for (at, step) in side.listing.steps.indexed(range) {
             let flags = step.control().reuse;
-            if flags == Reuse::NONE || !is_near(side.distance_to_change(at)) {
+            if flags == Reuse::NONE
+                || !step.unit.has_reuse_flags()
+                || !is_near(side.distance_to_change(at))
+            {
                 continue;
             }
             for role in Role::ALL.into_iter().filter(|&role| flags.contains(role)) {

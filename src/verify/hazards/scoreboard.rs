@@ -222,22 +222,24 @@ impl<'a> Scoreboard<'a> {
         // Predicates and uniform registers are read at issue.
         let (reads, writes) = (step.read_set().general(), step.write_set() - self.convergence);
         // A generic atomic tells at once whether its address is one that it can serve.
-        let answers_early = step.op == Op::Atom
-            && step.control().write_barrier.is_none()
-            && writes.general().is_empty();
+        let answer = (writes - writes.general()) & RegSet::all_if(step.op == Op::Atom);
         let threads = Threads::of(step);
         let claim = |is_write| Claim {
             queue: Queue::of(step, is_write),
             threads,
-            until: ending(step, is_write && !answers_early),
+            until: ending(step, is_write),
             is_write,
             overtaken: [0; Barrier::COUNT],
         };
         if !reads.is_empty() {
             self.flights.add(Flight { claim: claim(false), regs: reads });
         }
-        if !writes.is_empty() {
-            self.flights.add(Flight { claim: claim(true), regs: writes });
+        if !(writes - answer).is_empty() {
+            self.flights.add(Flight { claim: claim(true), regs: writes - answer });
+        }
+        if !answer.is_empty() {
+            let claim = Claim { until: ending(step, false), ..claim(true) };
+            self.flights.add(Flight { claim, regs: answer });
         }
         self.written |= writes;
         self.owned |= reads | writes;

@@ -17,7 +17,7 @@ const ACCUMULATE: Slot =
 
 /// A sparse A comes with a register of indices, and a selector of the threads that hold them.
 const fn indices(sparse: Bits) -> Slot {
-    register(40).only_if(sparse, 1).since(Sm80)
+    register(40).only_if(sparse, 1).idle(Idle::Zeros).since(Sm80)
 }
 const fn reusable_indices(sparse: Bits) -> Slot {
     indices(sparse).reused_by(50).until(Sm100)

@@ -51,6 +51,14 @@ const fn whole_sector(uniform_at: u8, offset: Bits) -> Slot {
         ..pair(offset)
     })
 }
+/// A bit for each of its eight words. Those of each half lie side by side in one run of registers.
+const LOADED_WORDS: Bits = bits(57, 63).then(72, 72);
+const STORED_WORDS: Bits = bits(59, 63).then(88, 90);
+
+fn moved(words: Bits, word: Word, half: u8) -> u8 {
+    (words.get(word) >> (4 * half) & 0xf).count_ones() as u8
+}
+
 const L2_EVICTION: Choice = choice!(bits(81, 82) => Efl2 Enl2 Ell2);
 const CONSTANT_SIZE: Choice = choice!(bits(73, 75) => U8 S8 U16 S16 (B32) B64);
 const GENERAL_INDEX: Option<(RegFile, u8)> = Some((RegFile::General, 24));
@@ -96,8 +104,7 @@ pub const ROWS: &[Row] = &[
         .operands(&[MODE]),
     row(Op::Ldg, 0x17e, Unit::Global)
         .since(Sm100)
-        .modes(&[with_descriptor(76, 75, &[whole_sector(32, bits(40, 56))])])
-        .when(bits(57, 63).then(72, 72), 0xff)
+        .modes(&[mode(0x800, &[whole_sector(32, bits(40, 56))]).extended().when(bits(75, 76), 3)])
         .certain_if(bits(87, 90), 0)
         .modifiers(&[
             always!(E),
@@ -107,13 +114,23 @@ pub const ROWS: &[Row] = &[
             always!(B256),
             LOAD_ORDER,
         ])
-        .operands(&[register(64).written().wide(4), D.wide(4), MODE, load_condition(87)]),
+        .operands(&[
+            register(64).written().sized(Width::Computed(|word| moved(LOADED_WORDS, word, 1))),
+            D.sized(Width::Computed(|word| moved(LOADED_WORDS, word, 0))),
+            MODE,
+            unsigned(LOADED_WORDS).shown(Shown::Unless(0xff)),
+            load_condition(87),
+        ]),
     row(Op::Stg, 0x17f, Unit::Global)
         .since(Sm100)
         .modes(&[with_descriptor(76, 75, &[whole_sector(64, bits(40, 58))]).when(bit(72), 0)])
-        .when(bits(59, 63).then(88, 90), 0xff)
         .modifiers(&[always!(E), EVICTION, L2_EVICTION, always!(B256), STORE_ORDER])
-        .operands(&[MODE, register(32).wide(4), register(16).wide(4)]),
+        .operands(&[
+            MODE,
+            register(32).sized(Width::Computed(|word| moved(STORED_WORDS, word, 0))),
+            register(16).sized(Width::Computed(|word| moved(STORED_WORDS, word, 1))),
+            unsigned(STORED_WORDS).shown(Shown::Unless(0xff)),
+        ]),
     row(Op::Ldl, 0x983, Unit::Global)
         .modes(&[
             mode(0, &[address(NEAR)]),
@@ -201,7 +218,7 @@ pub const ROWS: &[Row] = &[
         .modes(&[mode(0, UNIFORM_POINTER)])
         .modifiers(&[SIZE])
         .operands(&[RESULT, MODE]),
-    row(Op::Qspc, 0x1aa, Unit::Misc)
+    row(Op::Qspc, 0x1aa, Unit::Shared)
         .modes(&[mode(0x200, &[far(OFFSET)]), LOAD_SUM])
         .modifiers(&[E, choice!(bits(73, 74) => G L S D)])
         .operands(&[PU, D, MODE]),
