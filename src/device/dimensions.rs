@@ -62,4 +62,10 @@ impl Geometry {
     pub const fn new(grid: Dimensions, block: Dimensions, shared: u32) -> Self {
         Self { grid, block, shared, cluster: None }
     }
+
+    /// The grid, counted in clusters.
+    pub(crate) fn clusters(self) -> Dimensions {
+        let (grid, cluster) = (self.grid, self.cluster.unwrap_or(1.into()));
+        [grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z].into()
+    }
 }

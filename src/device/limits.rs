@@ -74,8 +74,17 @@ impl Geometry {
         problem.map_or(Ok(()), Err)
     }
 
-    pub(crate) fn cluster_for(self, kernel: &Code) -> Option<Dimensions> {
+    fn cluster_for(self, kernel: &Code) -> Option<Dimensions> {
         cluster_of(kernel).or(self.cluster)
+    }
+
+    /// With the kernel's own cluster, and with a grid that counts blocks.
+    pub(crate) fn as_run(self, kernel: &Code) -> Self {
+        let (Dimensions { x, y, z }, cluster) = (self.grid, self.cluster_for(kernel));
+        let counts_clusters = kernel.attributes.iter().any(|own| own.id == BLOCKS_ARE_CLUSTERS);
+        let by = cluster.filter(|_| counts_clusters).unwrap_or(1.into());
+        let grid = [x.saturating_mul(by.x), y.saturating_mul(by.y), z.saturating_mul(by.z)];
+        Self { grid: grid.into(), cluster, ..self }
     }
 
     fn block_problem(self, kernel: &Code) -> Option<Misfit> {

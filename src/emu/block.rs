@@ -9,13 +9,13 @@ use super::banks::Banks;
 use super::execute::Surroundings;
 use super::kernel::{Image, Pc};
 use super::lanes::{ALL, LANES, Mask, Row, mask};
-use super::memory::{Memory, OwnMemory, View};
+use super::memory::OwnMemory;
 use super::observer::Observer;
 use super::op::{BarrierKind, Reduction};
 use super::registers::Identity;
 use super::stop::{Cause, Stop};
 use super::texture::Textures;
-use super::warp::{Arrival, BARRIERS, Halt, Pause, Warp};
+use super::warp::{Arrival, BARRIERS, CLUSTER_BARRIER, Halt, Pause, Warp};
 use crate::device::{Dimensions, Geometry};
 
 /// How often a warp may branch back or jump in one turn. Were instructions counted, the warps of
@@ -28,12 +28,14 @@ pub type SpareWarps = Mutex<Vec<Box<Warp>>>;
 /// What all blocks of a launch have in common.
 pub struct Grid<'a> {
     pub image: Image<'a>,
+    /// Its cluster is the kernel's own, if the kernel has one.
     pub geometry: Geometry,
     pub banks: Banks<'a>,
     pub sizes: OwnMemory,
     pub textures: &'a Textures,
     pub tolerates_strays: bool,
-    pub cluster: Dimensions,
+    /// Whether all its blocks run together.
+    pub is_cooperative: bool,
     /// In instructions of a warp, and for all warps of a block together.
     pub budget: u64,
     /// Tells this launch from all others that use the same spare warps. Never 0.
@@ -41,6 +43,21 @@ pub struct Grid<'a> {
     pub spare: &'a SpareWarps,
     /// From [`threads_of`].
     pub threads: Vec<Threads>,
+}
+
+impl Grid<'_> {
+    pub fn fuel(&self) -> i64 {
+        self.budget.min(i64::MAX as u64) as i64
+    }
+
+    pub fn cluster_size(&self) -> u64 {
+        self.geometry.cluster.map_or(1, Dimensions::count)
+    }
+
+    /// How many blocks run together.
+    pub fn team_size(&self) -> u64 {
+        if self.is_cooperative { self.geometry.grid.count() } else { self.cluster_size() }
+    }
 }
 
 /// The threads of one warp of each block.
@@ -68,7 +85,7 @@ pub fn threads_of(block: Dimensions) -> Vec<Threads> {
 
 /// A halt, and the block and warp in which it came.
 pub struct Breakdown {
-    pub block: u64,
+    pub block: [u32; 3],
     pub warp: usize,
     pub halt: Halt,
 }
@@ -82,112 +99,141 @@ enum Seat {
     Exited,
 }
 
-/// Runs blocks one after another on one view of global memory.
-pub struct Processor<'a> {
-    grid: &'a Grid<'a>,
+/// What came of a turn for each warp.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Round {
+    /// All are held at barriers, or have exited.
+    Stuck,
+    /// Those that ran did so only until they yielded, as they do when they wait for a write.
+    Yielded,
+    Worked,
+}
+
+/// What a block needs of the thread that runs it.
+pub struct Workplace<'a> {
+    pub grid: &'a Grid<'a>,
     pub around: Surroundings<'a>,
     /// The first of each micro-op.
     pub strays: Vec<Breakdown>,
+    pub spare: Vec<Box<Warp>>,
+}
+
+#[derive(Default)]
+pub struct Block {
+    place: [u32; 3],
+    /// In its cluster.
+    rank: u32,
     seats: Vec<Seat>,
-    spare: Vec<Box<Warp>>,
     /// A bit for each warp that has not exited.
     live: u32,
     /// By barrier, a bit for each warp that has arrived.
-    arrived: [u32; BARRIERS],
+    arrived: [u32; CLUSTER_BARRIER + 1],
+    /// What is left of the budget.
+    pub fuel: i64,
 }
 
-impl<'a> Processor<'a> {
-    pub fn new(grid: &'a Grid<'a>, global: View<'a>) -> Self {
-        let (memory, banks) = (Memory::new(global, grid.sizes), &grid.banks);
-        let around = Surroundings {
-            memory,
-            banks,
-            textures: grid.textures,
-            tolerates_strays: grid.tolerates_strays,
-            strays: Vec::new(),
-            noted_strays: Vec::new(),
-            printed: Vec::new(),
-            fuel: 0,
-            laps: 0,
+impl Block {
+    /// Makes it the grid's block of that number, counted cluster by cluster.
+    pub fn start(&mut self, grid: &Grid, number: u64) {
+        (self.place, self.rank) = match grid.geometry.cluster {
+            None => (coordinates(number, grid.geometry.grid), 0),
+            Some(cluster) => {
+                let (rank, sizes) = (number % cluster.count(), <[u32; 3]>::from(cluster));
+                let outer = coordinates(number / cluster.count(), grid.geometry.clusters());
+                let inner = coordinates(rank, cluster);
+                ([0, 1, 2].map(|axis| outer[axis] * sizes[axis] + inner[axis]), rank as u32)
+            }
         };
-        let seats = grid.threads.iter().map(|_| Seat::Exited).collect();
-        Self {
-            grid,
-            around,
-            strays: Vec::new(),
-            seats,
-            spare: Vec::new(),
-            live: 0,
-            arrived: [0; BARRIERS],
-        }
+        self.seats.clear();
+        self.seats.resize_with(grid.threads.len(), || Seat::Unstarted);
+        (self.live, self.arrived) = (mask(|warp| warp < self.seats.len()), Default::default());
+        self.fuel = grid.fuel();
     }
 
-    pub fn finish(mut self) -> View<'a> {
-        self.grid.spare.lock().expect("no thread panics").append(&mut self.spare);
-        self.around.memory.global
+    pub fn has_ended(&self) -> bool {
+        self.live == 0
     }
 
-    /// Gives what was spent of the budget.
-    pub fn run(&mut self, block: u64, observer: &mut impl Observer) -> Result<u64, Breakdown> {
-        let Grid { image, budget, geometry, .. } = *self.grid;
-        self.around.memory.start_block();
-        self.seats.fill_with(|| Seat::Unstarted);
-        (self.live, self.arrived) = (mask(|warp| warp < self.seats.len()), [0; BARRIERS]);
-        let (place, fuel) = (coordinates(block, geometry.grid), budget.min(i64::MAX as u64) as i64);
-        self.around.fuel = fuel;
-        while self.live != 0 {
-            let mut stuck = true;
-            for number in 0..self.seats.len() {
-                let mut warp = match mem::replace(&mut self.seats[number], Seat::Exited) {
-                    Seat::Unstarted => self.start(number, place),
-                    Seat::Running(warp) => warp,
-                    idle => {
-                        self.seats[number] = idle;
-                        continue;
-                    }
-                };
-                stuck = false;
-                if self.around.fuel <= 0 {
-                    return Err(hang(block, number, &warp, Cause::OverBudget(budget)));
+    pub fn round(
+        &mut self,
+        work: &mut Workplace,
+        observer: &mut impl Observer,
+    ) -> Result<Round, Breakdown> {
+        let (&Grid { image, budget, .. }, block) = (work.grid, self.place);
+        let mut round = Round::Stuck;
+        work.around.fuel = self.fuel;
+        for number in 0..self.seats.len() {
+            let mut warp = match mem::replace(&mut self.seats[number], Seat::Exited) {
+                Seat::Unstarted => self.start_warp(work, number),
+                Seat::Running(warp) => warp,
+                idle => {
+                    self.seats[number] = idle;
+                    continue;
                 }
-                self.around.laps = LAPS;
-                mem::swap(&mut self.around.memory.stack, &mut warp.stack);
-                let pause = warp.run(image, &mut self.around, observer);
-                mem::swap(&mut self.around.memory.stack, &mut warp.stack);
-                if !self.around.strays.is_empty() {
-                    let strays = self.around.strays.drain(..);
-                    self.strays.extend(strays.map(|(pc, stop)| Breakdown {
-                        block,
-                        warp: number,
-                        halt: Halt(pc, stop),
-                    }));
-                }
-                match pause.map_err(|halt| Breakdown { block, warp: number, halt })? {
-                    Pause::Yielded => self.seats[number] = Seat::Running(warp),
-                    Pause::Arrived(arrival) => self.arrive(number, warp, arrival),
-                    Pause::Exited => self.exit(number, warp),
+            };
+            let (around, at) = (&mut work.around, |halt| Breakdown { block, warp: number, halt });
+            if around.fuel <= 0 {
+                return Err(at(hang(&warp, Cause::OverBudget(budget))));
+            }
+            around.laps = LAPS;
+            observer.turn(block, number);
+            mem::swap(&mut around.memory.stack, &mut warp.stack);
+            let pause = warp.run(image, around, observer);
+            mem::swap(&mut around.memory.stack, &mut warp.stack);
+            if !around.strays.is_empty() {
+                work.strays.extend(around.strays.drain(..).map(|(pc, stop)| at(Halt(pc, stop))));
+            }
+            let has_yielded = matches!(pause, Ok(Pause::Yielded)) && around.laps > 0;
+            round = round.max(if has_yielded { Round::Yielded } else { Round::Worked });
+            match pause.map_err(at)? {
+                Pause::Yielded => self.seats[number] = Seat::Running(warp),
+                Pause::Arrived(arrival) => self.arrive(number, warp, arrival),
+                Pause::Exited => {
+                    observer.exit();
+                    work.spare.push(warp);
+                    self.exit(number);
                 }
             }
-            let mut seats = self.seats.iter().enumerate().filter(|_| stuck);
-            if let Some((number, Seat::Held(warp, _))) =
-                seats.find(|(_, seat)| matches!(seat, Seat::Held(..)))
-            {
-                return Err(hang(block, number, warp, Cause::BarrierDeadlock));
-            }
         }
-        Ok(fuel.abs_diff(self.around.fuel))
+        self.fuel = work.around.fuel;
+        Ok(round)
     }
 
-    fn start(&mut self, number: usize, block: [u32; 3]) -> Box<Warp> {
-        let from_others = || self.grid.spare.lock().expect("no thread panics").pop();
-        let mut warp = self.spare.pop().or_else(from_others).unwrap_or_else(Warp::new);
-        prepare(&mut warp, self.grid, number, block);
+    fn start_warp(&self, work: &mut Workplace, number: usize) -> Box<Warp> {
+        let from_others = || work.grid.spare.lock().expect("no thread panics").pop();
+        let mut warp = work.spare.pop().or_else(from_others).unwrap_or_else(Warp::new);
+        prepare(&mut warp, work.grid, number, self.place, self.rank);
         warp
     }
 
+    /// Blames the first warp that is held at a barrier or, for any cause but a deadlock, that runs.
+    pub fn blame(&self, cause: &Cause) -> Option<Breakdown> {
+        self.seats.iter().enumerate().find_map(|(number, seat)| {
+            let warp = match (seat, cause) {
+                (Seat::Held(warp, _), Cause::BarrierDeadlock) | (Seat::Running(warp), _) => warp,
+                _ => return None,
+            };
+            Some(Breakdown { block: self.place, warp: number, halt: hang(warp, cause.clone()) })
+        })
+    }
+
+    /// Opens the barrier of a cluster if all its warps have arrived or exited, and says whether it did.
+    pub fn open_cluster_barrier(cluster: &mut [Self]) -> bool {
+        let is_full = cluster.iter().any(|block| block.arrived[CLUSTER_BARRIER] != 0)
+            && cluster.iter().all(|block| block.live & !block.arrived[CLUSTER_BARRIER] == 0);
+        if is_full {
+            cluster.iter_mut().for_each(|block| block.open(CLUSTER_BARRIER as u32));
+        }
+        is_full
+    }
+
     fn arrive(&mut self, number: usize, mut warp: Box<Warp>, arrival: Arrival) {
-        self.arrived[arrival.id as usize] |= 1 << number;
-        self.seats[number] = if arrival.kind == BarrierKind::Arrive {
+        let arrived = &mut self.arrived[arrival.id as usize];
+        // To wait at the cluster's barrier is not to arrive at it.
+        if arrival.kind == BarrierKind::Arrive || arrival.id != CLUSTER_BARRIER as u32 {
+            *arrived |= 1 << number;
+        }
+        self.seats[number] = if arrival.kind == BarrierKind::Arrive || *arrived >> number & 1 == 0 {
             warp.pass_barrier();
             Seat::Running(warp)
         } else {
@@ -197,10 +243,9 @@ impl<'a> Processor<'a> {
     }
 
     /// That can fill a barrier too, since the others no longer wait for it.
-    fn exit(&mut self, number: usize, warp: Box<Warp>) {
-        self.spare.push(warp);
+    fn exit(&mut self, number: usize) {
         self.live &= !(1 << number);
-        if self.arrived == [0; BARRIERS] {
+        if self.arrived[..BARRIERS] == [0; BARRIERS] {
             return;
         }
         for other in 0..self.seats.len() {
@@ -214,9 +259,12 @@ impl<'a> Processor<'a> {
         let arrived = self.arrived[id as usize];
         let counted = threads != 0 && arrived.count_ones() * LANES as u32 >= threads;
         let is_for_all = threads == 0 || threads as usize == self.seats.len() * LANES;
-        if !(counted || is_for_all && self.live & !arrived == 0) {
-            return;
+        if id != CLUSTER_BARRIER as u32 && (counted || is_for_all && self.live & !arrived == 0) {
+            self.open(id);
         }
+    }
+
+    fn open(&mut self, id: u32) {
         self.arrived[id as usize] = 0;
         let (mut voters, mut ayes) = (0, 0);
         for seat in &self.seats {
@@ -249,7 +297,7 @@ impl<'a> Processor<'a> {
 }
 
 #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-fn prepare(warp: &mut Warp, grid: &Grid, number: usize, block: [u32; 3]) {
+fn prepare(warp: &mut Warp, grid: &Grid, number: usize, [x, y, z]: [u32; 3], rank: u32) {
     use Identity::*;
     let (code, Threads { lanes, coordinates }) = (grid.image.kernel.code, &grid.threads[number]);
     let (routine, registers) = (grid.image.routine(code), &mut warp.registers);
@@ -262,12 +310,6 @@ fn prepare(warp: &mut Warp, grid: &Grid, number: usize, block: [u32; 3]) {
     for (identity, values) in [ThreadX, ThreadY, ThreadZ].into_iter().zip(coordinates) {
         registers.write(identity.into(), ALL, *values);
     }
-    let ([x, y, z], cluster) = (block, grid.cluster);
-    let rank = if cluster.count() == 1 {
-        0
-    } else {
-        (z % cluster.z * cluster.y + y % cluster.y) * cluster.x + x % cluster.x
-    };
     for (identity, value) in
         [(BlockX, x), (BlockY, y), (BlockZ, z), (Warp, number as u32), (Rank, rank), (Reduction, 0)]
     {
@@ -276,9 +318,9 @@ fn prepare(warp: &mut Warp, grid: &Grid, number: usize, block: [u32; 3]) {
     warp.start(Pc { code, op: 0 }, *lanes);
 }
 
-fn hang(block: u64, number: usize, warp: &Warp, cause: Cause) -> Breakdown {
+fn hang(warp: &Warp, cause: Cause) -> Halt {
     let (pc, lane) = warp.position().expect("the warp has not exited");
-    Breakdown { block, warp: number, halt: Halt(pc, Stop::new(lane, cause)) }
+    Halt(pc, Stop::new(lane, cause))
 }
 
 /// Of a thread in its block, or a block in its grid.

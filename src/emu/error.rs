@@ -7,7 +7,7 @@ use crate::isa::Arch;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum EmulatorError {
-    #[error("the emulator runs code for sm_70 to sm_90, and this is for {0}")]
+    #[error("the emulator runs code for sm_70 to sm_121, and this is for {0}")]
     Arch(Arch),
     /// `place` names the kernel, the thread, the instruction and the line.
     #[error("{place}: {gap}")]

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::banks::DriverWords;
+use super::driver_words::DriverWords;
 use super::error::{EmulatorError, within};
 use super::lower::{self, Routine};
 use super::memory::OwnMemory;

@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
-use super::banks::{Banks, parameter_bank};
+use super::banks::Banks;
 use super::block::{Breakdown, Grid, SpareWarps, coordinates, threads_of};
+use super::children::{Child, Pending};
+use super::driver_words::{Occasion, parameter_bank};
 use super::error::EmulatorError;
 use super::grid::Byproducts;
 use super::kernel::Image;
@@ -11,17 +13,22 @@ use super::lanes::LANES;
 use super::memory::{Global, Mapping, Reach};
 use super::module::LoadedModule;
 use super::observer::{Observer, Unobserved};
-use super::stop::{Assertion, Cause, Gap, Stop};
+use super::stop::{Assertion, Cause, Stop};
 use super::texture::Textures;
-use super::tracer::Tracer;
+use super::tracer::{self, Tracer};
 use super::warp::Halt;
 use super::{Emulator, MOST_THREADS};
 use crate::cubin::Cubin;
 use crate::device::{
-    Abort, Address, Allocation, Call, Completion, Context, DeviceError, Dimensions, Geometry,
+    Abort, AbortKind, Address, Allocation, Call, Completion, Context, DeviceError, Geometry, Limit,
     Module,
 };
 use crate::isa::{self, Offset};
+
+/// What each kernel that a kernel launches takes of a budget that they share.
+const CHILD_COST: u64 = 200;
+/// Of the driver's memory in which `grid.sync()` counts.
+const WORKSPACE_BYTES: usize = 8;
 
 /// All that a launch needs but its module.
 struct Chip<'a> {
@@ -33,6 +40,8 @@ struct Chip<'a> {
     /// Set where it stands in for a GPU under a whole program.
     for_program: Option<&'a (dyn Fn(u64, u64) + Sync)>,
     aftermath: Aftermath,
+    /// By the last kernel.
+    launched: Vec<Child>,
 }
 
 /// What the last launch left beside memory.
@@ -69,6 +78,7 @@ impl<'a> Machine<'a> {
             launches: 0,
             for_program: None,
             aftermath: Aftermath::default(),
+            launched: Vec::new(),
         };
         Self { chip, modules: Vec::new() }
     }
@@ -124,6 +134,68 @@ impl<'a> Machine<'a> {
 
     pub fn take_aftermath(&mut self) -> Aftermath {
         std::mem::take(&mut self.chip.aftermath)
+    }
+
+    /// The most that kernels can allocate.
+    pub fn limit_heap(&mut self, bytes: u64) {
+        self.chip.global.heap.limit = bytes;
+    }
+
+    pub fn reset_heap(&mut self) {
+        self.chip.global.reset_heap();
+    }
+
+    /// Without the kernels that it launches.
+    fn launch_alone(&mut self, call: &Call) -> Result<Result<Completion, Abort>, DeviceError> {
+        let module = loaded(&mut self.modules, call.module)?;
+        let (image, expected) = module.kernel(call.kernel, &mut self.chip.global)?;
+        if !call.is_traced {
+            return self.chip.launch(image, expected, call, &mut Unobserved);
+        }
+        let mut tracer = Tracer::new(image);
+        let ending = self.chip.launch(image, expected, call, &mut tracer)?;
+        let (mut trace, global) = (tracer.finish(), &self.chip.global);
+        trace
+            .written
+            .retain(|own| global.tail(own.start).is_some() && !global.heap.holds(own.start));
+        Ok(ending.map(|completion| Completion { trace: Some(trace), ..completion }))
+    }
+
+    fn launch_children(
+        &mut self,
+        parent: &Call,
+        mut all: Completion,
+    ) -> Result<Result<Completion, Abort>, DeviceError> {
+        let (mut pending, most) = (Pending::default(), self.chip.emulator.budget / CHILD_COST);
+        let mut count = 0;
+        while let Some(child) = pending.next_after(std::mem::take(&mut self.chip.launched)) {
+            count += 1;
+            if count > most {
+                let message = format!(
+                    "kernel {} has led to more than {most} launches; either they go on for ever, \
+                     or it needs a larger budget",
+                    parent.kernel
+                );
+                return Ok(Err(Abort {
+                    kind: AbortKind::Hang,
+                    message,
+                    limit: Some(Limit::Budget),
+                }));
+            }
+            let name = self.cubin(parent.module)?.code()[child.code].name.to_owned();
+            let arguments = Vec::from_iter(child.arguments.iter().map(Vec::as_slice));
+            let call = Call::new(parent.module, &name, child.geometry, &arguments);
+            let own = match self.launch_alone(&Call { is_traced: parent.is_traced, ..call })? {
+                Ok(completion) => completion,
+                aborted => return Ok(aborted),
+            };
+            all.time += own.time;
+            all.is_near_limit |= own.is_near_limit;
+            if let Some((all, own)) = all.trace.as_mut().zip(own.trace) {
+                tracer::merge(all, own);
+            }
+        }
+        Ok(Ok(all))
     }
 
     /// As [`Context::launch`], with an observer of the caller's.
@@ -183,14 +255,11 @@ impl Context for Machine<'_> {
     }
 
     fn launch(&mut self, call: &Call) -> Result<Result<Completion, Abort>, DeviceError> {
-        let module = loaded(&mut self.modules, call.module)?;
-        let (image, expected) = module.kernel(call.kernel, &mut self.chip.global)?;
-        if !call.is_traced {
-            return self.chip.launch(image, expected, call, &mut Unobserved);
+        self.chip.aftermath = Aftermath::default();
+        match self.launch_alone(call)? {
+            Ok(completion) => self.launch_children(call, completion),
+            aborted => Ok(aborted),
         }
-        let mut tracer = Tracer::new(image);
-        let ending = self.chip.launch(image, expected, call, &mut tracer)?;
-        Ok(ending.map(|completion| Completion { trace: Some(tracer.finish()), ..completion }))
     }
 }
 
@@ -202,19 +271,26 @@ impl Chip<'_> {
         call: &Call,
         observer: &mut impl Observer,
     ) -> Result<Result<Completion, Abort>, DeviceError> {
-        let (Image { cubin, kernel, .. }, geometry) = (image, call.geometry);
+        let Image { cubin, kernel, .. } = image;
         call.check(cubin, &cubin.code()[kernel.code], cubin.arch())?;
+        let geometry = call.geometry.as_run(&cubin.code()[kernel.code]);
         check_threads(geometry)?;
         let (sizes, size) = (kernel.own_memory(geometry.shared)?, kernel.parameters_end);
-        let copy = self.global.allocate("the kernel's parameters", size, Reach::Device);
-        let copy = copy.ok_or(DeviceError::OutOfMemory { size })?;
-        let parameters = parameter_bank(kernel, geometry, call.arguments, copy);
-        self.global.write(copy, &parameters).expect("it has that size");
+        let mut allocate = |name, size| {
+            self.global.allocate(name, size, Reach::Device).ok_or(DeviceError::OutOfMemory { size })
+        };
+        let bank = allocate("the kernel's parameters", size)?;
+        let workspace =
+            call.is_cooperative.then(|| allocate("the grid's barrier", WORKSPACE_BYTES));
+        self.launches += 1;
+        let occasion =
+            Occasion { geometry, serial: self.launches, bank, workspace: workspace.transpose()? };
+        let parameters = parameter_bank(kernel, occasion, call.arguments);
+        self.global.write(bank, &parameters).expect("it has that size");
         let others =
             kernel.banks.iter().map(|&(_, address)| self.global.tail(address).unwrap_or_default());
         let bytes = [parameters].into_iter().chain(others.map(<[u8]>::to_vec)).collect();
 
-        self.launches += 1;
         let grid = Grid {
             image,
             geometry,
@@ -222,7 +298,7 @@ impl Chip<'_> {
             sizes,
             textures: &self.textures,
             tolerates_strays: self.for_program.is_some(),
-            cluster: geometry.cluster_for(&cubin.code()[kernel.code]).unwrap_or(1.into()),
+            is_cooperative: call.is_cooperative,
             budget: self.emulator.budget,
             serial: self.launches,
             spare: &self.spare,
@@ -234,12 +310,14 @@ impl Chip<'_> {
         let progress = |done| report(done, geometry.grid.count());
         let ending = grid.run(&mut self.global, *expected, observer, &mut left, &progress);
         let time = start.elapsed();
-        self.global.free(copy);
+        [bank].into_iter().chain(occasion.workspace).for_each(|own| drop(self.global.free(own)));
         let strays = left.strays.into_iter().map(|stray| {
             let Located { line, place, cause, .. } = locate(image, geometry, stray);
             (line, format!("{place}: {cause}"))
         });
-        self.aftermath = Aftermath { printed: left.printed, strays: strays.collect(), fault: None };
+        self.aftermath.strays.extend(strays);
+        self.aftermath.printed.extend(left.printed);
+        self.launched = left.launched;
         let longest = match ending {
             Ok(longest) => longest,
             Err(breakdown) => return Ok(Err(self.explain(image, call, breakdown)?)),
@@ -268,8 +346,8 @@ struct Located {
     first_thread: usize,
 }
 
-fn triple(number: u64, shape: Dimensions) -> String {
-    coordinates(number, shape).map(|at| at.to_string()).join(",")
+fn triple(place: [u32; 3]) -> String {
+    place.map(|at| at.to_string()).join(",")
 }
 
 fn locate(image: Image, geometry: Geometry, breakdown: Breakdown) -> Located {
@@ -279,8 +357,8 @@ fn locate(image: Image, geometry: Geometry, breakdown: Breakdown) -> Located {
     let Image { cubin, kernel, .. } = image;
     let (code, index) =
         (&cubin.code()[pc.code], image.routine(pc.code).ops[pc.op].instruction as usize);
-    let thread = triple((warp * LANES + lane) as u64, geometry.block);
-    let (block, offset) = (triple(block, geometry.grid), Offset::of(index));
+    let thread = triple(coordinates((warp * LANES + lane) as u64, geometry.block));
+    let (block, offset) = (triple(block), Offset::of(index));
     let instruction =
         isa::describe(code.words().nth(index).unwrap_or_default(), kernel.target, offset);
     let table = cubin.line_table().ok();
@@ -305,7 +383,7 @@ impl Chip<'_> {
         let Located { place, cause, block, first_thread, .. } =
             locate(image, call.geometry, breakdown);
         let complaint = |Assertion { lane, condition, file, line, function }: &Assertion| {
-            let thread = triple((first_thread + lane) as u64, call.geometry.block);
+            let thread = triple(coordinates((first_thread + lane) as u64, call.geometry.block));
             format!(
                 "{file}:{line}: {function}: block: [{block}], thread: [{thread}] Assertion `{condition}` failed.\n"
             )
@@ -313,13 +391,6 @@ impl Chip<'_> {
         self.aftermath.fault = Some(match &cause {
             Cause::Unmodelled(gap) => {
                 return Err(EmulatorError::Unmodelled { place, gap: gap.clone() });
-            }
-            // `grid.sync()` traps where it finds no workspace.
-            Cause::Trap if call.is_cooperative => {
-                return Err(EmulatorError::Unmodelled {
-                    place,
-                    gap: Gap::Named("blocks that wait for each other"),
-                });
             }
             Cause::Access { is_aligned: true, .. } => FaultCode::IllegalAddress,
             Cause::Access { .. } => FaultCode::Misaligned,

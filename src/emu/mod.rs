@@ -1,11 +1,13 @@
-//! A device that runs the machine code of sm_70 to sm_90 on the CPU.
+//! A device that runs the machine code of sm_70 to sm_121 on the CPU.
 //!
-//! `lower` turns a module's instructions into micro-ops, once. A launch's `grid` hands its blocks to
-//! threads, a `block` lets its warps take turns, and `execute` runs a warp's micro-ops.
-//! `docs/emulator.md` says what it assumes.
+//! `lower` turns a module's instructions into micro-ops, once. A launch's `grid` hands teams of blocks
+//! to threads, a `team` runs its blocks together, a `block` lets its warps take turns, and `execute`
+//! runs a warp's micro-ops. `docs/emulator.md` says what it assumes.
 
 mod banks;
 mod block;
+mod children;
+mod driver_words;
 mod error;
 mod execute;
 mod grid;
@@ -21,8 +23,13 @@ mod op;
 mod placement;
 mod printf;
 mod registers;
+mod services;
 mod stop;
+mod team;
+mod tensor_map;
 pub mod texture;
+#[cfg(test)]
+mod timing;
 mod tracer;
 mod warp;
 
@@ -30,10 +37,13 @@ pub use error::EmulatorError;
 pub use machine::{FaultCode, Machine};
 pub use memory::Reach;
 pub use stop::Gap;
+pub use tensor_map::{Axis, TensorElement, TensorMap};
 
 use crate::device::{Context, Device, DeviceError};
-use crate::isa::{Arch, Generation, Target};
+use crate::isa::{Arch, Target};
 
+/// Few, since programs size their work by it.
+pub const MULTIPROCESSORS: u64 = 8;
 /// In one launch. Many minutes of work, for the shortest of kernels.
 const MOST_THREADS: u64 = 1 << 32;
 
@@ -66,17 +76,13 @@ impl Emulator {
     }
 }
 
-fn target_of(arch: Arch) -> Option<&'static Target> {
-    Target::of(arch).ok().filter(|target| target.generation <= Generation::Sm90)
-}
-
 impl Device for Emulator {
     fn name(&self) -> &str {
         "cpu"
     }
 
     fn supports(&self, arch: Arch) -> bool {
-        target_of(arch).is_some()
+        Target::of(arch).is_ok()
     }
 
     fn is_deterministic(&self) -> bool {

@@ -31,7 +31,7 @@ impl LoadedModule {
     pub fn new(bytes: &[u8], variables: Reach, global: &mut Global) -> Result<Self, DeviceError> {
         let file = OwnedCubin::try_new(bytes.into(), |bytes| Cubin::parse(bytes))?;
         let cubin = file.borrow_dependent();
-        let target = super::target_of(cubin.arch()).ok_or(EmulatorError::Arch(cubin.arch()))?;
+        let target = Target::of(cubin.arch()).or(Err(EmulatorError::Arch(cubin.arch())))?;
         let placement = Placement::of(cubin, variables, global)?;
         Ok(Self { file, target, placement, kernels: FxHashMap::default() })
     }

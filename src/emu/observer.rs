@@ -1,9 +1,12 @@
 //! What watches a run.
 
+use std::ops::Range;
+
 use super::kernel::Pc;
 use super::lanes::Mask;
 use super::op::Guarded;
 use super::registers::Registers;
+use super::stop::Verb;
 
 /// A micro-op that at least one lane runs.
 #[derive(Clone, Copy)]
@@ -22,12 +25,28 @@ pub trait Observer: Send + Sync + Sized {
     /// Takes in what a fork saw. Runs are joined in the order of their blocks.
     fn join(&mut self, fork: Self);
 
+    /// That warp of that block has a turn.
+    #[inline]
+    fn turn(&mut self, _block: [u32; 3], _warp: usize) {}
+
+    /// The warp whose turn it was has exited.
+    #[inline]
+    fn exit(&mut self) {}
+
+    /// These lanes have come to one of `ops`, whether or not its guard lets any run it.
+    #[inline]
+    fn reach(&mut self, _ops: &[Guarded], _: Pc, _active: Mask, _: &Registers) {}
+
     /// A path goes on in that code section.
     #[inline]
     fn enter(&mut self, _code: usize) {}
 
     #[inline]
     fn before(&mut self, _: Event, _: &Registers) {}
+
+    /// A bulk copy reads or writes these bytes of global memory, which its operands may not show.
+    #[inline]
+    fn reaches_memory(&mut self, _: Verb, _: Range<u64>) {}
 
     /// Not called for what changes where lanes go.
     #[inline]

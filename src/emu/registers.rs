@@ -8,6 +8,7 @@ use crate::isa::{Reg, RegFile};
 
 /// A power of two, so that an index needs no check.
 const ROWS: usize = 512;
+const CONVERGENCE: u16 = Reg::new(RegFile::Convergence, 0).unwrap().index() as u16;
 const FIRST_IDENTITY: u16 = RowId::DISCARD.0 + 1;
 const FIRST_TEMPORARY: u16 = FIRST_IDENTITY + Identity::Reduction as u16 + 1;
 const TEMPORARIES: u16 = 12;
@@ -19,6 +20,9 @@ pub struct RowId(u16);
 impl RowId {
     pub const ZERO: Self = Self(Reg::COUNT as u16);
     pub const DISCARD: Self = Self(Self::ZERO.0 + 1);
+
+    /// The halves of a thread's `Rpc` register. They take the place of predicates, which are no rows.
+    pub const PARKING: [Self; 2] = [Self(CONVERGENCE - 2), Self(CONVERGENCE - 1)];
 
     pub fn of(reg: Reg) -> Self {
         Self(reg.index() as u16)
@@ -42,9 +46,8 @@ impl RowId {
     /// The lanes that need a value: all of a uniform register or a temporary, whichever are active.
     #[inline]
     pub fn written(self, active: Mask) -> Mask {
-        const CONVERGENCE: usize = Reg::new(RegFile::Convergence, 0).unwrap().index();
         let is_by_lane =
-            self.0 < u8::MAX.into() || (CONVERGENCE..Reg::COUNT).contains(&self.0.into());
+            self.0 < u8::MAX.into() || (Self::PARKING[0].0..Self::ZERO.0).contains(&self.0);
         if is_by_lane { active } else { ALL }
     }
 }

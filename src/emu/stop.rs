@@ -56,6 +56,10 @@ pub enum Cause {
     Assert(Vec<Assertion>),
     #[error("it jumps to {0:#x}, where there is no code")]
     NoCode(u64),
+    #[error("it frees {0:#x}, which is no block from the kernel's malloc, or is free already")]
+    NotFromMalloc(u64),
+    #[error("it launches {0:#x}, which is neither a kernel nor the parameters of one")]
+    NoLaunch(u64),
     #[error("its target is outside the code")]
     TargetOutside,
     #[error("it runs past the end of the code")]
@@ -125,6 +129,8 @@ pub enum Whereabouts {
     Nowhere(u64),
     #[error("byte {byte} of shared memory, which has {size} bytes")]
     Shared { byte: i64, size: usize },
+    #[error("the shared memory of block {rank} of its cluster, which has {blocks} blocks")]
+    BeyondCluster { rank: u64, blocks: usize },
     #[error("{depth} bytes below the top of the stack, which has {size} bytes")]
     Stack { depth: i64, size: usize },
     #[error("byte {byte} of a constant bank of {size} bytes")]
@@ -149,7 +155,8 @@ pub enum Gap {
     DriverWord(usize),
     MissingBank(u8),
     Relocation(u32),
-    /// A function of the driver's, or a feature, by name.
+    /// One that the driver supplies.
+    Function(String),
     Named(&'static str),
 }
 
@@ -167,6 +174,7 @@ impl fmt::Display for Gap {
             Self::DriverWord(offset) => write!(f, "what the driver keeps at c[0x0][{offset:#x}]"),
             Self::MissingBank(bank) => write!(f, "constant bank {bank}, which is not in the cubin"),
             Self::Relocation(kind) => write!(f, "relocation {kind}"),
+            Self::Function(name) => write!(f, "the driver's function {name}"),
             Self::Named(name) => f.write_str(name),
         }
     }

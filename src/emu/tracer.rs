@@ -11,6 +11,7 @@ use super::memory::{Addresses, RegionId, resolve};
 use super::observer::{Event, Observer};
 use super::op::{AddressMode, ConstantLoad, Load, MicroOp, Space, Store};
 use super::registers::Registers;
+use super::stop::Verb;
 use crate::device::{Coverage, Trace};
 
 pub struct Tracer<'a> {
@@ -78,11 +79,14 @@ impl<'a> Tracer<'a> {
             }) => {
                 self.note(&at(address), lanes & registers.test(*wanted), width.bytes);
             }
-            MicroOp::Atomic(atomic) if atomic.space != Space::Shared => {
+            MicroOp::Atomic(atomic) if may_be_global(atomic.space) => {
                 self.note(&at(&atomic.address), lanes, atomic.kind.bits / 8);
             }
             MicroOp::CopyToShared(copy) => {
                 self.note(&at(&copy.from), lanes & registers.test(copy.wanted), copy.width.bytes);
+            }
+            MicroOp::LongSwap(swap) if may_be_global(swap.space) => {
+                self.note(&at(&swap.address), lanes, 16);
             }
             &MicroOp::LoadConstant(ConstantLoad { bank, index, offset, width, .. }) => {
                 let Some(start) = self.image.kernel.bank_address(bank) else { return };
@@ -121,17 +125,35 @@ impl<'a> Tracer<'a> {
     }
 
     fn note(&mut self, addresses: &Row<u64>, lanes: Mask, size: u8) {
-        let (variables, size) = (&self.image.placement.variables, u64::from(size));
+        let size = u64::from(size);
         let Range { start, end } = self.watched;
         let near = mask(|lane| addresses[lane] < end && addresses[lane] + size > start);
-        for address in each(lanes & near).map(|lane| addresses[lane]) {
-            let first = variables.partition_point(|variable| variable.addresses.end <= address);
-            let reached =
-                variables[first..].iter().take_while(|v| v.addresses.start < address + size);
-            let count = reached.count();
-            self.read[first..first + count].fill(true);
-        }
+        each(lanes & near).for_each(|lane| self.note_read(addresses[lane]..addresses[lane] + size));
     }
+
+    fn note_read(&mut self, Range { start, end }: Range<u64>) {
+        let variables = &self.image.placement.variables;
+        let first = variables.partition_point(|variable| variable.addresses.end <= start);
+        let count = variables[first..].iter().take_while(|own| own.addresses.start < end).count();
+        self.read[first..first + count].fill(true);
+    }
+}
+
+fn may_be_global(space: Space) -> bool {
+    matches!(space, Space::Global | Space::Generic)
+}
+
+/// Adds what a child kernel did.
+pub fn merge(trace: &mut Trace, child: Trace) {
+    trace.ran.add(&child.ran);
+    trace.loaded.extend(child.loaded);
+    trace.written.extend(child.written);
+    trace.written.sort_by_key(|range| range.start);
+    trace.written.dedup_by(|later, kept| {
+        let is_same = RegionId::of(later.start).0 == RegionId::of(kept.start).0;
+        kept.end = if is_same { kept.end.max(later.end) } else { kept.end };
+        is_same
+    });
 }
 
 impl Observer for Tracer<'_> {
@@ -147,6 +169,13 @@ impl Observer for Tracer<'_> {
         for (mine, theirs) in self.ran.iter_mut().zip(fork.ran) {
             mine.resize(mine.len().max(theirs.len()), false);
             mine.iter_mut().zip(theirs).for_each(|(mine, theirs)| *mine |= theirs);
+        }
+    }
+
+    fn reaches_memory(&mut self, verb: Verb, range: Range<u64>) {
+        match verb {
+            Verb::Reads => self.note_read(range),
+            Verb::Writes => self.note_written(range),
         }
     }
 
@@ -167,8 +196,11 @@ impl Observer for Tracer<'_> {
             }) => {
                 self.look_for_writes(address, width.bytes, event.lanes, registers);
             }
-            MicroOp::Atomic(atomic) if atomic.space != Space::Shared => {
+            MicroOp::Atomic(atomic) if may_be_global(atomic.space) => {
                 self.look_for_writes(&atomic.address, atomic.kind.bits / 8, event.lanes, registers);
+            }
+            MicroOp::LongSwap(swap) if may_be_global(swap.space) => {
+                self.look_for_writes(&swap.address, 16, event.lanes, registers);
             }
             _ => {}
         }
@@ -177,6 +209,7 @@ impl Observer for Tracer<'_> {
                 event.guarded.op,
                 MicroOp::Load(_)
                     | MicroOp::Atomic(_)
+                    | MicroOp::LongSwap(_)
                     | MicroOp::CopyToShared(_)
                     | MicroOp::LoadConstant(_)
             )

@@ -10,12 +10,13 @@ use super::memory::Stack;
 use super::observer::Observer;
 use super::op::{AfterSync, BarrierKind, Diversion};
 use super::placement::{Callee, callee};
-use super::printf::Reader;
 use super::registers::{Registers, RowId};
-use super::stop::{Assertion, Cause, Gap, Stop, Undefined};
+use super::services::{Caller, Service};
+use super::stop::{Cause, Gap, Stop};
 
 pub const BARRIERS: usize = 16;
-const MOST_PRINTED: usize = 256 << 20;
+/// The number by which the barrier of the cluster goes among those of the block.
+pub const CLUSTER_BARRIER: usize = BARRIERS;
 /// Yields after which the lanes that wait to converge stop waiting, as they may hold a lock.
 const PATIENCE: u32 = 8;
 
@@ -58,18 +59,30 @@ pub struct Warp {
     waiting: Vec<(Path, Wait)>,
     /// Where each lane goes after `ENDCOLLECTIVE`.
     resume: Row<u64>,
+    /// What each lane's `cudaGetLastError` gives.
+    errors: Row,
     yields: u32,
 }
 
 impl Warp {
     pub fn new() -> Box<Self> {
-        let (stack, ready, waiting, resume) = Default::default();
+        let (stack, ready, waiting, resume, errors, yields) = Default::default();
         let registers = Registers::new();
-        Box::new(Self { registers, stack, live: 0, launch: 0, ready, waiting, resume, yields: 0 })
+        Box::new(Self {
+            registers,
+            stack,
+            live: 0,
+            launch: 0,
+            ready,
+            waiting,
+            resume,
+            errors,
+            yields,
+        })
     }
 
     pub fn start(&mut self, pc: Pc, lanes: Mask) {
-        (self.live, self.yields) = (lanes, 0);
+        (self.live, self.errors, self.yields) = (lanes, Row::default(), 0);
         self.stack.clear();
         self.ready.push(Path { pc, lanes });
     }
@@ -206,6 +219,10 @@ impl Warp {
                     self.waiting.push((Path { lanes, ..path }, wait));
                 }
             }
+            Diversion::ClusterBarrier(kind) => {
+                let arrival = Arrival { id: CLUSTER_BARRIER as u32, threads: 0, kind };
+                self.waiting.push((path, Wait::Barrier(arrival)));
+            }
             Diversion::Yield => unreachable!("`follow` runs it"),
         }
         Ok(())
@@ -224,56 +241,20 @@ impl Warp {
                 Callee::At { code, instruction } => {
                     Ok(Pc { code, op: image.routine(code).starts[instruction] as usize })
                 }
-                Callee::Undefined("vprintf") => self.print(lanes, around).map(|()| Ok(path.pc))?,
-                Callee::Undefined("__assertfail") => {
-                    Err(Cause::Assert(self.assertions(lanes, around)?))
-                }
-                Callee::Undefined("malloc") => Err(Gap::Named("malloc").into()),
-                Callee::Undefined("free") => Err(Gap::Named("free").into()),
-                Callee::Undefined(name) => Err(Undefined(name.into()).into()),
+                Callee::Undefined(name) => match Service::named(name) {
+                    Ok(service) => {
+                        let (registers, errors) = (&mut self.registers, &mut self.errors);
+                        Caller { lanes, registers, errors }.call(service, image, around)?;
+                        Ok(path.pc)
+                    }
+                    Err(cause) => Err(cause),
+                },
                 Callee::Nothing => Err(Cause::NoCode(address)),
             };
             self.ready
                 .push(Path { pc: pc.map_err(|cause| Stop::new(first(lanes), cause))?, lanes });
         }
         Ok(())
-    }
-
-    /// The 64-bit argument of a call that starts in that register.
-    fn argument(&self, number: u16) -> Row<u64> {
-        self.registers.wide([number, number + 1].map(RowId::general))
-    }
-
-    fn print(&mut self, lanes: Mask, around: &mut Surroundings) -> Result<(), Stop> {
-        let (formats, arguments, mut counts) =
-            (self.argument(4), self.argument(6), [0; lanes::LANES]);
-        for lane in lanes::each(lanes) {
-            let mut reader = Reader { memory: &mut around.memory, lane };
-            counts[lane] = reader.printf(formats[lane], arguments[lane], &mut around.printed)?;
-            if around.printed.len() > MOST_PRINTED {
-                return Err(Stop::new(
-                    lane,
-                    Gap::Named("more than 256 MiB of output from one launch"),
-                ));
-            }
-        }
-        self.registers.write(RowId::general(4), lanes, counts);
-        Ok(())
-    }
-
-    fn assertions(&self, lanes: Mask, around: &mut Surroundings) -> Result<Vec<Assertion>, Stop> {
-        let [conditions, files, lines, functions] =
-            [4, 6, 8, 10].map(|number| self.argument(number));
-        let of_lane = |lane: usize| {
-            let mut reader = Reader { memory: &mut around.memory, lane };
-            let mut text = |at: &Row<u64>| {
-                reader.string(at[lane]).map(|own| String::from_utf8_lossy(&own).into())
-            };
-            let (condition, file, function) =
-                (text(&conditions)?, text(&files)?, text(&functions)?);
-            Ok(Assertion { lane, condition, file, line: lines[lane] as u32, function })
-        };
-        lanes::each(lanes).map(of_lane).collect()
     }
 
     fn yield_to_others(&mut self, path: Path) {

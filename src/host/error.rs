@@ -47,14 +47,14 @@ pub enum HostError {
     #[error("the program uses {}, a closed library that needs NVIDIA's own driver, and so a GPU", .0.display())]
     ClosedLibrary(PathBuf),
     #[error(
-        "the program has no code that the emulator covers (sm_70 to sm_90){}: it holds {held}; \
+        "the program has no code that the emulator covers (sm_70 to sm_121){}: it holds {held}; \
          build it with `-arch=sm_80` or the like",
         .gpu.map_or(String::new(), |gpu| format!(" for {gpu}"))
     )]
     NoCode { gpu: Option<Arch>, held: String },
     #[error("the program has no code that {gpu} could load once it is split: it holds {held}")]
     NoCodeToSplit { gpu: Arch, held: String },
-    #[error("the emulator presents sm_70 to sm_90, and not {0}")]
+    #[error("the emulator presents sm_70 to sm_121, and not {0}")]
     Arch(Arch),
     #[error(
         "the program launches a kernel that it loaded by no documented call of the driver, so it cannot be split"

@@ -37,7 +37,7 @@ pub fn read(path: &Path) -> Vec<u8> {
     std::fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
-fn cubins_below(folder: &Path) -> Vec<PathBuf> {
+pub fn cubins_below(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).unwrap_or_else(|e| panic!("{}: {e}", folder.display()));
     let mut cubins = Vec::new();
     for path in entries.map(|entry| entry.unwrap().path()) {

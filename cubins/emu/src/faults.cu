@@ -30,8 +30,8 @@ KERNEL(asserts) {
     printf("%d\n", n);
     assert(threadIdx.x < n);
 }
-KERNEL(texture) {
-    if (n) data[0] = tex1Dfetch<int>(n, threadIdx.x);
+KERNEL(counter) {
+    if (n) asm volatile("mov.u32 %0, %%pm3;" : "=r"(data[0]));
 }
 
 KERNEL(chain) { data[blockIdx.x + 1] = data[blockIdx.x] * n + 1; }

@@ -4,7 +4,7 @@ use multiversion::multiversion;
 
 use crate::emu::banks::Banks;
 use crate::emu::lanes::{LANES, Mask, Row, each, first, mask, row};
-use crate::emu::memory::{Addresses, Memory};
+use crate::emu::memory::{Addresses, Memory, resolve};
 use crate::emu::op::{AddressMode, ConstantLoad, Load, SharedCopy, Space, Store, Width};
 use crate::emu::registers::{Flag, Registers, RowId};
 use crate::emu::stop::Stop;
@@ -157,11 +157,16 @@ pub fn copy_to_shared(
 
 pub fn query_space(
     r: &mut Registers,
+    memory: &Memory,
     lanes: Mask,
     flag: Flag,
     address: &AddressMode,
     space: Space,
 ) {
     let addresses = Addresses::of(address, r);
-    r.set(flag, lanes, addresses.lanes_in(Space::Generic, space));
+    let within = mask(|lane| match resolve(Space::Generic, addresses.at(lane)) {
+        (Space::Cluster, address) if space == Space::Shared => memory.shared.is_own(address),
+        (found, _) => found == space,
+    });
+    r.set(flag, lanes, within);
 }

@@ -60,6 +60,11 @@ pub fn run(r: &mut Registers, lanes: Mask, op: &Collective) {
             });
             r.write(to, lanes, [total.unwrap_or(0); LANES]);
         }
+        Collective::Elect { to, flag, candidates } => {
+            let candidates = lanes & r.test(candidates);
+            r.write(to, lanes, [first(candidates) as u32; LANES]);
+            r.set(flag, lanes, candidates & 1 << first(candidates));
+        }
         Collective::MakeUniform { to, flag, values } => {
             let values = r.row(values);
             let chosen = values[first(lanes)];

@@ -2,12 +2,13 @@
 
 use multiversion::multiversion;
 
+use super::mbarrier;
 use crate::emu::lanes::{LANES, Mask, mask};
 use crate::emu::memory::{Addresses, Memory};
 use crate::emu::number::narrow::Mode;
 use crate::emu::number::{Format, Integer, double, float_bits};
-use crate::emu::op::{Atomic, Space, Update};
-use crate::emu::registers::{Flag, Registers};
+use crate::emu::op::{Atomic, LongSwap, Space, Update};
+use crate::emu::registers::{Flag, Registers, RowId};
 use crate::emu::stop::Stop;
 
 #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
@@ -48,8 +49,28 @@ pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Atomic) -> 
     Ok(())
 }
 
+pub fn swap_long(
+    r: &mut Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &LongSwap,
+) -> Result<(), Stop> {
+    let (addresses, mut olds) = (Addresses::of(&op.address, r), [[0; 4]; LANES]);
+    memory.claim_turn(op.space, lanes, &addresses)?;
+    memory.update::<16>(op.space, lanes, &addresses, |lane, old| {
+        let words = |rows: [RowId; 4]| rows.map(|id| r.row(id)[lane]);
+        olds[lane] = bytemuck::cast::<_, [[u8; 4]; 4]>(old).map(u32::from_le_bytes);
+        let is_wanted = op.expected.is_none_or(|expected| words(expected) == olds[lane]);
+        if is_wanted { bytemuck::cast(words(op.new).map(u32::to_le_bytes)) } else { old }
+    })?;
+    for (word, &to) in op.to.iter().enumerate() {
+        r.write(to, lanes, olds.map(|old| old[word]));
+    }
+    Ok(())
+}
+
 #[inline(always)]
-fn updated(update: Update, kind: Integer, old: u64, b: u64, c: u64) -> u64 {
+pub fn updated(update: Update, kind: Integer, old: u64, b: u64, c: u64) -> u64 {
     match update {
         Update::Add => old.wrapping_add(b),
         Update::AddFloat { flush } => {
@@ -76,5 +97,7 @@ fn updated(update: Update, kind: Integer, old: u64, b: u64, c: u64) -> u64 {
         Update::Exchange => b,
         Update::CompareAndSwap | Update::CompareAndStore if old == b => c,
         Update::CompareAndSwap | Update::CompareAndStore => old,
+        Update::Arrive => mbarrier::arrive(old),
+        Update::Transact { leave } => mbarrier::transact(old, b as u32, c as u32, leave),
     }
 }

@@ -51,6 +51,15 @@ pub fn add_carrying(
     r.write(to, lanes, sums);
 }
 
+#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+pub fn add_wide(r: &mut Registers, lanes: Mask, to: [RowId; 2], [a, b]: [[RowId; 2]; 2]) {
+    let (a_low, b_low, a_high, b_high) = (r.row(a[0]), r.row(b[0]), r.row(a[1]), r.row(b[1]));
+    let low = row(|n| a_low[n].wrapping_add(b_low[n]));
+    let high = row(|n| a_high[n].wrapping_add(b_high[n]).wrapping_add((low[n] < a_low[n]).into()));
+    r.write(to[0], lanes, low);
+    r.write(to[1], lanes, high);
+}
+
 #[inline(always)]
 fn products(a: &Row<u64>, b: &Row<u64>, signed: bool) -> Row<u64> {
     if signed {

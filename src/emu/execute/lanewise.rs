@@ -74,12 +74,18 @@ fn rare(function: &WordFunction, [a, b, c]: [u32; 3], holds: bool) -> u32 {
             (!u32::MAX.unbounded_shl(counted(count, b))).unbounded_shl(counted(count, a))
         }
         Permute(Some(patterns)) => permuted(a, patterns[b as usize % 4].into(), c),
-        Extreme(form) if form.in_halves => {
-            extreme(form, holds, [a, b, c].map(|word| word & 0xffff_0000))
-                | extreme(form, holds, [a, b, c].map(|word| word << 16)) >> 16
+        Extreme(form) => (0..32).step_by(form.bits.into()).fold(0, |all, above| {
+            let at_top = |word: u32| word << above & u32::MAX << (32 - form.bits);
+            all | extreme(form, holds, [a, b, c].map(at_top)) >> above
+        }),
+        AddPacked { bits } => (0..32).step_by(bits.into()).fold(0, |all, at| {
+            let sum = (a >> at).wrapping_add(b >> at).wrapping_sub(c >> at);
+            all | (sum & u32::MAX >> (32 - bits)) << at
+        }),
+        AddSaturating => {
+            let [a, b, c] = [a, b, c].map(|word| i64::from(word as i32));
+            (a + b - c).clamp(i32::MIN.into(), i32::MAX.into()) as u32
         }
-        Extreme(form) => extreme(form, holds, [a, b, c]),
-        AddHalves => (a & 0xffff_0000).wrapping_add(b & 0xffff_0000) | a.wrapping_add(b) & 0xffff,
         DotProduct { terms, skipped, left, right } => (0..terms)
             .map(|n| left.element(a, n) * right.element(b, skipped + n))
             .fold(c, u32::wrapping_add_signed),

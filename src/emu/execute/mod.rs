@@ -7,6 +7,7 @@
 mod access;
 mod across_lanes;
 mod atomic;
+mod bulk;
 mod compare;
 mod convert;
 pub mod float;
@@ -14,11 +15,13 @@ pub mod half;
 mod integer;
 mod lanewise;
 mod matrix;
+mod mbarrier;
 mod texture;
 
 use multiversion::multiversion;
 
 use super::banks::Banks;
+use super::children::Children;
 use super::kernel::Pc;
 use super::lanes::{ALL, LANES, Mask, blend, first, mask, row, spread};
 use super::memory::Memory;
@@ -41,6 +44,7 @@ pub struct Surroundings<'a> {
     pub noted_strays: Vec<Pc>,
     /// By `printf`.
     pub printed: Vec<u8>,
+    pub children: Children,
     /// How many more instructions the block may run. It is only looked at in branches.
     pub fuel: i64,
     /// How many more times the warp may go back in its code before another has a turn.
@@ -120,6 +124,7 @@ pub fn run<'a, O: Observer>(
         let lanes = active & registers.test(guarded.guard);
         let event = Event { pc: Pc { code, op: next }, guarded, lanes };
         next += 1;
+        observer.reach(ops, event.pc, active, registers);
         if lanes == 0 {
             continue;
         }
@@ -148,6 +153,7 @@ pub fn run<'a, O: Observer>(
             AddCarrying { to, terms, carries } => {
                 integer::add_carrying(r, lanes, to, terms, carries)
             }
+            AddWide { to, terms } => integer::add_wide(r, lanes, to, terms),
             MultiplyAdd { to, a, b, c } => {
                 let (a, b, c) = (r.row(a), r.row(b), r.row(c));
                 r.write(to, lanes, row(|n| a[n].wrapping_mul(b[n]).wrapping_add(c[n])));
@@ -214,6 +220,15 @@ pub fn run<'a, O: Observer>(
             Store(ref op) => or_stop!(access::store(r, &mut around.memory, lanes, op)),
             LoadConstant(ref op) => or_stop!(access::load_constant(r, around.banks, lanes, op)),
             Atomic(ref op) => or_stop!(atomic::run(r, &mut around.memory, lanes, op)),
+            LongSwap(ref op) => or_stop!(atomic::swap_long(r, &mut around.memory, lanes, op)),
+            BulkCopy(ref op) => {
+                let mut note = |verb, range| observer.reaches_memory(verb, range);
+                or_stop!(bulk::copy(r, &mut around.memory, lanes, op, &mut note))
+            }
+            TensorCopy(ref op) => {
+                let mut note = |verb, range| observer.reaches_memory(verb, range);
+                or_stop!(bulk::copy_box(r, &mut around.memory, lanes, op, &mut note))
+            }
             CopyToShared(ref op) => {
                 or_stop!(access::copy_to_shared(r, &mut around.memory, lanes, op))
             }
@@ -222,7 +237,7 @@ pub fn run<'a, O: Observer>(
                 or_stop!(texture::run(r, &mut around.memory, around.textures, lanes, op))
             }
             QuerySpace { flag, ref address, space } => {
-                access::query_space(r, lanes, flag, address, space)
+                access::query_space(r, &around.memory, lanes, flag, address, space)
             }
 
             NoteLanes { to } => r.write(to, lanes, [lanes; LANES]),

@@ -2,7 +2,7 @@
 
 use super::compare;
 use super::integer::lanewise;
-use super::lowering::{Lowered, Lowering, all, unmodelled};
+use super::lowering::{Lowered, Lowering, all, unmodelled, unusual};
 use super::output::Source;
 use crate::emu::op::{BitCount, Connective, Join, MicroOp, Relation, Shift, Table, WordFunction};
 use crate::emu::registers::{Condition, Flag, RowId};
@@ -11,16 +11,43 @@ use crate::isa::{Reg, RegFile, Value};
 
 pub fn copy(parts: &mut Lowering) -> Lowered<MicroOp> {
     const WHOLE_QUAD: Source = Source::immediate(0xf);
-    let (to, source) = (parts.result()?, parts.source()?);
+    parts.allow(&[B64, Spill]);
+    let (to, words) = (parts.results::<2>()?, parts.words::<2>()?);
     if parts.source_or(WHOLE_QUAD)? != WHOLE_QUAD {
         return unmodelled("a move to part of a quad");
     }
-    Ok(parts.out.copy(to, source))
+    Ok(parts.out.copy_all(to.into_iter().zip(words)))
 }
 
 pub fn select(parts: &mut Lowering) -> Lowered<MicroOp> {
-    let (first, to, [a, b]) = (parts.condition(Condition::TRUE), parts.result()?, parts.rows()?);
-    Ok(MicroOp::Select { to, a, b, first })
+    let (is_long, first) = (parts.take(B64), parts.condition(Condition::TRUE));
+    let (to, a, b) = (parts.results::<2>()?, parts.words::<2>()?, parts.words::<2>()?);
+    let word = |parts: &mut Lowering, n: usize| {
+        let [a, b] = parts.out.rows([a[n], b[n]]);
+        MicroOp::Select { to: to[n], a, b, first }
+    };
+    if is_long {
+        let high = word(parts, 1);
+        parts.out.push(high);
+    }
+    Ok(word(parts, 0))
+}
+
+/// `RPCMOV`, with which ptxas parks a register for a moment.
+pub fn park(parts: &mut Lowering) -> Lowered<MicroOp> {
+    parts.allow(&[B32]);
+    let half = parts.find(|value| match value {
+        Value::Keyword(RpcLo) => Some(RowId::PARKING[0]),
+        Value::Keyword(RpcHi) => Some(RowId::PARKING[1]),
+        _ => None,
+    });
+    let half = half.map_or_else(unusual, Ok)?;
+    let (to, from) = if parts.values_left() > 0 {
+        (half, parts.source()?)
+    } else {
+        (parts.result()?, half.into())
+    };
+    Ok(parts.out.copy(to, from))
 }
 
 /// The predicate is whether the result is not zero, joined with another.

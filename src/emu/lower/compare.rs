@@ -1,6 +1,6 @@
 //! Comparisons that set predicates.
 
-use super::lowering::{Lowered, Lowering};
+use super::lowering::{Lowered, Lowering, all};
 use super::output::Source;
 use crate::emu::number::Format;
 use crate::emu::op::{Comparing, Connective, Join, MicroOp, Relation};
@@ -46,10 +46,27 @@ pub fn to_register(
 
 pub fn integers(parts: &mut Lowering) -> Lowered<MicroOp> {
     let (relation, join, extended) = (relation(parts)?, join(parts), parts.take(Ex));
-    let (low_words, signed, [a, b]) =
-        (parts.condition(Condition::TRUE), parts.signed(), parts.rows()?);
-    let test = Comparing { a, b, relation, join };
-    Ok(MicroOp::CompareIntegers { test, signed, tie: extended.then_some(low_words) })
+    let tie = extended.then_some(parts.condition(Condition::TRUE));
+    if let Some(signed) = parts.choose(&[(S64, true), (U64, false)]) {
+        let [a, b] = all(|_| parts.words().map(|words| parts.out.rows(words)))?;
+        return Ok(long(parts, Comparing { a, b, relation, join }, signed, tie));
+    }
+    let (signed, [a, b]) = (parts.signed(), parts.rows()?);
+    Ok(MicroOp::CompareIntegers { test: Comparing { a, b, relation, join }, signed, tie })
+}
+
+/// Of 64-bit integers, a word at a time.
+pub fn long(
+    parts: &mut Lowering,
+    Comparing { a, b, relation, join }: Comparing<[RowId; 2]>,
+    signed: bool,
+    tie: Option<Condition>,
+) -> MicroOp {
+    let [low, ..] = Flag::TEMPORARIES;
+    let word = |n: usize, join| Comparing { a: a[n], b: b[n], relation, join };
+    let test = word(0, Join::into_flag(low));
+    parts.out.push(MicroOp::CompareIntegers { test, signed: false, tie });
+    MicroOp::CompareIntegers { test: word(1, join), signed, tie: Some(low.into()) }
 }
 
 /// FSET writes 1 or 0 to a register where FSETP writes predicates.

@@ -12,8 +12,11 @@ use crate::emu::op::{AfterSync, BarrierKind, Diversion, Gathering, Join, MicroOp
 use crate::emu::placement::code_address;
 use crate::emu::registers::{Condition, Identity, RowId};
 use crate::emu::stop::Cause;
-use crate::isa::Modifier::*;
+use crate::isa::Modifier::{self, *};
 use crate::isa::{Control, Instr, Offset, RegFile, Value};
+
+/// What the compiler knows of how lanes will meet, which changes no result.
+const PROMISES: &[Modifier] = &[Reliable, Reconvergent];
 
 fn address_of(parts: &Lowering, index: usize) -> u64 {
     code_address(parts.code.id.index(), index)
@@ -41,7 +44,13 @@ fn members(parts: &mut Lowering) -> Lowered<RowId> {
 }
 
 pub fn branch(parts: &mut Lowering, guard: Condition) -> Lowered<MicroOp> {
-    let target = target(parts)? as u32;
+    let (target, uniform) = (target(parts)? as u32, parts.condition(Condition::TRUE));
+    parts.out.narrow_guard(uniform);
+    if parts.take(Any) {
+        parts.require(&[(U, ())])?;
+        parts.out.widen_guard();
+        return Ok(MicroOp::Branch { target, when: Gathering::Any });
+    }
     let when = match parts.choose(&[U, Conv, Div].map(|name| (name, name))) {
         Some(Conv) => Gathering::Converged(members(parts)?),
         Some(Div) => Gathering::Diverged(members(parts)?, guard),
@@ -78,15 +87,18 @@ fn convergence_register(parts: &mut Lowering) -> Lowered<RowId> {
 }
 
 pub fn note_lanes(parts: &mut Lowering) -> Lowered<MicroOp> {
+    parts.allow(PROMISES);
     displacement(parts);
     Ok(MicroOp::NoteLanes { to: convergence_register(parts)? })
 }
 
 pub fn converge(parts: &mut Lowering) -> Lowered<MicroOp> {
+    parts.allow(PROMISES);
     Ok(MicroOp::Converge { members: convergence_register(parts)? })
 }
 
 pub fn leave_convergence(parts: &mut Lowering) -> Lowered<MicroOp> {
+    parts.allow(PROMISES);
     Ok(MicroOp::Leave { members: convergence_register(parts)? })
 }
 

@@ -1,11 +1,14 @@
 //! Integer arithmetic. A negated operand is its complement plus one, which shows in the carries.
 
-use super::lowering::{Lowered, Lowering, all};
+use super::compare;
+use super::lowering::{Lowered, Lowering, all, unusual};
 use super::output::Source;
 use crate::emu::lanes::ALL;
 use crate::emu::number::Integer;
-use crate::emu::op::{Carries, Extreme, First, MicroOp, WordFunction};
-use crate::emu::registers::{Condition, RowId};
+use crate::emu::op::{
+    Carries, Comparing, Connective, Extreme, First, Join, MicroOp, Relation, WordFunction,
+};
+use crate::emu::registers::{Condition, Flag, RowId};
 use crate::isa::Modifier::*;
 use crate::isa::Operand;
 
@@ -33,9 +36,27 @@ fn sum(parts: &mut Lowering, to: RowId, terms: [Source; 3], carries: Carries) ->
 }
 
 pub fn add(parts: &mut Lowering, count: usize) -> Lowered<MicroOp> {
+    if parts.take(B64) {
+        return add_long(parts, count);
+    }
     let (mut carries, to) = (carries(parts), parts.result()?);
     let terms = all(|n| if n < count { term(parts, &mut carries) } else { Ok([Source::ZERO]) })?;
     Ok(sum(parts, to, terms.map(|[word]| word), carries))
+}
+
+fn add_long(parts: &mut Lowering, count: usize) -> Lowered<MicroOp> {
+    let (mut carries, to) = (carries(parts), parts.results::<2>()?);
+    let terms: [[Source; 2]; 3] =
+        all(|n| if n < count { term(parts, &mut carries) } else { Ok([Source::ZERO; 2]) })?;
+    if let ([a, b, [Source::ZERO, Source::ZERO]], Carries::NONE) = (terms, carries) {
+        return Ok(MicroOp::AddWide { to, terms: [a, b].map(|words| parts.out.rows(words)) });
+    }
+    let [one, two, _] = Flag::TEMPORARIES;
+    let lower = Carries { outgoing: [one, two], ..carries };
+    let upper = Carries { fixed: 0, incoming: [one.into(), two.into()], ..carries };
+    let low = sum(parts, to[0], terms.map(|[low, _]| low), lower);
+    parts.out.push(low);
+    Ok(sum(parts, to[1], terms.map(|[_, high]| high), upper))
 }
 
 pub fn multiply_add(parts: &mut Lowering) -> Lowered<MicroOp> {
@@ -88,14 +109,40 @@ pub fn shift_add(parts: &mut Lowering) -> Lowered<MicroOp> {
     Ok(sum(parts, to, [Source::from(shifted).flipping(flip), b, Source::ZERO], carries))
 }
 
+/// From sm_120, IMNMX also takes 64 bits, and a second predicate that ptxas leaves false.
+pub fn least_or_most(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let last = match parts.choose(&[(S64, true), (U64, false)]) {
+        None => extreme(parts, None)?,
+        Some(signed) => {
+            let (to, least) = (parts.results::<2>()?, parts.condition(Condition::TRUE));
+            let [a, b] = all(|_| parts.words().map(|words| parts.out.rows(words)))?;
+            let [.., takes_a] = Flag::TEMPORARIES;
+            let join =
+                Join { connective: Connective::Xor, other: least, ..Join::into_flag(takes_a) };
+            let test = Comparing { a, b, relation: Relation(Relation::GREATER), join };
+            let compared = compare::long(parts, test, signed, None);
+            parts.out.push(compared);
+            let select =
+                |n: usize| MicroOp::Select { to: to[n], a: a[n], b: b[n], first: takes_a.into() };
+            parts.out.push(select(0));
+            select(1)
+        }
+    };
+    if parts.condition(Condition::FALSE) == Condition::FALSE { Ok(last) } else { unusual() }
+}
+
 /// Without a `first`, it has two operands.
 pub fn extreme(parts: &mut Lowering, first: Option<First>) -> Lowered<MicroOp> {
-    let packed = parts.choose(&[(S16x2, true), (U16x2, false)]);
-    let (signed, relu) = (packed.unwrap_or_else(|| parts.signed()), parts.take(Relu));
+    let packed = parts.choose(&[
+        (S16x2, (16, true)),
+        (U16x2, (16, false)),
+        (S8x4, (8, true)),
+        (U8x4, (8, false)),
+    ]);
+    let ((bits, signed), relu) = (packed.unwrap_or_else(|| (32, parts.signed())), parts.take(Relu));
     let (to, least, a) = (parts.result()?, parts.condition(Condition::TRUE), parts.source()?);
     let ([b], negated) = if first.is_none() { ([a], false) } else { parts.negatable()? };
-    let form =
-        |first| WordFunction::Extreme(Extreme { first, signed, relu, in_halves: packed.is_some() });
+    let form = |first| WordFunction::Extreme(Extreme { first, signed, relu, bits });
     let function = match first {
         None if !relu && packed.is_none() => WordFunction::MinMax { signed },
         Some(First::Sum) if negated => form(First::Difference),
@@ -105,8 +152,26 @@ pub fn extreme(parts: &mut Lowering, first: Option<First>) -> Lowered<MicroOp> {
     Ok(parts.out.lanewise_if(least, to, function, &[a, b, c]))
 }
 
+/// `VIADD`
 pub fn add_two(parts: &mut Lowering) -> Lowered<MicroOp> {
-    if parts.take(B16x2) { lanewise::<2>(parts, WordFunction::AddHalves) } else { add(parts, 2) }
+    let function = if parts.take(B16x2) {
+        return lanewise::<2>(parts, WordFunction::AddPacked { bits: 16 });
+    } else if parts.take(U8x4) {
+        WordFunction::AddPacked { bits: 8 }
+    } else if parts.take(S32) && parts.take(Isat) {
+        WordFunction::AddSaturating
+    } else {
+        parts.allow(&[B32]);
+        return add(parts, 2);
+    };
+    let (to, [([a], minus_a), ([b], minus_b)]) = (parts.result()?, all(|_| parts.negatable())?);
+    let terms = match (minus_a, minus_b) {
+        (false, false) => [a, b, Source::ZERO],
+        (false, true) => [a, Source::ZERO, b],
+        (true, false) => [b, Source::ZERO, a],
+        (true, true) => return unusual(),
+    };
+    Ok(parts.out.lanewise(to, function, &terms))
 }
 
 /// Of the next `N` operands.

@@ -223,6 +223,10 @@ impl<'a> Lowering<'a> {
         self.values.pop_front().map_or_else(unusual, Ok)
     }
 
+    pub fn has(&self, is_wanted: impl Fn(Value) -> bool) -> bool {
+        self.values.iter().any(|operand| is_wanted(operand.value))
+    }
+
     /// Takes the first operand left for which `pick` gives something.
     pub fn find<T>(&mut self, pick: impl Fn(Value) -> Option<T>) -> Option<T> {
         [&mut self.values, &mut self.results].into_iter().find_map(|queue| {

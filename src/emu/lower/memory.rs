@@ -2,6 +2,7 @@
 
 use super::compare;
 use super::lowering::{Lowered, Lowering, all, unmodelled};
+use crate::emu::lanes::{Mask, each};
 use crate::emu::op::{
     AddressMode, ConstantLoad, Join, Load, MicroOp, SharedCopy, Space, Store, Width,
 };
@@ -12,7 +13,7 @@ use crate::isa::Value;
 /// Caching and ordering, which cannot show where every access is at once seen by all.
 pub const HINTS: &[Modifier] = &[
     E, U, Ef, El, Lu, Eu, Na, Constant, Strong, Mmio, Private, Cta, Sm, Gpu, Sys, Ltc64b, Ltc128b,
-    Ltc256b, Bypass,
+    Ltc256b, Bypass, Efl2, Enl2, Ell2,
 ];
 
 pub fn address(parts: &mut Lowering) -> Lowered<AddressMode> {
@@ -39,22 +40,77 @@ pub fn width(parts: &mut Lowering) -> Width {
     Width { bytes, signed: matches!(name, S8 | S16) }
 }
 
+const QUAD: Width = Width { bytes: 16, signed: false };
+
+impl AddressMode {
+    pub(super) fn plus(self, bytes: usize) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes as i32), ..self }
+    }
+}
+
+/// The same address, which stays while the instruction writes its results one by one.
+pub fn held(parts: &mut Lowering, address: AddressMode) -> AddressMode {
+    let base = address.base.map(|from| parts.out.computed(|to| MicroOp::Copy { to, from }));
+    AddressMode { base, ..address }
+}
+
+/// Of a 256-bit access: a bit for each word that it moves, by half.
+fn words_of_sector(parts: &mut Lowering) -> Option<[Mask; 2]> {
+    let listed = |value| if let Value::Immediate(bits) = value { Some(bits as Mask) } else { None };
+    parts.take(B256).then(|| parts.find(listed))?.map(|words| [words & 0xf, words >> 4])
+}
+
 pub fn load(parts: &mut Lowering, space: Space) -> Lowered<MicroOp> {
     let volatile = parts.take(Strong) || parts.take(Mmio);
-    let (width, wanted) = (width(parts), parts.condition(Condition::TRUE));
-    Ok(MicroOp::Load(Load {
-        to: parts.results()?,
-        address: address(parts)?,
-        space,
-        width,
-        wanted,
-        volatile,
-    }))
+    let (width, wanted, address) =
+        (width(parts), parts.condition(Condition::TRUE), address(parts)?);
+    let load = Load { to: [RowId::DISCARD; 4], address, space, width, wanted, volatile };
+    let Some(halves) = words_of_sector(parts) else {
+        return Ok(MicroOp::Load(Load { to: parts.results()?, ..load }));
+    };
+    let address = held(parts, address);
+    // It names the upper half first.
+    for (half, words) in halves.into_iter().enumerate().rev().filter(|&(_, words)| words != 0) {
+        let mut to = load.to;
+        each(words).zip(parts.results::<4>()?).for_each(|(word, row)| to[word] = row);
+        parts.out.push(MicroOp::Load(Load {
+            to,
+            address: address.plus(16 * half),
+            width: QUAD,
+            ..load
+        }));
+    }
+    Ok(MicroOp::Nothing)
 }
 
 pub fn store(parts: &mut Lowering, space: Space) -> Lowered<MicroOp> {
-    let (width, address, words) = (width(parts), address(parts)?, parts.words()?);
-    Ok(MicroOp::Store(Store { from: parts.out.rows(words), address, space, width }))
+    let (width, address) = (width(parts), address(parts)?);
+    let next = |parts: &mut Lowering| parts.words().map(|words| parts.out.rows(words));
+    let Some(halves) = words_of_sector(parts) else {
+        return Ok(MicroOp::Store(Store { from: next(parts)?, address, space, width }));
+    };
+    for (half, words) in halves.into_iter().enumerate().filter(|&(_, words)| words != 0) {
+        let (from, address) = (next(parts)?, address.plus(16 * half));
+        if words == 0xf {
+            parts.out.push(MicroOp::Store(Store { from, address, space, width: QUAD }));
+            continue;
+        }
+        for (word, row) in each(words).zip(from) {
+            let address = address.plus(4 * word);
+            parts.out.push(MicroOp::Store(Store { from: [row; 4], address, space, width }));
+        }
+    }
+    Ok(MicroOp::Nothing)
+}
+
+/// `LDCU` also reads global memory that does not change.
+pub fn load_uniform(parts: &mut Lowering) -> Lowered<MicroOp> {
+    if !parts.has(|value| matches!(value, Value::Address(_))) {
+        return load_constant(parts);
+    }
+    let wanted = parts.condition(Condition::TRUE);
+    parts.out.narrow_guard(wanted);
+    load(parts, Space::Global)
 }
 
 pub fn load_constant(parts: &mut Lowering) -> Lowered<MicroOp> {
@@ -88,12 +144,11 @@ pub fn copy_to_shared(parts: &mut Lowering) -> Lowered<MicroOp> {
 
 pub fn query_space(parts: &mut Lowering) -> Lowered<MicroOp> {
     parts.allow(&[E]);
-    // A block is its own cluster, so distributed shared memory is its shared memory.
     let space = parts.require(&[
         (G, Space::Global),
         (L, Space::Local),
         (S, Space::Shared),
-        (D, Space::Shared),
+        (D, Space::Cluster),
     ])?;
     let (flag, to, address) = (parts.flag(), parts.result()?, address(parts)?);
     let query = |flag| MicroOp::QuerySpace { flag, address, space };

@@ -1,5 +1,6 @@
 //! What each instruction means: its operands and modifiers become micro-ops.
 
+mod asynchronous;
 mod atomic;
 mod bits;
 mod compare;
@@ -23,7 +24,7 @@ use output::Output;
 
 use super::kernel::Image;
 use super::op::{
-    Arithmetic, Diversion, First, Fixed, Guarded, MicroOp, Space, Table, WordFunction,
+    Arithmetic, BarrierKind, Diversion, First, Fixed, Guarded, MicroOp, Space, Table, WordFunction,
 };
 use super::registers::{Condition, Flag, RowId};
 use super::stop::{Cause, Gap};
@@ -49,21 +50,32 @@ pub fn section(image: Image, code: &Code) -> Routine {
     let is_entry = code.id.index() == kernel.code;
     let mut out = Output::new(RowId::spare(kernel.registers).filter(|_| is_entry).collect());
     for (index, &instr) in instrs.iter().enumerate() {
-        let is_divergence_test = |instr: &Instr| instr.op() == Op::Bra && instr.has(Modifier::Div);
-        out.begin(instr.filter(|instr| !is_divergence_test(instr)).map_or(Condition::TRUE, guard));
-        let lowered = instr.ok_or(Gap::UnknownInstruction.into()).and_then(|instr| {
-            let mut lowering = Lowering::new(image, code, index, instr, &mut out)?;
-            if has_second_guard(instr) {
-                let also = lowering.condition(Condition::TRUE);
-                lowering.out.narrow_guard(also);
-            }
-            let op = last_op(instr, &mut lowering, &instrs[index + 1..])?;
-            lowering.finish().map(|()| op)
-        });
+        let lowered = instruction(image, code, index, instr, &instrs[index + 1..], &mut out);
         out.push(lowered.unwrap_or_else(|cause| MicroOp::Stop(Box::new(cause))));
     }
     let unset = if is_entry { unset::rows(image, &instrs) } else { Vec::new() };
     out.finish(unset)
+}
+
+/// Gives its last micro-op, after those that went to `out`.
+fn instruction(
+    image: Image,
+    code: &Code,
+    index: usize,
+    instr: Option<Instr>,
+    later: &[Option<Instr>],
+    out: &mut Output,
+) -> Lowered<MicroOp> {
+    let is_divergence_test = |instr: &Instr| instr.op() == Op::Bra && instr.has(Modifier::Div);
+    out.begin(instr.filter(|instr| !is_divergence_test(instr)).map_or(Condition::TRUE, guard));
+    let instr = instr.ok_or(Gap::UnknownInstruction)?;
+    let mut lowering = Lowering::new(image, code, index, instr, out)?;
+    if has_second_guard(instr) {
+        let also = lowering.condition(Condition::TRUE);
+        lowering.out.narrow_guard(also);
+    }
+    let op = last_op(instr, &mut lowering, later)?;
+    lowering.finish().map(|()| op)
 }
 
 fn guard(instr: Instr) -> Condition {
@@ -118,12 +130,14 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
         I2i | Ui2i => convert::narrow_integer(parts),
         I2ip | F2ip | Ui2ip | Uf2ip => convert::pack_integers(parts),
 
+        Iadd => integer::add(parts, 2),
         Iadd3 | Uiadd3 => integer::add(parts, 3),
-        Viadd => integer::add_two(parts),
+        Viadd | Uviadd => integer::add_two(parts),
         Imad | Uimad => integer::multiply_add(parts),
         Lea | Ulea => integer::shift_add(parts),
-        Iabs => integer::lanewise::<1>(parts, WordFunction::Absolute),
-        Imnmx | Vimnmx => integer::extreme(parts, None),
+        Iabs | Uiabs => integer::lanewise::<1>(parts, WordFunction::Absolute),
+        Imnmx | Uimnmx => integer::least_or_most(parts),
+        Vimnmx | Uvimnmx => integer::extreme(parts, None),
         Vimnmx3 => integer::extreme(parts, Some(First::Extreme)),
         Viaddmnmx => integer::extreme(parts, Some(First::Sum)),
         Idp => integer::dot_product(parts),
@@ -131,6 +145,7 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
         Vabsdiff4 => integer::byte_differences(parts),
 
         Mov | Umov => bits::copy(parts),
+        Rpcmov => bits::park(parts),
         Sel | Usel => bits::select(parts),
         Lop3 | Ulop3 => bits::logic(parts),
         Plop3 | Uplop3 => bits::predicate_logic(parts),
@@ -153,6 +168,7 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
         Sts => memory::store(parts, Space::Shared),
         Stl => memory::store(parts, Space::Local),
         Ldc | Uldc => memory::load_constant(parts),
+        Ldcu => memory::load_uniform(parts),
         Ldgsts => memory::copy_to_shared(parts),
         Qspc => memory::query_space(parts),
         Atom => atomic::update(parts, Space::Generic),
@@ -168,12 +184,22 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
         Suld => texture::load(parts),
         Sust => texture::store(parts),
 
+        Syncs => asynchronous::barrier(parts),
+        Arrives => asynchronous::after_copies(parts),
+        Stas => asynchronous::store(parts),
+        Redas => asynchronous::reduce(parts),
+        Ublkcp | Ublkred => asynchronous::bulk_copy(parts, instr.op() == Ublkred),
+        Utmaldg | Utmastg | Utmaredg => asynchronous::tensor_copy(parts, instr.op()),
+        Ugetnextworkid => asynchronous::refuse_more_work(parts),
+        Umemsets => asynchronous::bulk_zeros(parts),
+
         Shfl => warp_wide::shuffle(parts),
         Vote | Voteu => warp_wide::vote(parts),
         Match => warp_wide::match_values(parts),
-        Redux => warp_wide::reduce(parts),
+        Redux | Credux => warp_wide::reduce(parts),
+        Elect => warp_wide::elect(parts),
         R2ur => warp_wide::make_uniform(parts),
-        S2r | S2ur | Cs2r => warp_wide::special_register(parts),
+        S2r | S2ur | Cs2r | Cs2ur => warp_wide::special_register(parts),
 
         Bra => control::branch(parts, guard(instr)),
         Brx | Brxu | Call | Ret => control::jump(parts),
@@ -187,11 +213,14 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
         Warpsync => control::sync_warp(parts, later),
         Endcollective => Ok(Diversion::EndCollective.into()),
         Bar => control::barrier(parts),
+        UcgabarArv => Ok(Diversion::ClusterBarrier(BarrierKind::Arrive).into()),
+        UcgabarWait => Ok(Diversion::ClusterBarrier(BarrierKind::Sync).into()),
         B2r => control::barrier_result(parts),
         Yield | Nanosleep => control::yield_turn(parts),
 
-        Nop | Depbar | Ldgdepbar | Membar | Fence | Errbar | Cgaerrbar | Cctl | Pmtrig
-        | Acqbulk | Preexit | Usetmaxreg | Warpgroup => {
+        Nop | Depbar | Ldgdepbar | Membar | Fence | Errbar | Cgaerrbar | Cctl | Pmtrig | Cctll
+        | Ublkpf | Utmapf | Utmacctl | Utmacmdflush | Acqshminit | Acqbulk | Preexit
+        | Usetmaxreg | Warpgroup => {
             parts.discard();
             // USETMAXREG says whether it got its registers.
             Ok(match parts.flag() {
@@ -207,4 +236,4 @@ fn last_op(instr: Instr, parts: &mut Lowering, later: &[Option<Instr>]) -> Lower
 }
 
 #[cfg(test)]
-mod tests;
+mod census;

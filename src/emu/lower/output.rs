@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::Routine;
 use crate::emu::lanes::ALL;
-use crate::emu::op::{BankId, Diversion, Fixed, Guarded, MicroOp, Table, WordFunction};
+use crate::emu::op::{
+    Ballot, BankId, Collective, Diversion, Fixed, Guarded, MicroOp, Table, WordFunction,
+};
 use crate::emu::registers::{Condition, Flag, Identity, RowId};
 use crate::emu::stop::Cause;
 
@@ -109,6 +111,15 @@ impl Output {
         let outputs = [both, Flag::DISCARD].map(|flag| (flag, Table::A_AND_B));
         self.push(MicroOp::PredicateLogic { inputs: [first, also, also], outputs });
         self.guard = both.into();
+    }
+
+    /// From here on, all the lanes that came here take part if any would.
+    pub fn widen_guard(&mut self) {
+        let ([flag, ..], condition) =
+            (Flag::TEMPORARIES, std::mem::replace(&mut self.guard, Condition::TRUE));
+        let (to, rule) = (RowId::DISCARD, Ballot::Any);
+        self.push(MicroOp::AcrossLanes(Collective::Vote { to, flag, condition, rule }));
+        self.guard = flag.into();
     }
 
     pub fn temporary(&mut self) -> RowId {

@@ -10,6 +10,9 @@ use crate::isa::{Bank, Offset, Operand, Value};
 pub fn relocate(operands: &mut [Operand], image: Image, code: &Code, index: usize) -> Lowered<()> {
     use RelocationKind as Kind;
     const ABS16_32: Kind = Kind(59);
+    /// What stands for a kernel that another launches. Here, that is the address of its code.
+    const FUNC_DESC32_LO_32: Kind = Kind(62);
+    const FUNC_DESC32_HI_32: Kind = Kind(63);
     const UNIFIED32_LO_32: Kind = Kind(112);
     const UNIFIED32_HI_32: Kind = Kind(113);
     let (cubin, offset) = (image.cubin, Offset::of(index));
@@ -23,11 +26,16 @@ pub fn relocate(operands: &mut [Operand], image: Image, code: &Code, index: usiz
         let in_place = |old: i32| if relocation.is_rela { 0 } else { old };
         let filled = operands.iter_mut().any(|operand| {
             match (relocation.kind, &mut operand.value) {
-                (Kind::ABS32_HI_32 | UNIFIED32_HI_32, Value::Immediate(bits)) => {
-                    *bits = value >> 32
-                }
                 (
-                    ABS16_32 | Kind::ABS32_32 | Kind::ABS32_LO_32 | UNIFIED32_LO_32,
+                    Kind::ABS32_HI_32 | UNIFIED32_HI_32 | FUNC_DESC32_HI_32,
+                    Value::Immediate(bits),
+                ) => *bits = value >> 32,
+                (
+                    ABS16_32
+                    | Kind::ABS32_32
+                    | Kind::ABS32_LO_32
+                    | UNIFIED32_LO_32
+                    | FUNC_DESC32_LO_32,
                     Value::Immediate(bits),
                 ) => {
                     *bits = (value as u32).wrapping_add_signed(in_place(*bits as i32)).into();

@@ -26,5 +26,7 @@ pub fn rows(image: Image, instrs: &[Option<Instr>]) -> Vec<RowId> {
             set |= effects.writes.set();
         }
     }
-    (unset & all).iter().map(RowId::of).collect()
+    let parks = has_other_code || known().any(|instr| instr.op() == Op::Rpcmov);
+    let parking = RowId::PARKING.into_iter().filter(|_| parks);
+    (unset & all).iter().map(RowId::of).chain(parking).collect()
 }

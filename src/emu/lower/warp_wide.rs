@@ -4,11 +4,12 @@ use super::lowering::{Lowered, Lowering};
 use super::output::Source;
 use crate::emu::lanes::ALL;
 use crate::emu::memory::{LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP};
-use crate::emu::op::{Ballot, Collective, Fold, MicroOp, Partner};
-use crate::emu::registers::{Condition, Identity, RowId};
+use crate::emu::op::{Ballot, Collective, Fold, MicroOp, Partner, Table};
+use crate::emu::registers::{Condition, Flag, Identity, RowId};
 use crate::emu::stop::Gap;
 use crate::isa::Modifier::{
-    All, And, Any, B32, B64, Bfly, Down, Eq, Idx, Max, Min, Or, Sum, U32, U64, Up, Xor,
+    All, And, Any, B32, B64, Bfly, Broadcast, Down, Eq, Fill, Idx, Max, Min, Or, Sum, U32, U64, Up,
+    Xor,
 };
 use crate::isa::{SpecialRegister, Value};
 
@@ -56,9 +57,22 @@ pub fn reduce(parts: &mut Lowering) -> Lowered<MicroOp> {
     Ok(MicroOp::AcrossLanes(Collective::Reduce { to, values, fold, signed }))
 }
 
+pub fn elect(parts: &mut Lowering) -> Lowered<MicroOp> {
+    let (flag, to, candidates) = (parts.flag(), parts.result()?, parts.condition(Condition::TRUE));
+    Ok(MicroOp::AcrossLanes(Collective::Elect { to, flag, candidates }))
+}
+
 pub fn make_uniform(parts: &mut Lowering) -> Lowered<MicroOp> {
+    parts.allow(&[Fill, Broadcast]);
     let (flag, to, [values]) = (parts.flag(), parts.result()?, parts.rows()?);
-    Ok(MicroOp::AcrossLanes(Collective::MakeUniform { to, flag, values }))
+    let uniform = |flag| MicroOp::AcrossLanes(Collective::MakeUniform { to, flag, values });
+    if !parts.take(Or) {
+        return Ok(uniform(flag));
+    }
+    let [differs, ..] = Flag::TEMPORARIES;
+    parts.out.push(uniform(differs));
+    let outputs = [flag, Flag::DISCARD].map(|flag| (flag, Table::A_OR_B));
+    Ok(MicroOp::PredicateLogic { inputs: [flag.into(), differs.into(), Condition::TRUE], outputs })
 }
 
 pub fn special_register(parts: &mut Lowering) -> Lowered<MicroOp> {
@@ -67,6 +81,8 @@ pub fn special_register(parts: &mut Lowering) -> Lowered<MicroOp> {
     const LOCAL_WINDOW_LOW: u8 = 0x34;
     /// `-G` code traps if its stack pointer falls below this.
     const STACK_LIMIT: u8 = 0x37;
+    /// Picks one of two sets of the driver's words, for a launch that allows two sizes of cluster.
+    const CLUSTER_CHOICE: u8 = 0x8a;
     parts.allow(&[B32, B64]);
     let to = parts.results()?;
     let found = parts
@@ -101,7 +117,7 @@ pub fn special_register(parts: &mut Lowering) -> Lowered<MicroOp> {
         Sr::CLOCK_LO | Sr::GLOBAL_TIMER_LO => return Ok(MicroOp::Clock { to, shift: 0 }),
         Sr::CLOCK_HI | Sr::GLOBAL_TIMER_HI => return Ok(MicroOp::Clock { to, shift: 32 }),
         other => match other.number() {
-            SHARED_WINDOW_LOW | LOCAL_WINDOW_LOW => Source::ZERO,
+            SHARED_WINDOW_LOW | LOCAL_WINDOW_LOW | CLUSTER_CHOICE => Source::ZERO,
             STACK_LIMIT => Source::immediate(STACK_TOP - stack),
             _ => return Err(Gap::SpecialRegister(other).into()),
         },

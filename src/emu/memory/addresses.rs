@@ -10,16 +10,17 @@ use crate::emu::registers::Registers;
 /// [`WINDOW_SIZE`] to go back, and from sm_90 takes the low word of the shared window for zero.
 pub const SHARED_WINDOW: u64 = 1 << 40;
 pub const LOCAL_WINDOW: u64 = 2 << 40;
-const WINDOW_SIZE: u64 = 1 << 24;
+pub const WINDOW_SIZE: u64 = 1 << 24;
 
 /// The space that an address is really in, and the address there.
 #[inline]
 pub fn resolve(space: Space, address: u64) -> (Space, u64) {
     let offset = address % WINDOW_SIZE;
     match (space, address - offset) {
-        // Above the offset stands the block's rank in its cluster. To reach another block takes a
-        // barrier of the cluster first, which stops the run.
-        (Space::Generic, window) if window >> 32 == SHARED_WINDOW >> 32 => (Space::Shared, offset),
+        (Space::Generic, window) if window >> 32 == SHARED_WINDOW >> 32 => {
+            (Space::Cluster, address - SHARED_WINDOW)
+        }
+        (Space::Cluster, _) => (Space::Cluster, (address as u32).into()),
         (Space::Generic, LOCAL_WINDOW) => (Space::Local, offset),
         (Space::Generic | Space::Global, _) => (Space::Global, address),
         (Space::Shared | Space::Local, _) => (space, offset),

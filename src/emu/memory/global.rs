@@ -7,6 +7,7 @@ use std::ops::{Deref, DerefMut};
 use memmap2::MmapMut;
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::heap::Heap;
 use crate::emu::stop::Whereabouts;
 
 /// So many freed slots lie idle, in which a stale pointer still faults.
@@ -62,7 +63,7 @@ impl RegionId {
         (Self(reach, slot as usize), (address % (1 << reach.slot_bits())) as usize)
     }
 
-    fn start(self) -> u64 {
+    pub(super) fn start(self) -> u64 {
         self.0.start() + ((self.1 as u64) << self.0.slot_bits())
     }
 }
@@ -118,6 +119,7 @@ pub struct Global {
     /// By [`Reach`].
     slots: [Slots; 2],
     pub unmapped: Vec<Mapping>,
+    pub heap: Heap,
 }
 
 fn shared_zeros(size: usize) -> Option<(MmapMut, File)> {

@@ -5,11 +5,14 @@
 
 mod addresses;
 mod global;
+mod heap;
+mod shared;
 mod speculation;
 mod stack;
 
-pub use addresses::{Addresses, LOCAL_WINDOW, SHARED_WINDOW, resolve};
+pub use addresses::{Addresses, LOCAL_WINDOW, SHARED_WINDOW, WINDOW_SIZE, resolve};
 pub use global::{Global, Mapping, Reach, RegionId};
+pub use shared::{GROUP_SCRATCH, Shared};
 pub use speculation::{Conflict, Contested, Footprint, Speculation, Written};
 pub use stack::{STACK_TOP, Stack};
 
@@ -40,27 +43,23 @@ pub struct Memory<'a> {
     pub stack: Stack,
     /// While this is set, a read that strays a little gives zeros.
     pub is_lenient: bool,
+    pub shared: Shared,
     sizes: OwnMemory,
-    shared: Vec<u8>,
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(global: View<'a>, sizes: OwnMemory) -> Self {
-        let shared = vec![0; sizes.shared_end - sizes.shared_start];
+    /// For so many blocks that run together.
+    pub fn new(global: View<'a>, sizes: OwnMemory, blocks: usize) -> Self {
+        let shared = Shared::new(sizes, blocks);
         Self { global, stack: Stack::default(), is_lenient: false, sizes, shared }
-    }
-
-    pub fn start_block(&mut self) {
-        self.shared.fill(0);
     }
 
     /// The bytes of shared or global memory from an address on, if they can be written in place.
     #[inline]
     fn in_place(&mut self, space: Space, address: u64) -> Option<&mut [u8]> {
         match (space, &mut self.global) {
-            (Space::Shared, _) => {
-                self.shared.get_mut((address as usize).checked_sub(self.sizes.shared_start)?..)
-            }
+            (Space::Shared, _) => self.shared.own(address),
+            (Space::Cluster, _) => self.shared.anyones(address),
             (Space::Global, View::Sole(global)) => global.tail_mut(address),
             _ => None,
         }
@@ -108,7 +107,7 @@ impl<'a> Memory<'a> {
     }
 
     #[inline]
-    fn store<const N: usize>(
+    pub fn store<const N: usize>(
         &mut self,
         space: Space,
         lane: usize,
@@ -294,6 +293,14 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
+    /// All of global memory, to allocate in, which blocks can only do one after another.
+    pub fn sole(&mut self) -> Result<&mut Global, Stop> {
+        match &mut self.global {
+            View::Sole(global) => Ok(global),
+            View::Speculative(_) => Err(Stop::OutOfTurn),
+        }
+    }
+
     /// Blocks talk to each other through atomic and volatile accesses, which must wait their turn.
     #[inline]
     pub fn claim_turn(&self, space: Space, lanes: Mask, addresses: &Addresses) -> Result<(), Stop> {
@@ -305,10 +312,7 @@ impl<'a> Memory<'a> {
     #[cold]
     fn refuse(&self, verb: Verb, size: usize, space: Space, lane: usize, address: u64) -> Stop {
         let place = match (space, &self.global) {
-            (Space::Shared, _) => Whereabouts::Shared {
-                byte: address as i64 - self.sizes.shared_start as i64,
-                size: self.shared.len(),
-            },
+            (Space::Shared | Space::Cluster, _) => self.shared.describe(address),
             (Space::Local, _) => Whereabouts::Stack {
                 depth: i64::from(STACK_TOP) - address as i64,
                 size: self.sizes.stack,

@@ -6,7 +6,10 @@ use crate::emu::registers::{Condition, Flag, RowId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
     Global,
+    /// The block's own.
     Shared,
+    /// The shared memory of any block of the cluster, whose rank stands above the offset.
+    Cluster,
     Local,
     Generic,
 }
@@ -27,6 +30,13 @@ pub struct AddressMode {
     pub uniform: [RowId; 2],
     pub offset: i32,
     pub scale: u8,
+}
+
+impl AddressMode {
+    /// The 32-bit address in a row.
+    pub fn at(row: RowId) -> Self {
+        Self { base: [row, RowId::ZERO], uniform: [RowId::ZERO; 2], offset: 0, scale: 0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +88,52 @@ pub struct SharedCopy {
     pub partial: bool,
 }
 
+/// `cp.async.bulk` and its kin, done at once, and once for the warp.
+#[derive(Clone, Copy, Debug)]
+pub struct BulkCopy {
+    pub to: (Space, AddressMode),
+    /// Without one, it writes zeros.
+    pub from: Option<(Space, AddressMode)>,
+    /// How many pieces of `unit` bytes.
+    pub count: RowId,
+    pub unit: u8,
+    /// The mbarrier that is told of the bytes.
+    pub barrier: Option<RowId>,
+    /// A bit for each block of the cluster that gets them, if that is not the one addressed.
+    pub receivers: Option<RowId>,
+    /// How an element is combined with what was there.
+    pub update: Option<(Update, Integer)>,
+}
+
+/// `cp.async.bulk.tensor`, likewise.
+#[derive(Clone, Debug)]
+pub struct TensorCopy {
+    pub map: AddressMode,
+    /// Where the box lies in shared memory.
+    pub tile: RowId,
+    /// Where it starts on each axis of the tensor.
+    pub corner: Vec<RowId>,
+    pub direction: TensorDirection,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum TensorDirection {
+    /// As for a [`BulkCopy`].
+    Load { barrier: RowId, receivers: Option<RowId> },
+    /// The map says what the elements of a reduction are.
+    Store(Option<Update>),
+}
+
+/// An exchange of 128 bits, if they are the `expected` ones.
+#[derive(Clone, Copy, Debug)]
+pub struct LongSwap {
+    pub to: [RowId; 4],
+    pub address: AddressMode,
+    pub space: Space,
+    pub expected: Option<[RowId; 4]>,
+    pub new: [RowId; 4],
+}
+
 /// Done lane by lane, from the lowest.
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic {
@@ -114,4 +170,11 @@ pub enum Update {
     CompareAndSwap,
     /// The same, but the result says whether it stored.
     CompareAndStore,
+    /// One thread arrives at an mbarrier of sm_80.
+    Arrive,
+    /// `b` threads arrive at an mbarrier of sm_90, which then expects `c` more bytes. With `leave`,
+    /// later phases do not wait for those threads.
+    Transact {
+        leave: bool,
+    },
 }

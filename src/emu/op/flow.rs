@@ -32,6 +32,12 @@ pub enum Collective {
         fold: Fold,
         signed: bool,
     },
+    /// The first lane in which `candidates` holds: its number, and a predicate that holds in it.
+    Elect {
+        to: RowId,
+        flag: Flag,
+        candidates: Condition,
+    },
     /// The first lane's value. The predicate says which lanes held another.
     MakeUniform {
         to: RowId,
@@ -99,6 +105,7 @@ pub enum Diversion {
         shift: u8,
         kind: BarrierKind,
     },
+    ClusterBarrier(BarrierKind),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -30,8 +30,12 @@ pub enum WordFunction {
         signed: bool,
     },
     Extreme(Extreme),
-    /// `a + b`, in two halves.
-    AddHalves,
+    /// `a + b - c`, for each number of so many bits that the words hold.
+    AddPacked {
+        bits: u8,
+    },
+    /// `a + b - c`, clamped to a signed word.
+    AddSaturating,
     /// `c` plus the products of `terms` elements of `a` and of `b`, past the `skipped` of `b`.
     DotProduct {
         terms: u8,
@@ -109,7 +113,8 @@ pub struct Extreme {
     pub first: First,
     pub signed: bool,
     pub relu: bool,
-    pub in_halves: bool,
+    /// Of each number that a word holds.
+    pub bits: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

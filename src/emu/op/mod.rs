@@ -71,6 +71,10 @@ pub enum MicroOp {
         terms: [RowId; 3],
         carries: Carries,
     },
+    AddWide {
+        to: [RowId; 2],
+        terms: [[RowId; 2]; 2],
+    },
     /// `a * b + c`
     MultiplyAdd {
         to: RowId,
@@ -192,7 +196,10 @@ pub enum MicroOp {
     Store(Store),
     LoadConstant(ConstantLoad),
     Atomic(Box<Atomic>),
+    LongSwap(Box<LongSwap>),
     CopyToShared(Box<SharedCopy>),
+    BulkCopy(Box<BulkCopy>),
+    TensorCopy(Box<TensorCopy>),
     Matrix(Box<Matrix>),
     Texture(Box<Texturing>),
     /// Whether a generic address lies in that space.

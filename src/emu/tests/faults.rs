@@ -49,7 +49,7 @@ fn a_fault_names_the_thread_the_line_and_the_cause() {
         ("two_syncs", 1, ["kernel two_syncs", "faults.cu:2", "deadlock"]),
         ("asserts", 50, ["thread 50,0,0", "faults.cu:31", "an assert failed"]),
     ];
-    for arch in ["sm_70", "sm_90"] {
+    for arch in ["sm_70", "sm_90", "sm_120"] {
         for (kernel, n, parts) in cases {
             let Error::Input(message) =
                 failure(&own_fixture("faults", arch), &launch(kernel, 1, 64, n))
@@ -67,10 +67,10 @@ fn a_fault_names_the_thread_the_line_and_the_cause() {
 #[test]
 fn what_is_not_modelled_stops_only_the_threads_that_reach_it() {
     let cubin = own_fixture("faults", "sm_70");
-    run(&cubin, &launch("texture", 1, 32, 0));
-    let error = failure(&cubin, &launch("texture", 1, 32, 1));
+    run(&cubin, &launch("counter", 1, 32, 0));
+    let error = failure(&cubin, &launch("counter", 1, 32, 1));
     assert!(
-        matches!(&error, Error::Unsupported(message) if message.to_string().contains("does not model TLD")),
+        matches!(&error, Error::Unsupported(message) if message.to_string().contains("does not model SR_PM3")),
         "{error}"
     );
 }

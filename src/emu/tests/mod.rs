@@ -1,21 +1,30 @@
 //! Whole kernels, with expected values from the host.
 
+mod asynchronous;
 mod contexts;
 mod faults;
 mod fragments;
 mod maths;
-mod models;
+pub mod models;
 mod probes;
 mod products;
 mod rewriting;
 mod rounding_twice;
+mod runner;
 mod scalars;
+mod services;
+mod teams;
 mod textures;
+mod wide;
+
+pub use runner::Runner;
 
 use crate::files::fixture;
 use crate::launch::{Argument, Emulator, Launch, Outcome, Output};
 
-const ARCHS: [&str; 3] = ["sm_70", "sm_80", "sm_90"];
+pub const ARCHS: [&str; 3] = ["sm_70", "sm_80", "sm_90"];
+/// These have only some of the fixtures.
+const BLACKWELL: [&str; 2] = ["sm_100", "sm_120"];
 /// Ample, yet a mistake that loops for ever fails soon.
 const BUDGET: u64 = 2_000_000;
 
@@ -31,6 +40,10 @@ fn run(cubin: &[u8], launch: &Launch) -> Outcome {
 
 fn zeros(words: usize) -> Argument {
     vec![0u32; words].as_slice().into()
+}
+
+fn words(bytes: &[u8]) -> Vec<u32> {
+    bytemuck::pod_collect_to_vec(bytes)
 }
 
 fn read<T, const N: usize>(output: &Output, from_le_bytes: fn([u8; N]) -> T) -> Vec<T> {

@@ -1,7 +1,10 @@
 //! The benchmark and layout kernels of `cubins/src`, against the same algorithms in Rust.
 
-use super::{ARCHS, read, run, zeros};
-use crate::files::fixture;
+use std::path::Path;
+use std::process::Command;
+
+use super::{ARCHS, BLACKWELL, Runner, zeros};
+use crate::files::{self, fixture_path};
 use crate::launch::{Argument, Launch};
 
 const THREADS: usize = 64;
@@ -278,20 +281,35 @@ pub fn examples() -> Vec<Example> {
     layouts().into_iter().chain(benchmarks()).collect()
 }
 
+fn check(Example { file, launch, output, expected, tolerance }: &Example, path: &Path) {
+    let buffers = Runner::default().run(&files::read(path), launch);
+    let results: Vec<f32> = bytemuck::pod_collect_to_vec(&buffers[*output]);
+    for (at, (ours, model)) in results.into_iter().zip(expected).enumerate() {
+        let close = ours == *model || (ours - model).abs() <= tolerance * model.abs().max(1.0);
+        assert!(
+            close || ours.is_nan() && model.is_nan(),
+            "{path:?}: {file}[{at}] is {ours}, not {model}"
+        );
+    }
+}
+
 #[test]
 fn shipped_kernels_match_their_models() {
-    for Example { file, launch, output, expected, tolerance } in examples() {
-        for arch in ARCHS {
-            let outcome = run(&fixture(&format!("{arch}/{file}.cubin")), &launch);
-            let results = read(&outcome.buffers[output], f32::from_le_bytes);
-            for (at, (ours, model)) in results.into_iter().zip(&expected).enumerate() {
-                let close =
-                    ours == *model || (ours - model).abs() <= tolerance * model.abs().max(1.0);
-                assert!(
-                    close || ours.is_nan() && model.is_nan(),
-                    "{arch} {file}[{at}]: {ours} for {model}"
-                );
-            }
+    for example in examples() {
+        let has_more_targets = ["divide", "switch_table"].contains(&example.file);
+        for arch in ARCHS.iter().chain(BLACKWELL.iter().filter(|_| has_more_targets)) {
+            check(&example, &fixture_path(&format!("{arch}/{}.cubin", example.file)));
         }
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn slow_the_shipped_kernels_match_their_models_on_blackwell() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut build = Command::new(fixture_path("build"));
+    assert!(build.arg(folder.path()).args(BLACKWELL).status().unwrap().success());
+    for (example, arch) in examples().iter().flat_map(|own| BLACKWELL.map(|arch| (own, arch))) {
+        check(example, &folder.path().join(format!("{arch}/{}.cubin", example.file)));
     }
 }

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{ARCHS, BUDGET, own_fixture, read, zeros};
+use super::{ARCHS, BLACKWELL, Runner, own_fixture, zeros};
 use crate::cubin::Cubin;
 use crate::files::{self, fixture_path};
-use crate::launch::{Argument, Buffer, Element, Emulator, Launch};
+use crate::launch::{Argument, Buffer, Element, Launch};
 
 const BLOCK: u32 = 96;
 const THREADS: usize = 2 * BLOCK as usize;
@@ -33,10 +33,8 @@ fn differences(cubin: &[u8], folder: &Path) -> Vec<String> {
     let check = |name: &str| {
         let line =
             record.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).unwrap();
-        let outcome = launch(name, folder)
-            .run(&Emulator::default().with_budget(BUDGET), cubin)
-            .map_err(|error| error.to_string())?;
-        let results = read(&outcome.buffers[1], u64::from_le_bytes);
+        let buffers = Runner::default().run(cubin, &launch(name, folder));
+        let results: Vec<u64> = bytemuck::pod_collect_to_vec(&buffers[1]);
         let slots = results.chunks(THREADS).map(digest).zip(line.split(' ')).enumerate();
         let wrong: Vec<_> =
             slots.filter(|(_, (ours, host))| ours != host).map(|(slot, _)| slot).collect();
@@ -50,15 +48,15 @@ fn differences(cubin: &[u8], folder: &Path) -> Vec<String> {
 
 #[test]
 fn ordinary_kernels_give_the_bits_that_the_host_does() {
-    let wrong =
-        ARCHS.map(|arch| differences(&own_fixture("probes", arch), &fixture_path("emu"))).concat();
+    let check = |arch: &&str| differences(&own_fixture("probes", arch), &fixture_path("emu"));
+    let wrong = Vec::from_iter(ARCHS.iter().chain(&BLACKWELL).flat_map(check));
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
 fn separately_compiled_code_runs_before_and_after_linking() {
     for name in ["probes.object", "probes.linked"] {
-        let wrong = ["sm_70", "sm_90"]
+        let wrong = ["sm_70", "sm_90", "sm_120"]
             .map(|arch| differences(&own_fixture(name, arch), &fixture_path("emu")))
             .concat();
         assert!(wrong.is_empty(), "{name}: {wrong:#?}");
@@ -69,10 +67,10 @@ fn separately_compiled_code_runs_before_and_after_linking() {
 #[ignore = "needs nvcc and a C++20 compiler"]
 fn slow_other_targets_flags_and_inputs_give_the_bits_that_the_host_does() {
     let builds = [
-        ("", "sm_75 sm_86 sm_89"),
-        ("-G", "sm_70 sm_75"),
-        ("-rdc=true", "sm_80 sm_90"),
-        ("-Xptxas -O1 -maxrregcount 24", "sm_75 sm_90"),
+        ("", "sm_75 sm_86 sm_89 sm_103"),
+        ("-G", "sm_70 sm_75 sm_80 sm_90 sm_120"),
+        ("-rdc=true", "sm_80 sm_90 sm_100"),
+        ("-Xptxas -O1 -maxrregcount 24", "sm_75 sm_90 sm_121"),
     ];
     let mut wrong = Vec::new();
     for (seed, (flags, archs)) in (2..).zip(builds) {
@@ -88,22 +86,4 @@ fn slow_other_targets_flags_and_inputs_give_the_bits_that_the_host_does() {
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
-}
-
-#[test]
-fn asynchronous_copies_arrive_with_their_zeros() {
-    let (input, table): (Vec<i32>, _) = ((1..=256).collect(), [1000, 2000, 3000, 4000]);
-    let expected = (0..64).flat_map(|t: usize| {
-        let from = &input[4 * (63 - t)..];
-        [from[0] + table[t % 4], from[1], from[2], if t.is_multiple_of(2) { from[3] } else { 0 }]
-    });
-    let by_value = Argument::Value(table.map(i32::to_le_bytes).concat().into());
-    let launch = Launch::new("staged", 1, 64, vec![input.as_slice().into(), zeros(256), by_value]);
-    for arch in ["sm_80", "sm_90"] {
-        let outcome = super::run(&own_fixture("asynchronous", arch), &launch);
-        assert_eq!(
-            read(&outcome.buffers[1], i32::from_le_bytes),
-            expected.clone().collect::<Vec<_>>()
-        );
-    }
 }

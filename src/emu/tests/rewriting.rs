@@ -1,7 +1,7 @@
 //! Rewritten code must give the bits of the original, run with its sites rounded twice.
-//! Where it does, `verify` must agree.
+//! It must be right in time too, and `verify` must agree.
 
-use super::{ARCHS, models, own_fixture, probes, rounding_twice};
+use super::{ARCHS, BLACKWELL, Runner, models, own_fixture, probes, rounding_twice};
 use crate::cubin::{Code, Cubin, Stamp};
 use crate::files::{fixture, fixture_path};
 use crate::hardware::generate;
@@ -39,13 +39,13 @@ impl Tally {
             fused.filter(|_| chosen()).map(|(index, _)| Offset::of(index)).collect()
         };
         let sites: Vec<Vec<Offset>> = cubin.code().iter().map(sites_in).collect();
-        let run = |cubin: &[u8], twice: &[Vec<Offset>]| -> Vec<Vec<u8>> {
-            let buffers = |launch| rounding_twice::run(cubin, launch, twice);
-            let all = launches.iter().map(buffers).collect::<Result<Vec<_>, _>>();
-            all.unwrap_or_else(|error| panic!("{name}: {error}")).concat()
+        let timed = |cubin: &[u8]| {
+            Vec::from_iter(launches.iter().flat_map(|launch| Runner::default().run(cubin, launch)))
         };
-        let expected = run(original, &sites);
-        let changed = expected != run(original, &[]);
+        let twice = launches.iter().map(|launch| rounding_twice::run(original, launch, &sites));
+        let expected = twice.collect::<Result<Vec<_>, _>>();
+        let expected = expected.unwrap_or_else(|error| panic!("{name}: {error}")).concat();
+        let changed = expected != timed(original);
 
         for schedule in [Schedule::InPlace, Schedule::Interleaved] {
             let options = Options { schedule, skip_unsupported: false };
@@ -53,7 +53,7 @@ impl Tally {
                 .unwrap_or_else(|error| panic!("{name}: {error}"));
             let Some(changes) = rewritten.changes else { continue };
             let bytes = changes.apply(&Stamp::new("")).unwrap();
-            assert!(run(&bytes, &[]) == expected, "{name}, {schedule:?}: the results differ");
+            assert!(timed(&bytes) == expected, "{name}, {schedule:?}: the results differ");
             let faults = verify::verify_cubins(&cubin, &Cubin::parse(&bytes).unwrap()).unwrap();
             assert!(faults.is_empty(), "{name}, {schedule:?}: {}", faults[0]);
             self.rewrites += 1;
@@ -97,7 +97,7 @@ fn shipped_kernels_round_twice() {
     }
     let launches = ["floats", "doubles", "halves", "bfloats"]
         .map(|kernel| probes::launch(kernel, &fixture_path("emu")));
-    for arch in ARCHS {
+    for arch in ARCHS.into_iter().chain(BLACKWELL) {
         tally.check(arch, &own_fixture("probes", arch), &launches, || true);
     }
     assert!(tally.changed_results > tally.rewrites * 9 / 10);

@@ -1,5 +1,6 @@
 //! Modules, kernels and variables: those that the runtime registers, and those that the driver loads.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -93,12 +94,12 @@ impl Image {
     }
 }
 
-/// sm_90 is the last choice, as the emulator lacks most of what it added.
+/// The newest before sm_90 or else the oldest, as most of what the emulator lacks came with those.
 fn best_emulated(builds: &Builds) -> Option<Arch> {
     builds
         .targets(Content::Cubin)
         .filter(|&arch| can_present(arch))
-        .max_by_key(|arch| (arch.number() < 90, *arch))
+        .max_by_key(|arch| (arch.number() < 90, Reverse(arch.number().max(89)), *arch))
 }
 
 impl Process<'_, '_> {

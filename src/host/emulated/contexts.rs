@@ -13,6 +13,7 @@ const FOUR_BYTE_BANKS: u32 = 1;
 const PRIMARY: u64 = 0x1ffe << 32;
 /// By `cudaLimit`: the stack, `printf`, the heap, two of device launches, and two of the L2 cache.
 const FIRST_LIMITS: [u64; 7] = [1024, 1 << 20, 8 << 20, 2, 2048, 64, 0];
+const HEAP_LIMIT: usize = 2;
 
 pub struct Contexts {
     has_started: bool,
@@ -92,6 +93,7 @@ impl Process<'_, '_> {
         (self.streams, self.graphs) = Default::default();
         self.threads.values_mut().for_each(|thread| thread.stream = 0);
         self.contexts.limits = FIRST_LIMITS;
+        self.machine.reset_heap();
         Ok(())
     }
 
@@ -245,6 +247,7 @@ impl Process<'_, '_> {
             "cudaDeviceSetLimit" | "cudaThreadSetLimit" | "cuCtxSetLimit" => {
                 let limit = self.contexts.limits.get_mut(p.int() as usize);
                 *limit.ok_or(Status::UnsupportedLimit)? = p.word();
+                self.machine.limit_heap(self.contexts.limits[HEAP_LIMIT]);
                 Ok(())
             }
             "cudaDeviceGetLimit" | "cudaThreadGetLimit" | "cuCtxGetLimit" => {

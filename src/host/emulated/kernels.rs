@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::code::Loaded;
 use super::memory::Blocks;
-use super::properties::{Capacity, DEFAULT_SHARED_BYTES, MULTIPROCESSORS};
+use super::properties::{Capacity, DEFAULT_SHARED_BYTES};
 use super::status::{Refused, Served, Status, ensure};
 use super::streams::Work;
 use super::{Interface, Process};
@@ -13,7 +13,7 @@ use crate::cubin::Cubin;
 use crate::device::{
     self, AbortKind, Address, Allocation, Call, Context, Geometry, Misfit, Module, ThreadLimit,
 };
-use crate::emu::{FaultCode, Machine};
+use crate::emu::{FaultCode, MULTIPROCESSORS, Machine};
 use crate::host::call::Parameters;
 use crate::host::launches::{LaunchCall, Signature};
 use crate::host::link::Stream as Output;

@@ -15,6 +15,7 @@ mod nodes;
 mod properties;
 mod status;
 mod streams;
+mod tensor_maps;
 mod textures;
 
 use bytemuck::NoUninit;
@@ -181,7 +182,8 @@ impl<'a, 'g> Process<'a, 'g> {
     }
 
     fn plain_call(&mut self, name: &str, parameters: &Parameters) -> Served {
-        let without_context: [Area<'a, 'g>; 2] = [Self::contexts_call, Self::properties_call];
+        let without_context: [Area<'a, 'g>; 3] =
+            [Self::contexts_call, Self::properties_call, Self::tensor_maps_call];
         let in_context: [Area<'a, 'g>; 8] = [
             Self::kernels_call,
             Self::copies_call,

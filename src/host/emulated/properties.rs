@@ -5,11 +5,10 @@ use super::memory::TOTAL_BYTES;
 use super::status::{Refused, Served, Status};
 use super::{Interface, Process, textures};
 use crate::device::most_shared;
+use crate::emu::MULTIPROCESSORS;
 use crate::host::call::Parameters;
 use crate::isa::Arch;
 
-/// Few, since programs size their work by it.
-pub const MULTIPROCESSORS: u64 = 8;
 pub const DEFAULT_SHARED_BYTES: u64 = 48 << 10;
 const UUID: [u8; 16] = *b"unfuse emulator ";
 const LAST_ATTRIBUTE: u32 = 147;
@@ -28,7 +27,7 @@ impl Capacity {
         let (warps, blocks) = match gpu.number() {
             75 => (32, 16),
             86..=88 => (48, 16),
-            89 => (48, 24),
+            89 | 101 | 110 | 120 | 121 => (48, 24),
             _ => (64, 32),
         };
         let reserved_shared = if gpu.number() >= 80 { 1024 } else { 0 };

@@ -85,7 +85,6 @@ fn a_launch_that_does_not_suit_the_kernel_is_refused_with_the_cause() {
         ("sm_70/serial_dot", "--grid", "--kernel=q --grid", 2, "no kernel is named `q`"),
         ("sm_70/serial_dot", "--grid", "--arch=sm_80 --grid", 2, "built for sm_70"),
         ("sm_70/indirect_shared", "", "", 2, "indirect_second"),
-        ("sm_120/range_edges", "", "", 3, "cannot run sm_120"),
     ] {
         let mut command = unfuse("compare", fixture_path(&format!("{cubin}.cubin")));
         let run = command.arg("--device=cpu").args(good.replacen(old, new, 1).split(' ')).assert();

@@ -5,6 +5,7 @@ mod capturing;
 mod files;
 mod gpu;
 mod serving;
+mod together;
 mod toolkit;
 
 use serde_json::Value;
