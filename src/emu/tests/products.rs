@@ -145,7 +145,7 @@ fn assert_dot_products(arch: &str, [factor, sum]: [&'static str; 2], rows: &[[&s
     }
 }
 
-/// By Faizan A. Khattak and Mantas Mikaitis; see `NOTICES.txt`.
+/// By Faizan A. Khattak and Mantas Mikaitis; see `docs/NOTICES.txt`.
 #[test]
 fn a_product_from_each_generation_has_its_recorded_bits() {
     let four = ["3bd5 3c3e b534 3df8", "38ca b935 36bf 34ec"];

@@ -2,7 +2,7 @@
 //!
 //! All but `TANH` are rescaled from bcarlet/ptx-math, Copyright (c) 2020 Benjamin Carleton, under the
 //! MIT licence. `TANH` is rescaled from meta-pytorch/ptxv, Copyright (c) Meta Platforms, Inc. and
-//! affiliates, under the BSD 3-clause licence. `NOTICES.txt` has both licences.
+//! affiliates, under the BSD 3-clause licence. `docs/NOTICES.txt` has both licences.
 
 /// The constant, linear and quadratic coefficients for one stretch of operands.
 pub type Segment = (i64, i32, i32);

@@ -1,7 +1,7 @@
 use super::Function::*;
 use super::*;
 
-/// Recorded on an A100 by the contributors to hzX40000000/SFU-Sim; see `NOTICES.txt`.
+/// Recorded on an A100 by the contributors to hzX40000000/SFU-Sim; see `docs/NOTICES.txt`.
 #[test]
 fn the_bits_are_those_of_an_a100() {
     let floats = [
