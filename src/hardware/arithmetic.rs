@@ -21,7 +21,7 @@ macro_rules! builds {
 }
 
 const SCALARS: Builds = builds!("scalars": 70, 80, 90, 100, 120);
-const PRODUCTS: Builds = builds!("products": 70, 75, 80, 89, 90, 120);
+const PRODUCTS: Builds = builds!("products": 70, 75, 80, 89, 90, 100, 120);
 const GROUPS: Builds = builds!("groups": 90 a);
 
 const SCALAR_THREADS: u32 = 1024;
@@ -38,13 +38,7 @@ pub(super) fn trials(arch: Arch) -> Result<Vec<Trial>> {
         for kernel in Cubin::parse(cubin)?.code().iter().filter(|code| code.is_kernel) {
             let launches: Vec<_> = launches(kernel.name, kernel.parameters.len(), &mut random);
             for (name, launch) in launches {
-                trials.push(Trial {
-                    name,
-                    cubin: cubin.to_vec(),
-                    launch,
-                    known: None,
-                    is_split: false,
-                });
+                trials.push(Trial { name, cubin: cubin.to_vec(), launch, is_split: false });
             }
         }
     }

@@ -45,7 +45,6 @@ impl Variant {
         if self == Self::Fused {
             return Ok(trial.cubin.clone());
         }
-
         let options = SplitOptions { schedule: self == Self::Scheduled, ..SplitOptions::default() };
         Ok(split(&trial.cubin, &options)?.bytes)
     }
@@ -59,12 +58,11 @@ pub fn check(
     record: Option<&Path>,
     report: &mut dyn FnMut(Check),
 ) -> Result<()> {
-    let emulator = Emulator::default();
     for trial in trials::for_device(arch, generated)? {
         let trial = trial?;
         let Trial { launch, .. } = &trial;
-        let mut plain = None;
-        for (variant, suffix) in Variant::ALL.into_iter().take(if trial.is_split { 3 } else { 1 }) {
+        let is_tried = |&(variant, _): &(Variant, _)| trial.is_split || variant == Variant::Fused;
+        for (variant, suffix) in Variant::ALL.into_iter().filter(is_tried) {
             let name = format!("{}.{suffix}", trial.name);
             let ran = variant.of(&trial).and_then(|cubin| Ok((launch.run(device, &cubin)?, cubin)));
             let (found, cubin) = match ran {
@@ -77,16 +75,7 @@ pub fn check(
             if let Some(folder) = record.map(|record| record.join(&name)) {
                 launch.save(&folder, Some(&cubin), &[(RECORDED, &found)])?;
             }
-            let expected = match (&trial.known, variant) {
-                _ if emulator.supports(arch) => Some(launch.run(&emulator, &cubin)?),
-                (Some([fused, _]), Variant::Fused) => Some(fused.clone()),
-                (Some([_, split]), _) => Some(split.clone()),
-                (None, _) => plain.take(),
-            };
-            if let Some(expected) = expected {
-                report(Check { name, failure: mismatch(launch, &found, &expected) });
-            }
-            plain = (variant == Variant::Plain).then_some(found);
+            report(Check { name, failure: mismatch(launch, &cubin, &found) });
         }
     }
     Ok(())
@@ -107,17 +96,19 @@ pub fn replay(record: &Path, report: &mut dyn FnMut(Check)) -> Result<()> {
         let found = launch.read_outcome(&folder.join(RECORDED))?;
         let path = folder.join(CUBIN_FILE);
         let cubin = fs::read(&path).map_err(|error| unreadable(&path, error))?;
-        let failure = match launch.run(&Emulator::default(), &cubin) {
-            Ok(expected) => mismatch(&launch, &found, &expected),
-            Err(fault) => Some(fault.to_string()),
-        };
+        let failure = mismatch(&launch, &cubin, &found);
         let name = folder.file_name().unwrap_or_default().display().to_string();
         report(Check { name, failure });
     }
     Ok(())
 }
 
-fn mismatch(launch: &Launch, found: &Outcome, expected: &Outcome) -> Option<String> {
+/// How what a GPU gave differs from what the emulator gives.
+fn mismatch(launch: &Launch, cubin: &[u8], found: &Outcome) -> Option<String> {
+    let expected = match launch.run(&Emulator::default(), cubin) {
+        Ok(expected) => expected,
+        Err(fault) => return Some(fault.to_string()),
+    };
     let runs = found.buffers.iter().zip(&expected.buffers);
     launch.buffers().zip(runs).find_map(|((arg, buffer), (found, expected))| {
         let mut wrong = buffer.element().differences(&found.bytes, &expected.bytes);
@@ -210,12 +201,12 @@ mod tests {
 
     #[test]
     fn every_trial_runs_and_one_wrong_bit_fails_it_also_in_a_recording() {
-        for (number, flips) in [(75, false), (86, true), (90, false)] {
+        for (number, flips) in [(75, false), (86, true), (90, false), (120, false)] {
             let folder = tempfile::tempdir().unwrap();
             let record = Some(folder.path());
             let device = StandIn { emulator: Emulator::default(), flips };
             let live = tally(|report| check(&device, Arch::sm(number), 2, record, report));
-            assert!(live.0 > 100);
+            assert!(live.0 > 70);
             assert_eq!(live.1, if flips { live.0 } else { 0 });
             assert_eq!(tally(|report| replay(folder.path(), report)), live);
         }

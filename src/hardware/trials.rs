@@ -7,14 +7,12 @@ use super::{arithmetic, generate};
 use crate::device::Device;
 use crate::emu::Emulator;
 use crate::isa::Arch;
-use crate::launch::{Argument, Buffer, Element, Launch, LaunchError, Outcome};
+use crate::launch::{Argument, Buffer, Element, Launch, LaunchError};
 
 pub(super) struct Trial {
     pub name: String,
     pub cubin: Vec<u8>,
     pub launch: Launch,
-    /// The fused and the split result, where they are known without the emulator.
-    pub known: Option<[Outcome; 2]>,
     /// Whether it tries the rewriter too, and not just the emulator.
     pub is_split: bool,
 }
@@ -85,37 +83,29 @@ pub(super) fn for_device(
         let (_, cubin) = fixture.builds.iter().find(|(major, _)| *major == arch.number() / 10)?;
         Some(fixture.trial(cubin))
     });
-    if fixtures.clone().next().is_none() {
+    if fixtures.clone().next().is_none() || !Emulator::default().supports(arch) {
         return Err(HardwareError::Arch(arch));
     }
-    let seeds = if Emulator::default().supports(arch) { 0..generated } else { 0..0 };
+    let seeds = if generate::template(arch).is_some() { 0..generated } else { 0..0 };
     let single = arithmetic::trials(arch)?.into_iter().map(Ok);
     Ok(fixtures.chain(single).chain(seeds.map(move |seed| {
         let (cubin, launch) = generate::kernel(seed, arch)?;
-        Ok(Trial { name: format!("generated-{seed}"), cubin, launch, known: None, is_split: true })
+        Ok(Trial { name: format!("generated-{seed}"), cubin, launch, is_split: true })
     })))
 }
 
 impl Fixture {
     fn trial(&self, cubin: &[u8]) -> Result<Trial> {
-        let (launch, known) = match self.inputs {
+        let launch = match self.inputs {
             Inputs::Case(json) => {
-                let (launch, known) =
-                    serde_json::from_str::<Case>(json).expect("the cases are built in").launch()?;
-                (launch, Some(known))
+                serde_json::from_str::<Case>(json).expect("the cases are built in").launch()?
             }
             Inputs::Launch(kernel, threads, args) => {
                 let args = Argument::parse_all(&Vec::from_iter(args.split_whitespace()), 0)?;
-                (Launch::new(kernel, 1, threads, args), None)
+                Launch::new(kernel, 1, threads, args)
             }
         };
-        Ok(Trial {
-            name: self.name.to_owned(),
-            cubin: cubin.to_vec(),
-            launch,
-            known,
-            is_split: true,
-        })
+        Ok(Trial { name: self.name.to_owned(), cubin: cubin.to_vec(), launch, is_split: true })
     }
 }
 
@@ -127,26 +117,16 @@ struct Case {
     #[serde(rename = "in")]
     input: Vec<String>,
     fused: Vec<String>,
-    split: Vec<String>,
 }
 
 impl Case {
-    fn launch(&self) -> Result<(Launch, [Outcome; 2]), LaunchError> {
-        let element: Element = self.dtype.parse()?;
-        let bytes = |values: &[String]| -> Result<Vec<u8>, LaunchError> {
-            let mut bytes = Vec::new();
-            for value in values {
-                bytes.extend(&Element::U64.parse(value)?.bits.to_le_bytes()[..element.size()]);
-            }
-            Ok(bytes)
-        };
-        let (input, fused, split) = (bytes(&self.input)?, bytes(&self.fused)?, bytes(&self.split)?);
+    fn launch(&self) -> Result<Launch, LaunchError> {
+        let (element, mut input): (Element, _) = (self.dtype.parse()?, Vec::new());
+        for value in &self.input {
+            input.extend(&Element::U64.parse(value)?.bits.to_le_bytes()[..element.size()]);
+        }
         let buffer = |bytes| Buffer::new(element, bytes).map(Argument::Buffer);
-        let args = vec![buffer(input.clone())?, buffer(vec![0; fused.len()])?, self.n.into()];
-        let known = [fused, split].map(|output| Outcome {
-            buffers: vec![input.clone().into(), output.into()],
-            ..Outcome::default()
-        });
-        Ok((Launch::new("k", 1, 32, args), known))
+        let output = vec![0; self.fused.len() * element.size()];
+        Ok(Launch::new("k", 1, 32, vec![buffer(input)?, buffer(output)?, self.n.into()]))
     }
 }

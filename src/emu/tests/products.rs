@@ -6,11 +6,11 @@ use crate::emu::number::{Format, Rounding};
 use crate::files::{fixture, recorded};
 use crate::launch::{Argument, Buffer, Element, Launch};
 
-pub const ARCHS: [&str; 6] = ["sm_70", "sm_75", "sm_80", "sm_89", "sm_90", "sm_120"];
+const ARCHS: [&str; 7] = ["sm_70", "sm_75", "sm_80", "sm_89", "sm_90", "sm_100", "sm_120"];
 /// Of each array, for each block.
 const TILE_BYTES: usize = 1024;
 
-pub fn cubin(arch: &str) -> Vec<u8> {
+fn cubin(arch: &str) -> Vec<u8> {
     fixture(&format!("arithmetic/products.{arch}.cubin"))
 }
 
@@ -19,7 +19,7 @@ pub fn builds_of(kernel: &str) -> Vec<(&'static str, Vec<u8>)> {
     let has_it =
         |cubin: &[u8]| Cubin::parse(cubin).unwrap().code().iter().any(|own| own.name == kernel);
     let builds = ARCHS.into_iter().map(|arch| (arch, cubin(arch)));
-    let builds = Vec::from_iter(builds.filter(|(arch, cubin)| *arch != "sm_120" && has_it(cubin)));
+    let builds = Vec::from_iter(builds.filter(|(_, cubin)| has_it(cubin)));
     assert!(!builds.is_empty(), "{kernel}");
     builds
 }
@@ -168,6 +168,7 @@ fn generations_differ_in_the_bits_that_they_keep_and_in_their_groups() {
         ("sm_75", ["3f800008", "3f800000", "3f800000"]),
         ("sm_80", ["3f800008", "3f800000", "3f800000"]),
         ("sm_90", ["3f800008", "3f800004", "3f800001"]),
+        ("sm_120", ["3f800008", "3f800004", "3f800001"]),
     ];
     for (arch, sums) in generations {
         let rows = [&all, &half, &apart].into_iter().zip(sums);

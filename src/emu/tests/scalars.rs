@@ -30,7 +30,7 @@ fn assert_results<'a>(rows: impl IntoIterator<Item = [&'a str; 3]>) -> usize {
         inputs.resize(3 * 32 * blocks, 0);
         let args = vec![inputs.as_slice().into(), zeros(2 * 32 * blocks)];
         let launch = Launch::new(kernel, blocks as u32, 32, args);
-        for (arch, cubin) in ARCHS.iter().zip(&cubins).take(3).filter(|(_, cubin)| has_it(cubin)) {
+        for (arch, cubin) in ARCHS.iter().zip(&cubins).filter(|(_, cubin)| has_it(cubin)) {
             let results = read(&run(cubin, &launch).buffers[1], u64::from_le_bytes);
             for ((operands, expected), ours) in cases.iter().zip(results) {
                 count += 1;
@@ -90,7 +90,7 @@ fn packed_and_mixed_forms_mean_what_ptx_says() {
 #[test]
 #[ignore = "needs UNFUSE_RECORDED"]
 fn special_functions_and_corners_give_the_recorded_bits() {
-    for (table, least) in [("mufu.tsv", 1290), ("corners.tsv", 94), ("mufu-model.tsv", 24000)] {
+    for (table, least) in [("mufu.tsv", 2262), ("corners.tsv", 166), ("mufu-model.tsv", 24000)] {
         let rows = recorded(table);
         let count = assert_results(rows.iter().map(|row| [0, 1, 2].map(|n| row[n].as_str())));
         println!("{table}: {count} results");

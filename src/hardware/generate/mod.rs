@@ -30,15 +30,19 @@ const FIRST_UNIFORM: u64 = 8;
 /// The predicates below this guard instructions.
 const LOOP_FLAG: u64 = 6;
 
-/// The cubin and the launch that `seed` stands for. The code is for sm_70, sm_80 or sm_90,
-/// whichever a GPU of `arch` runs.
+/// The frame of the code that a GPU of `arch` runs. From sm_100 there is none.
+pub fn template(arch: Arch) -> Option<&'static [u8]> {
+    match arch.number() / 10 {
+        7 => Some(include_bytes!("../../../cubins/emu/template.sm_70.cubin")),
+        8 => Some(include_bytes!("../../../cubins/emu/template.sm_80.cubin")),
+        9 => Some(include_bytes!("../../../cubins/emu/template.sm_90.cubin")),
+        _ => None,
+    }
+}
+
+/// The cubin and the launch that `seed` stands for.
 pub fn kernel(seed: u64, arch: Arch) -> Result<(Vec<u8>, Launch)> {
-    let template: &[u8] = match arch.number() / 10 {
-        7 => include_bytes!("../../../cubins/emu/template.sm_70.cubin"),
-        8 => include_bytes!("../../../cubins/emu/template.sm_80.cubin"),
-        9 => include_bytes!("../../../cubins/emu/template.sm_90.cubin"),
-        _ => return Err(HardwareError::Arch(arch)),
-    };
+    let template = template(arch).ok_or(HardwareError::Arch(arch))?;
     let cubin = Cubin::parse(template)?;
     let code = &cubin.code()[0];
     let mut generator = Generator::new(seed, code, cubin.target()?);

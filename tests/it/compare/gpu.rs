@@ -214,7 +214,13 @@ fn the_hardware_check_fails_on_a_gpu_that_faults() {
     let text = stdout(command.current_dir(&folder).assert().code(1));
     assert_holds(
         &text,
-        &["FAILED  range_edges.scheduled", "generated-0.split", "0 of 63", "Mock (sm_80)"],
+        &[
+            "FAILED  range_edges.scheduled",
+            "generated-0.split",
+            "matrix-f16_f32.fused",
+            "0 of 121",
+            "Mock (sm_80)",
+        ],
     );
 }
 
