@@ -17,6 +17,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "python")]
+extern crate self as unfuse;
+
+mod cancel;
+#[cfg(feature = "python")]
+#[path = "bin/unfuse/main.rs"]
+#[allow(
+    unreachable_patterns,
+    clippy::field_reassign_with_default,
+    reason = "to the binary, the library's types are not exhaustive"
+)]
+mod cli;
 pub mod compare;
 mod container;
 mod cubin;
@@ -39,6 +51,8 @@ pub mod launch;
 mod math;
 mod pipeline;
 pub mod programs;
+#[cfg(feature = "python")]
+mod python;
 mod rewrite;
 mod select;
 mod terminal;

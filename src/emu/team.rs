@@ -8,6 +8,7 @@ use super::execute::Surroundings;
 use super::memory::{Memory, View};
 use super::observer::Observer;
 use super::stop::Cause;
+use crate::cancel;
 
 /// Runs teams one after another on one view of global memory.
 pub struct Processor<'a> {
@@ -41,6 +42,7 @@ impl<'a> Processor<'a> {
 
     /// Gives the most that one of its blocks spent of the budget.
     pub fn run(&mut self, team: u64, observer: &mut impl Observer) -> Result<u64, Breakdown> {
+        cancel::check();
         let grid = self.work.grid;
         self.work.around.memory.shared.clear();
         for (block, number) in self.blocks.iter_mut().zip(team * grid.team_size()..) {

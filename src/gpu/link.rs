@@ -24,12 +24,14 @@ const FAREWELL: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug)]
 pub struct Worker {
     unfuse: PathBuf,
+    /// Where `unfuse` is only an interpreter.
+    script: Option<PathBuf>,
     library_path: Option<OsString>,
 }
 
 impl Worker {
-    pub fn new(unfuse: PathBuf) -> Self {
-        Self { unfuse, library_path: env::var_os(LIBRARY_PATH) }
+    pub fn new(unfuse: PathBuf, script: Option<PathBuf>) -> Self {
+        Self { unfuse, script, library_path: env::var_os(LIBRARY_PATH) }
     }
 
     /// `None` if the library path does not name that folder.
@@ -37,12 +39,13 @@ impl Worker {
         let (hiding, others): (Vec<_>, Vec<_>) = env::split_paths(self.library_path.as_ref()?)
             .partition(|folder| Some(folder.as_path()) == library.parent());
         let library_path = Some(env::join_paths(others).ok()?);
-        (!hiding.is_empty()).then(|| Self { unfuse: self.unfuse.clone(), library_path })
+        (!hiding.is_empty()).then(|| Self { library_path, ..self.clone() })
     }
 
     pub fn start(&self, limit: Duration) -> Result<(Link, Model), GpuError> {
         let (ours, theirs) = UnixStream::pair()?;
         let child = Command::new(&self.unfuse)
+            .args(&self.script)
             .args(["gpu-worker", env!("CARGO_PKG_VERSION")])
             .envs(self.library_path.iter().map(|path| (LIBRARY_PATH, path)))
             // The worker ends when this closes, so that it never outlives us.

@@ -11,7 +11,7 @@ mod link;
 mod protocol;
 mod worker;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use error::{GpuError, Task};
@@ -40,7 +40,13 @@ impl Gpu {
     /// Fails, with the cause, where there is no driver or no GPU. `unfuse` is the path, or the name
     /// on `PATH`, of the `unfuse` command of this version, which serves as the worker.
     pub fn open(unfuse: impl Into<PathBuf>) -> Result<Self, GpuError> {
-        Self::open_with(Worker::new(unfuse.into()))
+        Self::open_with(Worker::new(unfuse.into(), None))
+    }
+
+    /// The same for the command of the Python package, which an interpreter starts from a script.
+    #[doc(hidden)]
+    pub fn open_by_script(interpreter: &Path, script: &Path) -> Result<Self, GpuError> {
+        Self::open_with(Worker::new(interpreter.into(), Some(script.into())))
     }
 
     fn open_with(worker: Worker) -> Result<Self, GpuError> {
@@ -61,7 +67,7 @@ impl Gpu {
         &self.model.name
     }
 
-    pub(crate) fn driver(&self) -> &std::path::Path {
+    pub(crate) fn driver(&self) -> &Path {
         &self.model.library
     }
 

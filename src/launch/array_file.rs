@@ -20,6 +20,14 @@ impl Buffer {
         let (element, shape) = (file.layout.element, file.layout.shape());
         file.load(element, shape)
     }
+
+    /// The same from the bytes of an `.npy` file.
+    pub fn from_npy(mut bytes: &[u8]) -> Result<Self> {
+        let layout = ArrayLayout::read(&mut bytes)?;
+        layout.check_length(bytes.len() as u64)?;
+        let data = layout.read_data(bytes, layout.element)?;
+        Ok(Self::shaped(layout.element, layout.shape(), data))
+    }
 }
 
 /// An open file, of which only the header has been read.

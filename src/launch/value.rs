@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
-use super::{Argument, Element};
+use super::{Argument, Buffer, Element};
 
 /// A parameter's own bytes, in memory order, to which it dereferences.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +49,14 @@ impl From<Vec<u8>> for Value {
     }
 }
 
+/// One number, or else the bytes of a struct, such as a complex number.
+impl From<Buffer> for Value {
+    fn from(buffer: Buffer) -> Self {
+        let element = Some(buffer.element()).filter(|_| buffer.count() == 1);
+        Self { element, bytes: buffer.into_bytes() }
+    }
+}
+
 macro_rules! arguments_from {
     ($($rust:ty => $element:ident),*) => {$(
         impl From<$rust> for Argument {
@@ -61,7 +69,7 @@ macro_rules! arguments_from {
         impl From<&[$rust]> for Argument {
             fn from(values: &[$rust]) -> Self {
                 let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-                Self::Buffer(super::Buffer::shaped(Element::$element, vec![values.len()], bytes))
+                Self::Buffer(Buffer::shaped(Element::$element, vec![values.len()], bytes))
             }
         }
     )*};

@@ -2,6 +2,7 @@
 
 use super::UncoveredKind;
 use super::error::Result;
+use crate::cancel;
 use crate::container::ptx::Ptx;
 use crate::container::{Container, Content, Entry, Kind};
 use crate::cubin::{Cubin, CubinError};
@@ -21,6 +22,7 @@ pub fn open<T>(
     selector: &Selector,
     visit: impl FnOnce(Opened) -> Result<T>,
 ) -> Result<T> {
+    cancel::check();
     let entry = &selector.container.entries()[index];
     let uncovered = |kind| Opened::Uncovered(kind, entry.arch());
     let is_taken = selector.takes_entry(index);

@@ -8,6 +8,7 @@ use super::entries;
 use super::error::{PipelineError, Result};
 use super::files::Input;
 use super::progress::{Meter, Progress};
+use crate::cancel;
 use crate::container::{Container, Content, Entry, EntryError, Kind, ptx};
 use crate::cubin::Cubin;
 use crate::isa::Offset;
@@ -50,6 +51,7 @@ fn compare(
     let meter = Meter::start(original.entries(), progress);
     let pairs = original.pair_with(&rewritten)?.into_par_iter().with_max_len(1);
     let checks = pairs.map(|(old, new)| {
+        cancel::check();
         let check =
             new.map(|new| compare_entries([(old, files[0].1), (new, files[1].1)], original.kind()));
         meter.finish(old);

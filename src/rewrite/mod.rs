@@ -101,6 +101,7 @@ pub fn rewrite<'c>(
 
     let fixups = Fixups::of(cubin)?;
     let rewrite_one = |(code, sites): (&Code, &Vec<Offset>)| {
+        crate::cancel::check();
         fixups
             .check(code)
             .map_err(|immovable| Reason::Metadata(immovable.reason).at(immovable.offset))

@@ -11,9 +11,9 @@ use unfuse::Arch;
 use unfuse::launch::parse_count;
 use unfuse::programs::{self, Capture};
 
-use crate::device_args::DeviceArgs;
-use crate::program::{Request, Terminal};
-use crate::ui;
+use crate::cli::device_args::DeviceArgs;
+use crate::cli::program::{Request, Terminal};
+use crate::cli::ui;
 
 /// Save one launch of a program, with all its inputs, to replay it anywhere
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use std::{fs, io, thread};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
-use crate::interrupt;
+use crate::cli::interrupt;
 
 /// How long a process gets to tidy up after SIGTERM, and then to die of SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);

@@ -1,5 +1,7 @@
 //! The flags that choose what runs the code.
 
+use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
@@ -10,9 +12,12 @@ use unfuse::device::Device;
 use unfuse::launch::{Emulator, Gpu, parse_count};
 use unfuse::programs::Platform;
 
-use crate::ui;
+use crate::cli::ui;
 
 const EMULATED: &str = "in the emulator on the CPU";
+
+/// An interpreter and the script with which it runs this command, where that is no executable itself.
+pub static INTERPRETED: OnceLock<(PathBuf, PathBuf)> = OnceLock::new();
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device")]
@@ -41,7 +46,11 @@ pub fn seconds(text: &str) -> anyhow::Result<Duration> {
 }
 
 pub fn open_gpu(time_limit: Duration) -> anyhow::Result<Gpu> {
-    let mut gpu = Gpu::open(std::env::current_exe()?).context("no GPU can be used")?;
+    let gpu = match INTERPRETED.get() {
+        Some((interpreter, script)) => Gpu::open_by_script(interpreter, script),
+        None => Gpu::open(std::env::current_exe()?),
+    };
+    let mut gpu = gpu.context("no GPU can be used")?;
     gpu.time_limit = time_limit;
     Ok(gpu)
 }

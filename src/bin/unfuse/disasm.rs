@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use unfuse::{Arch, DisasmOptions, Input, Selection};
 
-use crate::{list, ui};
+use crate::cli::{list, ui};
 
 /// Print the machine code, with its control bits and source lines
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use unfuse::hardware::{self, Check};
 
-use crate::device_args::{open_gpu, seconds};
-use crate::ui::{self, BAD, GOOD};
+use crate::cli::device_args::{open_gpu, seconds};
+use crate::cli::ui::{self, BAD, GOOD};
 
 /// Run built-in kernels fused and split on this machine's GPU and in the emulator, and compare bits
 #[derive(clap::Args)]

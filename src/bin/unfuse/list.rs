@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use anyhow::Context;
 use unfuse::{Input, NoteKind, PtxPolicy, Report, Selection, Site, SplitOptions, UncoveredKind};
 
-use crate::selection_args::SelectionArgs;
-use crate::split::still_fused;
-use crate::ui::{self, FAINT, STRONG, WARNING};
+use crate::cli::selection_args::SelectionArgs;
+use crate::cli::split::still_fused;
+use crate::cli::ui::{self, FAINT, STRONG, WARNING};
 
 /// List the sites that `split` would split
 #[derive(clap::Args)]

@@ -1,33 +1,40 @@
 //! The `unfuse` command. Each subcommand has a file; this one only dispatches.
+//!
+//! A wheel cannot hold a binary beside its module, so the feature `python` builds these files into the
+//! library too, as `crate::cli`. They name each other by that path, and what is `pub` serves the module.
 
-mod advice;
-mod bisect;
+pub mod advice;
+pub mod bisect;
 mod capture;
 mod children;
-mod compare;
-mod device_args;
+pub mod compare;
+pub mod device_args;
 mod disasm;
 mod gpu_worker;
 mod hardware_check;
 mod interrupt;
-mod launch_args;
+pub mod launch_args;
 mod list;
 mod manual;
 mod program;
 mod run;
 mod selection_args;
-mod split;
+pub mod split;
 mod stand_in;
 mod threads;
 mod ui;
 mod verify;
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use unfuse::toolchain::Tool;
+
+#[allow(unused_imports, reason = "the library has its own `cli`")]
+use crate as cli;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,8 +87,8 @@ enum Command {
     Man(manual::ManArgs),
 }
 
-fn parse() -> anyhow::Result<Cli> {
-    Cli::try_parse_from(stand_in::command_line()).or_else(|error| {
+fn parse(words: Vec<OsString>) -> anyhow::Result<Cli> {
+    Cli::try_parse_from(stand_in::command_line(words)).or_else(|error| {
         // A cache that takes us for a compiler probes us with a compiler's flags.
         unfuse::toolchain::refuse_cache_in_front().map_err(unfuse::Error::from)?;
         error.exit()
@@ -111,8 +118,14 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     }
 }
 
+#[allow(dead_code, reason = "Python has its own")]
 fn main() -> ExitCode {
-    let outcome = parse().and_then(run);
+    start(std::env::args_os().collect())
+}
+
+/// `words` begin with what the command was called as.
+pub fn start(words: Vec<OsString>) -> ExitCode {
+    let outcome = parse(words).and_then(run);
     interrupt::give_way();
     outcome.unwrap_or_else(|mut error| {
         if error.downcast_ref().is_some_and(|e: &std::io::Error| e.kind() == ErrorKind::BrokenPipe)

@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use crate::{Cli, ui};
+use crate::cli::{Cli, ui};
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 
 use unfuse::{SplitOptions, programs};
 
-use crate::device_args::DeviceArgs;
-use crate::program::{Request, Terminal};
-use crate::split::SplitFlags;
+use crate::cli::device_args::DeviceArgs;
+use crate::cli::program::{Request, Terminal};
+use crate::cli::split::SplitFlags;
 
 /// Run a program with its GPU code split, on a GPU or without one
 #[derive(clap::Args)]

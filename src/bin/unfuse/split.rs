@@ -9,9 +9,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::HumanCount;
 use unfuse::{KernelReport, PtxPolicy, Report, SplitOptions, StillFused};
 
-use crate::advice;
-use crate::selection_args::SelectionArgs;
-use crate::ui::{self, GOOD};
+use crate::cli::advice;
+use crate::cli::selection_args::SelectionArgs;
+use crate::cli::ui::{self, GOOD};
 
 /// How many kernels the summary names; `--json` has them all.
 const KERNELS_SHOWN: usize = 10;

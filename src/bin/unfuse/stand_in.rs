@@ -10,8 +10,8 @@ use clap::Parser;
 use unfuse::SplitOptions;
 use unfuse::toolchain::{Event, Tool};
 
-use crate::split::{SplitFlags, print_notes};
-use crate::{advice, ui};
+use crate::cli::split::{SplitFlags, print_notes};
+use crate::cli::{advice, ui};
 
 /// Flags for where a build system takes only the path of a program.
 const FLAGS_VARIABLE: &str = "UNFUSE_FLAGS";
@@ -64,8 +64,7 @@ struct Flags {
 }
 
 /// The command line, with the subcommand put in where a link's name stands for it.
-pub fn command_line() -> Vec<OsString> {
-    let mut words: Vec<_> = std::env::args_os().collect();
+pub fn command_line(mut words: Vec<OsString>) -> Vec<OsString> {
     let called_as = words.first().and_then(|path| Path::new(path).file_name());
     if let Some(tool) = Tool::ALL.iter().find(|tool| called_as == Some(tool.name().as_ref())) {
         words.splice(..1, ["unfuse".into(), tool.name().into()]);

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use unfuse::Verification;
 
-use crate::ui::{self, BAD, GOOD};
+use crate::cli::ui::{self, BAD, GOOD};
 
 /// How many faults are printed; `--json` has them all.
 const FAULTS_SHOWN: usize = 50;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::{files_below, root};
 
 /// A module may use only those in earlier rows.
-const LAYERS: [&[&str]; 13] = [
-    &["isa", "unfinished", "terminal"],
+const LAYERS: [&[&str]; 15] = [
+    &["isa", "unfinished", "terminal", "cancel"],
     &["cubin"],
     // The verifier would share the rewriter's mistakes if it shared its graph or its liveness.
     &["container", "ir", "verify", "device"],
@@ -22,6 +22,8 @@ const LAYERS: [&[&str]; 13] = [
     &["experiment", "hardware"],
     &["error"],
     &["jobs", "compare", "programs"],
+    &["cli"],
+    &["python"],
 ];
 
 /// What runs code knows nothing of splitting it.
@@ -140,4 +142,14 @@ fn only_the_command_prints_or_exits() {
     };
     let loud: Vec<_> = library().into_iter().filter(is_loud).map(|source| source.path).collect();
     assert_eq!(loud, [""; 0]);
+}
+
+/// The Python package builds it into the library, where `crate::compare` is another module.
+#[test]
+fn the_command_names_its_own_modules_through_cli() {
+    let mut files = files_below(&root().join("src/bin"));
+    files.retain(|path| {
+        roots(&fs::read_to_string(path).unwrap()).into_iter().any(|name| name != "cli")
+    });
+    assert_eq!(files, [Path::new(""); 0]);
 }

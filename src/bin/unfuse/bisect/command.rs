@@ -12,8 +12,8 @@ use anyhow::{Context, bail, ensure};
 use unfuse::compare::{self, Bisection, Options, Run, TestResult};
 use unfuse::{Error, Input, Selection};
 
-use crate::device_args::describe;
-use crate::{children, ui};
+use crate::cli::device_args::describe;
+use crate::cli::{children, ui};
 
 /// A variant hangs if it takes this many times as long as the original, and the grace on top.
 const SLOWDOWN: u32 = 20;

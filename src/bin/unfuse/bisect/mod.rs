@@ -1,8 +1,8 @@
 //! `unfuse bisect`.
 
 mod command;
-mod source;
-mod text;
+pub mod source;
+pub mod text;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -18,14 +18,14 @@ use unfuse::programs::{self, Judged};
 pub use command::restore_input;
 
 use self::source::Sources;
-use crate::advice;
-use crate::compare::Tolerance;
-use crate::compare::doubt::{self, Tried};
-use crate::device_args::DeviceArgs;
-use crate::launch_args::{ARGUMENT_FORMS, LaunchArgs};
-use crate::program::{Request, Terminal};
-use crate::split::SplitFlags;
-use crate::ui;
+use crate::cli::advice;
+use crate::cli::compare::Tolerance;
+use crate::cli::compare::doubt::{self, Tried};
+use crate::cli::device_args::DeviceArgs;
+use crate::cli::launch_args::{ARGUMENT_FORMS, LaunchArgs};
+use crate::cli::program::{Request, Terminal};
+use crate::cli::split::SplitFlags;
+use crate::cli::ui;
 
 /// Find the source lines whose splitting changes a result, the gravest first
 #[derive(clap::Args)]
@@ -78,9 +78,18 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum By {
+pub enum By {
     Line,
     Site,
+}
+
+impl From<By> for Granularity {
+    fn from(by: By) -> Self {
+        match by {
+            By::Line => Self::Line,
+            By::Site => Self::Site,
+        }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -121,10 +130,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     options.split = args.flags.into();
     args.tolerance.apply(&mut options);
     options.max_sets = args.limit.map(NonZeroUsize::get);
-    options.by = match args.by {
-        By::Line => Granularity::Line,
-        By::Site => Granularity::Site,
-    };
+    options.by = args.by.into();
     let (sender, found) = mpsc::channel();
     options.announce = Some(sender);
     let news = Mutex::new((found, 0..ANNOUNCED));

@@ -7,10 +7,10 @@ use unfuse::compare::{Bisection, Change, CulpritSet, Effect};
 use unfuse::{Precision, Site, SourceLine};
 
 use super::source::Sources;
-use crate::compare::doubt::{self, Tried};
-use crate::compare::{text, wording};
-use crate::program;
-use crate::ui::{self, BAD, FAINT, GOOD, STRONG};
+use crate::cli::compare::doubt::{self, Tried};
+use crate::cli::compare::{text, wording};
+use crate::cli::program;
+use crate::cli::ui::{self, BAD, FAINT, GOOD, STRONG};
 
 const SITES_SHOWN: usize = 4;
 const WORST_SHOWN: usize = 3;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use unfuse::compare::{Doubt, Verdict};
 
-use crate::ui::{self, WARNING};
+use crate::cli::ui::{self, WARNING};
 
 pub const EXIT_STATUS: u8 = 4;
 

@@ -14,7 +14,7 @@ use unfuse::launch::{Argument, Outcome};
 use super::doubt::{self, Tried};
 use super::plot::{Bar, bar_chart};
 use super::wording;
-use crate::ui;
+use crate::cli::ui;
 
 /// Into how many stretches, at most, a buffer is cut to show where it differs.
 const STRETCHES: usize = 128;

@@ -22,12 +22,12 @@ pub use tolerance::Tolerance;
 
 use self::doubt::Tried;
 use self::html::Destination;
-use crate::advice;
-use crate::device_args::DeviceArgs;
-use crate::launch_args::{ARGUMENT_FORMS, LaunchArgs};
-use crate::program::{self, Request, Terminal};
-use crate::selection_args::SelectionArgs;
-use crate::ui::{self, BAD, GOOD};
+use crate::cli::advice;
+use crate::cli::device_args::DeviceArgs;
+use crate::cli::launch_args::{ARGUMENT_FORMS, LaunchArgs};
+use crate::cli::program::{self, Request, Terminal};
+use crate::cli::selection_args::SelectionArgs;
+use crate::cli::ui::{self, BAD, GOOD};
 
 /// Run a program or a kernel fused and split, and report how its results differ
 #[derive(clap::Args)]
@@ -163,16 +163,11 @@ fn one_kernel(
     advice::reword_comparison(&mut comparison);
 
     let status = report.print(&comparison, (&comparison.verdict, Tried::Launch), |out| {
-        text::write_heading(out, &comparison)?;
-        if let Some(doubt) = doubt::of(&comparison.verdict) {
-            doubt::write(out, doubt, Tried::Launch)?;
-            return text::write_references(out, &comparison);
-        }
-        text::write_findings(out, &comparison)?;
-        text::write_buffers(out, &comparison)?;
+        text::write(out, &comparison)?;
         let excess =
             comparison.exceeded.map(|own| format!("by {}", ui::count(own.elements, "element")));
-        if comparison.abort.is_some() { Ok(()) } else { report.write_tolerance(out, excess) }
+        let is_measured = comparison.abort.is_none() && doubt::of(&comparison.verdict).is_none();
+        if is_measured { report.write_tolerance(out, excess) } else { Ok(()) }
     })?;
     comparison.notes.iter().for_each(ui::note);
     args.save.iter().try_for_each(|folder| comparison.save(folder))?;

@@ -4,11 +4,22 @@ use std::io::{self, Write};
 
 use unfuse::compare::{BufferDiff, Comparison};
 
+use super::doubt::{self, Tried};
 use super::wording;
-use crate::ui::{self, BAD, FAINT, STRONG};
+use crate::cli::ui::{self, BAD, FAINT, STRONG};
 
 const WORST_SHOWN: usize = 8;
 const BAR_WIDTH: usize = 40;
+
+pub fn write(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+    write_heading(out, comparison)?;
+    if let Some(doubt) = doubt::of(&comparison.verdict) {
+        doubt::write(out, doubt, Tried::Launch)?;
+        return write_references(out, comparison);
+    }
+    write_findings(out, comparison)?;
+    write_buffers(out, comparison)
+}
 
 pub fn write_heading(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     let Comparison { arch, launch, .. } = comparison;
@@ -29,7 +40,7 @@ pub fn write_findings(out: &mut dyn Write, comparison: &Comparison) -> io::Resul
     writeln!(out, "{STRONG}{}{STRONG:#}", wording::outcome(comparison))
 }
 
-pub fn write_buffers(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+fn write_buffers(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     for buffer in wording::by_gravity(comparison) {
         writeln!(
             out,
@@ -50,7 +61,7 @@ pub fn write_buffers(out: &mut dyn Write, comparison: &Comparison) -> io::Result
 }
 
 /// The distance from a known answer is worth knowing whatever the verdict.
-pub fn write_references(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
+fn write_references(out: &mut dyn Write, comparison: &Comparison) -> io::Result<()> {
     for buffer in comparison.buffers.iter().filter(|buffer| buffer.reference.is_some()) {
         write!(out, "\n{}:", wording::title(buffer))?;
         write_reference(out, buffer)?;

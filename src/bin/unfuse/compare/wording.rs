@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use unfuse::compare::{Accuracy, Bin, BufferDiff, Change, Comparison, Errors, Nearer, UNBOUNDED};
 
-use crate::ui;
+use crate::cli::ui;
 
 pub const WORST_HEADER: [&str; 7] = ["index", "change", "fused", "bits", "split", "bits", "ULP"];
 pub const REFERENCE_HEADER: [&str; 5] =

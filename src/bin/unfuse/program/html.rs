@@ -6,10 +6,10 @@ use maud::html;
 use unfuse::programs::ProgramComparison;
 
 use super::text;
-use crate::compare::doubt::{self, Tried};
-use crate::compare::html::{frame, sites, table};
-use crate::compare::plot::{Point, growth_chart};
-use crate::compare::wording::number;
+use crate::cli::compare::doubt::{self, Tried};
+use crate::cli::compare::html::{frame, sites, table};
+use crate::cli::compare::plot::{Point, growth_chart};
+use crate::cli::compare::wording::number;
 
 pub fn page(comparison: &ProgramComparison, command: &[OsString]) -> String {
     let command = command.join(" ".as_ref()).display().to_string();

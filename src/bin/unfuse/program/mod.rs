@@ -16,8 +16,8 @@ use unfuse::Arch;
 use unfuse::compare::{Remark, Run};
 use unfuse::programs::{Headway, Invocation, Supervisor};
 
-use crate::device_args::{DeviceArgs, describe};
-use crate::{advice, children, ui};
+use crate::cli::device_args::{DeviceArgs, describe};
+use crate::cli::{advice, children, ui};
 
 /// The steps of the bar for each launch.
 const STEPS: u64 = 1000;

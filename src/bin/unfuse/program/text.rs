@@ -6,8 +6,8 @@ use indicatif::HumanCount;
 use unfuse::compare::Change;
 use unfuse::programs::{FirstDifference, OutputDifference, ProgramComparison};
 
-use crate::compare::wording;
-use crate::ui::{self, BAD, FAINT, STRONG};
+use crate::cli::compare::wording;
+use crate::cli::ui::{self, BAD, FAINT, STRONG};
 
 pub fn launches(count: u64) -> String {
     format!("{} launch{}", HumanCount(count), if count == 1 { "" } else { "es" })
