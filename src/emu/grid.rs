@@ -91,6 +91,7 @@ impl Grid<'_> {
                 observer.join(fork);
                 done = teams.end;
             }
+            observer.reunite();
             progress(done);
             // These blocks depend on each other, so the rest are likely to.
             if matches!(conflict, Some(Conflict::Certain)) {

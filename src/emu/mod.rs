@@ -23,6 +23,7 @@ mod op;
 mod placement;
 mod printf;
 mod registers;
+mod seats;
 mod services;
 mod stop;
 mod team;

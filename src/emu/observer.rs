@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::kernel::Pc;
 use super::lanes::Mask;
+use super::memory::Memory;
 use super::op::Guarded;
 use super::registers::Registers;
 use super::stop::Verb;
@@ -25,6 +26,19 @@ pub trait Observer: Send + Sync + Sized {
     /// Takes in what a fork saw. Runs are joined in the order of their blocks.
     fn join(&mut self, fork: Self);
 
+    /// Every fork has been joined or dropped.
+    #[inline]
+    fn reunite(&mut self) {}
+
+    /// A team of blocks starts, with fresh shared memory.
+    #[inline]
+    fn start_team(&mut self) {}
+
+    /// The warps that have a turn from now on are of that block, whose cluster starts at that one.
+    /// Both count among the blocks of the team.
+    #[inline]
+    fn switch_to(&mut self, _block: usize, _cluster: usize) {}
+
     /// That warp of that block has a turn.
     #[inline]
     fn turn(&mut self, _block: [u32; 3], _warp: usize) {}
@@ -43,6 +57,10 @@ pub trait Observer: Send + Sync + Sized {
 
     #[inline]
     fn before(&mut self, _: Event, _: &Registers) {}
+
+    /// As [`Self::before`], for an observer that reads the memory that the micro-op is about to.
+    #[inline]
+    fn inspect(&mut self, _: Event, _: &Registers, _: &mut Memory) {}
 
     /// A bulk copy reads or writes these bytes of global memory, which its operands may not show.
     #[inline]

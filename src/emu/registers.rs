@@ -7,7 +7,7 @@ use super::lanes::{ALL, LANES, Mask, Row, blend, row};
 use crate::isa::{Reg, RegFile};
 
 /// A power of two, so that an index needs no check.
-const ROWS: usize = 512;
+pub const ROWS: usize = 512;
 const CONVERGENCE: u16 = Reg::new(RegFile::Convergence, 0).unwrap().index() as u16;
 const FIRST_IDENTITY: u16 = RowId::DISCARD.0 + 1;
 const FIRST_TEMPORARY: u16 = FIRST_IDENTITY + Identity::Reduction as u16 + 1;
@@ -26,6 +26,12 @@ impl RowId {
 
     pub fn of(reg: Reg) -> Self {
         Self(reg.index() as u16)
+    }
+
+    /// Below [`ROWS`].
+    #[inline]
+    pub fn index(self) -> usize {
+        usize::from(self.0) % ROWS
     }
 
     pub fn general(number: u16) -> Self {
@@ -150,7 +156,7 @@ impl Registers {
 
     #[inline]
     pub fn row(&self, id: RowId) -> &Row {
-        &self.rows[usize::from(id.0) % ROWS]
+        &self.rows[id.index()]
     }
 
     #[inline(always)]

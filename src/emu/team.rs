@@ -45,6 +45,7 @@ impl<'a> Processor<'a> {
         cancel::check();
         let grid = self.work.grid;
         self.work.around.memory.shared.clear();
+        observer.start_team();
         for (block, number) in self.blocks.iter_mut().zip(team * grid.team_size()..) {
             block.start(grid, number);
         }
@@ -72,6 +73,7 @@ impl<'a> Processor<'a> {
             for (block, number) in cluster.iter_mut().zip(first..) {
                 let before = block.fuel;
                 self.work.around.memory.shared.switch_to(number, first..first + size);
+                observer.switch_to(number, first);
                 round = round.max(block.round(&mut self.work, observer)?);
                 spent += before - block.fuel;
             }

@@ -1,11 +1,12 @@
-//! Matrices: which lane holds which element, and where shared memory does.
+//! Products, loads and stores of matrices.
 
 use crate::emu::lanes::{ALL, LANES, Mask, Row, first, row};
 use crate::emu::memory::{Addresses, Memory};
 use crate::emu::number::tensor::{COLUMNS, Line, Stored};
 use crate::emu::number::{Format, Rounding};
-use crate::emu::op::{Fragment, Matrix, Multiplicand, Product, Space, Sparsity, Step};
+use crate::emu::op::{Matrix, Multiplicand, Product, Space, Step};
 use crate::emu::registers::{Identity, Registers, RowId};
+use crate::emu::seats::{Seat, element, factor_seat, partner, shared_address, sum_seat};
 use crate::emu::stop::{Gap, Stop};
 
 #[inline(never)]
@@ -44,18 +45,6 @@ fn transposed(words: &Row) -> Row {
     row(|lane| half(lane, 1) << 16 | half(lane, 0))
 }
 
-/// A lane, and the index of an element among those that it holds.
-type Seat = (usize, usize);
-
-fn element(r: &Registers, fragment: &Fragment, bits: usize, (lane, index): Seat) -> u64 {
-    let word = |n: usize| u64::from(r.row(fragment.rows[n])[lane]);
-    let own = match index * bits {
-        at if bits == 64 => word(at / 32 + 1) << 32 | word(at / 32),
-        at => word(at / 32) >> (at % 32) & !(u64::MAX << bits),
-    };
-    own & fragment.keep ^ fragment.flip
-}
-
 /// The registers of a result, as they are filled.
 struct Results {
     words: Vec<Row>,
@@ -74,31 +63,6 @@ impl Results {
     fn write(self, r: &mut Registers, to: &[RowId]) {
         to.iter().zip(self.words).for_each(|(&to, words)| r.write(to, ALL, words));
     }
-}
-
-/// Of element `k` of a row of A or a column of B, of which there are `lines`. A register holds
-/// eight of those, each in four lanes.
-fn factor_seat(bits: usize, lines: usize, line: usize, k: usize) -> Seat {
-    let packed = 32usize.div_ceil(bits);
-    let register = k / packed / 4 * (lines / 8) + line / 8;
-    (line % 8 * 4 + k / packed % 4, register * packed + k % packed)
-}
-
-fn sum_seat(row: usize, column: usize) -> Seat {
-    (row % 8 * 4 + column % 8 / 2, column / 8 * 4 + row / 8 * 2 + column % 2)
-}
-
-/// The byte of shared memory at which element `k` of a row of A or a column of B starts.
-fn shared_address(descriptor: u64, transposed: bool, size: u64, line: u64, k: u64) -> u64 {
-    let [start, leading, stride] = [0, 16, 32].map(|at| (descriptor >> at & 0x3fff) << 4);
-    let swizzle = [16, 128, 64, 32][(descriptor >> 62) as usize];
-    let (byte, across) = if transposed { (line * size, k) } else { (k * size, line) };
-    let (between_spans, between_eights) =
-        if transposed && swizzle == 16 { (stride, leading) } else { (leading, stride) };
-    let address = start
-        + (byte / swizzle * between_spans + byte % swizzle)
-        + (across / 8 * between_eights + across % 8 * swizzle);
-    address ^ address >> 3 & (swizzle - 16)
 }
 
 /// `depth` elements for each of `lines`, which in shared memory start at line `skipped`.
@@ -129,20 +93,6 @@ fn factor(
             places.map(load).collect()
         }
     }
-}
-
-/// The row of B that element `k` of a row of a sparse A multiplies. Of each four granules two are
-/// stored, and two bits say which each is.
-fn partner(r: &Registers, sparsity: Sparsity, bits: usize, row: usize, k: usize) -> usize {
-    let granule_bits = bits.clamp(8, 16);
-    let (granule, is_lower) = (k * bits / granule_bits, row / 8);
-    let (lane, place) = match granule_bits {
-        16 => (granule / 8, is_lower * 8 + granule % 8),
-        _ => (granule / 16 * 2 + is_lower, granule % 16),
-    };
-    let index =
-        r.row(sparsity.indices)[row % 8 * 4 + sparsity.first_lane + lane] >> (2 * place) & 3;
-    ((granule / 2 * 4 + index as usize) * granule_bits + k * bits % granule_bits) / bits
 }
 
 fn product(r: &mut Registers, memory: &mut Memory, op: &Product) -> Result<(), Stop> {

@@ -129,6 +129,7 @@ pub fn run<'a, O: Observer>(
             continue;
         }
         observer.before(event, registers);
+        observer.inspect(event, registers, &mut around.memory);
         let r = &mut *registers;
         macro_rules! or_stop {
             ($access:expr) => {
