@@ -1,6 +1,9 @@
 //! Builds the small libraries that `host` puts into a user's program. They are embedded in the crate.
+//! It also takes a fingerprint of the splitter, for the cache of split code.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -22,7 +25,23 @@ const FORWARDED: [&str; 12] = [
     "cuLibraryUnload",
 ];
 
+/// The modules that decide what split code looks like.
+const SPLITTER: [&str; 9] =
+    ["isa", "cubin", "container", "ir", "verify", "math", "select", "rewrite", "pipeline"];
+
+fn hash_sources(path: &Path, hasher: &mut DefaultHasher) {
+    let Ok(entries) = fs::read_dir(path) else { return fs::read(path).ok().hash(hasher) };
+    let paths = BTreeSet::from_iter(entries.flatten().map(|entry| entry.path()));
+    paths.iter().for_each(|path| hash_sources(path, hasher));
+}
+
 fn main() {
+    let mut hasher = DefaultHasher::new();
+    for module in SPLITTER {
+        println!("cargo::rerun-if-changed=src/{module}");
+        hash_sources(&Path::new("src").join(module), &mut hasher);
+    }
+    println!("cargo::rustc-env=SPLITTER_FINGERPRINT={:x}", hasher.finish());
     println!("cargo::rerun-if-changed={SHIM}");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let target = env::var("TARGET").expect("cargo sets it");

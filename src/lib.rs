@@ -71,7 +71,9 @@ pub use pipeline::{
     SelectionNote, Split, SplitOptions, Uncovered, UncoveredKind, Verification,
 };
 pub use rewrite::{Refusal, Remedy};
-pub use select::{Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle};
+pub use select::{
+    Keep, LineRange, Selection, Site, SiteId, SourceLine, StillFused, demangle, pytorch_title,
+};
 pub use terminal::printable;
 pub use unfinished::{halt_jobs, remove_unfinished_outputs, uninterrupted};
 pub use verify::{Fault, FaultKind};

@@ -19,7 +19,7 @@ use std::process::ExitStatus;
 
 use crate::error::Result;
 pub use crate::experiment::whole::{
-    Capture, Ending, FirstDifference, Growth, Headway, Invocation, Judged, OutputDifference,
+    Cache, Capture, Ending, FirstDifference, Growth, Headway, Invocation, Judged, OutputDifference,
     ProgramComparison, Supervisor,
 };
 use crate::experiment::{Bisection, Options, whole};

@@ -13,13 +13,14 @@ use super::subject::{Finding, Subject, Survey};
 use super::whole::ProgramComparison;
 use super::{Comparison, Doubt, Effect, Options, Remark, Verdict};
 use crate::device::Abort;
-use crate::select::{Site, SourceLine};
+use crate::select::{Site, SourceLine, is_pytorchs};
 
 /// What a bisection tells apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Granularity {
-    /// The sites of one of the user's source lines go together. A site with no line goes alone.
+    /// The sites of one of the user's source lines go together, as do those of one of PyTorch's
+    /// kernels. Any other site with no line goes alone.
     #[default]
     Line,
     Site,
@@ -189,7 +190,8 @@ pub(super) fn search(
 fn groups(sites: &[Site], by: Granularity) -> Vec<Vec<usize>> {
     let (mut groups, mut of_line) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
     for (index, site) in sites.iter().enumerate() {
-        let line = site.reported_line().filter(|_| by == Granularity::Line);
+        let kernel = || is_pytorchs(&site.demangled).then_some(Err(&site.kernel));
+        let line = site.reported_line().map(Ok).or_else(kernel).filter(|_| by == Granularity::Line);
         // A division and a multiply-add on one line need different advice.
         match line.map(|line| of_line.entry((line, site.math.is_some()))) {
             Some(Entry::Occupied(group)) => {

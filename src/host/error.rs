@@ -28,7 +28,7 @@ pub enum HostError {
     NotEntered,
     /// A process has ended in the middle of a call.
     #[error("lost the connection to the program: {0}")]
-    Link(#[from] io::Error),
+    Link(io::Error),
     #[error("cannot save {} before the program changes it: {error}", .path.display())]
     Backup { path: PathBuf, error: io::Error },
     #[error("cannot put {} back as it was: {error}; the originals are kept in {}", .path.display(), .kept.display())]
@@ -108,6 +108,13 @@ impl HostError {
                 | ClosedLibrary(_)
                 | NoCode { .. }
         )
+    }
+}
+
+/// By hand, since a derived one would make it the source too, and have it printed twice.
+impl From<io::Error> for HostError {
+    fn from(error: io::Error) -> Self {
+        Self::Link(error)
     }
 }
 

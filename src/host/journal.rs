@@ -81,7 +81,7 @@ impl Journal {
         else {
             return Ok(());
         };
-        if is_kernels(&path) {
+        if is_kernels(&path) || is_bytecode_of_a_package(&path) {
             return Ok(());
         }
         lock(&self.pages).save(intent, &path).map_err(|error| HostError::Backup { path, error })
@@ -111,6 +111,12 @@ impl Journal {
     pub fn restore(&self) -> Result<()> {
         lock(&self.pages).restore()
     }
+}
+
+/// Python would compile all of a framework again in each run.
+fn is_bytecode_of_a_package(path: &Path) -> bool {
+    let mut names = path.iter().skip_while(|&name| name != "site-packages");
+    names.any(|name| name == "__pycache__")
 }
 
 /// With no links in it but, unless content is meant, its last name. `None` if its folder is not there.

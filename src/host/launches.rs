@@ -70,22 +70,26 @@ impl LaunchCall {
             "cudaLaunchKernelExC" | "cuLaunchKernelEx" => {
                 let (is_driver, [config, function, pointers, extra]) =
                     (name == "cuLaunchKernelEx", p.words());
-                let config = guest.read(config, 52)?;
-                let (shared, extra) =
-                    if is_driver { (config.int(24).into(), extra) } else { (config.word(24), 0) };
-                let plain = Self::new(
-                    function,
-                    [config.dim3(0), config.dim3(12)],
-                    shared,
-                    config.word(32),
-                    pointers,
-                );
-                let count = u64::from(config.int(48).min(MOST_ATTRIBUTES));
-                Self { extra, ..plain }
-                    .with_attributes(&guest.read(config.word(40), count * ATTRIBUTE_BYTES)?)
+                let extra = if is_driver { extra } else { 0 };
+                Self { pointers, extra, ..Self::of_config(function, config, is_driver, guest)? }
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// From a `cudaLaunchConfig_t` or a `CUlaunchConfig`, and so without arguments.
+    pub fn of_config(
+        function: u64,
+        address: u64,
+        is_driver: bool,
+        guest: &mut Guest,
+    ) -> io::Result<Self> {
+        let config = guest.read(address, 52)?;
+        let shared = if is_driver { config.int(24).into() } else { config.word(24) };
+        let plain =
+            Self::new(function, [config.dim3(0), config.dim3(12)], shared, config.word(32), 0);
+        let count = u64::from(config.int(48).min(MOST_ATTRIBUTES));
+        Ok(plain.with_attributes(&guest.read(config.word(40), count * ATTRIBUTE_BYTES)?))
     }
 
     /// From a `cudaKernelNodeParams`.

@@ -14,6 +14,7 @@ mod launches;
 mod link;
 mod names;
 mod objects;
+mod python;
 mod stage;
 mod watcher;
 
@@ -91,6 +92,7 @@ pub fn run<T>(
     };
     let stage = Stage::new(real_driver, journal.is_some())?;
     stage.enter(command);
+    python::enter(command, &stage.path, real_driver.is_none());
     let (halt, was_entered, allocations) = Default::default();
     let session = Session { stage, platform, watcher, journal, halt, was_entered, allocations };
     let is_over = AtomicBool::new(false);

@@ -63,6 +63,7 @@ impl Stage {
         let fill = || {
             let path = fs::canonicalize(folder.path())?;
             files.iter().try_for_each(|(name, bytes)| fs::write(path.join(name), bytes))?;
+            super::python::write_hooks(&path)?;
             real_driver.map_or(Ok(()), |real| {
                 symlink(std::path::absolute(real)?, path.join(REAL_DRIVER))
             })?;

@@ -55,7 +55,6 @@ impl Launch {
     }
 
     /// Writes `launch.toml`, `kernel.cubin` and the inputs.
-
     pub(crate) fn save_with_cubin(&self, folder: &Path, cubin: &[u8]) -> Result<()> {
         self.save(folder, Some(cubin), &[])
     }

@@ -13,6 +13,7 @@ const FOLDERS: &str = "
     */targets/*-linux*/include/* */cuda-??.?/include/* */cuda-??.?.?*/include/* */cuda/??.?/include/*
     */cuda/??.?.?/include/* */nvidia?gpu?computing?toolkit/* */microsoft?visual?studio/*
     */windows?kits/* */site-packages/*/include/* */dist-packages/*/include/*
+    *-packages/triton/language/* *-packages/numba_cuda/* *-packages/numba/* *-packages/torch/_inductor/*
     */include/thrust/* */thrust/thrust/* */thrust/detail/* */thrust/system/* */include/cub/*
     */cub/cub/* */cub/agent/* */cub/block/* */cub/warp/* */cub/thread/* */include/cccl/*
     */libcudacxx/* */cuda/std/* */include/cuda/__* */include/crt/* */cooperative_groups/details/*";
@@ -91,6 +92,7 @@ mod tests {
             r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA\v12.9\include\mma.h",
             r"C:\\Users\\me\\miniconda3\\envs\\ml\\Library\\include\\mma.h",
             "cuda_bf16.hpp",
+            "/p/.venv/lib/python3.12/site-packages/triton/language/standard.py",
         ] {
             assert!(is_header(path), "{path}");
         }

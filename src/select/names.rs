@@ -14,7 +14,18 @@ fn demangle_with(name: &str, options: &DemangleOptions) -> Option<String> {
     }
     // Without this test a kernel named `f` or `d` would be read as the type `float` or `double`.
     let mangled = name.starts_with("_Z").then_some(name)?;
-    Symbol::new(mangled).ok()?.demangle_with_options(options).ok()
+    Symbol::new(mangled).ok()?.demangle_with_options(options).ok().map(without_numba_tags)
+}
+
+/// Numba follows a name with a serial number and its encoded flags, as `[abi:v1][abi:cw51cX]`.
+fn without_numba_tags(name: String) -> String {
+    let stripped = || {
+        let (own, rest) = name.split_once("[abi:v")?;
+        let (serial, rest) = rest.split_once("][abi:")?;
+        serial.parse::<u64>().ok()?;
+        Some(format!("{own}{}", rest.split_once(']')?.1))
+    };
+    stripped().unwrap_or(name)
 }
 
 /// Under `-rdc`, a `static` name follows `__nv_static_LENGTH_FILE_`.
@@ -106,6 +117,13 @@ mod tests {
     fn a_static_name_loses_the_prefix_that_rdc_gives_it() {
         assert_eq!(demangle("__nv_static_32__69b6a87b_12_variables_cu_preset_bias"), "bias");
         assert_eq!(demangle("__nv_static_5__a_cu__Z1fPf"), "f(float*)");
+    }
+
+    #[test]
+    fn numbas_tags_are_no_part_of_a_name() {
+        let name = "_ZN8__main__4stepB2v1B6cw51cXEf";
+        assert_eq!(demangle(name), "__main__::step(float)");
+        assert!(Spellings::of(name).matches(&WildMatch::new("step")));
     }
 
     #[test]

@@ -105,7 +105,8 @@ fn tell(style: Style, label: &str, message: impl Display) {
 /// A kernel's demangled name or a site's ID, with only its ends if it is as long as Thrust's are.
 pub fn brief(name: impl Display) -> String {
     const END: usize = 60;
-    let name: Vec<_> = name.to_string().chars().collect();
+    let name = name.to_string();
+    let name: Vec<_> = unfuse::pytorch_title(&name).unwrap_or(name).chars().collect();
     plain(match name.len().checked_sub(2 * END + 10) {
         Some(_) => format!(
             "{}...{}",

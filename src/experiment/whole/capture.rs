@@ -60,7 +60,8 @@ struct Catcher<'a> {
 pub fn capture(invocation: &Invocation, glob: &str, nth: u64, folder: &Path) -> Result<Capture> {
     let Invocation { platform, supervisor, time_limit, .. } = *invocation;
     Launch::check_save(folder)?;
-    let (mut codes, mut remarks) = (Codes::new(&SplitOptions::default()), Remarks::default());
+    let (mut codes, mut remarks) =
+        (Codes::new(&SplitOptions::default(), invocation.cache.clone()), Remarks::default());
     let plain = Attempt::new(Variant::Fused, supervisor, (&mut codes, &mut remarks, Books::None));
     let catcher = Catcher { plain, glob: WildMatch::new(glob), nth, progress: Mutex::default() };
     let (mut command, journal) = (invocation.command(), Journal::new());

@@ -1,17 +1,20 @@
 //! The code that a program has loaded in any run: its sites, its split, and what of it was launched.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::cache::Cache;
+use super::replacement::{self, Outline, Replacement};
 use crate::container::EntryError;
 use crate::cubin::Cubin;
 use crate::device::Coverage;
 use crate::experiment::error::{CompareError, Result};
 use crate::experiment::{Doubt, Remark, Tripwire, evidence, split_only};
 use crate::host::{CodeKey, GpuCode};
-use crate::pipeline::{NoteKind, PipelineError, Split, SplitOptions, list, split};
+use crate::pipeline::{PipelineError, SplitOptions, list};
 use crate::rewrite::RewriteError;
 use crate::select::{Keep, Selection, Site};
 
@@ -42,7 +45,9 @@ pub struct Candidate {
 
 struct Loaded {
     code: GpuCode,
-    split: Option<Split>,
+    split: Option<Replacement>,
+    /// Those of the selection, once they were asked for.
+    sites: OnceLock<Vec<Site>>,
     kernels: FxHashMap<String, KernelId>,
     ran: Coverage,
 }
@@ -65,6 +70,7 @@ impl Kernel {
 pub struct Codes {
     /// As the user gave them, but for the GPU, which has chosen the code already.
     options: SplitOptions,
+    cache: Option<Cache>,
     loaded: Vec<Loaded>,
     positions: FxHashMap<CodeKey, usize>,
     kernels: Vec<Kernel>,
@@ -72,11 +78,17 @@ pub struct Codes {
     pub has_unseen_launches: bool,
 }
 
+impl Drop for Codes {
+    fn drop(&mut self) {
+        self.cache.iter().for_each(Cache::trim);
+    }
+}
+
 impl Codes {
-    pub fn new(options: &SplitOptions) -> Self {
+    pub fn new(options: &SplitOptions, cache: Option<Cache>) -> Self {
         let (mut options, (loaded, positions, kernels)) = (options.clone(), Default::default());
         options.selection.archs.clear();
-        Self { options, loaded, positions, kernels, has_unseen_launches: false }
+        Self { options, cache, loaded, positions, kernels, has_unseen_launches: false }
     }
 
     /// For one piece of code, which need not hold all that the selection names.
@@ -86,11 +98,16 @@ impl Codes {
         selection
     }
 
+    /// A kernel that cannot be split only matters once it is launched.
+    fn lenient(&self) -> SplitOptions {
+        SplitOptions { selection: self.selection(), skip_unsupported: true, ..self.options.clone() }
+    }
+
     fn entry(&mut self, code: &GpuCode) -> &mut Loaded {
         let position = *self.positions.entry(code.key).or_insert(self.loaded.len());
         if position == self.loaded.len() {
-            let (split, kernels, ran) = Default::default();
-            self.loaded.push(Loaded { code: code.clone(), split, kernels, ran });
+            let (split, sites, kernels, ran) = Default::default();
+            self.loaded.push(Loaded { code: code.clone(), split, sites, kernels, ran });
         }
         &mut self.loaded[position]
     }
@@ -101,18 +118,14 @@ impl Codes {
             let own = chosen.iter().filter(|candidate| candidate.code == code.key);
             Some(Vec::from_iter(own.map(|own| own.site.clone()))).filter(|own| !own.is_empty())
         };
-        // A kernel that cannot be split only matters once it is launched.
-        let lenient = SplitOptions {
-            selection: self.selection(),
-            skip_unsupported: true,
-            ..self.options.clone()
-        };
+        let (lenient, cache) = (self.lenient(), self.cache.clone());
         let entry = self.entry(code);
         Ok(match variant {
             Variant::Fused => None,
             Variant::Split => {
-                let split = entry.split.take().map_or_else(|| split(&code.bytes, &lenient), Ok)?;
-                Some(&entry.split.insert(split).bytes).filter(|new| **new != *code.bytes).cloned()
+                let fresh = || Replacement::of(&code.bytes, &lenient, cache.as_ref());
+                let split = entry.split.take().map_or_else(fresh, Ok)?;
+                Some(&entry.split.insert(split).bytes).filter(|new| !new.is_empty()).cloned()
             }
             Variant::Only(chosen) => {
                 let strict = SplitOptions { skip_unsupported: false, ..lenient };
@@ -160,17 +173,19 @@ impl Codes {
         if kernel.is_some_and(|id| std::mem::replace(&mut self.kernels[id.0].is_checked, true)) {
             return Ok(Vec::new());
         }
-        let kernel = kernel.map(|id| &self.kernels[id.0]);
+        let (kernel, lenient) = (kernel.map(|id| &self.kernels[id.0]), self.lenient());
         let (mut refusals, mut remarks) = (Vec::new(), Vec::new());
-        for Loaded { code, split, .. } in &self.loaded {
+        for Loaded { code, split, .. } in &mut self.loaded {
             let is_meant = kernel.is_none_or(|kernel| kernel.code == code.key);
-            let Some(Split { report, .. }) = split.as_ref().filter(|_| is_meant) else { continue };
+            let Some(split) = split.as_mut().filter(|_| is_meant) else { continue };
             let is_reached = |name: &str| kernel.is_none_or(|own| own.reaches(code.key, name));
+            let Outline { refused, has_remarks, .. } = &split.outline;
+            if !has_remarks && !refused.iter().any(|name| is_reached(name)) {
+                continue;
+            }
+            let report = split.report(&code.bytes, &lenient)?;
             refusals.extend(report.skipped.iter().filter(|own| is_reached(&own.kernel)).cloned());
-            let notes = report.notes.iter().filter(|note| !note.kind.is_routine());
-            let notes = notes.filter(|note| note.kind != NoteKind::Occupancy);
-            remarks.extend(notes.cloned().map(Remark::Split));
-            remarks.extend(report.uncovered.iter().map(|own| format!("not covered: {own}").into()));
+            remarks.extend(replacement::remarks(report));
         }
         if !refusals.is_empty() && !self.options.skip_unsupported {
             return Err(PipelineError::from(RewriteError::Refused(refusals)).into());
@@ -202,6 +217,15 @@ impl Codes {
         Ok(())
     }
 
+    /// Whether a kernel that was launched is known to reach a site that was split.
+    pub fn has_launched_split_code(&self) -> bool {
+        self.kernels.iter().any(|kernel| {
+            let split = &self.loaded[self.positions[&kernel.code]].split;
+            let mut names = split.iter().flat_map(|own| &own.outline.split);
+            names.any(|name| kernel.reaches(kernel.code, name))
+        })
+    }
+
     pub fn candidates(&self) -> Result<Vec<Candidate>> {
         self.launched_sites(&self.selection())
     }
@@ -214,15 +238,20 @@ impl Codes {
 
     fn launched_sites(&self, selection: &Selection) -> Result<Vec<Candidate>> {
         let mut found = Vec::new();
-        for Loaded { code, split, kernels, ran } in &self.loaded {
+        for Loaded { code, split, sites, kernels, ran } in &self.loaded {
             if kernels.is_empty() && !self.has_unseen_launches {
                 continue;
             }
-            let (sites, cubin) = (list(&code.bytes, selection)?, Cubin::parse(&code.bytes).ok());
+            let other = OnceLock::new();
+            let known = if *selection == self.selection() { sites } else { &other };
+            let sites = match known.get() {
+                Some(sites) => sites,
+                None => list(&code.bytes, selection).map(|sites| known.get_or_init(|| sites))?,
+            };
+            let cubin = Cubin::parse(&code.bytes).ok();
             let sections = cubin.iter().flat_map(Cubin::code);
             let sections: FxHashMap<_, _> = sections.map(|own| (own.name, own.id)).collect();
-            let skipped = split.iter().flat_map(|split| &split.report.skipped);
-            let skipped: BTreeSet<_> = skipped.map(|refusal| &refusal.kernel).collect();
+            let skipped = BTreeSet::from_iter(split.iter().flat_map(|own| &own.outline.refused));
             for of_function in sites.chunk_by(|a, b| a.kernel == b.kernel) {
                 let name = &of_function[0].kernel;
                 let has_run = |site: &Site| {

@@ -2,6 +2,7 @@
 
 mod attempt;
 mod baseline;
+mod cache;
 mod capture;
 mod codes;
 mod guess;
@@ -9,6 +10,7 @@ mod ledger;
 mod outputs;
 mod partings;
 mod plain;
+mod replacement;
 mod report;
 mod runner;
 mod snapshot;
@@ -26,6 +28,7 @@ use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
+pub use cache::Cache;
 pub use capture::{Capture, capture};
 pub use plain::run;
 pub use report::{Ending, FirstDifference, Growth, OutputDifference, ProgramComparison};
@@ -46,19 +49,23 @@ pub struct Invocation<'a> {
     pub outputs: Vec<PathBuf>,
     /// For each run of a comparison. Without one, it follows from the first run's time.
     pub time_limit: Option<Duration>,
+    /// Without one, all code is split afresh.
+    pub cache: Option<Cache>,
     pub supervisor: &'a dyn Supervisor,
 }
 
 impl<'a> Invocation<'a> {
     pub fn new(program: impl Into<OsString>, platform: Platform<'a>) -> Self {
-        let (arguments, input, outputs, time_limit) = Default::default();
+        let (arguments, input, outputs, time_limit, cache) = Default::default();
         let program = program.into();
-        Self { program, arguments, platform, input, outputs, time_limit, supervisor: &() }
+        Self { program, arguments, platform, input, outputs, time_limit, cache, supervisor: &() }
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments);
+        // Where `host/python` saves the strings that a framework compiles.
+        command.envs(self.cache.iter().map(|cache| ("UNFUSE_SOURCES", &cache.folder)));
         command
     }
 

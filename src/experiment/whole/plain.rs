@@ -14,8 +14,10 @@ use crate::pipeline::SplitOptions;
 /// Without `options`, it runs as it was compiled.
 pub fn run(invocation: &Invocation, options: Option<&SplitOptions>) -> Result<ExitStatus> {
     let Invocation { platform, supervisor, time_limit, .. } = *invocation;
-    let (mut codes, mut remarks) =
-        (Codes::new(options.unwrap_or(&SplitOptions::default())), Remarks::default());
+    let (mut codes, mut remarks) = (
+        Codes::new(options.unwrap_or(&SplitOptions::default()), invocation.cache.clone()),
+        Remarks::default(),
+    );
     let variant = options.map_or(Variant::Fused, |_| Variant::Split);
     let mut attempt = Attempt::new(variant, supervisor, (&mut codes, &mut remarks, Books::None));
     attempt.tells_at_once = true;
@@ -31,6 +33,8 @@ pub fn run(invocation: &Invocation, options: Option<&SplitOptions>) -> Result<Ex
         let remark = match codes.require_all_terms() {
             _ if launches == 0 && !codes.has_unseen_launches => Some(fused(Doubt::NothingLaunched)),
             Err(CompareError::Within { place, error }) => Some(format!("in {place}, {error}")),
+            // To list the sites of a library takes as long as to split them.
+            Ok(()) if codes.has_launched_split_code() => None,
             terms => match terms.and_then(|()| codes.candidates())?.is_empty() {
                 true => Some(fused(codes.why_none()?)),
                 false => None,

@@ -60,7 +60,8 @@ pub fn late(limit: Duration) -> Abort {
 
 impl<'a> Runner<'a> {
     pub fn new(invocation: &'a Invocation<'a>, options: &SplitOptions) -> Self {
-        let (codes, feed) = (Codes::new(options), Feed::new(invocation.input.as_ref()));
+        let (codes, feed) =
+            (Codes::new(options, invocation.cache.clone()), Feed::new(invocation.input.as_ref()));
         let ((remarks, runs, launches, splitting), time_limit) =
             (Default::default(), invocation.time_limit);
         Self { invocation, codes, remarks, runs, feed, time_limit, launches, splitting }

@@ -227,6 +227,10 @@ impl Process<'_, '_> {
                 self.submit(p.word(), Work::Graph(graph))
             }
             _ if is_driver => Err(Refused::Elsewhere),
+            "KernelNodeGetParams" => match self.node(p.word())?.work.clone() {
+                Work::Kernel(run) => self.give_node(p.word(), &run),
+                _ => Err(Status::InvalidValue.into()),
+            },
             _ => self.node_call(plain, p),
         }
     }

@@ -11,7 +11,8 @@ use super::streams::Work;
 use super::{Interface, Process};
 use crate::cubin::Cubin;
 use crate::device::{
-    self, AbortKind, Address, Allocation, Call, Context, Geometry, Misfit, Module, ThreadLimit,
+    self, AbortKind, Address, Allocation, Call, Context, Dimensions, Geometry, Misfit, Module,
+    ThreadLimit,
 };
 use crate::emu::{FaultCode, MULTIPROCESSORS, Machine};
 use crate::host::call::Parameters;
@@ -67,6 +68,11 @@ impl Function {
         self.attributes[number].get().into()
     }
 
+    fn required_cluster(&self) -> Option<Dimensions> {
+        let required = [0, 1, 2].map(|axis| self.attribute(CLUSTER_WIDTH + axis) as u32);
+        (required[0] != 0).then(|| required.into())
+    }
+
     /// The blocks that one multiprocessor holds at a time.
     fn occupancy(&self, room: &Capacity, threads: u64, dynamic_shared: u64) -> u64 {
         const SHARED_STEP: u64 = 128;
@@ -82,6 +88,10 @@ impl Function {
 
 #[derive(Clone)]
 pub struct KernelRun {
+    /// By which the program named the function.
+    handle: u64,
+    /// Whether it gave the arguments as one buffer.
+    is_packed: bool,
     function: Rc<Function>,
     geometry: Geometry,
     arguments: Vec<Vec<u8>>,
@@ -98,8 +108,7 @@ impl Process<'_, '_> {
         }
         let (function, gpu, mut geometry) =
             (self.function(call.function)?, self.presented()?, call.geometry);
-        let required = [0, 1, 2].map(|axis| function.attribute(CLUSTER_WIDTH + axis) as u32);
-        geometry.cluster = geometry.cluster.or((required[0] != 0).then(|| required.into()));
+        geometry.cluster = geometry.cluster.or(function.required_cluster());
         let cubin = self.machine.cubin(function.loaded.module)?;
         let fit = geometry.check(cubin, &cubin.code()[function.index], gpu);
         let blocks_in_cluster = geometry.cluster.map_or(1, |cluster| cluster.count());
@@ -136,6 +145,8 @@ impl Process<'_, '_> {
                 let arguments =
                     call.arguments(&function.signature, self.guest)?.ok_or(Status::InvalidValue)?;
                 return Ok(Work::Kernel(KernelRun {
+                    handle: call.function,
+                    is_packed: call.pointers == 0 && call.extra != 0,
                     function,
                     geometry,
                     arguments,
@@ -168,7 +179,7 @@ impl Process<'_, '_> {
 
     pub(super) fn run_kernel(&mut self, run: &KernelRun) -> Served {
         self.flush_printed()?;
-        let (KernelRun { function, geometry, arguments, is_cooperative }, watcher) =
+        let (KernelRun { function, geometry, arguments, is_cooperative, .. }, watcher) =
             (run, self.session.watcher);
         let (Loaded { module, code }, kernel) = (&function.loaded, &*function.name);
         let launch = Launching { code, kernel, geometry: *geometry, arguments: Some(arguments) };
@@ -237,6 +248,46 @@ impl Process<'_, '_> {
         Ok(move |threads, shared| function.occupancy(&room, threads, shared))
     }
 
+    /// Fills a `cudaKernelNodeParams`. The copy of the arguments that it leads to is never freed.
+    pub(super) fn give_node(&mut self, result: u64, run: &KernelRun) -> Served {
+        if run.is_packed {
+            return Err(Refused::Unserved("for arguments that were given as one buffer"));
+        }
+        let copies = run.arguments.iter().map(|bytes| self.guest.place(bytes));
+        let copies = copies.collect::<Result<Vec<_>, _>>()?;
+        let pointers = self.guest.place(bytemuck::cast_slice(&copies))?;
+        let Geometry { grid, block, shared, .. } = run.geometry;
+        self.give(result, run.handle)?;
+        self.give(result + 8, [grid, block].map(<[u32; 3]>::from))?;
+        self.give(result + 32, [shared.into(), pointers, 0])
+    }
+
+    /// Of a launch's configuration: how many clusters fit at a time, or else how large one can be.
+    fn cluster_occupancy(&mut self, p: &mut Parameters, wants_size: bool) -> Served {
+        let ([result, handle, config], gpu) = (p.words(), self.presented()?);
+        if gpu.number() < 90 {
+            return Err(Refused::Unserved("on a GPU that has no clusters"));
+        }
+        ensure(config != 0, Status::InvalidValue)?;
+        let is_driver = self.interface == Interface::Driver;
+        let Geometry { block, shared, cluster, .. } =
+            LaunchCall::of_config(handle, config, is_driver, self.guest)?.geometry;
+        let function = self.function(handle)?;
+        let blocks =
+            MULTIPROCESSORS * function.occupancy(&Capacity::of(gpu), block.count(), shared.into());
+        let required = function.required_cluster();
+        if wants_size {
+            let size = required.map_or(blocks.min(LARGEST_PORTABLE_CLUSTER), |own| own.count());
+            return self.give(result, size as u32);
+        }
+        let size = cluster.or(required).filter(|&own| required.is_none_or(|size| size == own));
+        let size = size.map_or(0, |own| own.count());
+        let is_allowed =
+            size <= LARGEST_PORTABLE_CLUSTER || function.attribute(ALLOWS_LARGE_CLUSTER) != 0;
+        ensure(size > 0 && is_allowed, Status::InvalidCluster)?;
+        self.give(result, (blocks / size) as u32)
+    }
+
     pub(super) fn kernels_call(&mut self, name: &str, p: &mut Parameters) -> Served {
         if let Some(call) = LaunchCall::of_call(name, p, self.guest)? {
             return self.kernel_run(call).and_then(|work| self.submit(call.stream, work));
@@ -297,6 +348,12 @@ impl Process<'_, '_> {
                     .step_by(128)
                     .take_while(|&shared| blocks(threads.into(), shared) >= wanted.into());
                 self.give(result, most.last().ok_or(Status::InvalidValue)?)
+            }
+            "cudaOccupancyMaxActiveClusters" | "cuOccupancyMaxActiveClusters" => {
+                self.cluster_occupancy(p, false)
+            }
+            "cudaOccupancyMaxPotentialClusterSize" | "cuOccupancyMaxPotentialClusterSize" => {
+                self.cluster_occupancy(p, true)
             }
             "cuOccupancyMaxPotentialBlockSize" => {
                 let ([grid, block], blocks, [shared_for, shared]) =

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering;
 
+use super::pool::{DEFAULT_POOL, Pool};
 use super::status::{Refused, Served, Status, ensure};
 use super::streams::Work;
 use super::{Interface, Process};
@@ -14,7 +15,6 @@ use crate::host::{BufferName, HostError};
 
 pub const TOTAL_BYTES: u64 = 16 << 30;
 const PITCH_STEP: u64 = 512;
-const DEFAULT_POOL: u64 = 0x1ffd << 32;
 
 /// Numbered as `cudaMemoryType` is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +40,7 @@ pub struct Blocks {
     registered: BTreeMap<u64, u64>,
     /// Those of graphs. Each launch of a graph has the same addresses, so only a reset frees them.
     lasting: BTreeSet<u64>,
+    pub pool: Pool,
 }
 
 impl Blocks {
@@ -56,13 +57,18 @@ impl Blocks {
 
 impl Process<'_, '_> {
     fn allocate(&mut self, result: u64, size: u64, kind: MemoryKind, flags: u32) -> Served {
+        self.allocate_at(result, size, kind, flags).map(drop)
+    }
+
+    /// The same, and gives the address too.
+    fn allocate_at(&mut self, result: u64, size: u64, kind: MemoryKind, flags: u32) -> Served<u64> {
         ensure(
             result != 0 && (size != 0 || self.interface != Interface::Driver),
             Status::InvalidValue,
         )?;
         self.forbid_during_capture()?;
         let address = if size == 0 { 0 } else { self.reserve(size, kind, flags)? };
-        self.give(result, address)
+        self.give(result, address).map(|()| address)
     }
 
     /// Gives its address.
@@ -132,6 +138,7 @@ impl Process<'_, '_> {
             self.guest.libc("munmap", &[address, allocation.size as u64])?;
         }
         self.memory.by_address.remove(&address);
+        self.memory.pool.remove(address);
         self.memory.used -= allocation.size as u64;
         Ok(self.machine.free(allocation)?)
     }
@@ -217,7 +224,11 @@ impl Process<'_, '_> {
                 ensure(!name.contains("Pool") || p.word() == DEFAULT_POOL, Status::InvalidValue)?;
                 let stream = p.word();
                 if !self.is_captured(stream)? {
-                    return self.despite_captures(|this| this.allocate(result, size, Device, 0));
+                    return self.despite_captures(|this| {
+                        let address = this.allocate_at(result, size, Device, 0)?;
+                        this.memory.pool.add(address, size);
+                        Ok(())
+                    });
                 }
                 let address = self.allocate_for_graph(size)?;
                 self.give(result, address).and_then(|()| self.submit(stream, Work::Allocate))
@@ -234,16 +245,6 @@ impl Process<'_, '_> {
             "cudaMemGetInfo" | "cuMemGetInfo_v2" => self
                 .offer(p.word(), TOTAL_BYTES - self.memory.used)
                 .and_then(|()| self.offer(p.word(), TOTAL_BYTES)),
-
-            "cudaDeviceGetDefaultMemPool"
-            | "cudaDeviceGetMemPool"
-            | "cuDeviceGetDefaultMemPool"
-            | "cuDeviceGetMemPool" => self.give(p.word(), DEFAULT_POOL),
-            // These tune what it keeps of freed memory, and it keeps none.
-            "cudaMemPoolTrimTo"
-            | "cuMemPoolTrimTo"
-            | "cudaMemPoolSetAttribute"
-            | "cuMemPoolSetAttribute" => ensure(p.word() == DEFAULT_POOL, Status::InvalidValue),
 
             "cudaHostRegister" | "cuMemHostRegister_v2" => {
                 let [start, size] = p.words();

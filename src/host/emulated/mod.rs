@@ -12,6 +12,7 @@ mod graphs;
 mod kernels;
 mod memory;
 mod nodes;
+mod pool;
 mod properties;
 mod status;
 mod streams;
@@ -184,10 +185,11 @@ impl<'a, 'g> Process<'a, 'g> {
     fn plain_call(&mut self, name: &str, parameters: &Parameters) -> Served {
         let without_context: [Area<'a, 'g>; 3] =
             [Self::contexts_call, Self::properties_call, Self::tensor_maps_call];
-        let in_context: [Area<'a, 'g>; 8] = [
+        let in_context: [Area<'a, 'g>; 9] = [
             Self::kernels_call,
             Self::copies_call,
             Self::memory_call,
+            Self::pool_call,
             Self::streams_call,
             Self::code_call,
             Self::graphs_call,

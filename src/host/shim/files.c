@@ -11,13 +11,17 @@
 /* What is about to change: a file through any links, a name, or a name with all below it. Or what is new. */
 enum change { CONTENT = 'c', ENTRY = 'e', TREE = 't', MADE = 'm' };
 
+/* While the thread fills a compiler's cache, which is to last. `python/` calls this. */
+static __thread int pauses;
+void unfuse_pause_journal(int step) { pauses += step; }
+
 static void tell(enum change change, int folder, const char *path) {
     static int is_wanted = -1;
     char base[PATH_MAX] = "", whole[2 * PATH_MAX], link[32];
     int saved_error = errno;
     word answer;
     if (is_wanted < 0) is_wanted = staged("journal", whole);
-    if (is_wanted && path) {
+    if (is_wanted && path && !pauses) {
         snprintf(link, sizeof link, folder == AT_FDCWD ? "/proc/self/cwd" : "/proc/self/fd/%d", folder);
         if (*path == '/' || readlink(link, base, sizeof base - 1) > 0) {
             snprintf(whole, sizeof whole, *path == '/' ? "%s%s" : "%s/%s", base, path);

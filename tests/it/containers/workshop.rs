@@ -36,6 +36,8 @@ impl Workshop {
             .current_dir(&self.0)
             .env("PATH", format!("{}:{}:{path}", built.display(), self.path("bin").display()))
             .env("F", fixture_path("containers"))
+            .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
+            .env_remove("UNFUSE_CACHE_MB")
             .env_remove("UNFUSE_FLAGS")
             .output()
             .unwrap()

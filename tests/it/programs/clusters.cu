@@ -22,6 +22,11 @@ int main() {
     size.val.clusterDim = {3, 1, 1};
     for (unsigned attributes : {1, 0}) {
         cudaLaunchConfig_t config = {6, 1, 0, 0, &size, attributes};
+        // With no size in the kernel or in the launch, there is no count.
+        int most = 0, count = 0;
+        if (cudaOccupancyMaxPotentialClusterSize(&most, rotate, &config) || most != 8) return 2;
+        if (!cudaOccupancyMaxActiveClusters(&count, rotate, &config) != attributes) return 3;
+        if (count != attributes * gpu.multiProcessorCount * gpu.maxBlocksPerMultiProcessor / 3) return 4;
         if (cudaLaunchKernelEx(&config, rotate, out) || cudaDeviceSynchronize()) return 1;
         for (int n = 0; n < 6; n++) printf(" %d", out[n]);
     }

@@ -105,6 +105,18 @@ static void memory() {
     cudaGetLastError();
 }
 
+static void pool() {
+    cudaMemPool_t pool;
+    void *block;
+    unsigned long long bytes = 1 << 20;
+    OK(cudaDeviceGetDefaultMemPool(&pool, 0)), OK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &bytes));
+    auto attribute = [&](cudaMemPoolAttr which) { return OK(cudaMemPoolGetAttribute(pool, which, &bytes)), bytes; };
+    IS(attribute(cudaMemPoolAttrUsedMemCurrent) == 0 && attribute(cudaMemPoolAttrReleaseThreshold) == 1 << 20);
+    OK(cudaMallocAsync(&block, 1 << 16, 0)), IS(attribute(cudaMemPoolAttrUsedMemCurrent) == 1 << 16);
+    OK(cudaFreeAsync(block, 0)), OK(cudaStreamSynchronize(0));
+    IS(attribute(cudaMemPoolAttrUsedMemCurrent) == 0 && attribute(cudaMemPoolAttrUsedMemHigh) == 1 << 16);
+}
+
 static void streams_and_graphs() {
     cudaStream_t one, other;
     cudaEvent_t start, end;
@@ -137,6 +149,10 @@ static void streams_and_graphs() {
     OK(cudaGraphAddMemcpyNode1D(&copy, graph, &kernel, 1, &result, x, 4, cudaMemcpyDeviceToHost));
     OK(cudaGraphInstantiate(&instance, graph)), OK(cudaGraphLaunch(instance, one)), OK(cudaStreamSynchronize(one));
     IS(result == 7);
+    cudaKernelNodeParams told;
+    OK(cudaGraphKernelNodeGetParams(kernel, &told)), IS(told.func == launch.func && told.blockDim.x == 1 && !told.extra);
+    IS(*(void **)told.kernelParams[0] == x && *(int *)told.kernelParams[1] == n);
+    GIVES(cudaErrorInvalidValue, cudaGraphKernelNodeGetParams(copy, &told));
     OK(cudaLaunchCooperativeKernel((void *)scale, 1, 1, arguments));
     std::thread([&] { scale<<<1, 1>>>(x, 1), OK(cudaDeviceSynchronize()); }).join();
     IS(first(x) == 31);
@@ -165,7 +181,7 @@ static void streams_and_graphs() {
 }
 
 int main() {
-    queries(), memory(), streams_and_graphs();
+    queries(), pool(), memory(), streams_and_graphs();
     float *x;
     poke<<<1, 1>>>(nullptr);
     GIVES(cudaErrorIllegalAddress, cudaDeviceSynchronize());

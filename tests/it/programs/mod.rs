@@ -1,6 +1,7 @@
 //! Whole programs: `run`, `compare`, `bisect` and `capture`.
 
 mod answers;
+mod caching;
 mod capturing;
 mod files;
 mod gpu;

@@ -75,6 +75,7 @@ fn run(examples: Vec<Example>) {
     for Example { command, shown } in examples {
         let script = format!("exec 2>&1\n{CARGO}\n{command}");
         let mut shell = Command::new("sh");
+        shell.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         let output =
             shell.args(["-ec", &script]).env("PATH", &path).current_dir(&folder).output().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);

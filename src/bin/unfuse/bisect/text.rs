@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use unfuse::compare::{Bisection, Change, CulpritSet, Effect};
-use unfuse::{Precision, Site, SourceLine};
+use unfuse::{Precision, Site, SourceLine, pytorch_title};
 
 use super::source::Sources;
 use crate::cli::compare::doubt::{self, Tried};
@@ -41,7 +41,10 @@ impl<'a> Place<'a> {
 
 /// `a.cu:4`, or the IDs of sites that have no line.
 pub fn places<'a>(sites: impl IntoIterator<Item = &'a Site>) -> String {
-    let place = |site: &Site| site.reported_line().map_or(ui::brief(&site.id), |at| at.to_string());
+    let place = |site: &Site| match site.reported_line() {
+        Some(at) => at.to_string(),
+        None => pytorch_title(&site.demangled).unwrap_or_else(|| ui::brief(&site.id)),
+    };
     let places: BTreeSet<_> = sites.into_iter().map(place).collect();
     ui::plain(Vec::from_iter(places).join(" with "))
 }
@@ -174,6 +177,9 @@ fn write_line(
         (Ok(at), None) => {
             (ui::plain(at), format!("{FAINT}(`--source DIR` shows the line){FAINT:#}"))
         }
+        (Err(kernel), _) if let Some(title) = pytorch_title(kernel) => {
+            return write_pytorchs(out, &title, sites);
+        }
         (Err(kernel), _) => {
             (ui::brief(kernel), format!("{FAINT}(build with -lineinfo for the line){FAINT:#}"))
         }
@@ -202,6 +208,19 @@ fn write_line(
     }
 }
 
+/// Its user has no source to change, and no use for IDs as long as these.
+fn write_pytorchs(out: &mut dyn Write, title: &str, sites: &[&Site]) -> io::Result<()> {
+    writeln!(out, "{STRONG}{}{STRONG:#}", ui::plain(title))?;
+    let (count, Site { offset, arch, text, math, .. }) = (ui::count(sites.len(), "site"), sites[0]);
+    writeln!(out, "  {count} ({arch}), from {offset}  {text}")?;
+    match math {
+        Some(name) => writeln!(out, "  Part of {name}, which is only accurate when fused."),
+        None => {
+            writeln!(out, "  Written as separate operations, as in a * b + c, it is not fused.")
+        }
+    }
+}
+
 /// Where a site really stands, if that is not the user's own line.
 fn header_line(site: &Site) -> Option<String> {
     let (file, line) = site.file.as_ref().zip(site.line)?;
@@ -211,6 +230,20 @@ fn header_line(site: &Site) -> Option<String> {
 
 /// The intrinsics with `_rn` are never contracted. Half and its pairs compile alike, so both are named.
 fn source_fix(site: &Site, line: Option<&str>) -> String {
+    if site.reported_line().is_some_and(|at| at.file.ends_with(".py")) {
+        let product = if site.precision == Precision::F64 { "dmul_rn" } else { "fmul_rn" };
+        // Numba mangles its names, and Triton does not.
+        return match site.kernel.starts_with("_Z") {
+            true => format!(
+                "In Numba, cuda.libdevice.{product}(a, b) + c splits it, and cuda.fma(a, b, c) keeps it fused."
+            ),
+            false => {
+                "In Triton, a launch with enable_fp_fusion=False splits it, and tl.fma(a, b, c) \
+                      keeps it fused."
+                    .into()
+            }
+        };
+    }
     let (split, fused) = match site.precision {
         Precision::F64 => ("__dmul_rn(a, b) + c", "fma(a, b, c)"),
         Precision::F16 => (

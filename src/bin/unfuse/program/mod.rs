@@ -11,16 +11,19 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+use anyhow::Context;
 use indicatif::{HumanCount, ProgressBar};
 use unfuse::Arch;
 use unfuse::compare::{Remark, Run};
-use unfuse::programs::{Headway, Invocation, Supervisor};
+use unfuse::launch::parse_count;
+use unfuse::programs::{Cache, Headway, Invocation, Supervisor};
 
 use crate::cli::device_args::{DeviceArgs, describe};
 use crate::cli::{advice, children, ui};
 
 /// The steps of the bar for each launch.
 const STEPS: u64 = 1000;
+const CACHE_VARIABLE: &str = "UNFUSE_CACHE_MB";
 
 pub struct Request<'a> {
     /// The program and its arguments.
@@ -40,14 +43,25 @@ impl Request<'_> {
         let stdin = io::stdin();
         // What is typed cannot be given to several runs whose prompts nobody sees.
         let input = stdin.as_fd().try_clone_to_owned().ok().filter(|_| !stdin.is_terminal());
+        let cache = cache()?;
         self.device.with_platform(self.archs, |platform| {
             let mut invocation = Invocation::new(&self.command[0], platform);
             invocation.arguments = self.command[1..].to_vec();
             (invocation.input, invocation.outputs) = (input.map(File::from), self.outputs);
             (invocation.time_limit, invocation.supervisor) = (self.device.timeout, &supervisor);
+            invocation.cache = cache;
             job(&invocation)
         })
     }
+}
+
+fn cache() -> anyhow::Result<Option<Cache>> {
+    let mut cache = Cache::of_user();
+    if let Some(text) = std::env::var_os(CACHE_VARIABLE).filter(|text| !text.is_empty()) {
+        let megabytes: u64 = parse_count(&text.to_string_lossy()).context(CACHE_VARIABLE)?;
+        cache.iter_mut().for_each(|cache| cache.limit = megabytes.saturating_mul(1 << 20));
+    }
+    Ok(cache.filter(|cache| cache.limit > 0))
 }
 
 pub struct Terminal<'a> {
