@@ -30,8 +30,8 @@ const WARPS: u32 = 6;
 
 pub(super) fn trials(arch: Arch) -> Result<Vec<Trial>> {
     let (mut trials, mut random) = (Vec::new(), Random::new(0));
-    let kinds: [(_, fn(&str, usize, &mut Random) -> _); 3] =
-        [(SCALARS, scalar), (PRODUCTS, product), (GROUPS, group)];
+    type Maker<T> = fn(&str, usize, &mut Random) -> T;
+    let kinds: [(_, Maker<_>); 3] = [(SCALARS, scalar), (PRODUCTS, product), (GROUPS, group)];
     for (builds, launches) in kinds {
         let fits = |number| number <= arch.number() && number / 10 == arch.number() / 10;
         let Some(&(_, cubin)) = builds.iter().rfind(|&&(number, _)| fits(number)) else { continue };

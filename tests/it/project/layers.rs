@@ -151,5 +151,5 @@ fn the_command_names_its_own_modules_through_cli() {
     files.retain(|path| {
         roots(&fs::read_to_string(path).unwrap()).into_iter().any(|name| name != "cli")
     });
-    assert_eq!(files, [Path::new(""); 0]);
+    assert_eq!(files, Vec::<PathBuf>::new());
 }
