@@ -20,6 +20,7 @@
 #[cfg(feature = "python")]
 extern crate self as unfuse;
 
+mod bulk;
 mod cancel;
 #[cfg(feature = "python")]
 #[path = "bin/unfuse/main.rs"]

@@ -8,7 +8,8 @@ use bitvec::vec::BitVec;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
     pub ran: Coverage,
-    /// The variables that a load read, by mangled name. Constant operands are not loads.
+    /// Of the variables that start as zeros, those that a load read, by mangled name. Constant
+    /// operands are not loads. This is not kept under a whole program.
     pub loaded: BTreeSet<String>,
     /// For each allocation that was written, from the first address to the last. They ascend.
     pub written: Vec<Range<u64>>,

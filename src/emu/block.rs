@@ -3,8 +3,6 @@
 use std::mem;
 use std::sync::Mutex;
 
-use multiversion::multiversion;
-
 use super::banks::Banks;
 use super::execute::Surroundings;
 use super::kernel::{Image, Pc};
@@ -15,6 +13,7 @@ use super::op::{BarrierKind, Reduction};
 use super::registers::Identity;
 use super::stop::{Cause, Stop};
 use super::texture::Textures;
+use super::vectors::widest;
 use super::warp::{Arrival, BARRIERS, CLUSTER_BARRIER, Halt, Pause, Warp};
 use crate::device::{Dimensions, Geometry};
 
@@ -202,7 +201,8 @@ impl Block {
     fn start_warp(&self, work: &mut Workplace, number: usize) -> Box<Warp> {
         let from_others = || work.grid.spare.lock().expect("no thread panics").pop();
         let mut warp = work.spare.pop().or_else(from_others).unwrap_or_else(Warp::new);
-        prepare(&mut warp, work.grid, number, self.place, self.rank);
+        let (own, grid) = (&mut *warp, work.grid);
+        widest!(prepare(own, grid, number, self.place, self.rank));
         warp
     }
 
@@ -296,7 +296,7 @@ impl Block {
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline(always)]
 fn prepare(warp: &mut Warp, grid: &Grid, number: usize, [x, y, z]: [u32; 3], rank: u32) {
     use Identity::*;
     let (code, Threads { lanes, coordinates }) = (grid.image.kernel.code, &grid.threads[number]);

@@ -2,21 +2,17 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::block::{Breakdown, Grid};
 use super::children::Child;
-use super::memory::{Conflict, Contested, Footprint, Global, Speculation, View, Written};
+use super::execute::Reductions;
+use super::memory::{Global, View};
 use super::observer::Observer;
-use super::stop::Stop;
 use super::team::Processor;
+use super::waves::{self, Experience};
 
-/// The grid is cut into about this many runs of teams for each thread.
-const RUNS_PER_THREAD: u64 = 16;
-/// Bounds the memory that copies of pages take, and the time between reports of progress.
-const LONGEST_RUN: u64 = 256;
-/// Instructions, for fewer of which it does not pay to wake another thread.
-const LEAST_RUN: u64 = 20_000;
+/// Progress is reported about so often in a launch, and after a number of teams in this range.
+const REPORTS: u64 = 16;
+const BETWEEN_REPORTS: [u64; 2] = [16, 256];
 
 /// What blocks leave beside memory, in their order. It is kept when one of them breaks down.
 #[derive(Default)]
@@ -28,7 +24,7 @@ pub struct Byproducts {
 }
 
 impl Byproducts {
-    fn add(&mut self, printed: &[u8], strays: Vec<Breakdown>) {
+    pub(super) fn add(&mut self, printed: &[u8], strays: Vec<Breakdown>) {
         self.printed.extend(printed);
         for stray in strays {
             if self.strays.iter().all(|known| known.halt.0 != stray.halt.0) {
@@ -38,87 +34,75 @@ impl Byproducts {
     }
 }
 
+/// Teams that have run, and the instructions of the longest block of each.
+#[derive(Clone, Copy, Default)]
+pub struct Effort {
+    pub teams: u64,
+    pub total: u64,
+    pub longest: u64,
+}
+
+impl Effort {
+    pub fn add(&mut self, other: Self) {
+        (self.teams, self.total) = (self.teams + other.teams, self.total + other.total);
+        self.longest = self.longest.max(other.longest);
+    }
+
+    pub fn mean(self) -> Option<u64> {
+        self.total.checked_div(self.teams)
+    }
+}
+
 impl Grid<'_> {
-    /// Gives the most instructions that a block ran. `expected` is what that was for this kernel
-    /// before. `progress` is given the blocks done.
+    pub fn teams(&self) -> u64 {
+        self.geometry.grid.count() / self.team_size()
+    }
+
+    /// Gives the most instructions that a block ran. `progress` is given the blocks done.
     pub fn run<O: Observer>(
         &self,
         global: &mut Global,
-        expected: Option<u64>,
+        experience: &mut Experience,
         observer: &mut O,
         left: &mut Byproducts,
-        progress: &dyn Fn(u64),
+        progress: &(dyn Fn(u64) + Sync),
     ) -> Result<u64, Breakdown> {
-        let (teams, threads) =
-            (self.geometry.grid.count() / self.team_size(), rayon::current_num_threads());
-        let progress = |done| progress(done * self.team_size());
-        let (mut done, mut longest) = (0, 0u64);
-        let mut contested = Contested::default();
-        while done < teams && threads > 1 {
-            let least = LEAST_RUN.checked_div(longest.max(expected.unwrap_or(0))).unwrap_or(1);
-            let length =
-                teams.div_ceil(threads as u64 * RUNS_PER_THREAD).min(LONGEST_RUN).max(least);
-            if teams - done <= length {
-                break;
-            }
-            let starts = (done..teams).step_by(length as usize).take(threads);
-            let wave: Vec<_> = starts.map(|start| start..teams.min(start + length)).collect();
-            let speculate = |teams: &Range<u64>| {
-                let view = Speculation::new(global, &contested, teams.start != done);
-                let (mut fork, mut own) = (observer.fork(), Byproducts::default());
-                let (ending, view) =
-                    self.run_teams(View::Speculative(view), teams.clone(), &mut fork, &mut own);
-                let View::Speculative(Speculation { footprint, .. }) = view else { unreachable!() };
-                (ending, footprint, fork, own)
-            };
-            let runs: Vec<(_, Footprint, O, _)> = wave.par_iter().map(speculate).collect();
-
-            let (mut written, mut conflict) = (Written::default(), None);
-            for (teams, (ending, footprint, fork, own)) in wave.into_iter().zip(runs) {
-                conflict = match &ending {
-                    Err(breakdown) if matches!(breakdown.halt.1, Stop::OutOfTurn) => {
-                        Some(Conflict::Certain)
-                    }
-                    _ => written.conflict_with(&footprint),
-                };
-                if conflict.is_some() {
-                    break;
-                }
-                left.add(&own.printed, own.strays);
-                longest = longest.max(ending?);
-                footprint.apply(global);
-                written.add(&footprint, &mut contested);
-                observer.join(fork);
-                done = teams.end;
-            }
-            observer.reunite();
-            progress(done);
-            // These blocks depend on each other, so the rest are likely to.
-            if matches!(conflict, Some(Conflict::Certain)) {
-                break;
-            }
+        let (teams, progress) = (self.teams(), |done| progress(done * self.team_size()));
+        let mut done = Effort::default();
+        if experience.favours_waves(teams) {
+            done = waves::run(self, global, experience, observer, left, &progress)?;
         }
-        while done < teams {
-            let end = teams.min(done + teams.div_ceil(RUNS_PER_THREAD).clamp(16, LONGEST_RUN));
-            longest = longest.max(self.run_teams(View::Sole(global), done..end, observer, left).0?);
-            done = end;
-            progress(done);
+        let [least, most] = BETWEEN_REPORTS;
+        while done.teams < teams {
+            let next =
+                done.teams..teams.min(done.teams + teams.div_ceil(REPORTS).clamp(least, most));
+            let (view, unused) = (View::Sole(global), &mut Reductions::default());
+            done.add(self.run_teams(view, next, observer, left, unused).0?);
+            progress(done.teams);
         }
-        Ok(longest)
+        experience.effort = done.mean();
+        Ok(done.longest)
     }
 
-    fn run_teams<'a>(
+    pub(super) fn run_teams<'a>(
         &'a self,
         global: View<'a>,
         mut teams: Range<u64>,
         observer: &mut impl Observer,
         left: &mut Byproducts,
-    ) -> (Result<u64, Breakdown>, View<'a>) {
-        let mut processor = Processor::new(self, global);
-        let longest =
-            teams.try_fold(0, |longest, team| Ok(processor.run(team, observer)?.max(longest)));
-        left.add(&processor.work.around.printed, std::mem::take(&mut processor.work.strays));
-        left.launched.append(&mut processor.work.around.children.launched);
-        (longest, processor.finish())
+        put_off: &mut Reductions,
+    ) -> (Result<Effort, Breakdown>, View<'a>) {
+        let (mut processor, mut effort) = (Processor::new(self, global), Effort::default());
+        std::mem::swap(put_off, &mut processor.work.around.put_off);
+        let ending = teams.try_for_each(|team| {
+            let longest = processor.run(team, observer)?;
+            effort.add(Effort { teams: 1, total: longest, longest });
+            Ok(())
+        });
+        let around = &mut processor.work.around;
+        std::mem::swap(put_off, &mut around.put_off);
+        left.add(&around.printed, std::mem::take(&mut processor.work.strays));
+        left.launched.append(&mut around.children.launched);
+        (ending.map(|()| effort), processor.finish())
     }
 }

@@ -1,15 +1,21 @@
 //! The 32 lanes of a warp: a value for each, and a bit for each.
-//!
-//! Loops over a whole row are left to the compiler to vectorise. It can only use wider vectors for
-//! what is inlined into a `multiversion` function, hence the attributes here and in `execute`.
+
+use std::ops::Range;
 
 pub const LANES: usize = 32;
+pub const HALF: usize = LANES / 2;
 
 /// A bit for each lane.
 pub type Mask = u32;
 pub const ALL: Mask = Mask::MAX;
 
 pub type Row<T = u32> = [T; LANES];
+
+/// Each lane's own.
+pub const NUMBERS: Row = [
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+    26, 27, 28, 29, 30, 31,
+];
 
 /// Unlike `array::from_fn`, this is sure to be inlined.
 #[inline(always)]
@@ -50,6 +56,12 @@ pub fn blend(mask: Mask, chosen: &Row, other: &Row) -> Row {
 #[inline]
 pub fn first(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % LANES
+}
+
+/// From the first of the lanes to the last.
+#[inline]
+pub fn span(lanes: Mask) -> Range<usize> {
+    first(lanes)..LANES - lanes.leading_zeros() as usize
 }
 
 #[inline]

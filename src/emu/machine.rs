@@ -17,6 +17,7 @@ use super::stop::{Assertion, Cause, Stop};
 use super::texture::Textures;
 use super::tracer::{self, Tracer};
 use super::warp::Halt;
+use super::waves::Experience;
 use super::{Emulator, MOST_THREADS};
 use crate::cubin::Cubin;
 use crate::device::{
@@ -148,16 +149,15 @@ impl<'a> Machine<'a> {
     /// Without the kernels that it launches.
     fn launch_alone(&mut self, call: &Call) -> Result<Result<Completion, Abort>, DeviceError> {
         let module = loaded(&mut self.modules, call.module)?;
-        let (image, expected) = module.kernel(call.kernel, &mut self.chip.global)?;
+        let (image, experience) = module.kernel(call.kernel, &mut self.chip.global)?;
         if !call.is_traced {
-            return self.chip.launch(image, expected, call, &mut Unobserved);
+            return self.chip.launch(image, experience, call, &mut Unobserved);
         }
-        let mut tracer = Tracer::new(image);
-        let ending = self.chip.launch(image, expected, call, &mut tracer)?;
-        let (mut trace, global) = (tracer.finish(), &self.chip.global);
-        trace
-            .written
-            .retain(|own| global.tail(own.start).is_some() && !global.heap.holds(own.start));
+        let mut tracer = Tracer::new(image, self.chip.for_program.is_none());
+        let ending = self.chip.launch(image, experience, call, &mut tracer)?;
+        let mut written = self.chip.global.take_written();
+        written.retain(|own| !self.chip.global.heap.holds(own.start));
+        let trace = tracer.finish(written);
         Ok(ending.map(|completion| Completion { trace: Some(trace), ..completion }))
     }
 
@@ -206,8 +206,8 @@ impl<'a> Machine<'a> {
         observer: &mut impl Observer,
     ) -> Result<Result<Completion, Abort>, DeviceError> {
         let module = loaded(&mut self.modules, call.module)?;
-        let (image, expected) = module.kernel(call.kernel, &mut self.chip.global)?;
-        self.chip.launch(image, expected, call, observer)
+        let (image, experience) = module.kernel(call.kernel, &mut self.chip.global)?;
+        self.chip.launch(image, experience, call, observer)
     }
 }
 
@@ -267,7 +267,7 @@ impl Chip<'_> {
     fn launch(
         &mut self,
         image: Image,
-        expected: &mut Option<u64>,
+        experience: &mut Experience,
         call: &Call,
         observer: &mut impl Observer,
     ) -> Result<Result<Completion, Abort>, DeviceError> {
@@ -283,6 +283,7 @@ impl Chip<'_> {
         let workspace =
             call.is_cooperative.then(|| allocate("the grid's barrier", WORKSPACE_BYTES));
         self.launches += 1;
+        self.global.take_written();
         let occasion =
             Occasion { geometry, serial: self.launches, bank, workspace: workspace.transpose()? };
         let parameters = parameter_bank(kernel, occasion, call.arguments);
@@ -308,7 +309,7 @@ impl Chip<'_> {
         let (report, mut left) =
             (self.for_program.unwrap_or(&*self.emulator.progress), Byproducts::default());
         let progress = |done| report(done, geometry.grid.count());
-        let ending = grid.run(&mut self.global, *expected, observer, &mut left, &progress);
+        let ending = grid.run(&mut self.global, experience, observer, &mut left, &progress);
         let time = start.elapsed();
         [bank].into_iter().chain(occasion.workspace).for_each(|own| drop(self.global.free(own)));
         let strays = left.strays.into_iter().map(|stray| {
@@ -322,7 +323,6 @@ impl Chip<'_> {
             Ok(longest) => longest,
             Err(breakdown) => return Ok(Err(self.explain(image, call, breakdown)?)),
         };
-        *expected = Some(longest);
         let is_near_limit = longest > self.emulator.budget / Completion::HEADROOM;
         Ok(Ok(Completion { time, is_near_limit, trace: None }))
     }

@@ -32,7 +32,9 @@ pub mod texture;
 #[cfg(test)]
 mod timing;
 mod tracer;
+mod vectors;
 mod warp;
+mod waves;
 
 pub use error::EmulatorError;
 pub use machine::{FaultCode, Machine};

@@ -7,6 +7,7 @@ use super::error::EmulatorError;
 use super::kernel::{Image, Kernel};
 use super::memory::{Global, Reach};
 use super::placement::Placement;
+use super::waves::Experience;
 use crate::cubin::Cubin;
 use crate::device::{Address, Allocation, DeviceError};
 use crate::isa::Target;
@@ -23,8 +24,8 @@ pub struct LoadedModule {
     file: OwnedCubin,
     target: &'static Target,
     placement: Placement,
-    /// Those that have been launched, each with the most instructions that a block then ran.
-    kernels: FxHashMap<String, (Kernel, Option<u64>)>,
+    /// Those that have been launched.
+    kernels: FxHashMap<String, (Kernel, Experience)>,
 }
 
 impl LoadedModule {
@@ -61,20 +62,20 @@ impl LoadedModule {
         Some(Allocation { address: Address(range.start), size: (range.end - range.start) as usize })
     }
 
-    /// Also gives what a block of it took in its last launch, to be brought up to date.
+    /// Also gives what its launches have shown, to be brought up to date.
     pub fn kernel(
         &mut self,
         name: &str,
         global: &mut Global,
-    ) -> Result<(Image<'_>, &mut Option<u64>), DeviceError> {
+    ) -> Result<(Image<'_>, &mut Experience), DeviceError> {
         let cubin = self.file.borrow_dependent();
         if !self.kernels.contains_key(name) {
             let code = crate::device::kernel_named(cubin, name)?;
             self.placement.add(cubin, code, global)?;
             let kernel = Kernel::new(cubin, code, self.target, &self.placement)?;
-            self.kernels.insert(name.into(), (kernel, None));
+            self.kernels.insert(name.into(), (kernel, Experience::default()));
         }
-        let (kernel, effort) = self.kernels.get_mut(name).expect("it was just put there");
-        Ok((Image { cubin, placement: &self.placement, kernel }, effort))
+        let (kernel, experience) = self.kernels.get_mut(name).expect("it was just put there");
+        Ok((Image { cubin, placement: &self.placement, kernel }, experience))
     }
 }

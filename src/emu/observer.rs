@@ -62,6 +62,17 @@ pub trait Observer: Send + Sync + Sized {
     #[inline]
     fn inspect(&mut self, _: Event, _: &Registers, _: &mut Memory) {}
 
+    /// As [`Self::before`], but only for loads and atomics.
+    #[inline]
+    fn reads(&mut self, _: Event, _: &Registers) {}
+
+    /// For each micro-op of the section last entered, a mark that the executor sets when it runs.
+    /// That costs less than a hook would.
+    #[inline]
+    fn marks(&mut self) -> Option<&mut Vec<bool>> {
+        None
+    }
+
     /// A bulk copy reads or writes these bytes of global memory, which its operands may not show.
     #[inline]
     fn reaches_memory(&mut self, _: Verb, _: Range<u64>) {}

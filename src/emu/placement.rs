@@ -45,6 +45,8 @@ pub struct Placed {
     /// The mangled name.
     pub name: String,
     pub addresses: Range<u64>,
+    /// Whether it starts as zeros.
+    pub is_blank: bool,
 }
 
 pub struct Placement {
@@ -68,7 +70,8 @@ impl Placement {
         let placed = cubin.variables().filter_map(|variable| {
             let start = placement.sections.get(&variable.section.id)? + variable.symbol.value;
             let addresses = start..start + variable.symbol.size;
-            Some(Placed { name: variable.symbol.name.to_owned(), addresses })
+            let is_blank = variable.initial_bytes().iter().all(|&byte| byte == 0);
+            Some(Placed { name: variable.symbol.name.to_owned(), addresses, is_blank })
         });
         placement.variables = placed.collect();
         placement.variables.sort_by_key(|variable| variable.addresses.start);

@@ -3,35 +3,40 @@
 //! Uniform registers, special registers and a kernel's constants are all rows of the one file, so
 //! reading an operand never branches on its kind.
 
-use super::lanes::{ALL, LANES, Mask, Row, blend, row};
+use super::lanes::{ALL, LANES, Mask, NUMBERS, Row, blend, row};
+use super::vectors::Vectors;
 use crate::isa::{Reg, RegFile};
 
-/// A power of two, so that an index needs no check.
 pub const ROWS: usize = 512;
+const ROW_BYTES: usize = size_of::<Row>();
 const CONVERGENCE: u16 = Reg::new(RegFile::Convergence, 0).unwrap().index() as u16;
-const FIRST_IDENTITY: u16 = RowId::DISCARD.0 + 1;
+const FIRST_IDENTITY: u16 = Reg::COUNT as u16 + 2;
 const FIRST_TEMPORARY: u16 = FIRST_IDENTITY + Identity::Reduction as u16 + 1;
 const TEMPORARIES: u16 = 12;
 
-/// A 32-bit operand or result.
+/// A 32-bit operand or result, as the offset of its first byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RowId(u16);
 
 impl RowId {
-    pub const ZERO: Self = Self(Reg::COUNT as u16);
-    pub const DISCARD: Self = Self(Self::ZERO.0 + 1);
+    pub const ZERO: Self = Self::at(Reg::COUNT as u16);
+    pub const DISCARD: Self = Self::at(Reg::COUNT as u16 + 1);
 
     /// The halves of a thread's `Rpc` register. They take the place of predicates, which are no rows.
-    pub const PARKING: [Self; 2] = [Self(CONVERGENCE - 2), Self(CONVERGENCE - 1)];
+    pub const PARKING: [Self; 2] = [Self::at(CONVERGENCE - 2), Self::at(CONVERGENCE - 1)];
+
+    const fn at(index: u16) -> Self {
+        Self(index * ROW_BYTES as u16)
+    }
 
     pub fn of(reg: Reg) -> Self {
-        Self(reg.index() as u16)
+        Self::at(reg.index() as u16)
     }
 
     /// Below [`ROWS`].
     #[inline]
     pub fn index(self) -> usize {
-        usize::from(self.0) % ROWS
+        usize::from(self.0) / ROW_BYTES
     }
 
     pub fn general(number: u16) -> Self {
@@ -40,20 +45,20 @@ impl RowId {
 
     /// Each holds a value from one micro-op of an instruction to another.
     pub fn temporaries() -> impl Iterator<Item = Self> {
-        (FIRST_TEMPORARY..FIRST_TEMPORARY + TEMPORARIES).map(Self)
+        (FIRST_TEMPORARY..FIRST_TEMPORARY + TEMPORARIES).map(Self::at)
     }
 
     /// The rows that are left for constants where a thread has so many general registers.
     pub fn spare(general: u8) -> impl Iterator<Item = Self> {
         let undeclared = (general..u8::MAX).map(u16::from);
-        (FIRST_TEMPORARY + TEMPORARIES..ROWS as u16).chain(undeclared).map(Self)
+        (FIRST_TEMPORARY + TEMPORARIES..ROWS as u16).chain(undeclared).map(Self::at)
     }
 
     /// The lanes that need a value: all of a uniform register or a temporary, whichever are active.
     #[inline]
     pub fn written(self, active: Mask) -> Mask {
-        let is_by_lane =
-            self.0 < u8::MAX.into() || (Self::PARKING[0].0..Self::ZERO.0).contains(&self.0);
+        let is_by_lane = self.0 < Self::at(u8::MAX.into()).0
+            || (Self::PARKING[0].0..Self::ZERO.0).contains(&self.0);
         if is_by_lane { active } else { ALL }
     }
 }
@@ -79,7 +84,7 @@ pub enum Identity {
 
 impl From<Identity> for RowId {
     fn from(identity: Identity) -> Self {
-        Self(FIRST_IDENTITY + identity as u16)
+        Self::at(FIRST_IDENTITY + identity as u16)
     }
 }
 
@@ -126,18 +131,19 @@ impl From<Flag> for Condition {
     }
 }
 
+/// Both arrays are so long that no index of its type needs a check.
 #[repr(C, align(64))]
 pub struct Registers {
-    rows: [Row; ROWS],
-    flags: [Mask; 2 * FLAGS],
+    rows: [Row; ROWS + 1],
+    flags: [Mask; 256 + FLAGS],
     /// Stands in for the clock: it ticks when it is read.
     pub clock: u64,
 }
 
 impl Registers {
     pub fn new() -> Self {
-        let mut registers = Self { rows: [[0; LANES]; ROWS], flags: [0; 2 * FLAGS], clock: 0 };
-        registers.write(Identity::Lane.into(), ALL, row(|lane| lane as u32));
+        let mut registers = Self { rows: [[0; LANES]; _], flags: [0; _], clock: 0 };
+        registers.write(Identity::Lane.into(), ALL, NUMBERS);
         registers.write(Identity::LaneBit.into(), ALL, row(|lane| 1 << lane));
         registers
     }
@@ -149,7 +155,7 @@ impl Registers {
             self.write(id, ALL, [0; LANES]);
         }
         self.flags[..FLAGS].fill(0);
-        self.flags[FLAGS..].fill(ALL);
+        self.flags[FLAGS..2 * FLAGS].fill(ALL);
         self.set(Flag::TRUE, ALL, ALL);
         self.clock = 0;
     }
@@ -161,7 +167,7 @@ impl Registers {
 
     #[inline(always)]
     pub fn write(&mut self, id: RowId, active: Mask, values: Row) {
-        let stored = &mut self.rows[usize::from(id.0) % ROWS];
+        let stored = &mut self.rows[id.index()];
         if active == ALL || id.written(active) == ALL {
             *stored = values;
         } else {
@@ -182,44 +188,39 @@ impl Registers {
         self.write(high, active, row(|lane| (values[lane] >> 32) as u32));
     }
 
-    /// As [`Self::wide`], but with the even lanes before the odd ones, which takes no shuffles.
+    /// As [`Self::row`], in one instruction less.
     #[inline(always)]
-    pub fn dealt(&self, [low, high]: [RowId; 2]) -> Row<u64> {
-        let low: [u64; LANES / 2] = bytemuck::cast(*self.row(low));
-        let high: [u64; LANES / 2] = bytemuck::cast(*self.row(high));
-        bytemuck::cast(transposed(&low, &high))
+    pub fn get(&self, id: RowId) -> Row {
+        bytemuck::pod_read_unaligned(&bytemuck::cast_slice(&self.rows)[id.0.into()..][..ROW_BYTES])
     }
 
     #[inline(always)]
-    pub fn write_dealt(&mut self, [low, high]: [RowId; 2], active: Mask, values: Row<u64>) {
-        let [even, odd]: [[u64; LANES / 2]; 2] = bytemuck::cast(values);
-        let [lows, highs] = transposed(&even, &odd);
-        self.write(low, active, bytemuck::cast(lows));
-        self.write(high, active, bytemuck::cast(highs));
+    pub fn word(&self, id: RowId, lane: usize) -> u32 {
+        let bytes: &[u8] = bytemuck::cast_slice(&self.rows);
+        bytemuck::pod_read_unaligned(&bytes[usize::from(id.0) + 4 * (lane % LANES)..][..4])
+    }
+
+    /// As [`Self::write`], for what [`Vectors`] computed.
+    #[inline(always)]
+    pub fn put(&mut self, v: impl Vectors, id: RowId, active: Mask, mut values: Row) {
+        if active != ALL {
+            values = v.select(id.written(active), values, self.get(id));
+        }
+        let place = &mut bytemuck::cast_slice_mut(&mut self.rows)[id.0.into()..][..ROW_BYTES];
+        place.copy_from_slice(bytemuck::bytes_of(&values));
     }
 
     #[inline]
     pub fn test(&self, condition: Condition) -> Mask {
-        self.flags[usize::from(condition.0) % (2 * FLAGS)]
+        self.flags[usize::from(condition.0)]
     }
 
     #[inline]
-    pub fn set(&mut self, flag: Flag, active: Mask, values: Mask) {
-        let active = if flag.0 < FIRST_UNIFORM_FLAG { active } else { ALL };
-        let at = usize::from(flag.0) % FLAGS;
-        let values = self.flags[at] & !active | values & active;
+    pub fn set(&mut self, flag: Flag, active: Mask, mut values: Mask) {
+        let at = usize::from(flag.0);
+        if active != ALL && flag.0 < FIRST_UNIFORM_FLAG {
+            values = self.flags[at] & !active | values & active;
+        }
         (self.flags[at], self.flags[at + FLAGS]) = (values, !values);
     }
-}
-
-/// The low halves of each `a` and `b` side by side, and then their high halves.
-#[inline(always)]
-fn transposed(a: &[u64; LANES / 2], b: &[u64; LANES / 2]) -> [[u64; LANES / 2]; 2] {
-    const LOW: u64 = u32::MAX as u64;
-    let mut halves = [[0; LANES / 2]; 2];
-    for n in 0..LANES / 2 {
-        halves[0][n] = b[n] << 32 | a[n] & LOW;
-        halves[1][n] = b[n] & !LOW | a[n] >> 32;
-    }
-    halves
 }

@@ -4,7 +4,7 @@
 
 use super::block::{Block, Breakdown, Grid, Round, Workplace};
 use super::children::Children;
-use super::execute::Surroundings;
+use super::execute::{Reductions, Surroundings};
 use super::memory::{Memory, View};
 use super::observer::Observer;
 use super::stop::Cause;
@@ -28,6 +28,7 @@ impl<'a> Processor<'a> {
             strays: Vec::new(),
             noted_strays: Vec::new(),
             printed: Vec::new(),
+            put_off: Reductions::default(),
             children: Children::default(),
             fuel: 0,
             laps: 0,

@@ -1,15 +1,14 @@
-//! The observer that notes which instructions ran, which variables were read, and where was written.
+//! The observer that notes which instructions ran, and which variables were read.
 
 use std::ops::Range;
 
 use bitvec::prelude::{BitVec, bitvec};
-use rustc_hash::FxHashMap;
 
 use super::kernel::Image;
-use super::lanes::{Mask, Row, each, mask, row};
-use super::memory::{Addresses, RegionId, resolve};
+use super::lanes::{Mask, Row, each, first, mask, row};
+use super::memory::{Addresses, RegionId};
 use super::observer::{Event, Observer};
-use super::op::{AddressMode, ConstantLoad, Load, MicroOp, Space, Store};
+use super::op::{AddressMode, ConstantLoad, Load, MicroOp, Space};
 use super::registers::Registers;
 use super::stop::Verb;
 use crate::device::{Coverage, Trace};
@@ -22,26 +21,25 @@ pub struct Tracer<'a> {
     current: (usize, Vec<bool>),
     /// By variable of the module.
     read: BitVec,
-    /// From the first of the variables to the last.
+    /// From the first of the variables that start as zeros to the last.
     watched: Range<u64>,
-    written: FxHashMap<RegionId, Range<u64>>,
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(image: Image<'a>) -> Self {
+    pub fn new(image: Image<'a>, watches_variables: bool) -> Self {
         let variables = &image.placement.variables;
-        let ends = variables.first().zip(variables.last());
+        let mut blank = variables.iter().filter(|own| watches_variables && own.is_blank);
+        let ends = blank.clone().next().zip(blank.next_back());
         Self {
             image,
             ran: vec![Vec::new(); image.cubin.code().len()],
             current: (image.kernel.code, Vec::new()),
-            written: FxHashMap::default(),
             read: bitvec![0; variables.len()],
             watched: ends.map_or(0..0, |(first, last)| first.addresses.start..last.addresses.end),
         }
     }
 
-    pub fn finish(mut self) -> Trace {
+    pub fn finish(mut self, written: Vec<Range<u64>>) -> Trace {
         self.put_back();
         let mut ran = Coverage::default();
         for (code, ops) in self.ran.iter().enumerate().filter(|(_, ops)| !ops.is_empty()) {
@@ -50,13 +48,18 @@ impl<'a> Tracer<'a> {
             ran.insert(code, ends.iter().map(|&end| ops[end as usize - 1]).collect());
         }
         let variables = &self.image.placement.variables;
-        let mut written = Vec::from_iter(self.written.into_values());
-        written.sort_by_key(|range| range.start);
         Trace {
             ran,
             written,
             loaded: self.read.iter_ones().map(|n| variables[n].name.clone()).collect(),
         }
+    }
+
+    #[cold]
+    fn take_out(&mut self, code: usize) {
+        self.put_back();
+        self.current = (code, std::mem::take(&mut self.ran[code]));
+        self.current.1.resize(self.image.routine(code).ops.len(), false);
     }
 
     fn put_back(&mut self) {
@@ -68,7 +71,12 @@ impl<'a> Tracer<'a> {
 
     #[inline(never)]
     fn look_for_reads(&mut self, op: &MicroOp, lanes: Mask, registers: &Registers) {
-        let at = |mode: &AddressMode| Addresses::of(mode, registers).whole();
+        let mut note = |mode: &AddressMode, lanes, size| {
+            let addresses = Addresses::of(mode, registers);
+            if addresses.may_reach(&self.watched) {
+                self.note(&addresses.whole(), lanes, size);
+            }
+        };
         match op {
             MicroOp::Load(Load {
                 address,
@@ -77,50 +85,28 @@ impl<'a> Tracer<'a> {
                 space: Space::Global | Space::Generic,
                 ..
             }) => {
-                self.note(&at(address), lanes & registers.test(*wanted), width.bytes);
+                note(address, lanes & registers.test(*wanted), width.bytes);
             }
             MicroOp::Atomic(atomic) if may_be_global(atomic.space) => {
-                self.note(&at(&atomic.address), lanes, atomic.kind.bits / 8);
+                note(&atomic.address, lanes, atomic.kind.bits / 8);
             }
             MicroOp::CopyToShared(copy) => {
-                self.note(&at(&copy.from), lanes & registers.test(copy.wanted), copy.width.bytes);
+                note(&copy.from, lanes & registers.test(copy.wanted), copy.width.bytes);
             }
             MicroOp::LongSwap(swap) if may_be_global(swap.space) => {
-                self.note(&at(&swap.address), lanes, 16);
+                note(&swap.address, lanes, 16);
             }
             &MicroOp::LoadConstant(ConstantLoad { bank, index, offset, width, .. }) => {
                 let Some(start) = self.image.kernel.bank_address(bank) else { return };
                 let indices = registers.row(index);
                 let at = |lane: usize| start + u64::from(indices[lane].wrapping_add_signed(offset));
+                let leader = first(lanes);
+                if indices.iter().fold(0, |all, index| all | index ^ indices[leader]) == 0 {
+                    return self.note_read(at(leader)..at(leader) + u64::from(width.bytes));
+                }
                 self.note(&row(at), lanes, width.bytes);
             }
             _ => {}
-        }
-    }
-
-    fn note_written(&mut self, own: Range<u64>) {
-        if resolve(Space::Generic, own.start).0 == Space::Global {
-            let all = self.written.entry(RegionId::of(own.start).0).or_insert(own.clone());
-            *all = all.start.min(own.start)..all.end.max(own.end);
-        }
-    }
-
-    #[inline(never)]
-    fn look_for_writes(
-        &mut self,
-        mode: &AddressMode,
-        size: u8,
-        lanes: Mask,
-        registers: &Registers,
-    ) {
-        let addresses = Addresses::of(mode, registers);
-        match addresses.stretch(lanes, size.into()) {
-            Some(stretch) => {
-                self.note_written(stretch.start..stretch.start.wrapping_add(stretch.bytes as u64))
-            }
-            None => each(lanes)
-                .map(|lane| addresses.at(lane))
-                .for_each(|at| self.note_written(at..at.wrapping_add(size.into()))),
         }
     }
 
@@ -135,7 +121,7 @@ impl<'a> Tracer<'a> {
         let variables = &self.image.placement.variables;
         let first = variables.partition_point(|variable| variable.addresses.end <= start);
         let count = variables[first..].iter().take_while(|own| own.addresses.start < end).count();
-        self.read[first..first + count].fill(true);
+        (first..first + count).for_each(|n| self.read.set(n, true));
     }
 }
 
@@ -158,14 +144,13 @@ pub fn merge(trace: &mut Trace, child: Trace) {
 
 impl Observer for Tracer<'_> {
     fn fork(&self) -> Self {
-        Self::new(self.image)
+        Self::new(self.image, !self.watched.is_empty())
     }
 
     fn join(&mut self, mut fork: Self) {
         self.put_back();
         fork.put_back();
         self.read |= &fork.read;
-        fork.written.drain().for_each(|(_, range)| self.note_written(range));
         for (mine, theirs) in self.ran.iter_mut().zip(fork.ran) {
             mine.resize(mine.len().max(theirs.len()), false);
             mine.iter_mut().zip(theirs).for_each(|(mine, theirs)| *mine |= theirs);
@@ -173,47 +158,26 @@ impl Observer for Tracer<'_> {
     }
 
     fn reaches_memory(&mut self, verb: Verb, range: Range<u64>) {
-        match verb {
-            Verb::Reads => self.note_read(range),
-            Verb::Writes => self.note_written(range),
-        }
-    }
-
-    fn enter(&mut self, code: usize) {
-        if self.current.0 != code || self.current.1.is_empty() {
-            self.put_back();
-            self.current = (code, std::mem::take(&mut self.ran[code]));
-            self.current.1.resize(self.image.routine(code).ops.len(), false);
+        if matches!(verb, Verb::Reads) {
+            self.note_read(range);
         }
     }
 
     #[inline]
-    fn before(&mut self, event: Event, registers: &Registers) {
-        self.current.1[event.pc.op] = true;
-        match &event.guarded.op {
-            MicroOp::Store(Store {
-                address, width, space: Space::Global | Space::Generic, ..
-            }) => {
-                self.look_for_writes(address, width.bytes, event.lanes, registers);
-            }
-            MicroOp::Atomic(atomic) if may_be_global(atomic.space) => {
-                self.look_for_writes(&atomic.address, atomic.kind.bits / 8, event.lanes, registers);
-            }
-            MicroOp::LongSwap(swap) if may_be_global(swap.space) => {
-                self.look_for_writes(&swap.address, 16, event.lanes, registers);
-            }
-            _ => {}
+    fn enter(&mut self, code: usize) {
+        if self.current.0 != code || self.current.1.is_empty() {
+            self.take_out(code);
         }
-        if !self.watched.is_empty()
-            && matches!(
-                event.guarded.op,
-                MicroOp::Load(_)
-                    | MicroOp::Atomic(_)
-                    | MicroOp::LongSwap(_)
-                    | MicroOp::CopyToShared(_)
-                    | MicroOp::LoadConstant(_)
-            )
-        {
+    }
+
+    #[inline(always)]
+    fn marks(&mut self) -> Option<&mut Vec<bool>> {
+        Some(&mut self.current.1)
+    }
+
+    #[inline(always)]
+    fn reads(&mut self, event: Event, registers: &Registers) {
+        if !self.watched.is_empty() {
             self.look_for_reads(&event.guarded.op, event.lanes, registers);
         }
     }

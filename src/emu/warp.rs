@@ -110,7 +110,6 @@ impl Warp {
                 if self.follow(path, image, around, observer)? {
                     return Ok(Pause::Yielded);
                 }
-                self.wake()?;
                 if around.is_turn_over() && !self.ready.is_empty() {
                     return Ok(Pause::Yielded);
                 }
@@ -161,6 +160,7 @@ impl Warp {
                 let other = Path { pc: Pc { op: target, ..path.pc }, lanes: taken };
                 let rest = Path { lanes: path.lanes & !taken, ..path };
                 self.ready.extend(if target < path.pc.op { [rest, other] } else { [other, rest] });
+                return Ok(false);
             }
             Handover::Converges { lanes, members } => {
                 let path = self.part(path, lanes);
@@ -172,6 +172,9 @@ impl Warp {
                 self.divert(path, diversion, image, around).map_err(halt)?;
             }
             Handover::Stops(stop) => return Err(halt(stop)),
+        }
+        if !self.waiting.is_empty() {
+            self.wake()?;
         }
         Ok(false)
     }
@@ -265,6 +268,7 @@ impl Warp {
         self.ready.insert(0, path);
     }
 
+    #[inline]
     fn waiting_where(&self, wanted: impl Fn(Wait) -> bool) -> Mask {
         self.waiting
             .iter()
@@ -298,12 +302,19 @@ impl Warp {
     }
 
     /// The path's lanes and all that it waits for, if those have come. Else none.
+    #[inline]
     fn company(&self, path: Path, wait: Wait) -> Mask {
         let (members, present) = match wait {
-            Wait::Converge(members) => (
-                execute::listed(&self.registers, members, path.lanes) & self.live,
-                self.waiting_where(|other| other == wait),
-            ),
+            Wait::Converge(members) => {
+                // One lane's list mostly shows that it waits for some that still run.
+                let own = self.registers.word(members, first(path.lanes));
+                if self.ready.iter().any(|other| other.lanes & own != 0) {
+                    return 0;
+                }
+                let is_same = |other| matches!(other, Wait::Converge(same) if same == members);
+                let listed = execute::listed(&self.registers, members, path.lanes);
+                (listed & self.live, self.waiting_where(is_same))
+            }
             Wait::WarpSync(members, _) => (
                 members & self.live,
                 self.waiting_where(

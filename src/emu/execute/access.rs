@@ -1,23 +1,27 @@
 //! Loads and stores.
 
-use multiversion::multiversion;
+use std::ops::Range;
 
 use crate::emu::banks::Banks;
-use crate::emu::lanes::{LANES, Mask, Row, each, first, mask, row};
-use crate::emu::memory::{Addresses, Memory, resolve};
-use crate::emu::op::{AddressMode, ConstantLoad, Load, SharedCopy, Space, Store, Width};
-use crate::emu::registers::{Flag, Registers, RowId};
+use crate::emu::lanes::{ALL, HALF, LANES, Mask, Row, each, first, mask, row, span};
+use crate::emu::memory::{Addresses, Memory, Pattern, resolve};
+use crate::emu::op::{AddressMode, ConstantLoad, Load, SharedCopy, Space, Store};
+use crate::emu::registers::{Condition, Flag, Registers, RowId};
 use crate::emu::stop::Stop;
+use crate::emu::vectors::{Portable, Vectors, apart};
+
+/// The words of each lane's element. Only as many rows count as it has words.
+type Words = [Row; 4];
 
 /// Calls `$function::<BYTES>` for the width, so that each access moves a known number of bytes.
 macro_rules! by_width {
     ($width:expr, $function:ident $arguments:tt) => {
         match $width.bytes {
-            1 => $function::<1> $arguments,
-            2 => $function::<2> $arguments,
             4 => $function::<4> $arguments,
             8 => $function::<8> $arguments,
-            _ => $function::<16> $arguments,
+            16 => $function::<16> $arguments,
+            2 => $function::<2> $arguments,
+            _ => $function::<1> $arguments,
         }
     };
 }
@@ -35,25 +39,166 @@ fn word_of<const N: usize>(bytes: &[u8; N], word: usize, signed: bool) -> u32 {
 }
 
 #[inline(always)]
-fn write_loaded<const N: usize>(
-    r: &mut Registers,
-    lanes: Mask,
-    to: &[RowId; 4],
-    Width { signed, .. }: Width,
-    loaded: &Row<[u8; N]>,
-) {
-    for (word, &to) in to.iter().enumerate().take(N.div_ceil(4)) {
-        r.write(to, lanes, row(|lane| word_of(&loaded[lane], word, signed)));
+fn repeated<const N: usize>(v: impl Vectors, element: &[u8; N], signed: bool) -> Words {
+    let mut words = [[0; LANES]; 4];
+    for (word, all) in words.iter_mut().enumerate().take(N.div_ceil(4)) {
+        *all = v.splat(word_of(element, word, signed));
+    }
+    words
+}
+
+/// `bytes` are an element for each lane.
+#[inline(always)]
+fn unpacked<const N: usize>(v: impl Vectors, bytes: &[u8], signed: bool) -> Words {
+    let (bytes, none) = (&bytes[..N * LANES], [0; LANES]);
+    let part = |n: usize| bytemuck::pod_read_unaligned(&bytes[4 * LANES * n..][..4 * LANES]);
+    match N {
+        4 => [part(0), none, none, none],
+        8 => {
+            let [low, high] = v.unzip([part(0), part(1)]);
+            [low, high, none, none]
+        }
+        16 => {
+            let ([even, odd], [more_even, more_odd]) =
+                (v.unzip([part(0), part(1)]), v.unzip([part(2), part(3)]));
+            let ([x, z], [y, w]) = (v.unzip([even, more_even]), v.unzip([odd, more_odd]));
+            [x, y, z, w]
+        }
+        _ => {
+            let (elements, spare) = (bytes.as_chunks::<N>().0, v.splat(32 - 8 * N as u32));
+            let words = row(|lane| word_of(&elements[lane], 0, false));
+            [
+                if signed { v.right_signed(v.left(words, spare), spare) } else { words },
+                none,
+                none,
+                none,
+            ]
+        }
     }
 }
 
-#[inline]
-pub fn load(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Load) -> Result<(), Stop> {
-    by_width!(op.width, load_sized(r, memory, lanes, op))
+#[inline(always)]
+fn packed<const N: usize>(v: impl Vectors, r: &Registers, from: &[RowId; 4]) -> Row<[u8; N]> {
+    let (mut elements, x) = ([[0; N]; LANES], r.get(from[0]));
+    let bytes = elements.as_flattened_mut();
+    match N {
+        4 => bytes.copy_from_slice(bytemuck::bytes_of(&x)),
+        8 => bytes.copy_from_slice(bytemuck::bytes_of(&v.zip(x, r.get(from[1])))),
+        16 => {
+            let [even, more_even] = v.zip(x, r.get(from[2]));
+            let [odd, more_odd] = v.zip(r.get(from[1]), r.get(from[3]));
+            bytes.copy_from_slice(bytemuck::bytes_of(&[
+                v.zip(even, odd),
+                v.zip(more_even, more_odd),
+            ]));
+        }
+        _ => {
+            for (element, word) in elements.iter_mut().zip(x) {
+                element.copy_from_slice(&word.to_le_bytes()[..N]);
+            }
+        }
+    }
+    elements
 }
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline(always)]
+fn put<const N: usize>(
+    v: impl Vectors,
+    r: &mut Registers,
+    lanes: Mask,
+    to: &[RowId; 4],
+    words: Words,
+) {
+    for word in 0..N.div_ceil(4) {
+        r.put(v, to[word], lanes, words[word]);
+    }
+}
+
+/// The bytes, within those of each half, from its first lane to its last.
+#[inline(always)]
+fn spans<const N: usize>(lanes: Mask) -> [Range<usize>; 2] {
+    let bytes = |own: Mask| if own == 0 { 0..0 } else { N * span(own).start..N * span(own).end };
+    [bytes(lanes << HALF >> HALF), bytes(lanes >> HALF)]
+}
+
+/// Where the lanes keep to a pattern.
+#[inline(always)]
+fn load_at_once<const N: usize>(
+    v: impl Vectors,
+    r: &mut Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Load,
+) -> Option<()> {
+    let Pattern { is_same, starts: [lower, upper] } =
+        Addresses::of(&op.address, r).pattern::<N>(v, lanes)?;
+    let (place @ (space, address), signed) = (resolve(op.space, lower), op.width.signed);
+    let mut words = [[0; LANES]; 4];
+    if space == Space::Local {
+        let rows = memory.stacked::<N>(address).filter(|_| is_same && lower == upper && N >= 4)?;
+        for word in 0..N / 4 {
+            words[word] = rows[N / 4 - 1 - word];
+        }
+    } else if is_same {
+        words = repeated::<N>(v, memory.readable(place, N, 0..N)?.first_chunk()?, signed);
+        if upper != lower {
+            let element = memory.readable(resolve(op.space, upper), N, 0..N)?;
+            let others = repeated::<N>(v, element.first_chunk()?, signed);
+            for word in 0..N.div_ceil(4) {
+                words[word] = v.halves(words[word], others[word]);
+            }
+        }
+    } else if upper == lower.wrapping_add((N * HALF) as u64) {
+        let used = N * span(lanes).start..N * span(lanes).end;
+        words = unpacked::<N>(v, memory.readable(place, N * LANES, used)?, signed);
+    } else {
+        let (mut elements, [used, more_used]) = ([[0; N]; LANES], spans::<N>(lanes));
+        let (first, second) = elements.as_flattened_mut().split_at_mut(N * HALF);
+        first.copy_from_slice(memory.readable(place, N * HALF, used)?);
+        second.copy_from_slice(memory.readable(resolve(op.space, upper), N * HALF, more_used)?);
+        words = unpacked::<N>(v, elements.as_flattened(), signed);
+    }
+    put::<N>(v, r, lanes, &op.to, words);
+    Some(())
+}
+
+#[inline(always)]
+pub fn load(
+    v: impl Vectors,
+    r: &mut Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Load,
+) -> Result<(), Stop> {
+    by_width!(op.width, load_sized(v, r, memory, lanes, op))
+}
+
+#[inline(always)]
 fn load_sized<const N: usize>(
+    v: impl Vectors,
+    r: &mut Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Load,
+) -> Result<(), Stop> {
+    let is_plain = !op.volatile || matches!(op.space, Space::Shared | Space::Local);
+    if is_plain && op.wanted == Condition::TRUE {
+        let (r, memory) = (&mut *r, &mut *memory);
+        // A whole warp gets code of its own, with no masks in it.
+        let loaded = match lanes {
+            ALL => apart!(v, load_at_once::<N>(v, r, memory, ALL, op)),
+            _ => apart!(v, load_at_once::<N>(v, r, memory, lanes, op)),
+        };
+        if loaded.is_some() {
+            return Ok(());
+        }
+    }
+    apart!(v, load_scattered::<N>(v, r, memory, lanes, op))
+}
+
+#[inline(always)]
+fn load_scattered<const N: usize>(
+    v: impl Vectors,
     r: &mut Registers,
     memory: &mut Memory,
     lanes: Mask,
@@ -65,63 +210,120 @@ fn load_sized<const N: usize>(
     }
     let wanted = lanes & r.test(op.wanted);
     if wanted != 0 {
-        memory.gather(op.space, wanted, &addresses, &mut loaded)?;
+        memory.gather(v, op.space, wanted, &addresses, &mut loaded)?;
     }
     each(lanes & !wanted).for_each(|lane| loaded[lane] = [0; N]);
-    write_loaded(r, lanes, &op.to, op.width, &loaded);
+    put::<N>(v, r, lanes, &op.to, unpacked::<N>(v, loaded.as_flattened(), op.width.signed));
     Ok(())
 }
 
-#[inline]
-pub fn store(r: &Registers, memory: &mut Memory, lanes: Mask, op: &Store) -> Result<(), Stop> {
-    by_width!(op.width, store_sized(r, memory, lanes, op))
-}
-
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-fn store_sized<const N: usize>(
+#[inline(always)]
+pub fn store(
+    v: impl Vectors,
     r: &Registers,
     memory: &mut Memory,
     lanes: Mask,
     op: &Store,
 ) -> Result<(), Stop> {
-    let words = [r.row(op.from[0]), r.row(op.from[1]), r.row(op.from[2]), r.row(op.from[3])];
-    let (mut stored, size) = ([[0; N]; LANES], N.min(4));
-    for (lane, bytes) in stored.iter_mut().enumerate() {
-        for (word, values) in words.iter().enumerate().take(N.div_ceil(4)) {
-            bytes[4 * word..][..size].copy_from_slice(&values[lane].to_le_bytes()[..size]);
+    by_width!(op.width, store_sized(v, r, memory, lanes, op))
+}
+
+#[inline(always)]
+fn store_sized<const N: usize>(
+    v: impl Vectors,
+    r: &Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Store,
+) -> Result<(), Stop> {
+    let own = &mut *memory;
+    if apart!(v, store_at_once::<N>(v, r, own, lanes, op)).is_some() {
+        return Ok(());
+    }
+    apart!(v, {
+        let addresses = Addresses::of(&op.address, r);
+        memory.scatter(v, op.space, lanes, &addresses, &packed::<N>(v, r, &op.from))
+    })
+}
+
+/// Where the lanes keep to a pattern. If it fails, it may have stored for the lower half.
+#[inline(always)]
+fn store_at_once<const N: usize>(
+    v: impl Vectors,
+    r: &Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Store,
+) -> Option<()> {
+    let Pattern { is_same, starts: [lower, upper] } =
+        Addresses::of(&op.address, r).pattern::<N>(v, lanes)?;
+    let place @ (space, address) = resolve(op.space, lower);
+    if space == Space::Local {
+        let rows = memory.stacked::<N>(address).filter(|_| is_same && lower == upper && N >= 4)?;
+        for (stored, &from) in rows.iter_mut().rev().zip(&op.from) {
+            *stored = v.select(lanes, r.get(from), *stored);
         }
+        return Some(());
     }
-    memory.scatter(op.space, lanes, &Addresses::of(&op.address, r), &stored)
+    let elements = packed::<N>(v, r, &op.from);
+    if is_same {
+        (lower == upper).then(|| memory.write(place, &elements[lanes.ilog2() as usize]))?
+    } else if lanes == ALL && upper == lower.wrapping_add((N * HALF) as u64) {
+        memory.write(place, elements.as_flattened())
+    } else if lanes == ALL {
+        memory.write(place, elements[..HALF].as_flattened())?;
+        memory.write(resolve(op.space, upper), elements[HALF..].as_flattened())
+    } else {
+        let [used, more_used] = spans::<N>(lanes);
+        (used.len() + more_used.len() == N * lanes.count_ones() as usize).then_some(())?;
+        for (start, half, used) in [(lower, 0, used), (upper, HALF, more_used)] {
+            if !used.is_empty() {
+                let place = resolve(op.space, start.wrapping_add(used.start as u64));
+                memory.write(place, &elements[half..].as_flattened()[used])?;
+            }
+        }
+        Some(())
+    }
 }
 
-#[inline]
+#[inline(always)]
 pub fn load_constant(
+    v: impl Vectors,
     r: &mut Registers,
     banks: &Banks,
     lanes: Mask,
     op: &ConstantLoad,
 ) -> Result<(), Stop> {
-    by_width!(op.width, load_constant_sized(r, banks, lanes, op))
+    by_width!(op.width, load_constant_sized(v, r, banks, lanes, op))
 }
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline(always)]
 fn load_constant_sized<const N: usize>(
+    v: impl Vectors,
     r: &mut Registers,
     banks: &Banks,
     lanes: Mask,
     op: &ConstantLoad,
 ) -> Result<(), Stop> {
-    let (indices, leader) = (r.row(op.index), first(lanes));
-    let fetch = |lane: usize| {
-        let fetched = banks.fetch::<N>(op.bank, indices[lane].wrapping_add_signed(op.offset));
-        fetched.map_err(|cause| Stop::new(lane, cause))
-    };
-    let mut loaded = [fetch(leader)?; LANES];
-    for lane in each(lanes & mask(|lane| indices[lane] != indices[leader])) {
-        loaded[lane] = fetch(lane)?;
-    }
-    write_loaded(r, lanes, &op.to, op.width, &loaded);
-    Ok(())
+    apart!(v, {
+        let (indices, leader) = (r.row(op.index), first(lanes));
+        let fetch = |lane: usize| {
+            let fetched = banks.fetch::<N>(op.bank, indices[lane].wrapping_add_signed(op.offset));
+            fetched.map_err(|cause| Stop::new(lane, cause))
+        };
+        let (own, others) = (fetch(leader)?, lanes & !v.equal(*indices, v.splat(indices[leader])));
+        let words = if others == 0 {
+            repeated(v, &own, op.width.signed)
+        } else {
+            let mut loaded = [own; LANES];
+            for lane in each(others) {
+                loaded[lane] = fetch(lane)?;
+            }
+            unpacked::<N>(v, loaded.as_flattened(), op.width.signed)
+        };
+        put::<N>(v, r, lanes, &op.to, words);
+        Ok(())
+    })
 }
 
 pub fn copy_to_shared(
@@ -141,7 +343,7 @@ pub fn copy_to_shared(
         let zeroed = |lane| if op.partial { from.at(lane) % N as u64 } else { 0 };
         let whole = wanted & mask(|lane| zeroed(lane) == 0);
         if whole != 0 {
-            memory.gather(Space::Global, whole, &from, &mut bytes)?;
+            memory.gather(Portable, Space::Global, whole, &from, &mut bytes)?;
         }
         each(lanes & !whole).for_each(|lane| bytes[lane] = [0; N]);
         for lane in each(wanted & !whole) {
@@ -150,7 +352,7 @@ pub fn copy_to_shared(
                 [*byte] = memory.load(Space::Global, lane, address)?;
             }
         }
-        memory.scatter(Space::Shared, lanes, &Addresses::of(&op.to, r), &bytes)
+        memory.scatter(Portable, Space::Shared, lanes, &Addresses::of(&op.to, r), &bytes)
     }
     by_width!(op.width, sized(r, memory, lanes, op))
 }

@@ -1,33 +1,38 @@
 //! Shuffles, votes and the like.
 
-use multiversion::multiversion;
-
-use crate::emu::lanes::{ALL, LANES, Mask, each, first, mask, row};
+use crate::emu::lanes::{ALL, LANES, Mask, NUMBERS, each, first, mask};
 use crate::emu::op::{Ballot, Collective, Fold, Partner};
 use crate::emu::registers::{Registers, RowId};
+use crate::emu::vectors::{Vectors, apart};
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-pub fn run(r: &mut Registers, lanes: Mask, op: &Collective) {
+#[inline]
+pub fn run(v: impl Vectors, r: &mut Registers, lanes: Mask, op: &Collective) {
+    apart!(v, collective(v, r, lanes, op))
+}
+
+#[inline(always)]
+fn collective(v: impl Vectors, r: &mut Registers, lanes: Mask, op: &Collective) {
     let all_if = |holds: bool| if holds { ALL } else { 0 };
     match *op {
         Collective::Shuffle { to, flag, values, by, shape, partner } => {
-            let (values, by, shape) = (r.row(values), r.row(by), r.row(shape));
-            let (mut partners, mut within) = ([0; LANES], [false; LANES]);
-            for lane in 0..LANES {
-                let (own, by) = (lane as i32, by[lane] as i32 & 31);
-                let (clamp, segment) = (shape[lane] as i32 & 31, shape[lane] as i32 >> 8 & 31);
-                let limit = own & segment | clamp & !segment;
-                let other = match partner {
-                    Partner::Up => own - by,
-                    Partner::Down => own + by,
-                    Partner::Butterfly => own ^ by,
-                    Partner::Indexed => own & segment | by & !segment,
-                };
-                within[lane] = if partner == Partner::Up { other >= limit } else { other <= limit };
-                partners[lane] = if within[lane] { other } else { own };
-            }
-            r.write(to, lanes, row(|lane| values[partners[lane] as usize % LANES]));
-            r.set(flag, lanes, mask(|lane| within[lane]));
+            let (shape, low_bits) = (r.get(shape), v.splat(31));
+            let (by, clamp) = (v.and(r.get(by), low_bits), v.and(shape, low_bits));
+            let segment = v.and(v.right(shape, v.splat(8)), low_bits);
+            let (start, inside) = (v.and(NUMBERS, segment), v.xor(segment, low_bits));
+            let limit = v.or(start, v.and(clamp, inside));
+            let other = match partner {
+                Partner::Up => v.subtract(NUMBERS, by),
+                Partner::Down => v.add(NUMBERS, by),
+                Partner::Butterfly => v.xor(NUMBERS, by),
+                Partner::Indexed => v.or(start, v.and(by, inside)),
+            };
+            let within = match partner {
+                Partner::Up => !v.less_signed(other, limit),
+                _ => !v.less_signed(limit, other),
+            };
+            let found = v.permute(r.get(values), v.select(within, other, NUMBERS));
+            r.put(v, to, lanes, found);
+            r.set(flag, lanes, within);
         }
         Collective::Vote { to, flag, condition, rule } => {
             let ayes = lanes & r.test(condition);

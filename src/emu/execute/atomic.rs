@@ -1,18 +1,76 @@
 //! Atomic operations.
 
-use multiversion::multiversion;
-
-use super::mbarrier;
-use crate::emu::lanes::{LANES, Mask, mask};
-use crate::emu::memory::{Addresses, Memory};
+use super::reduction::Reduction;
+use super::{Surroundings, mbarrier};
+use crate::emu::lanes::{LANES, Mask, mask, row};
+use crate::emu::memory::{Addresses, Memory, View, resolve};
 use crate::emu::number::narrow::Mode;
 use crate::emu::number::{Format, Integer, double, float_bits};
 use crate::emu::op::{Atomic, LongSwap, Space, Update};
 use crate::emu::registers::{Flag, Registers, RowId};
 use crate::emu::stop::Stop;
+use crate::emu::vectors::{Portable, Vectors, apart, settled};
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Atomic) -> Result<(), Stop> {
+#[inline]
+pub fn run(
+    v: impl Vectors,
+    r: &mut Registers,
+    around: &mut Surroundings,
+    lanes: Mask,
+    op: &Atomic,
+) -> Result<(), Stop> {
+    apart!(v, {
+        if reduce(v, r, around, lanes, op).is_some() {
+            r.set(op.done, lanes, lanes);
+            return Ok(());
+        }
+        apart!(v, fetch_and_update(v, r, &mut around.memory, lanes, op))
+    })
+}
+
+/// Does it, or puts it off, if its result is not used and its lanes lie together.
+#[inline(always)]
+fn reduce(
+    v: impl Vectors,
+    r: &Registers,
+    Surroundings { memory, put_off, .. }: &mut Surroundings,
+    lanes: Mask,
+    op: &Atomic,
+) -> Option<()> {
+    use Update::*;
+    let Atomic { update, kind, operands: [[low, high], _], .. } = *op;
+    let has_two_operands = matches!(update, CompareAndSwap | CompareAndStore | Transact { .. });
+    if op.to != [RowId::DISCARD; 2] || has_two_operands {
+        return None;
+    }
+    let stretch = Addresses::of(&op.address, r).stretch(v, lanes, (kind.bits / 8).into())?;
+    let (reduction, values) = (Reduction { update, kind, lanes }, [r.row(low), r.row(high)]);
+    match (resolve(op.space, stretch.start), &mut memory.global) {
+        ((Space::Global, start), View::Speculative(view)) => {
+            let can_wait = !put_off.is_full() && view.put_off(start, stretch.bytes);
+            can_wait.then(|| put_off.push(reduction, &stretch, values))
+        }
+        ((space, _), _) if space != Space::Global && op.done != Flag::DISCARD => None,
+        ((space, start), _) => {
+            reduction.apply(
+                v,
+                memory.in_place(space, start, stretch.bytes)?,
+                settled(&stretch.indices),
+                values,
+            );
+            Some(())
+        }
+    }
+}
+
+#[inline(always)]
+fn fetch_and_update(
+    v: impl Vectors,
+    r: &mut Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Atomic,
+) -> Result<(), Stop> {
     let addresses = Addresses::of(&op.address, r);
     let (b, c, mut olds) = (r.wide(op.operands[0]), r.wide(op.operands[1]), [0; LANES]);
     // Code that asks whether a generic atomic was done has a loop of its own for the other spaces,
@@ -24,7 +82,7 @@ pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Atomic) -> 
         memory.claim_turn(op.space, done, &addresses)?;
         macro_rules! each_lane {
             ($word:ty, $update:expr) => {
-                memory.update(op.space, done, &addresses, |lane, old| {
+                memory.update(v, op.space, done, &addresses, |lane, old| {
                     olds[lane] = <$word>::from_le_bytes(old).into();
                     (updated($update, op.kind, olds[lane], b[lane], c[lane]) as $word).to_le_bytes()
                 })?
@@ -34,15 +92,13 @@ pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Atomic) -> 
         match (op.kind.bits, op.update) {
             (64, update) => each_lane!(u64, update),
             (_, Update::Add) => each_lane!(u32, Update::Add),
-            (_, Update::AddFloat { flush: true }) => {
-                each_lane!(u32, Update::AddFloat { flush: true })
-            }
+            (_, Update::CompareAndStore) => each_lane!(u32, Update::CompareAndStore),
             (_, update) => each_lane!(u32, update),
         }
     }
     if op.update == Update::CompareAndStore {
         let stored = mask(|lane| olds[lane] == b[lane]);
-        olds = std::array::from_fn(|lane| u64::from(stored >> lane & 1));
+        olds = row(|lane| u64::from(stored >> lane & 1));
     }
     r.write_wide(op.to, lanes, olds);
     r.set(op.done, lanes, done);
@@ -57,7 +113,7 @@ pub fn swap_long(
 ) -> Result<(), Stop> {
     let (addresses, mut olds) = (Addresses::of(&op.address, r), [[0; 4]; LANES]);
     memory.claim_turn(op.space, lanes, &addresses)?;
-    memory.update::<16>(op.space, lanes, &addresses, |lane, old| {
+    memory.update::<16>(Portable, op.space, lanes, &addresses, |lane, old| {
         let words = |rows: [RowId; 4]| rows.map(|id| r.row(id)[lane]);
         olds[lane] = bytemuck::cast::<_, [[u8; 4]; 4]>(old).map(u32::from_le_bytes);
         let is_wanted = op.expected.is_none_or(|expected| words(expected) == olds[lane]);

@@ -1,50 +1,25 @@
 //! Comparisons, and moves between predicates and registers.
 
-use multiversion::multiversion;
-
-use crate::emu::lanes::{ALL, Mask, Row, has, mask, row};
+use crate::emu::lanes::{Mask, Row, has, mask, row, spread};
 use crate::emu::number::Format;
 use crate::emu::op::{Comparing, Join, Relation};
 use crate::emu::registers::{Condition, Flag, Registers, RowId};
+use crate::emu::vectors::{Vectors, apart};
 
-/// A function for each kind of test, since where the rows are also used in other ways, the compiler
-/// takes them apart.
-macro_rules! test_of_rows {
-    ($name:ident, |$a:ident, $b:ident| $test:expr) => {
-        #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-        #[inline(never)]
-        fn $name<N: Copy + PartialOrd>(a: &Row<N>, b: &Row<N>) -> Mask {
-            let mut mask = 0;
-            for (lane, ($a, $b)) in a.iter().zip(b).enumerate() {
-                mask |= Mask::from($test) << lane;
-            }
-            mask
-        }
-    };
+/// The lanes in which a relation holds. Of those in each order, only what it needs is evaluated.
+macro_rules! holds {
+    ($relation:expr, [$less:expr, $equal:expr, $greater:expr]) => {{
+        // What holds for a NaN is the opposite of something that does not.
+        let flip = spread($relation.0.into(), Relation::UNORDERED.ilog2() as usize);
+        let counts = |order: u8| ($relation.0 ^ flip as u8) & order != 0;
+        flip ^ (if counts(Relation::LESS) { $less } else { 0 }
+            | if counts(Relation::EQUAL) { $equal } else { 0 }
+            | if counts(Relation::GREATER) { $greater } else { 0 })
+    }};
 }
 
-test_of_rows!(less, |a, b| a < b);
-test_of_rows!(at_most, |a, b| a <= b);
-test_of_rows!(equal, |a, b| a == b);
-
-#[inline]
-pub fn holds<N: Copy + PartialOrd>(Relation(orders): Relation, a: &Row<N>, b: &Row<N>) -> Mask {
-    const AT_MOST: u8 = Relation::LESS | Relation::EQUAL;
-    const AT_LEAST: u8 = Relation::GREATER | Relation::EQUAL;
-    const APART: u8 = Relation::LESS | Relation::GREATER;
-    // What holds for a NaN is the opposite of something that does not.
-    let (orders, flip) =
-        if orders & Relation::UNORDERED == 0 { (orders, 0) } else { (!orders, ALL) };
-    flip ^ match orders % Relation::UNORDERED {
-        0 => 0,
-        Relation::LESS => less(a, b),
-        Relation::EQUAL => equal(a, b),
-        Relation::GREATER => less(b, a),
-        AT_MOST => at_most(a, b),
-        AT_LEAST => at_most(b, a),
-        APART => less(a, b) | less(b, a),
-        _ => at_most(a, b) | less(b, a),
-    }
+pub fn narrow(relation: Relation, a: &Row<f64>, b: &Row<f64>) -> Mask {
+    holds!(relation, [mask(|n| a[n] < b[n]), mask(|n| a[n] == b[n]), mask(|n| a[n] > b[n])])
 }
 
 #[inline]
@@ -52,8 +27,8 @@ pub fn joined(registers: &Registers, join: Join, found: Mask) -> Mask {
     join.connective.apply(found, registers.test(join.other))
 }
 
-#[inline]
-pub fn record(registers: &mut Registers, lanes: Mask, join: Join, [first, second]: [Mask; 2]) {
+#[inline(always)]
+pub fn record(registers: &mut Registers, lanes: Mask, join: &Join, [first, second]: [Mask; 2]) {
     let other = registers.test(join.other);
     registers.set(join.flags[0], lanes, join.connective.apply(first, other));
     if join.flags[1] != Flag::DISCARD {
@@ -61,45 +36,71 @@ pub fn record(registers: &mut Registers, lanes: Mask, join: Join, [first, second
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn integers(
+    v: impl Vectors,
     r: &mut Registers,
     lanes: Mask,
     test: &Comparing<RowId>,
     signed: bool,
     tie: Option<Condition>,
 ) {
-    let (a, b) = (r.row(test.a), r.row(test.b));
-    let mut found = match signed {
-        true => holds::<i32>(test.relation, bytemuck::cast_ref(a), bytemuck::cast_ref(b)),
-        false => holds(test.relation, a, b),
-    };
+    #[inline(always)]
+    fn less(v: impl Vectors, a: Row, b: Row, signed: bool) -> Mask {
+        if signed { v.less_signed(a, b) } else { v.less(a, b) }
+    }
+    // Integers are never unordered, so two orders can be taken as the opposite of the third.
+    let orders = test.relation.0 % Relation::UNORDERED;
+    let relation = Relation(orders | if orders.count_ones() > 1 { Relation::UNORDERED } else { 0 });
+    let (a, b) = (r.get(test.a), r.get(test.b));
+    let mut found = holds!(relation, [less(v, a, b, signed), v.equal(a, b), less(v, b, a, signed)]);
     if let Some(tie) = tie {
-        let tied = equal(a, b);
-        found = found & !tied | r.test(tie) & tied;
+        let equal = v.equal(a, b);
+        found = found & !equal | r.test(tie) & equal;
     }
-    record(r, lanes, test.join, [found, !found]);
+    record(r, lanes, &test.join, [found, !found]);
 }
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-pub fn floats(r: &mut Registers, lanes: Mask, test: &Comparing<RowId>, flush: bool) {
-    let (mut a, mut b) = (r.row(test.a), r.row(test.b));
-    let flushed;
+#[inline(always)]
+pub fn floats(
+    v: impl Vectors,
+    r: &mut Registers,
+    lanes: Mask,
+    test: &Comparing<RowId>,
+    flush: bool,
+) {
+    #[inline(always)]
+    fn flushed(v: impl Vectors, bits: Row) -> Row {
+        let zeros = v.splat(0);
+        v.select(v.equal(v.and(bits, v.splat(Format::F32.infinity())), zeros), zeros, bits)
+    }
+    let (mut a, mut b) = (r.get(test.a), r.get(test.b));
     if flush {
-        flushed = [row(|lane| Format::F32.flush(a[lane])), row(|lane| Format::F32.flush(b[lane]))];
-        (a, b) = (&flushed[0], &flushed[1]);
+        (a, b) = (flushed(v, a), flushed(v, b));
     }
-    let found = holds::<f32>(test.relation, bytemuck::cast_ref(a), bytemuck::cast_ref(b));
-    record(r, lanes, test.join, [found, !found]);
+    let found =
+        holds!(test.relation, [v.float_less(a, b), v.float_equal(a, b), v.float_less(b, a)]);
+    record(r, lanes, &test.join, [found, !found]);
 }
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-pub fn doubles(r: &mut Registers, lanes: Mask, test: &Comparing<[RowId; 2]>) {
-    let (a, b) = (bytemuck::cast(r.wide(test.a)), bytemuck::cast(r.wide(test.b)));
-    let found = holds::<f64>(test.relation, &a, &b);
-    record(r, lanes, test.join, [found, !found]);
+#[inline]
+pub fn doubles(v: impl Vectors, r: &mut Registers, lanes: Mask, test: &Comparing<[RowId; 2]>) {
+    apart!(v, {
+        let [a, more_a] = v.zip(r.get(test.a[0]), r.get(test.a[1]));
+        let [b, more_b] = v.zip(r.get(test.b[0]), r.get(test.b[1]));
+        let found = holds!(
+            test.relation,
+            [
+                v.double_less(a, b) | v.double_less(more_a, more_b) << 16,
+                v.double_equal(a, b) | v.double_equal(more_a, more_b) << 16,
+                v.double_less(b, a) | v.double_less(more_b, more_a) << 16
+            ]
+        );
+        record(r, lanes, &test.join, [found, !found]);
+    })
 }
 
+#[inline(always)]
 pub fn pick_double(
     r: &mut Registers,
     lanes: Mask,
@@ -107,10 +108,10 @@ pub fn pick_double(
     least: bool,
     join: Join,
 ) {
-    let [a, b] = operands.map(|operand| r.wide(operand).map(f64::from_bits));
+    let [a, b]: [Row<f64>; 2] = bytemuck::cast([r.wide(operands[0]), r.wide(operands[1])]);
     let (a_nan, b_nan) = (mask(|lane| a[lane].is_nan()), mask(|lane| b[lane].is_nan()));
     let better = mask(|lane| a[lane].total_cmp(&b[lane]).is_lt() == least);
-    record(r, lanes, join, [!a_nan & (better | b_nan), a_nan & b_nan]);
+    record(r, lanes, &join, [!a_nan & (better | b_nan), a_nan & b_nan]);
 }
 
 pub fn pack_predicates(
@@ -138,7 +139,7 @@ pub fn unpack_predicates(
     shift: u8,
     predicates: &[Flag; 7],
 ) {
-    let [packed, wanted] = operands.map(|id| *r.row(id));
+    let [packed, wanted] = operands.map(|id| r.get(id));
     for (number, &flag) in predicates.iter().enumerate() {
         let new = mask(|lane| has(packed[lane] >> shift, number));
         let wanted = mask(|lane| has(wanted[lane], number));

@@ -1,6 +1,6 @@
 //! Arithmetic on pairs of halves or bfloats.
 
-use super::compare::{holds, joined, record};
+use super::compare::{joined, narrow, record};
 use crate::emu::lanes::{LANES, Mask, Row, each, has, row};
 use crate::emu::number::narrow::Mode;
 use crate::emu::number::{Format, Rounding};
@@ -40,7 +40,7 @@ pub fn run(r: &mut Registers, lanes: Mask, op: &Halves) {
     let compare = |relation: Relation| {
         [0, 1].map(|half| {
             let [a, b] = [0, 1].map(|n| row(|lane| mode.operand(operands(r, op, lane, half)[n])));
-            holds(relation, &a, &b)
+            narrow(relation, &a, &b)
         })
     };
     let results = match op.function {
@@ -69,7 +69,7 @@ pub fn run(r: &mut Registers, lanes: Mask, op: &Halves) {
         HalfFunction::Compare { relation, join, both } => {
             let [low, high] = compare(relation);
             let found = if both { [low & high, !(low & high)] } else { [low, high] };
-            return record(r, lanes, join, found);
+            return record(r, lanes, &join, found);
         }
     };
     r.write(op.to, lanes, results);

@@ -1,27 +1,34 @@
 //! What each [`WordFunction`] computes.
 
-use multiversion::multiversion;
-
 use crate::emu::lanes::{LANES, Mask, Row, each, has};
-use crate::emu::number::Format;
 use crate::emu::number::narrow::Mode;
+use crate::emu::number::{Format, directed, double};
 use crate::emu::op::{BitCount, Extreme, First, Shift, WordFunction};
 use crate::emu::registers::{Registers, RowId};
+use crate::emu::vectors::{Vectors, apart};
 
 const F32: Format = Format::F32;
 
 /// `holds` is the micro-op's condition.
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline]
 pub fn run(
+    v: impl Vectors,
     r: &mut Registers,
     lanes: Mask,
     to: RowId,
-    operands: [RowId; 3],
+    [a, b, c]: [RowId; 3],
     holds: Mask,
     function: &WordFunction,
 ) {
+    apart!(v, {
+        let values = values([r.row(a), r.row(b), r.row(c)], to.written(lanes), holds, function);
+        r.put(v, to, lanes, values);
+    })
+}
+
+#[inline(always)]
+fn values([a, b, c]: [&Row; 3], lanes: Mask, holds: Mask, function: &WordFunction) -> Row {
     use WordFunction::*;
-    let (a, b, c) = (r.row(operands[0]), r.row(operands[1]), r.row(operands[2]));
     let mut values: Row = [0; LANES];
     // For what vectorises.
     macro_rules! in_all {
@@ -49,10 +56,29 @@ pub fn run(
             let top = a[n].unbounded_shl(spare);
             if signed { (top as i32).unbounded_shr(spare) as u32 } else { top.unbounded_shr(spare) }
         }),
-        _ => each(to.written(lanes))
-            .for_each(|n| values[n] = rare(function, [a[n], b[n], c[n]], has(holds, n))),
+        CountOnes => in_all!(|n| a[n].count_ones()),
+        FloatAdd(mode) if !mode.flush => {
+            in_all!(|n| directed::fused(mode, a[n], F32.one(), c[n]))
+        }
+        FloatMultiply { mode, scale: 0 } if !mode.flush => {
+            let neutral = (double::neutral_addend(mode.rounding) >> 32) as u32;
+            in_all!(|n| directed::fused(mode, a[n], b[n], neutral))
+        }
+        FloatFused(mode) if !mode.flush => in_all!(|n| directed::fused(mode, a[n], b[n], c[n])),
+        _ => one_by_one([a, b, c], lanes, holds, function, &mut values),
     }
-    r.write(to, lanes, values);
+    values
+}
+
+#[inline(never)]
+fn one_by_one(
+    [a, b, c]: [&Row; 3],
+    lanes: Mask,
+    holds: Mask,
+    function: &WordFunction,
+    into: &mut Row,
+) {
+    each(lanes).for_each(|n| into[n] = rare(function, [a[n], b[n], c[n]], has(holds, n)));
 }
 
 #[inline]
@@ -63,7 +89,6 @@ fn rare(function: &WordFunction, [a, b, c]: [u32; 3], holds: bool) -> u32 {
         FloatAdd(mode) => floats(mode).add(a, c),
         FloatMultiply { mode, scale } => floats(mode).multiply(a, b, 2f64.powi(scale.into())),
         FloatFused(mode) => floats(mode).fused(a, b, c),
-        CountOnes => a.count_ones(),
         ReverseBits => a.reverse_bits(),
         LeadingOne { signed, as_shift } => match if signed && (a as i32) < 0 { !a } else { a } {
             0 => u32::MAX,
@@ -116,13 +141,14 @@ fn rare(function: &WordFunction, [a, b, c]: [u32; 3], holds: bool) -> u32 {
             F32.signed_extreme(mode.flushed(a), mode.flushed(b), holds, nan_wins)
         }
         Absolute
+        | CountOnes
         | Flush
         | MinMax { .. }
         | FloatExtreme { .. }
         | Shift(_)
         | Permute(None)
         | Extend { .. } => {
-            unreachable!("`run` does these for all lanes at once")
+            unreachable!("`values` does these for all lanes at once")
         }
     }
 }
@@ -140,7 +166,7 @@ fn counted(count: BitCount, bits: u32) -> u32 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn shifted(shift: Shift, low: u32, by: u32, high: u32) -> u32 {
     let (value, by) = (u64::from(high) << 32 | u64::from(low), shift.amount(by));
     // Shifting the complement of a negative number brings in its sign.
@@ -150,7 +176,7 @@ fn shifted(shift: Shift, low: u32, by: u32, high: u32) -> u32 {
     (moved >> (shift.kept & 32)) as u32
 }
 
-#[inline]
+#[inline(always)]
 fn permuted(low: u32, nibbles: u32, high: u32) -> u32 {
     let at = |n: u32| {
         let nibble = nibbles >> (4 * n);

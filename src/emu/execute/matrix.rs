@@ -8,6 +8,7 @@ use crate::emu::op::{Matrix, Multiplicand, Product, Space, Step};
 use crate::emu::registers::{Identity, Registers, RowId};
 use crate::emu::seats::{Seat, element, factor_seat, partner, shared_address, sum_seat};
 use crate::emu::stop::{Gap, Stop};
+use crate::emu::vectors::Portable;
 
 #[inline(never)]
 pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Matrix) -> Result<(), Stop> {
@@ -20,7 +21,13 @@ pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Matrix) -> 
         Matrix::Step(ref op) => step(r, op),
         Matrix::Load { ref to, ref address, transposed } => {
             let (giving, mut rows) = (ALL >> (LANES - 8 * to.len()), [[0; 16]; LANES]);
-            memory.gather(Space::Shared, giving, &Addresses::of(address, r), &mut rows)?;
+            memory.gather(
+                Portable,
+                Space::Shared,
+                giving,
+                &Addresses::of(address, r),
+                &mut rows,
+            )?;
             for (&to, matrix) in to.iter().zip(bytemuck::cast::<_, [Row; 4]>(rows)) {
                 r.write(to, ALL, turned(&matrix, transposed));
             }
@@ -31,7 +38,7 @@ pub fn run(r: &mut Registers, memory: &mut Memory, lanes: Mask, op: &Matrix) -> 
                 *matrix = turned(r.row(from), transposed);
             }
             let rows: Row<[u8; 16]> = bytemuck::cast(matrices);
-            memory.scatter(Space::Shared, giving, &Addresses::of(address, r), &rows)?;
+            memory.scatter(Portable, Space::Shared, giving, &Addresses::of(address, r), &rows)?;
         }
         Matrix::Transpose { to, from } => r.write(to, ALL, transposed(r.row(from))),
     }

@@ -1,8 +1,7 @@
 //! The executor: one loop that runs micro-ops for as long as a path's lanes stay together.
 //!
-//! The commonest micro-ops are inlined into it. It, and each function that it calls for the others,
-//! is compiled again for processors with AVX2 and FMA. The bits are the same, since without those
-//! `mul_add` is a correctly rounded library call.
+//! It is compiled for each kind of vectors and of observer. The commonest micro-ops are inlined into
+//! it, and the others stand apart.
 
 mod access;
 mod across_lanes;
@@ -16,21 +15,22 @@ mod integer;
 mod lanewise;
 mod matrix;
 mod mbarrier;
+mod reduction;
 mod texture;
 
-use multiversion::multiversion;
+pub use reduction::Reductions;
 
 use super::banks::Banks;
 use super::children::Children;
 use super::kernel::Pc;
-use super::lanes::{ALL, LANES, Mask, blend, first, mask, row, spread};
+use super::lanes::{ALL, Mask, first, row};
 use super::memory::Memory;
-use super::number::mufu;
 use super::observer::{Event, Observer};
-use super::op::{Diversion, Gathering, Guarded, Load, MicroOp};
+use super::op::{Arithmetic, Diversion, Gathering, Guarded, Load, MicroOp};
 use super::registers::{Registers, RowId};
 use super::stop::Stop;
 use super::texture::Textures;
+use super::vectors::{Portable, Vectors, apart, settled, widest};
 
 /// All that a warp reaches beyond its registers.
 pub struct Surroundings<'a> {
@@ -45,6 +45,8 @@ pub struct Surroundings<'a> {
     /// By `printf`.
     pub printed: Vec<u8>,
     pub children: Children,
+    /// Only while blocks run side by side.
+    pub put_off: Reductions,
     /// How many more instructions the block may run. It is only looked at in branches.
     pub fuel: i64,
     /// How many more times the warp may go back in its code before another has a turn.
@@ -68,7 +70,7 @@ impl Surroundings<'_> {
             self.strays.push((event.pc, stop));
         }
         self.memory.is_lenient = true;
-        let loaded = access::load(r, &mut self.memory, event.lanes, op);
+        let loaded = access::load(Portable, r, &mut self.memory, event.lanes, op);
         self.memory.is_lenient = false;
         loaded
     }
@@ -107,8 +109,21 @@ pub enum Handover<'a> {
 }
 
 /// `live` are the lanes of the warp that have not exited.
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline]
 pub fn run<'a, O: Observer>(
+    ops: &'a [Guarded],
+    path: &mut Path,
+    live: Mask,
+    registers: &mut Registers,
+    around: &mut Surroundings,
+    observer: &mut O,
+) -> Handover<'a> {
+    widest!(|v| run_with(v, ops, path, live, registers, around, observer))
+}
+
+#[inline(always)]
+fn run_with<'a, O: Observer>(
+    v: impl Vectors,
     ops: &'a [Guarded],
     path: &mut Path,
     live: Mask,
@@ -119,6 +134,11 @@ pub fn run<'a, O: Observer>(
     use MicroOp::*;
     let Path { pc: Pc { code, op: mut next }, lanes: active } = *path;
     let mut since = ops[next].instruction;
+    let (is_marking, mut marks) = (observer.marks().is_some(), Vec::new());
+    if let Some(kept) = observer.marks() {
+        std::mem::swap(kept, &mut marks);
+    }
+    let ran = &mut marks[..if is_marking { ops.len() } else { 0 }];
     let handover = loop {
         let guarded = &ops[next];
         let lanes = active & registers.test(guarded.guard);
@@ -127,6 +147,9 @@ pub fn run<'a, O: Observer>(
         observer.reach(ops, event.pc, active, registers);
         if lanes == 0 {
             continue;
+        }
+        if is_marking {
+            ran[event.pc.op] = true;
         }
         observer.before(event, registers);
         observer.inspect(event, registers, &mut around.memory);
@@ -140,63 +163,66 @@ pub fn run<'a, O: Observer>(
         }
         match guarded.op {
             Nothing => {}
-            Copy { to, from } => r.write(to, lanes, *r.row(from)),
+            Copy { to, from } => r.put(v, to, lanes, r.get(from)),
             Modify { to, from, keep, flip } => {
-                let from = r.row(from);
-                r.write(to, lanes, row(|lane| from[lane] & keep ^ flip));
+                r.put(v, to, lanes, v.xor(v.and(r.get(from), v.splat(keep)), v.splat(flip)))
             }
-            Fetch { to, constant } => r.write(to, lanes, [around.banks.value(constant); LANES]),
+            Fetch { to, constant } => r.put(v, to, lanes, v.splat(around.banks.value(constant))),
             Select { to, a, b, first } => {
-                r.write(to, lanes, blend(r.test(first), r.row(a), r.row(b)))
+                r.put(v, to, lanes, v.select(r.test(first), r.get(a), r.get(b)))
             }
 
-            Add { to, terms, plus } => r.write(to, lanes, integer::sum(r, terms, plus)),
+            Add { to, terms: [a, b, c], plus } => {
+                let (left, right) =
+                    (v.add(r.get(a), r.get(b)), v.add(r.get(c), v.splat(plus.into())));
+                r.put(v, to, lanes, v.add(left, right));
+            }
             AddCarrying { to, terms, carries } => {
-                integer::add_carrying(r, lanes, to, terms, carries)
+                integer::add_carrying(v, r, lanes, to, terms, carries)
             }
-            AddWide { to, terms } => integer::add_wide(r, lanes, to, terms),
+            AddWide { to, terms } => integer::add_wide(v, r, lanes, to, terms),
             MultiplyAdd { to, a, b, c } => {
-                let (a, b, c) = (r.row(a), r.row(b), r.row(c));
-                r.write(to, lanes, row(|n| a[n].wrapping_mul(b[n]).wrapping_add(c[n])));
+                r.put(v, to, lanes, v.add(v.multiply(r.get(a), r.get(b)), r.get(c)))
             }
-            MultiplyWide { to, a, b, c, signed, carries } => {
-                integer::multiply_wide(r, lanes, to, (a, b, c), signed, carries);
+            MultiplyWide { ref to, a, b, ref c, signed, ref carries } => {
+                integer::multiply_wide(v, r, lanes, to, (a, b, c), signed, carries);
             }
             ShiftAdd { to, a, b, by } => {
-                let (a, b) = (r.row(a), r.row(b));
-                r.write(to, lanes, row(|lane| (a[lane] << (by % 32)).wrapping_add(b[lane])));
+                r.put(v, to, lanes, v.add(v.left(r.get(a), v.splat(by.into())), r.get(b)))
             }
             Funnel { to, low, high, by } => {
-                let (low, high, by) = (r.row(low), r.row(high), by % 32);
-                r.write(to, lanes, row(|lane| low[lane] >> by | high[lane] << 1 << (31 - by)));
+                let (down, up) = (v.splat(by.into()), v.splat(32 - u32::from(by)));
+                r.put(v, to, lanes, v.or(v.right(r.get(low), down), v.left(r.get(high), up)));
             }
             ShiftSigned { to, from, by } => {
-                let from = r.row(from);
-                r.write(to, lanes, row(|lane| (from[lane] as i32 >> (by % 32)) as u32));
+                r.put(v, to, lanes, v.right_signed(r.get(from), v.splat(by.into())))
             }
-            Logic { to, operands, table } => integer::logic(r, lanes, to, operands, table),
+            Logic { to, operands, table } => {
+                r.put(v, to, lanes, integer::logic(v, r, operands, table))
+            }
             Lanewise { to, operands, condition, ref function } => {
-                lanewise::run(r, lanes, to, operands, r.test(condition), function);
+                lanewise::run(v, r, lanes, to, operands, r.test(condition), function);
             }
 
-            FloatAdd(ref op) => float::floats(r, lanes, op, |a, _, c| a + c),
-            FloatMultiply(ref op) => float::floats(r, lanes, op, |a, b, _| a * b),
-            FloatFused(ref op) => float::floats(r, lanes, op, f32::mul_add),
-            Double(ref op) => float::doubles(r, lanes, op),
+            FloatAdd(ref op) => float::floats(v, r, lanes, op, Arithmetic::Add),
+            FloatMultiply(ref op) => float::floats(v, r, lanes, op, Arithmetic::Multiply),
+            FloatFused(ref op) => float::floats(v, r, lanes, op, Arithmetic::Fused),
+            Double(ref op) => float::doubles(v, r, lanes, op),
             Half(ref op) => half::run(r, lanes, op),
-            Convert { to, from, ref conversion } => convert::run(r, lanes, to, from, conversion),
-            Special { to, from, ref special } => float::special(r, lanes, to, from, special),
-            CheckDivision { flag, a, b } => {
-                let (a, b) = (r.row(a), r.row(b));
-                r.set(flag, lanes, mask(|lane| mufu::needs_slow_division(a[lane], b[lane])));
+            Convert { to, from, ref conversion } => {
+                convert::run(v, r, lanes, [to, from], conversion)
             }
+            Special { to, from, ref special } => float::special(v, r, lanes, [to, from], special),
+            CheckDivision { flag, a, b } => r.set(flag, lanes, float::slow_divisions(v, r, [a, b])),
 
             CompareIntegers { ref test, signed, tie } => {
-                compare::integers(r, lanes, test, signed, tie)
+                compare::integers(v, r, lanes, test, signed, tie)
             }
-            CompareFloats { ref test, flush } => compare::floats(r, lanes, test, flush),
-            CompareDoubles(ref test) => compare::doubles(r, lanes, test),
-            PickDouble { a, b, least, join } => compare::pick_double(r, lanes, [a, b], least, join),
+            CompareFloats { ref test, flush } => compare::floats(v, r, lanes, test, flush),
+            CompareDoubles(ref test) => compare::doubles(v, r, lanes, test),
+            PickDouble { a, b, least, join } => {
+                apart!(v, compare::pick_double(r, lanes, [a, b], least, join))
+            }
             PredicateLogic { inputs: [a, b, c], outputs } => {
                 let (a, b, c) = (r.test(a), r.test(b), r.test(c));
                 for (flag, table) in outputs {
@@ -210,18 +236,28 @@ pub fn run<'a, O: Observer>(
                 compare::unpack_predicates(r, lanes, [from, wanted], shift, predicates);
             }
 
-            AcrossLanes(ref op) => across_lanes::run(r, lanes, op),
+            AcrossLanes(ref op) => across_lanes::run(v, r, lanes, op),
             Clock { to, shift } => across_lanes::read_clock(r, lanes, to, shift),
 
             Load(ref op) => {
-                if let Err(stop) = access::load(r, &mut around.memory, lanes, op) {
+                observer.reads(event, r);
+                if let Err(stop) = access::load(v, r, &mut around.memory, lanes, op) {
                     or_stop!(around.read_astray(r, event, op, stop));
                 }
             }
-            Store(ref op) => or_stop!(access::store(r, &mut around.memory, lanes, op)),
-            LoadConstant(ref op) => or_stop!(access::load_constant(r, around.banks, lanes, op)),
-            Atomic(ref op) => or_stop!(atomic::run(r, &mut around.memory, lanes, op)),
-            LongSwap(ref op) => or_stop!(atomic::swap_long(r, &mut around.memory, lanes, op)),
+            Store(ref op) => or_stop!(access::store(v, r, &mut around.memory, lanes, op)),
+            LoadConstant(ref op) => {
+                observer.reads(event, r);
+                or_stop!(access::load_constant(v, r, around.banks, lanes, op))
+            }
+            Atomic(ref op) => {
+                observer.reads(event, r);
+                or_stop!(atomic::run(v, r, around, lanes, op))
+            }
+            LongSwap(ref op) => {
+                observer.reads(event, r);
+                or_stop!(atomic::swap_long(r, &mut around.memory, lanes, op))
+            }
             BulkCopy(ref op) => {
                 let mut note = |verb, range| observer.reaches_memory(verb, range);
                 or_stop!(bulk::copy(r, &mut around.memory, lanes, op, &mut note))
@@ -231,6 +267,7 @@ pub fn run<'a, O: Observer>(
                 or_stop!(bulk::copy_box(r, &mut around.memory, lanes, op, &mut note))
             }
             CopyToShared(ref op) => {
+                observer.reads(event, r);
                 or_stop!(access::copy_to_shared(r, &mut around.memory, lanes, op))
             }
             Matrix(ref op) => or_stop!(matrix::run(r, &mut around.memory, lanes, op)),
@@ -241,10 +278,9 @@ pub fn run<'a, O: Observer>(
                 access::query_space(r, &around.memory, lanes, flag, address, space)
             }
 
-            NoteLanes { to } => r.write(to, lanes, [lanes; LANES]),
+            NoteLanes { to } => r.put(v, to, lanes, v.splat(lanes)),
             Leave { members } => leave(r, members, lanes),
-            Converge { members }
-                if lanes == active && listed(r, members, active) & live == active => {}
+            Converge { members } if lanes == active && are_all(v, r, members, active, live) => {}
             Converge { members } => break Handover::Converges { lanes, members },
             Branch { target, when } => {
                 let are_listed = |members| listed(r, members, active) & live == active;
@@ -264,8 +300,7 @@ pub fn run<'a, O: Observer>(
                     next = target as usize;
                     since = ops[next].instruction;
                     if around.is_turn_over() {
-                        path.pc.op = next;
-                        return Handover::TurnEnds;
+                        break Handover::TurnEnds;
                     }
                 }
                 continue;
@@ -277,19 +312,35 @@ pub fn run<'a, O: Observer>(
         }
         observer.after(event, registers);
     };
-    around.fuel -= i64::from(ops[next - 1].instruction - since + 1);
+    if !matches!(handover, Handover::TurnEnds) {
+        around.fuel -= i64::from(ops[next - 1].instruction - since + 1);
+    }
+    if let Some(kept) = observer.marks() {
+        std::mem::swap(kept, &mut marks);
+    }
     path.pc.op = next;
     handover
 }
 
-/// The lanes that any of `askers` has in its `members`.
+/// Whether the `active` lanes wait for no others. Mostly each lists just those.
 #[inline(always)]
+fn are_all(v: impl Vectors, r: &Registers, members: RowId, active: Mask, live: Mask) -> bool {
+    let strays = v.xor(v.and(r.get(members), v.splat(live)), v.splat(active));
+    v.is_zero(v.and(strays, v.spread(active))) || listed(r, members, active) & live == active
+}
+
+/// The lanes that any of `askers` has in its `members`.
+#[inline]
 pub fn listed(registers: &Registers, members: RowId, askers: Mask) -> Mask {
-    let (members, mut all) = (registers.row(members), 0);
-    for (lane, own) in members.iter().enumerate() {
-        all |= own & spread(askers, lane);
-    }
-    all
+    widest!(|v| {
+        let lists = v.and(registers.get(members), v.spread(askers));
+        // Mostly, all have the same list.
+        let own = registers.word(members, first(askers));
+        match v.is_zero(v.and(lists, v.splat(!own))) && askers != 0 {
+            true => own,
+            false => settled(&lists).iter().fold(0, |all, list| all | list),
+        }
+    })
 }
 
 /// Takes `leaving` off every lane's list.

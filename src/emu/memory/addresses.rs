@@ -1,10 +1,11 @@
 //! Where the lanes of a warp reach, and the patterns that make that cheap.
 
-use multiversion::multiversion;
+use std::ops::Range;
 
-use crate::emu::lanes::{LANES, Mask, Row, first, mask, row, spread};
+use crate::emu::lanes::{ALL, HALF, LANES, Mask, NUMBERS, Row, first, mask, row};
 use crate::emu::op::{AddressMode, Space};
-use crate::emu::registers::Registers;
+use crate::emu::registers::{Registers, RowId};
+use crate::emu::vectors::Vectors;
 
 /// Where shared and local memory appear among generic addresses. Code masks an address down to
 /// [`WINDOW_SIZE`] to go back, and from sm_90 takes the low word of the shared window for zero.
@@ -15,6 +16,9 @@ pub const WINDOW_SIZE: u64 = 1 << 24;
 /// The space that an address is really in, and the address there.
 #[inline]
 pub fn resolve(space: Space, address: u64) -> (Space, u64) {
+    if space == Space::Global {
+        return (space, address);
+    }
     let offset = address % WINDOW_SIZE;
     match (space, address - offset) {
         (Space::Generic, window) if window >> 32 == SHARED_WINDOW >> 32 => {
@@ -27,53 +31,54 @@ pub fn resolve(space: Space, address: u64) -> (Space, u64) {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Spread {
-    /// Each lane reaches for the element after that of the lane before it.
-    Consecutive,
-    Same,
-    Scattered,
+/// What each half of a warp keeps to. Blocks that are 16 threads wide give the halves a row each.
+pub struct Pattern {
+    /// Else each lane's element follows that of the lane before it.
+    pub is_same: bool,
+    /// Of the first lane of each half, even if that is idle. An idle half follows the other.
+    pub starts: [u64; 2],
 }
 
 /// The stretch of memory in which all lanes' elements lie.
 pub struct Stretch {
     pub start: u64,
     pub bytes: usize,
-    /// For an idle lane, that of another.
-    pub offsets: Row,
+    /// Of each lane's element. For an idle lane, that of another.
+    pub indices: Row,
 }
 
 /// `(high:low << scale) + common`. Patterns are looked for in the registers themselves.
 pub struct Addresses<'a> {
-    low: &'a Row,
-    high: &'a Row,
+    registers: &'a Registers,
+    low: RowId,
+    high: RowId,
     scale: u8,
     common: u64,
 }
 
 impl<'a> Addresses<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn of(mode: &AddressMode, registers: &'a Registers) -> Self {
-        let word = |id| u64::from(registers.row(id)[0]);
+        let word = |id| u64::from(registers.word(id, 0));
         let common = (word(mode.uniform[1]) << 32 | word(mode.uniform[0]))
             .wrapping_add_signed(mode.offset.into());
-        Self {
-            low: registers.row(mode.base[0]),
-            high: registers.row(mode.base[1]),
-            scale: mode.scale % 32,
-            common,
-        }
+        Self { registers, low: mode.base[0], high: mode.base[1], scale: mode.scale % 32, common }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn low(&self, lane: usize) -> u32 {
+        self.registers.word(self.low, lane)
+    }
+
+    #[inline(always)]
     fn with_low(&self, lane: usize, low: u32) -> u64 {
-        ((u64::from(self.high[lane]) << 32 | u64::from(low)) << self.scale)
+        ((u64::from(self.registers.word(self.high, lane)) << 32 | u64::from(low)) << self.scale)
             .wrapping_add(self.common)
     }
 
     #[inline]
     pub fn at(&self, lane: usize) -> u64 {
-        self.with_low(lane, self.low[lane])
+        self.with_low(lane, self.low(lane))
     }
 
     pub fn whole(&self) -> Row<u64> {
@@ -85,69 +90,72 @@ impl<'a> Addresses<'a> {
         mask(|lane| resolve(space, self.at(lane)).0 == wanted)
     }
 
-    /// Of those lanes' accesses of `size` bytes.
+    /// False only if no lane reaches into the range. It looks at the high words alone.
     #[inline]
-    pub fn spread(&self, lanes: Mask, size: u32) -> Spread {
-        let (leader, step) = (first(lanes), size >> self.scale);
-        let low = self.low[leader];
-        // The last lane shows which pattern to try.
-        let is_same = self.low[(lanes | 1).ilog2() as usize] == low;
-        let (step, pattern) = if is_same { (0, Spread::Same) } else { (step, Spread::Consecutive) };
-        let holds = (is_same || step != 0 && low.checked_add(step * LANES as u32).is_some())
-            && are_in_step(self.low, self.high, lanes, step);
-        if holds { pattern } else { Spread::Scattered }
+    pub fn may_reach(&self, range: &Range<u64>) -> bool {
+        let [start, end, common] = [range.start, range.end, self.common].map(|n| (n >> 32) as u32);
+        let least = start.wrapping_sub(common).wrapping_sub(2);
+        let is_near = |high: &u32| high.wrapping_sub(least) <= end - start + 2;
+        self.scale != 0
+            || self.registers.row(self.high).iter().fold(false, |any, high| any | is_near(high))
     }
 
-    /// `None` unless the lanes are near each other, and aligned alike.
-    #[inline]
-    pub fn stretch(&self, lanes: Mask, size: u32) -> Option<Stretch> {
-        let mut offsets = [0; LANES];
-        let (least, most) = bounds(self.low, self.high, lanes, &mut offsets)?;
-        let bytes = ((most - least) as usize) << self.scale;
-        let bits = rebase(&mut offsets, least, self.scale);
-        (bits.is_multiple_of(size) && u32::try_from(bytes).is_ok()).then(|| Stretch {
-            start: self.with_low(first(lanes), least),
-            bytes: bytes + size as usize,
-            offsets,
-        })
+    /// Whether `strays` is zero in the lanes, and they have one high word.
+    #[inline(always)]
+    fn agree(&self, v: impl Vectors, lanes: Mask, leader: usize, strays: Row) -> bool {
+        let strays = v.or(
+            strays,
+            v.xor(self.registers.get(self.high), v.splat(self.registers.word(self.high, leader))),
+        );
+        v.is_zero(if lanes == ALL { strays } else { v.and(strays, v.spread(lanes)) })
     }
-}
 
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-#[inline(never)]
-fn are_in_step(low: &Row, high: &Row, lanes: Mask, step: u32) -> bool {
-    let (leader, mut strays) = (first(lanes), 0);
-    let (start, common) = (low[leader].wrapping_sub(leader as u32 * step), high[leader]);
-    for n in 0..LANES {
-        strays |=
-            (low[n] ^ start.wrapping_add(n as u32 * step) | high[n] ^ common) & spread(lanes, n);
+    /// Of those lanes' accesses of `N` bytes, if they are aligned.
+    #[inline(always)]
+    pub fn pattern<const N: usize>(&self, v: impl Vectors, lanes: Mask) -> Option<Pattern> {
+        // The first two lanes show which pattern to try.
+        let (leader, second, upper) = match lanes {
+            ALL => (0, 1, HALF),
+            _ => {
+                let or_all = |some: Mask| first(if some == 0 { lanes } else { some });
+                (first(lanes), or_all(lanes & (lanes - 1)), or_all(lanes >> HALF << HALF))
+            }
+        };
+        let (lows, size) = ([self.low(leader), self.low(upper)], N as u32);
+        let (is_same, step) = (self.low(second) == lows[0], size >> self.scale);
+        let mut expected = v.halves(v.splat(lows[0]), v.splat(lows[1]));
+        let mut starts = [self.with_low(leader, lows[0]), self.with_low(leader, lows[1])];
+        if !is_same {
+            let (before, steps) =
+                ([leader as u32, upper as u32], v.multiply(NUMBERS, v.splat(size)));
+            let origins = [0, 1].map(|n| lows[n].wrapping_sub(before[n] * step));
+            let steps =
+                if self.scale == 0 { steps } else { v.right(steps, v.splat(self.scale.into())) };
+            expected = v.add(v.halves(v.splat(origins[0]), v.splat(origins[1])), steps);
+            starts[0] = starts[0].wrapping_sub((N * leader) as u64);
+            starts[1] = starts[1].wrapping_add((N * HALF) as u64).wrapping_sub((N * upper) as u64);
+            lows[0].max(lows[1]).checked_add(size * LANES as u32).filter(|_| step != 0)?;
+        }
+        let holds = self.agree(v, lanes, leader, v.xor(self.registers.get(self.low), expected));
+        (holds && (starts[0] | starts[1]).is_multiple_of(N as u64))
+            .then_some(Pattern { is_same, starts })
     }
-    strays == 0
-}
 
-/// The least and the most of the low words, if the high ones are the same. It leaves the low words
-/// in `into`.
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-#[inline(never)]
-fn bounds(low: &Row, high: &Row, lanes: Mask, into: &mut Row) -> Option<(u32, u32)> {
-    let (own, common) = (low[first(lanes)], high[first(lanes)]);
-    let (mut least, mut most, mut strays) = (u32::MAX, 0, 0);
-    for n in 0..LANES {
-        into[n] = own ^ (own ^ low[n]) & spread(lanes, n);
-        (least, most) = (least.min(into[n]), most.max(into[n]));
-        strays |= (high[n] ^ common) & spread(lanes, n);
+    /// `None` unless the lanes are near each other, and aligned.
+    #[inline(always)]
+    pub fn stretch(&self, v: impl Vectors, lanes: Mask, size: u32) -> Option<Stretch> {
+        let lows = match lanes {
+            ALL => self.registers.get(self.low),
+            _ => v.select(lanes, self.registers.get(self.low), v.splat(self.low(first(lanes)))),
+        };
+        let [least, most] = v.bounds(lows);
+        let offsets = v.left(v.subtract(lows, v.splat(least)), v.splat(self.scale.into()));
+        let (start, last) =
+            (self.with_low(first(lanes), least), u64::from(most - least) << self.scale);
+        let holds = self.agree(v, lanes, first(lanes), v.and(offsets, v.splat(size - 1)))
+            && start.is_multiple_of(size.into())
+            && u32::try_from(last).is_ok();
+        let indices = v.right(offsets, v.splat(size.trailing_zeros()));
+        holds.then_some(Stretch { start, bytes: last as usize + size as usize, indices })
     }
-    (strays == 0).then_some((least, most))
-}
-
-/// Makes them offsets in bytes, and gives the bits that any of those has.
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
-#[inline(never)]
-fn rebase(words: &mut Row, least: u32, scale: u8) -> u32 {
-    let mut bits = 0;
-    for word in words {
-        *word = (*word - least) << (scale % 32);
-        bits |= *word;
-    }
-    bits
 }

@@ -2,12 +2,14 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use memmap2::MmapMut;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::heap::Heap;
+use super::hull::Hull;
+use crate::bulk;
 use crate::emu::stop::Whereabouts;
 
 /// So many freed slots lie idle, in which a stale pointer still faults.
@@ -71,6 +73,8 @@ impl RegionId {
 enum Bytes {
     Own(Vec<u8>),
     Mapped(MmapMut),
+    /// So many, in a [`Loan`].
+    Lent(usize),
 }
 
 impl Deref for Bytes {
@@ -81,6 +85,7 @@ impl Deref for Bytes {
         match self {
             Self::Own(bytes) => bytes,
             Self::Mapped(bytes) => bytes,
+            Self::Lent(_) => &[],
         }
     }
 }
@@ -91,7 +96,18 @@ impl DerefMut for Bytes {
         match self {
             Self::Own(bytes) => bytes,
             Self::Mapped(bytes) => bytes,
+            Self::Lent(_) => &mut [],
         }
+    }
+}
+
+/// The bytes of an allocation, which can change while the others are being read.
+pub struct Loan(Bytes);
+
+impl Loan {
+    #[inline]
+    pub fn tail_mut(&mut self, address: u64) -> &mut [u8] {
+        &mut self.0[RegionId::of(address).1..]
     }
 }
 
@@ -99,6 +115,8 @@ struct Region {
     /// What messages call it.
     name: String,
     bytes: Bytes,
+    /// By kernels, since this was last asked.
+    written: Hull,
 }
 
 /// A new allocation of [`Reach::Shared`], for the other process to map.
@@ -114,12 +132,20 @@ struct Slots {
     freed: VecDeque<usize>,
 }
 
+impl Slots {
+    #[inline]
+    fn region_mut(all: &mut [Self; 2], RegionId(reach, slot): RegionId) -> Option<&mut Region> {
+        all[reach as usize].regions.get_mut(slot)?.as_mut()
+    }
+}
+
 #[derive(Default)]
 pub struct Global {
     /// By [`Reach`].
     slots: [Slots; 2],
     pub unmapped: Vec<Mapping>,
     pub heap: Heap,
+    written: Vec<RegionId>,
 }
 
 fn shared_zeros(size: usize) -> Option<(MmapMut, File)> {
@@ -136,7 +162,7 @@ impl Global {
     pub fn allocate(&mut self, name: &str, size: usize, reach: Reach) -> Option<u64> {
         let (bytes, file) = match reach {
             _ if size >= 1 << reach.slot_bits() => return None,
-            Reach::Device => (Bytes::Own(bytemuck::try_zeroed_vec(size).ok()?), None),
+            Reach::Device => (Bytes::Own(bulk::zeros(size)?), None),
             Reach::Shared => {
                 shared_zeros(size).map(|(bytes, file)| (Bytes::Mapped(bytes), Some(file)))?
             }
@@ -148,7 +174,7 @@ impl Global {
             regions.push(None);
             regions.len() - 1
         };
-        regions[slot] = Some(Region { name: name.into(), bytes });
+        regions[slot] = Some(Region { name: name.into(), bytes, written: Hull::default() });
         let address = RegionId(reach, slot).start();
         self.unmapped.extend(file.map(|file| Mapping { address, size, file }));
         Some(address)
@@ -169,27 +195,94 @@ impl Global {
     }
 
     /// The bytes from `address` to the end of its allocation.
-    #[inline]
+    #[inline(always)]
     pub fn tail(&self, address: u64) -> Option<&[u8]> {
+        const REACH: Reach = Reach::Device;
+        let slot = (address >> REACH.slot_bits()).wrapping_sub(REACH.start() >> REACH.slot_bits());
+        match self.region(RegionId(REACH, slot as usize)) {
+            Some(Region { bytes: Bytes::Own(bytes), .. }) => {
+                bytes.get((address % (1 << REACH.slot_bits())) as usize..)
+            }
+            _ => self.any_tail(address),
+        }
+    }
+
+    #[inline(never)]
+    fn any_tail(&self, address: u64) -> Option<&[u8]> {
         let (id, offset) = RegionId::of(address);
         self.region(id)?.bytes.get(offset..)
     }
 
     #[inline]
     pub fn tail_mut(&mut self, address: u64) -> Option<&mut [u8]> {
-        let (RegionId(reach, slot), offset) = RegionId::of(address);
-        self.slots[reach as usize].regions.get_mut(slot)?.as_mut()?.bytes.get_mut(offset..)
+        let (id, offset) = RegionId::of(address);
+        Slots::region_mut(&mut self.slots, id)?.bytes.get_mut(offset..)
     }
 
+    /// For a kernel, which writes at least the first and the last of them.
     #[inline]
+    pub fn writable(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let (id, offset) = RegionId::of(address);
+        let region = Slots::region_mut(&mut self.slots, id)?;
+        let bytes = region.bytes.get_mut(offset..)?.get_mut(..size)?;
+        if region.written.is_empty() {
+            self.written.push(id);
+        }
+        region.written.add(Hull::of(address, size));
+        Some(bytes)
+    }
+
+    pub fn note_written(&mut self, hull: Hull) {
+        let (id, _) = RegionId::of(hull.start);
+        let region = Slots::region_mut(&mut self.slots, id).expect("it was written");
+        self.written.extend(region.written.is_empty().then_some(id));
+        region.written.add(hull);
+    }
+
+    /// For each allocation that kernels wrote since this was last asked, and that is still there,
+    /// from the first address to the last. They ascend.
+    pub fn take_written(&mut self) -> Vec<Range<u64>> {
+        let hulls = self.written.drain(..).filter_map(|id| {
+            let hull = std::mem::take(&mut Slots::region_mut(&mut self.slots, id)?.written);
+            (!hull.is_empty()).then_some(hull.start..hull.end)
+        });
+        let mut ranges = Vec::from_iter(hulls);
+        ranges.sort_by_key(|range| range.start);
+        ranges
+    }
+
+    /// Until it is given back, the allocation cannot be read or written.
+    pub fn lend(&mut self, id: RegionId) -> Loan {
+        let bytes = &mut Slots::region_mut(&mut self.slots, id).expect("it is allocated").bytes;
+        let size = bytes.len();
+        Loan(std::mem::replace(bytes, Bytes::Lent(size)))
+    }
+
+    pub fn give_back(&mut self, id: RegionId, Loan(bytes): Loan) {
+        Slots::region_mut(&mut self.slots, id).expect("it was lent").bytes = bytes;
+    }
+
+    pub fn is_lent(&self, address: u64) -> bool {
+        self.region(RegionId::of(address).0).is_some_and(|own| matches!(own.bytes, Bytes::Lent(_)))
+    }
+
+    /// Whether they lie in one allocation, lent or not.
+    #[inline]
+    pub fn holds(&self, address: u64, size: usize) -> bool {
+        let (id, offset) = RegionId::of(address);
+        self.region(id).is_some_and(|region| match &region.bytes {
+            Bytes::Lent(all) => offset + size <= *all,
+            bytes => offset + size <= bytes.len(),
+        })
+    }
+
     pub fn read(&self, address: u64, into: &mut [u8]) -> Option<()> {
-        into.copy_from_slice(self.tail(address)?.get(..into.len())?);
+        bulk::copy(self.tail(address)?.get(..into.len())?, into);
         Some(())
     }
 
-    #[inline]
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()> {
-        self.tail_mut(address)?.get_mut(..bytes.len())?.copy_from_slice(bytes);
+        bulk::copy(bytes, self.tail_mut(address)?.get_mut(..bytes.len())?);
         Some(())
     }
 
@@ -198,7 +291,7 @@ impl Global {
         let half = 1 << (Reach::of(address.wrapping_add(1 << 40)).slot_bits() - 1);
         let (id, _) = RegionId::of(address.wrapping_add(half));
         match self.region(id) {
-            Some(Region { name, bytes }) => Whereabouts::Allocated {
+            Some(Region { name, bytes, .. }) => Whereabouts::Allocated {
                 byte: address.wrapping_sub(id.start()) as i64,
                 name: name.clone(),
                 size: bytes.len(),

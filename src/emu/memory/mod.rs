@@ -1,26 +1,32 @@
 //! The memory that a block sees, with every access checked.
 //!
-//! A warp's access is checked once where its addresses have a pattern. Else, and to name a fault,
-//! it goes lane by lane.
+//! A warp's access is checked once where its addresses lie together. Else, and to name a fault, it
+//! goes lane by lane.
 
 mod addresses;
+mod footprint;
 mod global;
 mod heap;
+mod hull;
 mod shared;
 mod speculation;
 mod stack;
 
-pub use addresses::{Addresses, LOCAL_WINDOW, SHARED_WINDOW, WINDOW_SIZE, resolve};
-pub use global::{Global, Mapping, Reach, RegionId};
+use std::ops::Range;
+
+pub use addresses::{
+    Addresses, LOCAL_WINDOW, Pattern, SHARED_WINDOW, Stretch, WINDOW_SIZE, resolve,
+};
+pub use footprint::{Conflict, Contested, Footprint, Merger, PAGE};
+pub use global::{Global, Loan, Mapping, Reach, RegionId};
 pub use shared::{GROUP_SCRATCH, Shared};
-pub use speculation::{Conflict, Contested, Footprint, Speculation, Written};
+pub use speculation::Speculation;
 pub use stack::{STACK_TOP, Stack};
 
-use addresses::{Spread, Stretch};
-
-use super::lanes::{ALL, LANES, Mask, Row, each, first};
+use super::lanes::{Mask, Row, each};
 use super::op::Space;
 use super::stop::{Cause, Stop, Verb, Whereabouts};
+use super::vectors::{Vectors, settled};
 
 /// How much memory a block and a thread have of their own.
 #[derive(Clone, Copy, Debug)]
@@ -54,33 +60,47 @@ impl<'a> Memory<'a> {
         Self { global, stack: Stack::default(), is_lenient: false, sizes, shared }
     }
 
-    /// The bytes of shared or global memory from an address on, if they can be written in place.
-    #[inline]
-    fn in_place(&mut self, space: Space, address: u64) -> Option<&mut [u8]> {
+    /// Bytes of shared or global memory, if they can be written in place.
+    #[inline(always)]
+    pub fn in_place(&mut self, space: Space, address: u64, size: usize) -> Option<&mut [u8]> {
         match (space, &mut self.global) {
-            (Space::Shared, _) => self.shared.own(address),
-            (Space::Cluster, _) => self.shared.anyones(address),
-            (Space::Global, View::Sole(global)) => global.tail_mut(address),
+            (Space::Global, View::Sole(global)) => global.writable(address, size),
+            (Space::Shared, _) => self.shared.own(address)?.get_mut(..size),
+            (Space::Cluster, _) => self.shared.anyones(address)?.get_mut(..size),
+            _ => None,
+        }
+    }
+
+    /// Bytes of shared or global memory, of which only those in `used` need be right.
+    #[inline(always)]
+    pub fn readable(
+        &mut self,
+        (space, address): (Space, u64),
+        size: usize,
+        used: Range<usize>,
+    ) -> Option<&[u8]> {
+        match (space, &mut self.global) {
+            (Space::Global, View::Sole(global)) => global.tail(address)?.get(..size),
+            (Space::Global, View::Speculative(view)) => view.readable(address, size, used),
+            (Space::Shared, _) => self.shared.own(address)?.get(..size),
+            (Space::Cluster, _) => self.shared.anyones(address)?.get(..size),
             _ => None,
         }
     }
 
     #[inline(always)]
-    fn read(&mut self, space: Space, address: u64, into: &mut [u8]) -> Option<()> {
-        if let (Space::Global, View::Speculative(view)) = (space, &mut self.global) {
-            return view.read(address, into);
-        }
-        into.copy_from_slice(self.in_place(space, address)?.get(..into.len())?);
-        Some(())
-    }
-
-    #[inline(always)]
-    fn write(&mut self, space: Space, address: u64, bytes: &[u8]) -> Option<()> {
+    pub fn write(&mut self, (space, address): (Space, u64), bytes: &[u8]) -> Option<()> {
         if let (Space::Global, View::Speculative(view)) = (space, &mut self.global) {
             return view.write(address, bytes);
         }
-        self.in_place(space, address)?.get_mut(..bytes.len())?.copy_from_slice(bytes);
+        self.in_place(space, address, bytes.len())?.copy_from_slice(bytes);
         Some(())
+    }
+
+    /// The rows of the stack that hold `N` aligned bytes of each lane, the last first.
+    #[inline]
+    pub fn stacked<const N: usize>(&mut self, address: u64) -> Option<&mut [Row]> {
+        self.stack.words::<N>(address, self.sizes.stack)
     }
 
     #[inline]
@@ -90,12 +110,13 @@ impl<'a> Memory<'a> {
         lane: usize,
         address: u64,
     ) -> Result<[u8; N], Stop> {
-        let ((space, address), mut bytes) = (resolve(space, address), [0; N]);
+        let (space, address) = resolve(space, address);
         let found = match space {
             _ if !address.is_multiple_of(N as u64) => None,
-            Space::Local => (self.stack.words::<N>(address, self.sizes.stack))
-                .map(|words| stack::read(words, address, lane)),
-            _ => self.read(space, address, &mut bytes).map(|()| bytes),
+            Space::Local => {
+                self.stacked::<N>(address).map(|words| stack::read(words, address, lane))
+            }
+            _ => self.readable((space, address), N, 0..N).and_then(|own| own.try_into().ok()),
         };
         found.map_or_else(
             || match self.refuse(Verb::Reads, N, space, lane, address) {
@@ -117,9 +138,10 @@ impl<'a> Memory<'a> {
         let (space, address) = resolve(space, address);
         let done = match space {
             _ if !address.is_multiple_of(N as u64) => None,
-            Space::Local => (self.stack.words::<N>(address, self.sizes.stack))
-                .map(|words| stack::write(words, address, lane, bytes)),
-            _ => self.write(space, address, bytes),
+            Space::Local => {
+                self.stacked::<N>(address).map(|words| stack::write(words, address, lane, bytes))
+            }
+            _ => self.write((space, address), bytes),
         };
         done.ok_or_else(|| self.refuse(Verb::Writes, N, space, lane, address))
     }
@@ -128,12 +150,19 @@ impl<'a> Memory<'a> {
     #[inline(always)]
     pub fn gather<const N: usize>(
         &mut self,
+        v: impl Vectors,
         space: Space,
         lanes: Mask,
         addresses: &Addresses,
         into: &mut Row<[u8; N]>,
     ) -> Result<(), Stop> {
-        if self.gather_at_once(space, lanes, addresses, into).is_some() {
+        if let Some(Stretch { start, bytes, indices }) = addresses.stretch(v, lanes, N as u32)
+            && let Some(bytes) = self.readable(resolve(space, start), bytes, 0..bytes)
+        {
+            let (elements, _) = bytes.as_chunks();
+            for (loaded, &index) in into.iter_mut().zip(settled(&indices)) {
+                *loaded = elements[index as usize];
+            }
             return Ok(());
         }
         self.gather_by_lane(space, lanes, addresses, into)
@@ -153,66 +182,31 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn gather_at_once<const N: usize>(
-        &mut self,
-        named: Space,
-        lanes: Mask,
-        addresses: &Addresses,
-        into: &mut Row<[u8; N]>,
-    ) -> Option<()> {
-        let (space, address) = resolve(named, addresses.at(first(lanes)));
-        match (addresses.spread(lanes, N as u32), space) {
-            _ if !address.is_multiple_of(N as u64) => return None,
-            (Spread::Same, Space::Local) => {
-                let words = self.stack.words::<N>(address, self.sizes.stack)?;
-                for (lane, loaded) in into.iter_mut().enumerate() {
-                    *loaded = stack::read(words, address, lane);
-                }
-            }
-            (_, Space::Local) => return None,
-            (Spread::Consecutive, _) if lanes == ALL => {
-                self.read(space, address, into.as_flattened_mut())?
-            }
-            (Spread::Consecutive, _) => {
-                self.read(space, address, into[span(lanes)].as_flattened_mut())?
-            }
-            (Spread::Same, _) => {
-                let mut bytes = [0; N];
-                self.read(space, address, &mut bytes)?;
-                *into = [bytes; LANES];
-            }
-            (Spread::Scattered, _) => {
-                let Stretch { start, bytes: size, offsets } = addresses.stretch(lanes, N as u32)?;
-                let bytes = match (resolve(named, start), &mut self.global) {
-                    ((Space::Global, start), View::Speculative(view)) => {
-                        view.skim(start, size as u64)?
-                    }
-                    ((space, start), _) => self.in_place(space, start)?,
-                };
-                let (elements, _) = bytes.get(..size)?.as_chunks::<N>();
-                let last = elements.len().checked_sub(1)?;
-                for (loaded, offset) in into.iter_mut().zip(offsets) {
-                    *loaded = elements[last.min(offset as usize / N)];
-                }
-            }
-        }
-        Some(())
-    }
-
     /// Where lanes store to the same place, the highest wins.
     #[inline(always)]
     pub fn scatter<const N: usize>(
         &mut self,
-        space: Space,
+        v: impl Vectors,
+        named: Space,
         lanes: Mask,
         addresses: &Addresses,
         values: &Row<[u8; N]>,
     ) -> Result<(), Stop> {
-        if self.scatter_at_once(space, lanes, addresses, values).is_some() {
-            return Ok(());
+        if let Some(stretch) = addresses.stretch(v, lanes, N as u32) {
+            let (space, start) = resolve(named, stretch.start);
+            if let (Space::Global, View::Speculative(view)) = (space, &mut self.global) {
+                if view.scatter(lanes, &stretch, values).is_some() {
+                    return Ok(());
+                }
+            } else if let Some(bytes) = self.in_place(space, start, stretch.bytes) {
+                let (elements, indices) = (bytes.as_chunks_mut().0, settled(&stretch.indices));
+                for lane in each(lanes) {
+                    elements[indices[lane] as usize] = values[lane];
+                }
+                return Ok(());
+            }
         }
-        self.scatter_by_lane(space, lanes, addresses, values)
+        self.scatter_by_lane(named, lanes, addresses, values)
     }
 
     #[inline(never)]
@@ -226,69 +220,29 @@ impl<'a> Memory<'a> {
         each(lanes).try_for_each(|lane| self.store(space, lane, addresses.at(lane), &values[lane]))
     }
 
-    #[inline(always)]
-    fn scatter_at_once<const N: usize>(
-        &mut self,
-        named: Space,
-        lanes: Mask,
-        addresses: &Addresses,
-        values: &Row<[u8; N]>,
-    ) -> Option<()> {
-        let (space, address) = resolve(named, addresses.at(first(lanes)));
-        match (addresses.spread(lanes, N as u32), space) {
-            _ if !address.is_multiple_of(N as u64) => return None,
-            (Spread::Same, Space::Local) => {
-                let words = self.stack.words::<N>(address, self.sizes.stack)?;
-                each(lanes).for_each(|lane| stack::write(words, address, lane, &values[lane]));
-            }
-            (_, Space::Local) => return None,
-            (Spread::Consecutive, _) if lanes == ALL => {
-                self.write(space, address, values.as_flattened())?
-            }
-            (Spread::Consecutive, _) if span(lanes).len() == lanes.count_ones() as usize => {
-                self.write(space, address, values[span(lanes)].as_flattened())?;
-            }
-            _ => {
-                let (offsets, elements) = self.elements::<N>(named, lanes, addresses)?;
-                each(lanes).for_each(|lane| elements[offsets[lane] as usize / N] = values[lane]);
-            }
-        }
-        Some(())
-    }
-
-    /// What the lanes can change in place, with their offsets in it.
-    #[inline]
-    fn elements<const N: usize>(
-        &mut self,
-        space: Space,
-        lanes: Mask,
-        addresses: &Addresses,
-    ) -> Option<(Row, &mut [[u8; N]])> {
-        let Stretch { start, bytes, offsets } = addresses.stretch(lanes, N as u32)?;
-        let (space, start) = resolve(space, start);
-        let place = self.in_place(space, start).filter(|_| start.is_multiple_of(N as u64))?;
-        Some((offsets, place.get_mut(..bytes)?.as_chunks_mut().0))
-    }
-
     /// Replaces each lane's value by what `change` makes of it, from the lowest lane up.
     #[inline(always)]
     pub fn update<const N: usize>(
         &mut self,
-        space: Space,
+        v: impl Vectors,
+        named: Space,
         lanes: Mask,
         addresses: &Addresses,
         mut change: impl FnMut(usize, [u8; N]) -> [u8; N],
     ) -> Result<(), Stop> {
-        if let Some((offsets, elements)) = self.elements::<N>(space, lanes, addresses) {
+        if let Some(Stretch { start, bytes, indices }) = addresses.stretch(v, lanes, N as u32)
+            && let (space, start) = resolve(named, start)
+            && let Some(bytes) = self.in_place(space, start, bytes)
+        {
             for lane in each(lanes) {
-                let element = &mut elements[offsets[lane] as usize / N];
+                let element = &mut bytes.as_chunks_mut().0[indices[lane] as usize];
                 *element = change(lane, *element);
             }
             return Ok(());
         }
         for lane in each(lanes) {
-            let old = self.load(space, lane, addresses.at(lane))?;
-            self.store(space, lane, addresses.at(lane), &change(lane, old))?;
+            let old = self.load(named, lane, addresses.at(lane))?;
+            self.store(named, lane, addresses.at(lane), &change(lane, old))?;
         }
         Ok(())
     }
@@ -312,6 +266,9 @@ impl<'a> Memory<'a> {
     #[cold]
     fn refuse(&self, verb: Verb, size: usize, space: Space, lane: usize, address: u64) -> Stop {
         let place = match (space, &self.global) {
+            (Space::Global, View::Speculative(view)) if view.is_withheld(address) => {
+                return Stop::OutOfTurn;
+            }
             (Space::Shared | Space::Cluster, _) => self.shared.describe(address),
             (Space::Local, _) => Whereabouts::Stack {
                 depth: i64::from(STACK_TOP) - address as i64,
@@ -323,10 +280,4 @@ impl<'a> Memory<'a> {
         let is_aligned = address.is_multiple_of(size as u64);
         Stop::new(lane, Cause::Access { verb, size, is_aligned, place })
     }
-}
-
-/// From the first of the lanes to the last.
-#[inline]
-fn span(lanes: Mask) -> std::ops::Range<usize> {
-    first(lanes)..LANES - lanes.leading_zeros() as usize
 }

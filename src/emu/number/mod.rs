@@ -1,5 +1,6 @@
 //! The GPU's arithmetic on single values, given and returned as bits.
 
+pub mod directed;
 pub mod double;
 mod format;
 mod integer;
@@ -78,4 +79,4 @@ impl Rounding {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

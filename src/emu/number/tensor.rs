@@ -1,8 +1,7 @@
 //! How tensor cores add up products. `docs/fidelity.md` says what each rule rests on.
 
-use multiversion::multiversion;
-
 use super::{Format, Integer, Quarter, Rounding, double, exponent_of, power_of_two};
+use crate::emu::vectors::widest;
 
 pub const COLUMNS: usize = 8;
 /// A row of B, or of the sums.
@@ -142,7 +141,9 @@ impl Summation {
     /// `a` has equally many elements for each of the `sums`.
     pub fn add_products(self, a: &[Stored], b: &[Line], sums: &mut [Line]) {
         match self {
-            Self::Floats { adder, factors, sum } => add_floats(adder, factors, sum, a, b, sums),
+            Self::Floats { adder, factors, sum } => {
+                widest!(add_floats(adder, factors, sum, a, b, sums))
+            }
             Self::Doubles(rounding) => fold(a, b, sums, |sum, a, b| match rounding {
                 Rounding::Nearest => double::fused_nearest(a, b, sum),
                 _ => double::fused(a, b, sum, rounding),
@@ -173,7 +174,7 @@ fn fold(a: &[Stored], b: &[Line], sums: &mut [Line], step: impl Fn(u64, u64, u64
 }
 
 /// Doubles hold every product and every sum exactly, and carry infinities and NaNs through.
-#[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2"))]
+#[inline(always)]
 fn add_floats(
     adder: Adder,
     factors: [Factor; 2],

@@ -4,13 +4,14 @@ use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Single
 use rustc_apfloat::{Float, FloatConvert};
 
 use super::narrow::Mode;
-use super::{Format, Quarter, Rounding, double};
+use super::{Format, Quarter, Rounding, directed, double};
 
-const ROUNDINGS: [Rounding; 4] = [Rounding::Nearest, Rounding::Down, Rounding::Up, Rounding::Zero];
+pub const ROUNDINGS: [Rounding; 4] =
+    [Rounding::Nearest, Rounding::Down, Rounding::Up, Rounding::Zero];
 const TRIALS: usize = 5000;
 
 /// Sparse and dense fractions make ties, and exponents near the ends make overflows and subnormals.
-fn some_number(random: &mut fastrand::Rng, format: Format) -> u32 {
+pub fn some_number(random: &mut fastrand::Rng, format: Format) -> u32 {
     let fraction_bits = format.precision() - 1;
     let [x, y, z] = [(); 3].map(|()| random.u32(..1 << fraction_bits));
     let fraction = [0, x, x & y & z, x | y | z][random.usize(..4)];
@@ -42,6 +43,10 @@ where
             assert_eq!(mode.add(a, c), bits(x.add_r(z, round).value, format), "{case}");
             assert_eq!(mode.multiply(a, b, 1.0), bits(x.mul_r(y, round).value, format), "{case}");
             assert_eq!(mode.fused(a, b, c), bits(x.mul_add_r(y, z, round).value, format), "{case}");
+            if format == Format::F32 {
+                let own = Mode { saturate: random.u8(..4) == 0, ..mode };
+                assert_eq!(directed::fused(own, a, b, c), own.fused(a, b, c), "{case}");
+            }
 
             let wide = format.widen(a).to_bits() ^ random.u64(..) >> random.u32(..64);
             let narrowed: F = Double::from_bits(wide.into()).convert_r(round, &mut false).value;

@@ -8,6 +8,7 @@ use crate::emu::registers::{Condition, Flag, RowId};
 
 /// What goes into the lowest bit of a sum, and where what comes out of the highest goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Carries {
     /// One for each negated operand, which is its complement plus one.
     pub fixed: u8,

@@ -8,7 +8,7 @@ use super::{files_below, root};
 
 /// A module may use only those in earlier rows.
 const LAYERS: [&[&str]; 15] = [
-    &["isa", "unfinished", "terminal", "cancel"],
+    &["isa", "bulk", "unfinished", "terminal", "cancel"],
     &["cubin"],
     // The verifier would share the rewriter's mistakes if it shared its graph or its liveness.
     &["container", "ir", "verify", "device"],

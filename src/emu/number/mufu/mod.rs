@@ -2,11 +2,14 @@
 //!
 //! It flushes subnormals, in and out. `docs/fidelity.md` says which GPUs give these bits.
 
+mod parabolas;
 mod tables;
 
-use tables::Segment;
+use parabolas::{EXP2, LOG2, RECIPROCAL, RECIPROCAL_ROOT, ROOT, SIN, TANH};
 
 use super::{Format, Rounding, power_of_two};
+use crate::emu::lanes::{LANES, Row, row};
+use crate::emu::vectors::{Vectors, settled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Function {
@@ -65,7 +68,12 @@ impl Word {
     fn truncated(self, value: f64, scale: i32) -> u32 {
         const EXCESS_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
         let float = f64::from_bits(value.to_bits() >> EXCESS_BITS << EXCESS_BITS) as f32;
-        let (exponent, fraction) = FLOAT.parts(float.to_bits());
+        self.scaled(float.to_bits(), scale)
+    }
+
+    #[inline(always)]
+    fn scaled(self, float: u32, scale: i32) -> u32 {
+        let (exponent, fraction) = FLOAT.parts(float);
         let stored = exponent + scale + self.bias();
         let bits = (stored as u32) << self.0 | fraction >> (FRACTION_BITS - self.0);
         first_of([(stored <= 0, 0), (stored > 2 * self.bias(), self.infinity())], bits)
@@ -82,44 +90,19 @@ fn first_of<const N: usize>(cases: [(bool, u32); N], otherwise: u32) -> u32 {
     chosen
 }
 
-/// The square of 17 bits over 2^19, as a multiplier gives it that lacks all terms below 2^19.
-#[inline(always)]
-fn square(x: u32) -> u32 {
-    let (high, low) = (x >> 9, x % 512);
-    let mut sum = (high * high) >> 1;
-    for bit in 1..8 {
-        sum += (high >> bit & 1).wrapping_neg() & low >> (9 - bit);
-    }
-    sum
-}
-
-/// Replaces each word by what `finish` makes of it and of its parabola's value, in the table's units.
-/// `locate` gives a word's segment, and below that the 17 bits of its place there.
-///
-/// Each stage is a loop of its own, as all but the one that reads the table vectorise.
-#[inline(always)]
-fn interpolate<const N: usize, const SEGMENTS: usize>(
-    words: &mut [u32; N],
-    table: &[Segment; SEGMENTS],
-    locate: impl Fn(u32) -> u32,
-    finish: impl Fn(u32, f64) -> u32,
-) {
-    let (mut segments, mut places, mut squares) = ([0; N], [0; N], [0; N]);
-    for n in 0..N {
-        let own = locate(words[n]);
-        (segments[n], places[n]) = ((own >> PLACE_BITS) % SEGMENTS as u32, own % (1 << PLACE_BITS));
-        squares[n] = square(places[n]);
-    }
-    let (mut constants, mut linears, mut quadratics) = ([0.0; N], [0; N], [0; N]);
-    for n in 0..N {
-        let own = table[segments[n] as usize];
-        (constants[n], linears[n], quadratics[n]) = (own.0 as f64, own.1, own.2);
-    }
-    for n in 0..N {
-        let slope = f64::from(linears[n]) * f64::from(places[n] as i32);
-        let curve = f64::from(quadratics[n]) * f64::from(squares[n] as i32);
-        words[n] = finish(words[n], constants[n] + slope + curve);
-    }
+/// Replaces each word by what the last expression makes of it and of its parabola's value. This is
+/// a macro, since a large closure would not be inlined.
+macro_rules! interpolate {
+    ($v:ident, $words:ident, $table:ident.$how:ident, $locate:expr, |$bits:ident, $value:ident| $finish:expr $(,)?) => {
+        let located = row(|n| $locate($words[n]));
+        let values = $table.$how($v, *settled(&located));
+        let values = settled(&values);
+        let $words = std::hint::black_box($words);
+        for n in 0..LANES {
+            let ($bits, $value) = ($words[n], values[n]);
+            $words[n] = $finish;
+        }
+    };
 }
 
 /// A root has one half of its table for even exponents, and one for odd.
@@ -130,27 +113,20 @@ fn root_place(word: Word, bits: u32) -> u32 {
 }
 
 #[inline(always)]
-fn reciprocals<const N: usize>(word: Word, words: &mut [u32; N]) {
-    interpolate(
-        words,
-        &tables::RECIPROCAL,
-        |bits| word.parts(bits).1 << 1,
-        |bits, value| {
-            let ordinary = bits & SIGN | word.truncated(value, -word.parts(bits).0 - UNIT_BITS);
-            let infinity = bits & SIGN | word.infinity();
-            first_of(
-                [(bits & NAN > word.infinity(), NAN), (word.is_zero(bits), infinity)],
-                ordinary,
-            )
-        },
-    );
+fn reciprocals(v: impl Vectors, word: Word, words: &mut Row) {
+    interpolate!(v, words, RECIPROCAL.leading, |bits| word.parts(bits).1 << 1, |bits, value| {
+        let ordinary = bits & SIGN | word.scaled(value, -word.parts(bits).0 - UNIT_BITS);
+        let infinity = bits & SIGN | word.infinity();
+        first_of([(bits & NAN > word.infinity(), NAN), (word.is_zero(bits), infinity)], ordinary)
+    },);
 }
 
 #[inline(always)]
-fn reciprocal_roots<const N: usize>(word: Word, words: &mut [u32; N]) {
-    interpolate(
+fn reciprocal_roots(v: impl Vectors, word: Word, words: &mut Row) {
+    interpolate!(
+        v,
         words,
-        &tables::RECIPROCAL_ROOT,
+        RECIPROCAL_ROOT.leading,
         |bits| root_place(word, bits),
         |bits, value| {
             let (exponent, fraction) = word.parts(bits);
@@ -160,26 +136,21 @@ fn reciprocal_roots<const N: usize>(word: Word, words: &mut [u32; N]) {
                 (bits == word.infinity(), 0),
                 (fraction | exponent as u32 & 1 == 0, word.power_of_two(-(exponent >> 1))),
             ];
-            first_of(cases, word.truncated(value, -(exponent >> 1) - UNIT_BITS))
+            first_of(cases, word.scaled(value, -(exponent >> 1) - UNIT_BITS))
         },
     );
 }
 
 #[inline(always)]
-fn roots<const N: usize>(words: &mut [u32; N]) {
-    interpolate(
-        words,
-        &tables::ROOT,
-        |bits| root_place(FLOAT, bits),
-        |bits, value| {
-            let cases = [
-                (FLOAT.is_zero(bits), bits & SIGN),
-                (bits > FLOAT.infinity(), NAN),
-                (bits == FLOAT.infinity(), bits),
-            ];
-            first_of(cases, FLOAT.truncated(value, (FLOAT.parts(bits).0 >> 1) - UNIT_BITS))
-        },
-    );
+fn roots(v: impl Vectors, words: &mut Row) {
+    interpolate!(v, words, ROOT.leading, |bits| root_place(FLOAT, bits), |bits, value| {
+        let cases = [
+            (FLOAT.is_zero(bits), bits & SIGN),
+            (bits > FLOAT.infinity(), NAN),
+            (bits == FLOAT.infinity(), bits),
+        ];
+        first_of(cases, FLOAT.scaled(value, (FLOAT.parts(bits).0 >> 1) - UNIT_BITS))
+    },);
 }
 
 /// The low 32 bits of a float's magnitude, in units of 2^-`point`.
@@ -198,49 +169,44 @@ fn power(bits: u32) -> u32 {
 }
 
 #[inline(always)]
-fn powers_of_two<const N: usize>(words: &mut [u32; N]) {
-    interpolate(words, &tables::EXP2, power, |bits, value| {
-        let ordinary = FLOAT.truncated(value, (power(bits) as i32 >> FRACTION_BITS) - UNIT_BITS);
+fn powers_of_two(v: impl Vectors, words: &mut Row) {
+    interpolate!(v, words, EXP2.leading, power, |bits, value| {
+        let ordinary = FLOAT.scaled(value, (power(bits) as i32 >> FRACTION_BITS) - UNIT_BITS);
         first_of([(bits & NAN > FLOAT.infinity(), NAN)], ordinary)
     });
 }
 
 #[inline(always)]
-fn logarithms<const N: usize>(words: &mut [u32; N]) {
+fn logarithms(v: impl Vectors, words: &mut Row) {
     const SUM_BITS: i32 = 36;
-    interpolate(
-        words,
-        &tables::LOG2,
-        |bits| bits,
-        |bits, value| {
-            let whole = f64::from(FLOAT.parts(bits).0) * power_of_two(SUM_BITS);
-            let sum = whole + (value * power_of_two(SUM_BITS - UNIT_BITS)).floor();
-            // The magnitude of a negative sum is its one's complement.
-            let (sign, magnitude) = (u32::from(sum < 0.0) << 31, (sum + 0.5).abs() - 0.5);
-            let cases = [
-                (FLOAT.is_zero(bits), SIGN | FLOAT.infinity()),
-                (bits > FLOAT.infinity(), NAN),
-                (bits == FLOAT.infinity(), bits),
-                (bits == FLOAT.power_of_two(0), 0),
-            ];
-            first_of(cases, sign | FLOAT.truncated(magnitude, -SUM_BITS))
-        },
-    );
+    interpolate!(v, words, LOG2.exact, |bits| bits, |bits, value| {
+        let whole = f64::from(FLOAT.parts(bits).0) * power_of_two(SUM_BITS);
+        let sum = whole + (value * power_of_two(SUM_BITS - UNIT_BITS)).floor();
+        // The magnitude of a negative sum is its one's complement.
+        let (sign, magnitude) = (u32::from(sum < 0.0) << 31, (sum + 0.5).abs() - 0.5);
+        let cases = [
+            (FLOAT.is_zero(bits), SIGN | FLOAT.infinity()),
+            (bits > FLOAT.infinity(), NAN),
+            (bits == FLOAT.infinity(), bits),
+            (bits == FLOAT.power_of_two(0), 0),
+        ];
+        first_of(cases, sign | FLOAT.truncated(magnitude, -SUM_BITS))
+    },);
 }
 
 /// Of each magnitude plus so many quarter turns. `odd` is the sign bit, if it is to be kept.
 #[inline(always)]
-fn sines<const N: usize>(words: &mut [u32; N], quarters: u32, odd: u32) {
+fn sines(v: impl Vectors, words: &mut Row, quarters: u32, odd: u32) {
     let angle = |bits| fixed(bits, 25).wrapping_add(quarters << FRACTION_BITS);
     let mirrored = |bits| angle(bits) ^ (angle(bits) >> FRACTION_BITS & 1).wrapping_neg();
-    interpolate(words, &tables::SIN, mirrored, |bits, value| {
+    interpolate!(v, words, SIN.exact, mirrored, |bits, value| {
         let ordinary = (bits & odd ^ angle(bits) << 7) & SIGN | FLOAT.truncated(value, -UNIT_BITS);
         first_of([(bits & NAN >= FLOAT.infinity(), NAN)], ordinary)
     });
 }
 
 #[inline(always)]
-fn hyperbolic_tangents<const N: usize>(words: &mut [u32; N]) {
+fn hyperbolic_tangents(v: impl Vectors, words: &mut Row) {
     const LEAST: i32 = -8;
     const MOST: i32 = 2;
     /// By exponent: the first segment, and the bits of the fraction that pick one.
@@ -251,7 +217,7 @@ fn hyperbolic_tangents<const N: usize>(words: &mut [u32; N]) {
         let binade = (exponent.clamp(LEAST, MOST) - LEAST) as usize;
         (FIRST[binade] << PLACE_BITS) + (fraction >> (FRACTION_BITS - PLACE_BITS - PICKING[binade]))
     };
-    interpolate(words, &tables::TANH, locate, |bits, value| {
+    interpolate!(v, words, TANH.exact, locate, |bits, value| {
         let exponent = FLOAT.parts(bits).0;
         let cases = [
             (exponent < LEAST, bits),
@@ -265,46 +231,40 @@ fn hyperbolic_tangents<const N: usize>(words: &mut [u32; N]) {
 impl Function {
     /// Replaces each float by its value.
     #[inline(always)]
-    pub fn of_floats<const N: usize>(self, floats: &mut [u32; N]) {
+    pub fn of_floats(self, v: impl Vectors, floats: &mut Row) {
         match self {
-            Self::Sin => sines(floats, 0, SIGN),
-            Self::Cos => sines(floats, 1, 0),
-            Self::Exp2 => powers_of_two(floats),
-            Self::Log2 => logarithms(floats),
-            Self::Reciprocal => reciprocals(FLOAT, floats),
-            Self::ReciprocalRoot => reciprocal_roots(FLOAT, floats),
-            Self::Root => roots(floats),
-            Self::Tanh => hyperbolic_tangents(floats),
+            Self::Sin => sines(v, floats, 0, SIGN),
+            Self::Cos => sines(v, floats, 1, 0),
+            Self::Exp2 => powers_of_two(v, floats),
+            Self::Log2 => logarithms(v, floats),
+            Self::Reciprocal => reciprocals(v, FLOAT, floats),
+            Self::ReciprocalRoot => reciprocal_roots(v, FLOAT, floats),
+            Self::Root => roots(v, floats),
+            Self::Tanh => hyperbolic_tangents(v, floats),
         }
     }
 
     /// A half or a bfloat is widened, and the float that it gives is truncated.
-    pub fn of_short(self, bits: u32, format: Format) -> u32 {
-        let mut float = [Format::F32.round(format.widen(bits), Rounding::Nearest)];
-        self.of_floats(&mut float);
-        format.cut(Format::F32.widen(float[0]))
+    #[inline(always)]
+    pub fn of_shorts(self, v: impl Vectors, words: Row, format: Format, shift: u8) -> Row {
+        let widened =
+            |bits| Format::F32.round(format.widen(bits >> shift & 0xffff), Rounding::Nearest);
+        let mut floats = words.map(widened);
+        self.of_floats(v, &mut floats);
+        floats.map(|float| format.cut(Format::F32.widen(float)))
     }
 }
 
 /// `RCP64H`, from the high words of doubles to the high words of doubles.
 #[inline(always)]
-pub fn high_reciprocals<const N: usize>(words: &mut [u32; N]) {
-    reciprocals(HIGH_WORD, words);
+pub fn high_reciprocals(v: impl Vectors, words: &mut Row) {
+    reciprocals(v, HIGH_WORD, words);
 }
 
 /// `RSQ64H`
 #[inline(always)]
-pub fn high_reciprocal_roots<const N: usize>(words: &mut [u32; N]) {
-    reciprocal_roots(HIGH_WORD, words);
-}
-
-/// `FCHK`: whether the inline sequence for `a / b` might overflow or lose bits to underflow.
-/// The slow path gives the same quotient wherever both work, so the exact limits do not show.
-#[inline]
-pub fn needs_slow_division(a: u32, b: u32) -> bool {
-    let exponent = |bits: u32| (bits >> 23 & 0xff) as i32 - 127;
-    let (a, b) = (exponent(a), exponent(b));
-    !((-102..=127).contains(&a) & (-125..=124).contains(&b) & (-124..=126).contains(&(a - b)))
+pub fn high_reciprocal_roots(v: impl Vectors, words: &mut Row) {
+    reciprocal_roots(v, HIGH_WORD, words);
 }
 
 #[cfg(test)]

@@ -1,5 +1,10 @@
 use super::Function::*;
 use super::*;
+use crate::emu::vectors::{Portable, widest};
+
+fn of_short(function: Function, bits: u32, format: Format) -> u32 {
+    function.of_shorts(Portable, [bits; LANES], format, 0)[0]
+}
 
 /// Recorded on an A100 by the contributors to hzX40000000/SFU-Sim; see `docs/NOTICES.txt`.
 #[test]
@@ -19,16 +24,16 @@ fn the_bits_are_those_of_an_a100() {
         (Cos, 0xbe22_f983, 0x3f0a_5141),
     ];
     for (function, operand, recorded) in floats {
-        let mut bits = [operand];
-        function.of_floats(&mut bits);
-        assert_eq!(bits, [recorded], "{function:?} of {operand:#x}");
+        let mut bits = [operand; LANES];
+        function.of_floats(Portable, &mut bits);
+        assert_eq!(bits[0], recorded, "{function:?} of {operand:#x}");
     }
-    assert_eq!(Exp2.of_short(0xcb02, Format::F16), 0x03f4);
-    assert_eq!(Tanh.of_short(0x3c00, Format::F16), 0x3a17);
-    let (mut reciprocal, mut root) = ([0x4008_0000], [0x3ff8_0000]);
-    high_reciprocals(&mut reciprocal);
-    high_reciprocal_roots(&mut root);
-    assert_eq!([reciprocal, root], [[0x3fd5_5555], [0x3fea_20bd]]);
+    assert_eq!(of_short(Exp2, 0xcb02, Format::F16), 0x03f4);
+    assert_eq!(of_short(Tanh, 0x3c00, Format::F16), 0x3a17);
+    let (mut reciprocal, mut root) = ([0x4008_0000; LANES], [0x3ff8_0000; LANES]);
+    high_reciprocals(Portable, &mut reciprocal);
+    high_reciprocal_roots(Portable, &mut root);
+    assert_eq!([reciprocal[0], root[0]], [0x3fd5_5555, 0x3fea_20bd]);
 }
 
 /// FNV-1a, of whole values.
@@ -50,7 +55,11 @@ fn every_half_gives_the_bits_of_an_rtx_3060_and_every_bfloat_those_of_an_h100() 
         (Tanh, [0xad1f_2540_8717_7b9d, 0x0483_e974_75bf_5a09]),
     ];
     for (function, hashes) in measured {
-        let of_all = |format| hash((0..=0xffff).map(|bits| function.of_short(bits, format).into()));
+        let of_all = |format| {
+            let rows = (0..=0xffff).step_by(LANES).map(|start| row(|n| start + n as u32));
+            let results = rows.flat_map(|bits| widest!(|v| function.of_shorts(v, bits, format, 0)));
+            hash(results.map(u64::from))
+        };
         assert_eq!([Format::F16, Format::BF16].map(of_all), hashes, "{function:?}");
     }
 }
@@ -58,10 +67,10 @@ fn every_half_gives_the_bits_of_an_rtx_3060_and_every_bfloat_those_of_an_h100() 
 const CHUNK: usize = 4096;
 
 /// Of the hashes of each chunk of results, over all operands.
-fn hash_of_all(unit: impl Fn(&mut [u32; CHUNK])) -> u64 {
+fn hash_of_all(unit: impl Fn(&mut Row)) -> u64 {
     hash((0..=u32::MAX).step_by(CHUNK).map(|start| {
-        let mut words = std::array::from_fn(|n| start + n as u32);
-        unit(&mut words);
+        let mut words: [u32; CHUNK] = std::array::from_fn(|n| start + n as u32);
+        words.as_chunks_mut().0.iter_mut().for_each(&unit);
         hash(words.iter().map(|&word| word.into()))
     }))
 }
@@ -81,9 +90,12 @@ fn slow_every_operand_gives_the_bits_of_an_rtx_3060_and_an_h100() {
         (Cos, 0xc381_5519_b086_b6cd),
     ];
     let is_wrong = |&(function, measured): &(Function, u64)| {
-        hash_of_all(|words| function.of_floats(words)) != measured
+        hash_of_all(|words| widest!(|v| function.of_floats(v, words))) != measured
     };
     let wrong = Vec::from_iter(floats.into_iter().filter(is_wrong));
-    let high_words = [hash_of_all(high_reciprocals), hash_of_all(high_reciprocal_roots)];
+    let high_words = [
+        hash_of_all(|words| widest!(|v| high_reciprocals(v, words))),
+        hash_of_all(|words| widest!(|v| high_reciprocal_roots(v, words))),
+    ];
     assert_eq!((wrong, high_words), (vec![], [0x8ba0_9192_dc17_0845, 0xad59_52d2_f20c_571c]));
 }

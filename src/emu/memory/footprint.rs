@@ -1,0 +1,227 @@
+//! What a run of blocks read and wrote while others ran beside it, and whether that still holds.
+//!
+//! Mostly, what one run writes of an allocation lies apart from what later ones read, and a range for
+//! each shows it. Only where ranges have overlapped is each byte noted.
+
+use std::ops::Range;
+
+use bitvec::prelude::{BitArr, Lsb0};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::global::{Global, RegionId};
+use super::hull::Hull;
+
+pub const PAGE: usize = 1024;
+const LINE: usize = u64::BITS as usize;
+/// Pages are put in place by several threads if there are so many, in so few allocations.
+const MANY_PAGES: usize = 128;
+const FEW_REGIONS: usize = 16;
+
+/// The allocations of which each byte that is read is noted.
+pub type Contested = FxHashSet<RegionId>;
+
+/// A bit for each byte of a page.
+#[derive(Clone, Copy, Default)]
+pub struct ByteSet(BitArr!(for PAGE, in u64, Lsb0));
+
+impl ByteSet {
+    /// On whole words, which is ten times as fast as filling a slice of bits.
+    #[inline]
+    pub fn insert(&mut self, Range { mut start, end }: Range<usize>) {
+        while start < end {
+            let count = (end - start).min(LINE - start % LINE);
+            self.0.data[start / LINE] |= u64::MAX >> (LINE - count) << (start % LINE);
+            start += count;
+        }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.0.data.iter_mut().zip(other.0.data).for_each(|(mine, theirs)| *mine |= theirs);
+    }
+
+    fn intersects(&self, other: &Self) -> bool {
+        self.0.data.iter().zip(other.0.data).any(|(mine, theirs)| mine & theirs != 0)
+    }
+}
+
+#[repr(C, align(64))]
+pub struct PageCopy {
+    pub bytes: [u8; PAGE],
+    pub written: ByteSet,
+}
+
+impl PageCopy {
+    /// Over the page at the start of `place`, which may end within it.
+    fn apply(&self, place: &mut [u8]) {
+        if let Some(page) = place.first_chunk_mut()
+            && self.written.0.data.iter().all(|&line| line == u64::MAX)
+        {
+            *page = self.bytes;
+            return;
+        }
+        let lines = place.chunks_mut(LINE).zip(self.bytes.as_chunks::<LINE>().0);
+        for ((line, new), mut rest) in lines.zip(self.written.0.data) {
+            while rest != 0 {
+                let start = rest.trailing_zeros();
+                let end = start + (rest >> start).trailing_ones();
+                let own = start as usize..end as usize;
+                line[own.clone()].copy_from_slice(&new[own]);
+                rest &= u64::MAX.unbounded_shl(end);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Touched {
+    pub read: Hull,
+    pub written: Hull,
+    /// By atomics whose work is put off. Then it is neither read nor written.
+    pub reduced: Hull,
+    pub is_contested: bool,
+}
+
+impl Touched {
+    pub fn is_plain(&self) -> bool {
+        !(self.read.is_empty() && self.written.is_empty())
+    }
+}
+
+#[derive(Default)]
+pub struct Footprint {
+    pub regions: FxHashMap<RegionId, Touched>,
+    /// Of contested allocations, by the address of the page.
+    pub read: FxHashMap<u64, ByteSet>,
+    /// By the address of the page, the index of its copy.
+    copied: FxHashMap<u64, usize>,
+    addresses: Vec<u64>,
+    copies: Vec<PageCopy>,
+}
+
+impl Footprint {
+    /// Keeps its memory.
+    pub fn clear(&mut self) {
+        self.regions.clear();
+        self.read.clear();
+        self.copied.clear();
+        self.addresses.clear();
+        self.copies.clear();
+    }
+
+    pub fn pages(&self) -> usize {
+        self.copies.len()
+    }
+
+    #[inline]
+    pub fn copy(&self, page: u64) -> Option<&PageCopy> {
+        self.copied.get(&page).map(|&index| &self.copies[index])
+    }
+
+    #[inline]
+    pub fn copy_mut(&mut self, page: u64, base: &Global) -> &mut PageCopy {
+        let index = match self.copied.get(&page) {
+            Some(&index) => index,
+            None => self.add_copy(page, base.tail(page).unwrap_or_default()),
+        };
+        &mut self.copies[index]
+    }
+
+    fn add_copy(&mut self, page: u64, original: &[u8]) -> usize {
+        let (index, length) = (self.copies.len(), original.len().min(PAGE));
+        self.copies.push(PageCopy { bytes: [0; PAGE], written: ByteSet::default() });
+        self.copies[index].bytes[..length].copy_from_slice(&original[..length]);
+        self.addresses.push(page);
+        self.copied.insert(page, index);
+        index
+    }
+
+    fn written_pages(&self) -> impl Iterator<Item = (u64, &PageCopy)> {
+        self.addresses.iter().copied().zip(&self.copies)
+    }
+}
+
+/// How a run that was made too early saw stale bytes.
+pub enum Conflict {
+    /// It may not have, which noting each byte of these allocations will tell.
+    Possible(Vec<RegionId>),
+    Certain,
+}
+
+/// Runs that were started on the same memory, and of which none read what an earlier one wrote.
+#[derive(Default)]
+pub struct Merger<'a> {
+    footprints: Vec<&'a Footprint>,
+    regions: FxHashMap<RegionId, Touched>,
+    /// What was written of contested allocations.
+    written: FxHashMap<u64, ByteSet>,
+}
+
+impl<'a> Merger<'a> {
+    pub fn add(&mut self, footprint: &'a Footprint) -> Result<(), Conflict> {
+        let mut doubtful = Vec::new();
+        for (id, own) in &footprint.regions {
+            match self.regions.get(id) {
+                Some(all) if own.is_plain() && !all.reduced.is_empty() => {
+                    return Err(Conflict::Certain);
+                }
+                Some(all) if !own.is_contested && all.written.overlaps(own.read) => {
+                    doubtful.push(*id)
+                }
+                _ => {}
+            }
+        }
+        let is_stale =
+            |(page, read)| self.written.get(page).is_some_and(|new| new.intersects(read));
+        if footprint.read.iter().any(is_stale) {
+            return Err(Conflict::Certain);
+        } else if !doubtful.is_empty() {
+            return Err(Conflict::Possible(doubtful));
+        }
+        for (&id, own) in &footprint.regions {
+            let all = self.regions.entry(id).or_default();
+            all.written.add(own.written);
+            all.reduced.add(own.reduced);
+        }
+        if footprint.regions.values().any(|own| own.is_contested) {
+            for (page, copy) in footprint.written_pages() {
+                if footprint.regions[&RegionId::of(page).0].is_contested {
+                    self.written.entry(page).or_default().add(&copy.written);
+                }
+            }
+        }
+        self.footprints.push(footprint);
+        Ok(())
+    }
+
+    /// The allocations to which atomics are still to be applied, and where.
+    pub fn reduced(&self) -> impl Iterator<Item = Hull> {
+        self.regions.values().map(|all| all.reduced).filter(|hull| !hull.is_empty())
+    }
+
+    pub fn apply(&self, global: &mut Global) {
+        let pages = || self.footprints.iter().flat_map(|footprint| footprint.written_pages());
+        let hulls = self.regions.values().map(|all| all.written).filter(|hull| !hull.is_empty());
+        hulls.clone().for_each(|hull| global.note_written(hull));
+        let count: usize = self.footprints.iter().map(|footprint| footprint.pages()).sum();
+        if count < MANY_PAGES || hulls.clone().count() > FEW_REGIONS {
+            return pages()
+                .for_each(|(at, copy)| copy.apply(global.tail_mut(at).unwrap_or_default()));
+        }
+        for Hull { start, end } in hulls {
+            let start = start - start % PAGE as u64;
+            let all =
+                &mut global.tail_mut(start).expect("it was written")[..(end - start) as usize];
+            let share = all.len().div_ceil(rayon::current_num_threads()).next_multiple_of(PAGE);
+            all.par_chunks_mut(share).enumerate().for_each(|(number, own)| {
+                let first = start + (number * share) as u64;
+                for (address, copy) in pages() {
+                    let offset = address.wrapping_sub(first) as usize;
+                    if offset < own.len() {
+                        copy.apply(&mut own[offset..]);
+                    }
+                }
+            });
+        }
+    }
+}
