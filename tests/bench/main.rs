@@ -12,10 +12,11 @@ mod kernels;
 mod launches;
 mod measure;
 mod scaling;
+mod startup;
 mod tool;
 mod workloads;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("tool", tool::beside_nvdisasm),
     ("scaling", scaling::at_ten_times_the_size),
     ("kernels", kernels::beside_a_recompile),
@@ -23,6 +24,7 @@ const PARTS: [(&str, fn()); 7] = [
     ("emulator", emulator::beside_native_code),
     ("workloads", workloads::beside_their_native_builds),
     ("launches", launches::beside_a_socket),
+    ("startup", startup::beside_a_fused_run),
 ];
 
 fn main() {

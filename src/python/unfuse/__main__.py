@@ -7,7 +7,7 @@ from unfuse import _native
 
 
 def main() -> None:
-    # As Python found them, since the command looks at them and the programs that it starts inherit them.
+    # As Python found them, since the command looks at them and its programs inherit them.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -14,7 +14,8 @@ from . import lasting
 KERNEL = re.compile(r"__global__\b[^;{]*?\bvoid\s+(?:__launch_bounds__\s*\(.*?\)\s*)?(\w+)", re.A)
 # The string of an ElementwiseKernel, which follows a reference to each argument's element.
 OPERATION = re.compile(
-    r"(.*\n +_ind\.set\(i\);\n +(?:[^\n]* &\w+ = _raw_\w+\[_ind\.get\(\)\];\n)*)(.*)(;\n +\}\n[^}]*\}\s*)",
+    r"(.*\n +_ind\.set\(i\);\n +(?:[^\n]* &\w+ = _raw_\w+\[_ind\.get\(\)\];\n)*)"
+    r"(.*)(;\n +\}\n[^}]*\}\s*)",
     re.S,
 )
 
