@@ -49,6 +49,9 @@ impl Encoder {
         if row.is_statement != old.is_statement {
             self.bytes.push(dw::DW_LNS_negate_stmt.0);
         }
+        if row.ends_prologue {
+            self.bytes.push(dw::DW_LNS_set_prologue_end.0);
+        }
         let (advance, lines) = (row.address - old.address, row.line.wrapping_sub(old.line) as i32);
         if let Some(opcode) = self.special(advance, lines) {
             return self.bytes.push(opcode);

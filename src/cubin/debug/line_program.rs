@@ -63,6 +63,8 @@ pub struct Row {
     pub line: u32,
     pub column: u32,
     pub is_statement: bool,
+    /// Where a debugger stops on entering the function. It holds for this row alone.
+    pub ends_prologue: bool,
     /// The row with the place of the call, counted from 1 in the sequence and always an earlier
     /// one, or 0.
     pub inlined_at: u32,
@@ -79,6 +81,7 @@ impl Row {
             line: 1,
             column: 0,
             is_statement,
+            ends_prologue: false,
             inlined_at: 0,
             function_name: 0,
         }
@@ -224,6 +227,7 @@ fn run(
             dw::DW_LNS_set_file => row.file = program.unsigned()? as u32,
             dw::DW_LNS_set_column => row.column = program.unsigned()? as u32,
             dw::DW_LNS_negate_stmt => row.is_statement = !row.is_statement,
+            dw::DW_LNS_set_prologue_end => row.ends_prologue = true,
             _ => return Err(program.unknown(DwarfFeature::Opcode(opcode))),
         }
         let address = u32::try_from(advance).ok().and_then(|by| row.address.checked_add(by));
@@ -234,6 +238,7 @@ fn run(
             }
             row_count += 1;
             emit(row);
+            row.ends_prologue = false;
         }
     }
 }

@@ -242,6 +242,11 @@ impl Process<'_, '_> {
                 ensure(is_named || self.current().is_some(), Status::InvalidContext)?;
                 self.give(device, 0u32)
             }
+            "cuCtxGetId" => {
+                let context =
+                    Some(p.word()).filter(|&own| own != 0).or(self.current()).unwrap_or(0);
+                self.known_context(context).and_then(|()| self.give(p.word(), context))
+            }
             "cuCtxGetApiVersion" => self.give(p.words::<2>()[1], 3020u32),
 
             "cudaDeviceSetLimit" | "cudaThreadSetLimit" | "cuCtxSetLimit" => {

@@ -266,10 +266,12 @@ impl Process<'_, '_> {
                 .and_then(|own| self.give(p.word(), own)),
             "StreamGetId" => self.stream_key(p.word()).and_then(|key| self.give(p.word(), key)),
             "StreamGetDevice" => self.stream_key(p.word()).and_then(|_| self.give(p.word(), 0u32)),
-            "StreamGetCtx" => {
+            "StreamGetCtx" | "StreamGetCtx_v2" => {
                 let (_, context) =
                     (self.stream_key(p.word())?, self.current().ok_or(Status::InvalidContext)?);
-                self.give(p.word(), context)
+                self.give(p.word(), context)?;
+                // No stream has a green context.
+                if plain.ends_with("v2") { self.offer(p.word(), 0u64) } else { Ok(()) }
             }
             // They are hints for the caches and the scheduler.
             "StreamSetAttribute" | "StreamCopyAttributes" => self.stream_key(p.word()).map(drop),

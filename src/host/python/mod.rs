@@ -11,12 +11,13 @@ macro_rules! files {
 }
 
 const FOLDER: &str = "python";
-const HOOKS: [(&str, &str); 5] = files![
+const HOOKS: [(&str, &str); 6] = files![
     "sitecustomize.py",
     "_unfuse/__init__.py",
     "_unfuse/for_cupy.py",
     "_unfuse/for_numba.py",
-    "_unfuse/for_triton.py"
+    "_unfuse/for_triton.py",
+    "_unfuse/lines.py"
 ];
 
 pub fn write_hooks(stage: &Path) -> io::Result<()> {

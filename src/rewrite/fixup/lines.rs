@@ -170,7 +170,8 @@ impl Mover<'_> {
     fn copy(&mut self, row: usize, address: u32) {
         let old = self.old[row];
         let inlined_at = old.caller().map_or(0, |caller| self.copies[caller]);
-        self.new.push(Row { address, inlined_at, ..old });
+        let ends_prologue = old.ends_prologue && self.copies[row] == 0;
+        self.new.push(Row { address, inlined_at, ends_prologue, ..old });
         self.copies[row] = self.new.len() as u32;
     }
 }

@@ -7,9 +7,11 @@ import hashlib
 import os
 import re
 import tempfile
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import lasting
+from .lines import is_same_code
 
 KERNEL = re.compile(r"__global__\b[^;{]*?\bvoid\s+(?:__launch_bounds__\s*\(.*?\)\s*)?(\w+)", re.A)
 # The string of an ElementwiseKernel, which follows a reference to each argument's element.
@@ -21,18 +23,34 @@ OPERATION = re.compile(
 
 
 def add_lines(compiler: Any) -> None:
-    build, initialise = compiler._compile_with_cache_cuda, compiler._NVRTCProgram.__init__
+    build, program = compiler._compile_with_cache_cuda, compiler._NVRTCProgram
+    initialise = program.__init__
+    nvrtc = _with_lines(compiler._compile_using_nvrtc_no_warning)
+    nvcc = _with_lines(compiler.compile_using_nvcc)
 
-    def with_lines(source: str, options: tuple[str, ...], *args: Any, **keywords: Any) -> Any:
-        if not {"-lineinfo", "--generate-line-info", "-G", "--device-debug"} & set(options):
-            options = (*options, "-lineinfo")
-        return build(_located(source), options, *args, **keywords)
+    # The source is part of the key in its cache, so no plain run is given these builds.
+    def build_located(source: str, *args: Any, **keywords: Any) -> Any:
+        return build(_located(source), *args, **keywords)
 
     def without_folder(self: Any, source: Any, name: Any = "", *args: Any, **keywords: Any) -> None:
         initialise(self, source, os.path.basename(name), *args, **keywords)
 
-    compiler._compile_with_cache_cuda = with_lines
-    compiler._NVRTCProgram.__init__ = without_folder
+    compiler._compile_with_cache_cuda, program.__init__ = build_located, without_folder
+    compiler._compile_using_nvrtc_no_warning, compiler.compile_using_nvcc = nvrtc, nvcc
+
+
+def _with_lines(build: Callable[..., Any]) -> Callable[..., Any]:
+    """`build` gives the code, alone or first in a pair."""
+
+    def checked(source: str, options: Sequence[str] = (), *args: Any, **keywords: Any) -> Any:
+        plain = build(source, options, *args, **keywords)
+        with contextlib.suppress(Exception):
+            other = build(source, (*options, "-lineinfo"), *args, **keywords)
+            if is_same_code(*(own[0] if isinstance(own, tuple) else own for own in (plain, other))):
+                return other
+        return plain
+
+    return checked
 
 
 def keep_cache(cache: Any) -> None:
