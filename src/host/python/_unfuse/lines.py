@@ -1,4 +1,4 @@
-"""Compilers promise that lines change no instruction, but it is the user's code that must be run."""
+"""Lines should change no instruction. That is checked, as it is the user's code that must run."""
 
 from __future__ import annotations
 
