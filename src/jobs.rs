@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::error::Result;
 use crate::pipeline::{
-    self, DisasmOptions, Input, Note, Progress, Report, Split, SplitOptions, Verification,
+    self, DisasmOptions, Input, Listing, Note, Progress, Report, Split, SplitOptions, Verification,
 };
 use crate::select::{Selection, Site};
 
@@ -15,6 +15,15 @@ use crate::select::{Selection, Site};
 /// line there.
 pub fn list(input: &[u8], selection: &Selection) -> Result<Vec<Site>> {
     Ok(pipeline::list(input, selection)?)
+}
+
+/// As [`list`], holding only one cubin's sites at a time. Any fault of the file or the selection is
+/// found before the first part.
+pub fn list_in_parts<'a>(
+    input: &'a [u8],
+    selection: &Selection,
+) -> Result<impl Iterator<Item = Result<Vec<Site>>> + use<'a>> {
+    Ok(Listing::of(input, selection)?.into_parts().map(|part| Ok(part?)))
 }
 
 /// Splits the selected sites of a cubin, fatbin, PTX module, object, archive, shared library or

@@ -66,7 +66,9 @@ pub use isa::fused::Precision;
 #[doc(hidden)]
 pub use isa::sass;
 pub use isa::{Arch, Offset};
-pub use jobs::{disassemble, list, split, split_file, verify, verify_files, write_output};
+pub use jobs::{
+    disassemble, list, list_in_parts, split, split_file, verify, verify_files, write_output,
+};
 pub use pipeline::{
     DisasmOptions, Input, KernelReport, Note, NoteKind, Progress, PtxPolicy, PtxReport, Report,
     SelectionNote, Split, SplitOptions, Uncovered, UncoveredKind, Verification,

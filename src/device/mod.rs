@@ -64,8 +64,7 @@ pub trait Context {
 
     /// A copy of its content.
     fn content(&mut self, Allocation { address, size }: Allocation) -> Result<Vec<u8>> {
-        let mut bytes =
-            bytemuck::try_zeroed_vec(size).or(Err(DeviceError::OutOfMemory { size }))?;
+        let mut bytes = crate::bulk::zeros(size).ok_or(DeviceError::OutOfMemory { size })?;
         self.read(address, &mut bytes).map(|()| bytes)
     }
 
@@ -109,6 +108,8 @@ pub struct Call<'a> {
     /// Whether to watch what it does, where the device can.
     pub(crate) is_traced: bool,
     pub(crate) is_cooperative: bool,
+    /// Whether what it writes is there already, so that the emulator does all but run its blocks.
+    pub(crate) is_replayed: bool,
 }
 
 impl<'a> Call<'a> {
@@ -118,7 +119,15 @@ impl<'a> Call<'a> {
         geometry: Geometry,
         arguments: &'a [&'a [u8]],
     ) -> Self {
-        Self { module, kernel, geometry, arguments, is_traced: false, is_cooperative: false }
+        Self {
+            module,
+            kernel,
+            geometry,
+            arguments,
+            is_traced: false,
+            is_cooperative: false,
+            is_replayed: false,
+        }
     }
 
     /// Whether a GPU of that architecture would take it.

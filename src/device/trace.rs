@@ -13,6 +13,8 @@ pub struct Trace {
     pub loaded: BTreeSet<String>,
     /// For each allocation that was written, from the first address to the last. They ascend.
     pub written: Vec<Range<u64>>,
+    /// Whether it may have done more than write those: used the heap, or launched kernels.
+    pub has_other_effects: bool,
 }
 
 /// By code section and instruction: whether any thread ran it.

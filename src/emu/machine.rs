@@ -157,7 +157,8 @@ impl<'a> Machine<'a> {
         let ending = self.chip.launch(image, experience, call, &mut tracer)?;
         let mut written = self.chip.global.take_written();
         written.retain(|own| !self.chip.global.heap.holds(own.start));
-        let trace = tracer.finish(written);
+        let trace = tracer
+            .finish(written, self.chip.global.heap.is_in_use || !self.chip.launched.is_empty());
         Ok(ending.map(|completion| Completion { trace: Some(trace), ..completion }))
     }
 
@@ -309,7 +310,10 @@ impl Chip<'_> {
         let (report, mut left) =
             (self.for_program.unwrap_or(&*self.emulator.progress), Byproducts::default());
         let progress = |done| report(done, geometry.grid.count());
-        let ending = grid.run(&mut self.global, experience, observer, &mut left, &progress);
+        let ending = match call.is_replayed {
+            true => Ok(0),
+            false => grid.run(&mut self.global, experience, observer, &mut left, &progress),
+        };
         let time = start.elapsed();
         [bank].into_iter().chain(occasion.workspace).for_each(|own| drop(self.global.free(own)));
         let strays = left.strays.into_iter().map(|stray| {

@@ -39,7 +39,7 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    pub fn finish(mut self, written: Vec<Range<u64>>) -> Trace {
+    pub fn finish(mut self, written: Vec<Range<u64>>, has_other_effects: bool) -> Trace {
         self.put_back();
         let mut ran = Coverage::default();
         for (code, ops) in self.ran.iter().enumerate().filter(|(_, ops)| !ops.is_empty()) {
@@ -51,6 +51,7 @@ impl<'a> Tracer<'a> {
         Trace {
             ran,
             written,
+            has_other_effects,
             loaded: self.read.iter_ones().map(|n| variables[n].name.clone()).collect(),
         }
     }

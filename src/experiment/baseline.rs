@@ -16,36 +16,64 @@ pub(super) struct Measured {
     pub array: Array,
     pub noise: Noise,
     pub scale: Scale,
+    /// Between the original and the run with all sites split.
+    pub differs: bool,
 }
 
 impl Baseline {
     /// `noise` has an item for each array. `split` is the run with all sites split.
     pub fn new(arrays: Vec<Array>, noise: Vec<Noise>, fused: &Outcome, split: &Outcome) -> Self {
-        let scales = Scale::of_all(&arrays, fused, split);
-        let measured = arrays.into_iter().zip(noise).zip(scales);
-        Self {
-            arrays: measured
-                .map(|((array, noise), scale)| Measured { array, noise, scale })
-                .collect(),
-        }
+        let differs = Vec::from_iter(arrays.iter().map(|own| own.after(fused) != own.after(split)));
+        let differing =
+            arrays.iter().zip(&differs).filter_map(|(own, &differs)| differs.then_some(own));
+        let scales = Scale::of_all(&arrays, differing, fused, split);
+        let measured = arrays.into_iter().zip(noise).zip(scales).zip(differs);
+        let measured = measured.map(|(((array, noise), scale), differs)| Measured {
+            array,
+            noise,
+            scale,
+            differs,
+        });
+        Self { arrays: measured.collect() }
     }
 
     /// The elements of `other` that are further away than the tolerance, and than noise explains.
     pub fn effect(&self, fused: &Outcome, other: &Outcome, options: &Options) -> Option<Effect> {
-        let effects = self.arrays.iter().flat_map(|Measured { array, noise, scale }| {
-            array.differences(fused, other).filter_map(|(index, a, b)| {
+        self.arrays.iter().filter_map(|own| own.effect(fused, other, options)).reduce(Effect::and)
+    }
+
+    /// The same for the run that it was made with, of which it knows more.
+    pub fn effect_of_all(
+        &self,
+        fused: &Outcome,
+        split: &Outcome,
+        options: &Options,
+    ) -> Option<Effect> {
+        let differing = self.arrays.iter().filter(|own| own.differs);
+        differing.filter_map(|own| own.effect(fused, split, options)).reduce(Effect::and)
+    }
+}
+
+impl Measured {
+    fn effect(&self, fused: &Outcome, other: &Outcome, options: &Options) -> Option<Effect> {
+        let (Self { array, noise, scale, .. }, mut sum) = (self, None::<Effect>);
+        array.element().each_difference(
+            array.after(fused),
+            array.after(other),
+            #[inline(always)]
+            |index, a, b| {
                 let ulp = ulps(a, b);
-                let counts = !options.tolerates(a, b, ulp) && !noise.explains(index, ulp);
-                counts.then(|| {
-                    Effect::of_element(
+                if !options.tolerates(a, b, ulp) && !noise.explains(index, ulp) {
+                    let own = Effect::of_element(
                         Change::between(a, b),
                         ulp,
                         a.distance_to(b),
                         scale.error(a, b),
-                    )
-                })
-            })
-        });
-        effects.reduce(Effect::and)
+                    );
+                    sum = Some(sum.map_or(own, |sum| sum.and(own)));
+                }
+            },
+        );
+        sum
     }
 }

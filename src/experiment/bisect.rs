@@ -41,6 +41,9 @@ pub struct Bisection {
     pub candidates: usize,
     /// All runs, those of the original and the confirmations too.
     pub runs: usize,
+    /// The launches of a whole program's variants that could not differ from the first run's, and
+    /// whose results were taken from that.
+    pub replayed_launches: u64,
     /// Whether a run with only the culprits split changed the result. Errors can cancel, so with
     /// several sets it need not.
     pub culprits_change: bool,
@@ -85,6 +88,7 @@ impl Bisection {
             sets: Vec::new(),
             candidates: sites.len(),
             runs: 0,
+            replayed_launches: 0,
             culprits_change: false,
             rest_changes: false,
             reached_limit: false,

@@ -37,10 +37,12 @@ pub enum Change {
 
 impl Change {
     /// For two numbers whose bits differ.
+    #[inline(always)]
     pub(super) fn between(fused: Number, split: Number) -> Self {
         let (a, b) = (fused.to_f64(), split.to_f64());
         match () {
             () if fused.element.kind() != Kind::Float => Self::Integer,
+            () if a * b > 0.0 && a * b < f64::INFINITY => Self::Value,
             () if a.is_nan() && b.is_nan() => Self::NanPayload,
             () if b.is_nan() => Self::NanWhenSplit,
             () if a.is_nan() => Self::NanWhenFused,
@@ -97,6 +99,7 @@ impl std::fmt::Display for Change {
 
 /// The distance in units in the last place. Any other bits are at least 1 away, the other zero and
 /// another NaN too, so that a tolerance of 0 means the same bits.
+#[inline(always)]
 pub(super) fn ulps(a: Number, b: Number) -> u64 {
     let (x, y) = (a.to_f64(), b.to_f64());
     if a == b {

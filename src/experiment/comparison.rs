@@ -89,7 +89,7 @@ impl Comparison {
             arch: subject.arch,
             sites: sites.clone(),
             ran: evidence::sites_ran(sites, &cubin, &fused),
-            exceeded: effect.or_else(|| baseline.effect(&fused, &split, options)),
+            exceeded: effect.or_else(|| baseline.effect_of_all(&fused, &split, options)),
             abort,
             buffers: Vec::new(),
             variables: Vec::new(),

@@ -14,6 +14,9 @@ use crate::select::demangle;
 /// How many of the worst elements are kept, by kind, so that many NaNs hide nothing else.
 const WORST_VALUES: usize = 10;
 const WORST_OF_OTHER_KINDS: usize = 3;
+/// Of the bins, which are narrow where rounding errors lie, and wide where all digits are lost.
+const STARTS: [u64; 12] =
+    [1, 2, 3, 5, 9, 17, 65, 257, (1 << 12) + 1, (1 << 20) + 1, (1 << 32) + 1, UNBOUNDED];
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -100,7 +103,7 @@ pub struct Pair {
 
 impl BufferDiff {
     pub(super) fn new(measured: &Measured, fused: &Outcome, split: &Outcome) -> Self {
-        let Measured { array, noise, scale } = measured;
+        let Measured { array, noise, scale, differs } = measured;
         let elements = array.before.count();
         let mut diff = Self {
             arg: array.position,
@@ -117,7 +120,7 @@ impl BufferDiff {
             element: array.element(),
             shape: array.before.shape().to_vec(),
             elements,
-            written: array.is_written(fused) || array.is_written(split),
+            written: *differs || array.is_written(fused),
             differing: 0,
             max_ulp: 0,
             max_finite_ulp: 0,
@@ -134,24 +137,45 @@ impl BufferDiff {
             within_noise: 0,
             reference: None,
         };
-        for (index, a, b) in array.differences(fused, split) {
-            let ulp = ulps(a, b);
-            if noise.explains(index, ulp) {
-                diff.within_noise += 1;
-                continue;
-            }
-            let change = Change::between(a, b);
-            diff.count(change, ulp);
-            diff.measure(a, b, ulp);
-            if scale.is_near_zero(a, b) {
-                *diff.near_zero.changes.entry(change).or_default() += 1;
-                diff.near_zero.max_abs_error = diff.near_zero.max_abs_error.max(a.distance_to(b));
-            } else if ulp != UNBOUNDED {
-                diff.max_ulp_away_from_zero = diff.max_ulp_away_from_zero.max(ulp);
-            }
-            let error = scale.error(a, b);
-            diff.keep_if_among_worst(change, (error, ulp), || Pair::new(index, a, b, error));
-        }
+        // Nearly all are of one kind, and in the first few bins.
+        let (mut values, mut bins, mut least_kept) = (0, [0; STARTS.len()], (0.0, 0));
+        let [fused, split] =
+            [fused, split].map(|run| if *differs { array.after(run) } else { &[] });
+        array.element().each_difference(
+            fused,
+            split,
+            #[inline(always)]
+            |index, a, b| {
+                let ulp = ulps(a, b);
+                if noise.explains(index, ulp) {
+                    diff.within_noise += 1;
+                    return;
+                }
+                let (change, error) = (Change::between(a, b), scale.error(a, b));
+                bins[STARTS.iter().take_while(|&&start| start <= ulp).count() - 1] += 1;
+                diff.measure(a, b, ulp);
+                if scale.is_near_zero(a, b) {
+                    *diff.near_zero.changes.entry(change).or_default() += 1;
+                    diff.near_zero.max_abs_error =
+                        diff.near_zero.max_abs_error.max(a.distance_to(b));
+                } else if ulp != UNBOUNDED {
+                    diff.max_ulp_away_from_zero = diff.max_ulp_away_from_zero.max(ulp);
+                }
+                match change {
+                    Change::Value => values += 1,
+                    _ => *diff.changes.entry(change).or_default() += 1,
+                }
+                if change != Change::Value || (error, ulp) > least_kept {
+                    diff.keep_if_among_worst(change, (error, ulp), || {
+                        Pair::new(index, a, b, error)
+                    });
+                    least_kept = diff.least_kept_value().unwrap_or(least_kept);
+                }
+            },
+        );
+        diff.changes.extend((values > 0).then_some((Change::Value, values)));
+        diff.differing = bins.iter().sum();
+        diff.histogram = bins.into_iter().enumerate().filter_map(Bin::filled).collect();
         diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
         diff
     }
@@ -166,14 +190,11 @@ impl BufferDiff {
         self.worst.first().map(Pair::gravity)
     }
 
-    fn count(&mut self, change: Change, ulp: u64) {
-        self.differing += 1;
-        *self.changes.entry(change).or_default() += 1;
-        let bin = Bin::holding(ulp);
-        match self.histogram.binary_search_by_key(&bin.min_ulp, |bin| bin.min_ulp) {
-            Ok(found) => self.histogram[found].count += 1,
-            Err(place) => self.histogram.insert(place, bin),
-        }
+    /// Once there is no room for more.
+    fn least_kept_value(&self) -> Option<(f64, u64)> {
+        let last =
+            self.worst.iter().filter(|pair| pair.change == Change::Value).nth(WORST_VALUES - 1)?;
+        Some((last.scaled_error, last.ulp))
     }
 
     fn keep_if_among_worst(
@@ -196,6 +217,7 @@ impl BufferDiff {
         }
     }
 
+    #[inline(always)]
     fn measure(&mut self, a: Number, b: Number, ulp: u64) {
         self.max_ulp = self.max_ulp.max(ulp);
         let (x, y) = (a.to_f64(), b.to_f64());
@@ -210,13 +232,9 @@ impl BufferDiff {
 }
 
 impl Bin {
-    /// Bins are narrow where rounding errors lie, and wide where all digits are lost.
-    fn holding(ulp: u64) -> Self {
-        const STARTS: [u64; 12] =
-            [1, 2, 3, 5, 9, 17, 65, 257, (1 << 12) + 1, (1 << 20) + 1, (1 << 32) + 1, UNBOUNDED];
-        let next = STARTS.partition_point(|&start| start <= ulp);
-        let max_ulp = STARTS.get(next).map_or(UNBOUNDED, |start| start - 1);
-        Self { min_ulp: STARTS[next - 1], max_ulp, count: 1 }
+    fn filled((number, count): (usize, usize)) -> Option<Self> {
+        let max_ulp = STARTS.get(number + 1).map_or(UNBOUNDED, |start| start - 1);
+        (count > 0).then_some(Self { min_ulp: STARTS[number], max_ulp, count })
     }
 }
 

@@ -44,6 +44,7 @@ impl Effect {
         Self { elements: 0, ..Self::of_element(gravest, UNBOUNDED, 0.0, 0.0) }
     }
 
+    #[inline]
     pub(super) fn and(self, other: Self) -> Self {
         let is_graver = (other.gravity(), self.gravest) > (self.gravity(), other.gravest);
         Self {

@@ -114,7 +114,7 @@ pub enum CompareError {
     )]
     Uncapturable { kernel: String },
     #[error("cannot keep a run's input or results, in pipes and in TMPDIR: {0}")]
-    Keeping(#[from] io::Error),
+    Keeping(io::Error),
     #[error(transparent)]
     Host(HostError),
 
@@ -170,5 +170,12 @@ impl From<ContainerError> for CompareError {
 impl From<CubinError> for CompareError {
     fn from(error: CubinError) -> Self {
         Self::Pipeline(error.into())
+    }
+}
+
+/// Not by `#[from]`, which would print the cause a second time.
+impl From<io::Error> for CompareError {
+    fn from(error: io::Error) -> Self {
+        Self::Keeping(error)
     }
 }

@@ -68,6 +68,7 @@ impl Options {
     }
 
     /// For two numbers that are `ulps` apart.
+    #[inline(always)]
     fn tolerates(&self, fused: Number, split: Number, ulps: u64) -> bool {
         let is_close = || {
             let bound = self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * fused.to_f64().abs();

@@ -27,6 +27,7 @@ impl Noise {
         noise
     }
 
+    #[inline]
     pub fn explains(&self, index: usize, distance: u64) -> bool {
         distance != UNBOUNDED && distance <= self.ulps.saturating_mul(Self::MARGIN)
             || self.erratic.binary_search(&index).is_ok()

@@ -19,11 +19,23 @@ const NEAR_ZERO: f64 = 1e-4;
 pub(super) struct Scale(pub f64);
 
 impl Scale {
-    /// One for each array.
-    pub fn of_all(arrays: &[Array], fused: &Outcome, split: &Outcome) -> Vec<Self> {
-        let floats = arrays.iter().filter(|array| array.element().kind() == Kind::Float);
-        let differing = floats.flat_map(|array| array.differences(fused, split));
-        let largest = differing.filter_map(|(_, a, b)| size(a, b)).fold(0.0, f64::max);
+    /// One for each array. Only those of `differing` are not the same in both runs.
+    pub fn of_all<'a>(
+        arrays: &[Array],
+        differing: impl Iterator<Item = &'a Array>,
+        fused: &Outcome,
+        split: &Outcome,
+    ) -> Vec<Self> {
+        let mut largest = 0f64;
+        for array in differing.filter(|array| array.element().kind() == Kind::Float) {
+            let (fused, split) = (array.after(fused), array.after(split));
+            array.element().each_difference(
+                fused,
+                split,
+                #[inline(always)]
+                |_, a, b| largest = largest.max(size(a, b).unwrap_or(0.0)),
+            );
+        }
         let scale = |array: &Array| {
             let own = Self::upper_quartile(array.element(), array.after(fused), array.after(split));
             Self(own.0.max(largest * DWARFED))
@@ -48,6 +60,7 @@ impl Scale {
     }
 
     /// From 0, for the two zeros or a NaN, to 2. Another integer counts as 1.
+    #[inline(always)]
     pub fn error(self, a: Number, b: Number) -> f64 {
         match size(a, b) {
             _ if a.element.kind() != Kind::Float => 1.0,
@@ -57,6 +70,7 @@ impl Scale {
         }
     }
 
+    #[inline(always)]
     pub fn is_near_zero(self, a: Number, b: Number) -> bool {
         if a.element.kind() != Kind::Float {
             return false;
@@ -68,6 +82,7 @@ impl Scale {
 }
 
 /// The larger magnitude, if both are finite and one is not zero.
+#[inline(always)]
 fn size(a: Number, b: Number) -> Option<f64> {
     let (a, b) = (a.to_f64().abs(), b.to_f64().abs());
     (a.is_finite() && b.is_finite() && a.max(b) > 0.0).then(|| a.max(b))

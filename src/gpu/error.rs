@@ -37,7 +37,7 @@ pub enum GpuError {
     Died(ExitStatus),
     #[serde(skip)]
     #[error("cannot reach the process that talks to the driver: {0}")]
-    Unreachable(#[from] io::Error),
+    Unreachable(io::Error),
 }
 
 /// What the driver was asked to do.
@@ -77,5 +77,12 @@ pub enum Task {
 impl From<GpuError> for DeviceError {
     fn from(error: GpuError) -> Self {
         Self::Failed(error.into())
+    }
+}
+
+/// Not by `#[from]`, which would print the cause a second time.
+impl From<io::Error> for GpuError {
+    fn from(error: io::Error) -> Self {
+        Self::Unreachable(error)
     }
 }

@@ -29,7 +29,7 @@ use std::thread;
 pub use error::HostError;
 pub use image::{CodeKey, GpuCode};
 pub use journal::{Intent, Journal};
-pub use watcher::{BufferName, DeviceMemory, Launching, Seen, Watcher};
+pub use watcher::{BufferName, DeviceMemory, Launching, Seen, Watcher, Writer};
 
 use crate::emu::Emulator;
 use crate::gpu::Gpu;

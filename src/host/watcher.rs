@@ -19,6 +19,12 @@ pub trait Watcher: Sync {
     /// An error stops the program.
     fn before(&self, launch: &Launching, memory: &mut dyn DeviceMemory) -> Result<()>;
 
+    /// On the emulator, it may `write` what the launch would. If it says that it has, the launch
+    /// does not run, and [`Self::after`] is not called.
+    fn replay(&self, _: &Launching, _write: Writer) -> Result<bool> {
+        Ok(false)
+    }
+
     /// A break ends the program, as one that has served its purpose.
     fn after(
         &self,
@@ -41,6 +47,8 @@ pub trait Watcher: Sync {
     /// The blocks of a launch that are done, and all of them.
     fn progress(&self, done: u64, blocks: u64);
 }
+
+pub type Writer<'a> = &'a mut dyn FnMut(Address, &[u8]) -> Result<()>;
 
 pub struct Launching<'a> {
     pub code: &'a GpuCode,

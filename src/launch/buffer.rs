@@ -79,5 +79,5 @@ pub(crate) fn check_total(sizes: impl Iterator<Item = usize>) -> Result<()> {
 
 /// Fails where `vec!` would abort. The pages take no memory until they are written.
 pub(super) fn zeroed(size: usize) -> Result<Vec<u8>> {
-    bytemuck::try_zeroed_vec(size).map_err(|()| LaunchError::OutOfMemory { bytes: size })
+    crate::bulk::zeros(size).ok_or(LaunchError::OutOfMemory { bytes: size })
 }

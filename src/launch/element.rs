@@ -3,7 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::Number;
 use super::error::{LaunchError, NotationError, Result};
+
+/// Elements that are compared at once.
+const CHUNK: usize = u64::BITS as usize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -48,11 +52,48 @@ impl Element {
         self,
         a: &'a [u8],
         b: &'a [u8],
-    ) -> impl Iterator<Item = (usize, super::Number, super::Number)> + 'a {
-        let count = if a == b { 0 } else { a.len() / self.size() };
-        (0..count)
+    ) -> impl Iterator<Item = (usize, Number, Number)> + 'a {
+        let chunks = a.chunks(CHUNK * self.size()).zip(b.chunks(CHUNK * self.size())).enumerate();
+        let unlike = chunks.filter(|(_, (a, b))| a != b);
+        let indices =
+            unlike.flat_map(move |(n, (a, _))| n * CHUNK..n * CHUNK + a.len() / self.size());
+        indices
             .map(move |index| (index, self.read(a, index), self.read(b, index)))
             .filter(|(_, a, b)| a != b)
+    }
+
+    /// The same, for millions of them: `visit` is inlined for floats and for doubles.
+    #[inline(always)]
+    pub(crate) fn each_difference(
+        self,
+        a: &[u8],
+        b: &[u8],
+        mut visit: impl FnMut(usize, Number, Number),
+    ) {
+        #[inline(always)]
+        fn scan<const N: usize>(
+            element: Element,
+            a: &[u8],
+            b: &[u8],
+            visit: &mut impl FnMut(usize, Number, Number),
+        ) {
+            let chunks = a.as_chunks::<N>().0.chunks(CHUNK).zip(b.as_chunks::<N>().0.chunks(CHUNK));
+            for (chunk, (a, b)) in chunks.enumerate().filter(|(_, (a, b))| a != b) {
+                // Which of them differ cannot be predicted, so no branch depends on one alone.
+                let mut rest =
+                    a.iter().zip(b).rev().fold(0u64, |rest, (a, b)| rest << 1 | u64::from(a != b));
+                while rest != 0 {
+                    let n = rest.trailing_zeros() as usize;
+                    visit(chunk * CHUNK + n, element.read(&a[n], 0), element.read(&b[n], 0));
+                    rest &= rest - 1;
+                }
+            }
+        }
+        match self {
+            Self::F32 => scan::<4>(Self::F32, a, b, &mut visit),
+            Self::F64 => scan::<8>(Self::F64, a, b, &mut visit),
+            _ => self.differences(a, b).for_each(|(index, a, b)| visit(index, a, b)),
+        }
     }
 
     pub(crate) const ALL: [Self; 12] = {

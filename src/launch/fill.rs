@@ -9,12 +9,16 @@ use std::ops::Range;
 
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::buffer::zeroed;
 use super::count::{parse_integer, refuse_comma, refuse_padded_group};
 use super::error::{NotationError, Result};
 use super::{Element, Kind, Number};
+
+/// The elements that one thread makes at a time.
+const PART: usize = 1 << 15;
 
 /// Whose random values they are.
 #[derive(Clone, Copy)]
@@ -104,15 +108,32 @@ impl Fill {
         stream: Stream,
     ) -> Result<Vec<u8>> {
         let mut bytes = zeroed(count * element.size())?;
-        if !matches!(self, Self::Zeros) {
+        // Each element takes so many words of the stream, so a part can start anywhere.
+        let words = match self {
+            Self::Zeros => return Ok(bytes),
+            Self::Normal { .. } => 4,
+            _ => 2,
+        };
+        bytes.par_chunks_mut(PART * element.size()).enumerate().for_each(|(number, part)| {
             let mut random = stream.start(seed);
-            for place in bytes.chunks_exact_mut(element.size()) {
-                self.draw(element, &mut random).write_to(place);
+            random.set_word_pos((number * PART * words) as u128);
+            match element {
+                Element::F32 => self.fill(Element::F32, part, &mut random),
+                Element::F64 => self.fill(Element::F64, part, &mut random),
+                _ => self.fill(element, part, &mut random),
             }
-        }
+        });
         Ok(bytes)
     }
 
+    #[inline(always)]
+    fn fill(&self, element: Element, bytes: &mut [u8], random: &mut ChaCha20Rng) {
+        for place in bytes.chunks_exact_mut(element.size()) {
+            self.draw(element, random).write_to(place);
+        }
+    }
+
+    #[inline(always)]
     fn draw(&self, element: Element, random: &mut ChaCha20Rng) -> Number {
         let mut fraction =
             |bits: u32| (random.next_u64() >> (64 - bits)) as f64 / (1u64 << bits) as f64;
@@ -176,6 +197,18 @@ mod tests {
         let fill = Fill::Integers(Element::U64.range());
         let bytes = fill.generate(Element::U64, 1, 7, Stream::Symbol("softening")).unwrap();
         assert_eq!(hex::encode(bytes), "183ed36a92533d77");
+    }
+
+    #[test]
+    fn parts_go_on_where_the_one_before_ended() {
+        for (element, text) in
+            [(Element::F32, "normal"), (Element::F64, "uniform"), (Element::I8, "uniform")]
+        {
+            let (fill, mut random) =
+                (Fill::parse(element, text).unwrap(), Stream::Argument(2).start(7));
+            let in_turn = (0..PART + 9).map(|_| fill.draw(element, &mut random).to_f64());
+            assert!(in_turn.eq(values(element, text, PART + 9, 7, 2)), "{text}");
+        }
     }
 
     #[test]

@@ -18,6 +18,7 @@ pub(crate) struct Number {
 }
 
 impl Element {
+    #[inline(always)]
     pub(crate) fn read(self, bytes: &[u8], index: usize) -> Number {
         let mut bits = [0; 8];
         bits[..self.size()].copy_from_slice(&bytes[index * self.size()..][..self.size()]);
@@ -25,6 +26,7 @@ impl Element {
     }
 
     /// The nearest value of a floating-point type.
+    #[inline]
     pub(crate) fn round(self, value: f64) -> Number {
         let bits = match self {
             // `half` rounds twice on some processors, which would make seeded data differ.
@@ -97,6 +99,7 @@ fn parse_narrow<T: Float>(digits: &str) -> Option<u64> {
 
 impl Number {
     /// Exact, but for 64-bit integers beyond 2^53.
+    #[inline(always)]
     pub fn to_f64(self) -> f64 {
         match self.element {
             Element::F16 => f16::from_bits(self.bits as u16).to_f64(),
@@ -123,6 +126,7 @@ impl Number {
     }
 
     /// Its place among the values of its type: neighbours differ by one, and both zeros are 0.
+    #[inline(always)]
     pub fn rank(self) -> i128 {
         let (bits, sign) = (i128::from(self.bits), 1 << (self.element.bits() - 1));
         match self.element.kind() {
@@ -133,6 +137,7 @@ impl Number {
     }
 
     /// The absolute difference of two finite numbers, itself finite.
+    #[inline(always)]
     pub fn distance_to(self, other: Self) -> f64 {
         if self.element.kind() == Kind::Float || other.element.kind() == Kind::Float {
             (self.to_f64() - other.to_f64()).abs().min(f64::MAX)
@@ -146,6 +151,7 @@ impl Number {
     }
 
     /// `place` is one element long.
+    #[inline]
     pub(super) fn write_to(self, place: &mut [u8]) {
         place.copy_from_slice(&self.bits.to_le_bytes()[..self.element.size()]);
     }

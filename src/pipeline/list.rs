@@ -7,65 +7,115 @@ use super::error::Result;
 use crate::container::{Container, Kind};
 use crate::cubin::Cubin;
 use crate::isa::describe;
-use crate::select::{Census, Selection, Selector, Site, SourceLine};
+use crate::select::{Census, Choice, Origin, Selection, Selector, Site, SourceLine};
+
+/// The sites of a file that has been read through, to be described a part at a time.
+pub struct Listing<'a> {
+    container: Container<'a>,
+    found: Vec<Found>,
+    census: Census,
+}
+
+enum Found {
+    /// The index of its entry, and a choice for each code section.
+    InCubin(usize, Origin, Vec<Choice>),
+    InPtx(Vec<Site>),
+}
 
 pub fn list(input: &[u8], selection: &Selection) -> Result<Vec<Site>> {
-    let container = Container::parse(input)?;
-    entries::require_supported_code(&container)?;
-    list_taken(&Selector::new(selection, &container)?)
+    Listing::of(input, selection)?.whole()
 }
 
 /// The sites of one of [`Container::entries`], with the IDs that they have in the whole input.
 /// The selection's `archs` do not count, and a plain ID means that entry's site.
 pub(crate) fn list_entry(input: &[u8], entry: usize, selection: &Selection) -> Result<Vec<Site>> {
-    list_taken(&Selector::of_entry(selection, &Container::parse(input)?, entry)?)
+    let container = Container::parse(input)?;
+    let (found, census) = find(&Selector::of_entry(selection, &container, entry)?)?;
+    Listing { container, found, census }.whole()
 }
 
-fn list_taken(selector: &Selector) -> Result<Vec<Site>> {
+impl<'a> Listing<'a> {
+    pub fn of(input: &'a [u8], selection: &Selection) -> Result<Self> {
+        let container = Container::parse(input)?;
+        entries::require_supported_code(&container)?;
+        let (found, census) = find(&Selector::new(selection, &container)?)?;
+        Ok(Self { container, found, census })
+    }
+
+    /// None is empty, and no kernel lies in two.
+    pub fn into_parts(mut self) -> impl Iterator<Item = Result<Vec<Site>>> {
+        std::mem::take(&mut self.found).into_iter().map(move |found| {
+            let mut sites = match found {
+                Found::InCubin(entry, origin, choices) => self.describe(entry, origin, &choices)?,
+                Found::InPtx(sites) => sites,
+            };
+            self.census.qualify(&mut sites);
+            Ok(sites)
+        })
+    }
+
+    fn whole(self) -> Result<Vec<Site>> {
+        let mut sites = Vec::new();
+        self.into_parts().try_for_each(|part| part.map(|part| sites.extend(part))).map(|()| sites)
+    }
+
+    fn describe(&self, entry: usize, origin: Origin, choices: &[Choice]) -> Result<Vec<Site>> {
+        let bytes = self.container.entries()[entry].unpack()?;
+        let cubin = Cubin::parse(&bytes)?;
+        let (target, lines, member) =
+            (cubin.target()?, cubin.line_table()?, self.container.member_of(entry));
+        let sections =
+            cubin.code().par_iter().zip(choices).filter(|(_, own)| !own.sites.is_empty());
+        let sites = sections.flat_map_iter(|(code, choice)| {
+            let (mut make, lines) = (Site::maker(code.name, cubin.arch(), member), &lines);
+            let words: Vec<_> = code.words().collect();
+            choice.sites.iter().map(move |chosen| {
+                let text = describe(words[chosen.offset.index()], target, chosen.offset);
+                let places = lines.locate(code.id, chosen.offset);
+                let places = places.map(|place| SourceLine::new(place.file, place.line));
+                let site = make(origin, chosen.offset, chosen.precision, text, places.collect());
+                Site { math: choice.math.at(chosen.offset).map(Into::into), ..site }
+            })
+        });
+        Ok(sites.collect())
+    }
+}
+
+/// Meets every error that the file holds, so that none comes once some sites are out.
+fn find(selector: &Selector) -> Result<(Vec<Found>, Census)> {
     let container = selector.container;
     let lists = container.entries().par_iter().enumerate().with_max_len(1).map(|(index, entry)| {
-        let sites = entries::open(index, selector, |opened| match opened {
+        let found = entries::open(index, selector, |opened| match opened {
             Opened::Cubin(cubin) if selector.is_repeat(index) => {
-                Ok(selector.choose(index, cubin).map(|_| Vec::new())?)
+                Ok(selector.choose(index, cubin).map(|_| None)?)
             }
-            Opened::Cubin(cubin) => cubin_sites(index, cubin, selector),
+            Opened::Cubin(cubin) => {
+                let (_, mut choices) = selector.choose(index, cubin)?;
+                selector.label(cubin, &mut choices)?;
+                cubin.line_table()?;
+                let chosen =
+                    cubin.code().iter().zip(&choices).filter(|(_, own)| !own.sites.is_empty());
+                let symbols = Vec::from_iter(chosen.map(|(code, _)| code.name.to_owned()));
+                Ok(Some((Found::InCubin(index, selector.origin_of(index), choices), symbols)))
+            }
             Opened::Ptx(ptx) if container.kind() == Kind::Ptx => {
-                Ok(selector.choose_in_ptx(index, ptx)?.describe(ptx))
+                let sites = selector.choose_in_ptx(index, ptx)?.describe(ptx);
+                let symbols = sites.iter().map(|site| site.kernel.clone()).collect();
+                Ok(Some((Found::InPtx(sites), symbols)))
             }
             Opened::Ptx(ptx) => {
                 selector.see_ptx(index, ptx);
-                Ok(Vec::new())
+                Ok(None)
             }
-            Opened::Uncovered(..) => Ok(Vec::new()),
+            Opened::Uncovered(..) => Ok(None),
         });
-        sites.map_err(|error| entry.blame(error))
+        found.map_err(|error| entry.blame(error))
     });
     let lists: Vec<_> = lists.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
     entries::require_all_terms(selector)?;
-    let mut sites: Vec<_> = lists.into_iter().flatten().collect();
-    Census::qualify(selector, &mut sites);
-    Ok(sites)
-}
-
-fn cubin_sites(entry: usize, cubin: &Cubin, selector: &Selector) -> Result<Vec<Site>> {
-    let target = cubin.target()?;
-    let (_, mut choices) = selector.choose(entry, cubin)?;
-    selector.label(cubin, &mut choices)?;
-    let lines = cubin.line_table()?;
-    let (origin, member) = (selector.origin_of(entry), selector.container.member_of(entry));
-    let mut sites = Vec::new();
-    for (code, choice) in cubin.code().iter().zip(choices).filter(|(_, c)| !c.sites.is_empty()) {
-        let mut make = Site::maker(code.name, cubin.arch(), member);
-        let words: Vec<_> = code.words().collect();
-        sites.extend(choice.sites.iter().map(|chosen| {
-            let text = describe(words[chosen.offset.index()], target, chosen.offset);
-            let places = lines.locate(code.id, chosen.offset);
-            let places = places.map(|place| SourceLine::new(place.file, place.line));
-            let site = make(origin, chosen.offset, chosen.precision, text, places.collect());
-            Site { math: choice.math.at(chosen.offset).map(Into::into), ..site }
-        }));
-    }
-    Ok(sites)
+    let (found, symbols): (_, Vec<_>) =
+        lists.into_iter().flatten().filter(|(_, symbols)| !symbols.is_empty()).unzip();
+    Ok((found, Census::for_ids(selector, &symbols.iter().flatten().map(String::as_str).collect())))
 }
 
 #[cfg(test)]

@@ -12,13 +12,14 @@ mod ptx;
 mod report;
 mod split;
 mod tripwire;
+mod variants;
 mod verify;
 
 pub use disassemble::{DisasmOptions, disassemble};
 pub use error::{FileProblem, PipelineError};
 pub use files::{Input, write_output};
-pub use list::list;
 pub(crate) use list::list_entry;
+pub use list::{Listing, list};
 pub use options::{PtxPolicy, SplitOptions};
 pub use progress::Progress;
 pub use report::{
@@ -26,4 +27,5 @@ pub use report::{
 };
 pub use split::{Split, split, split_file};
 pub use tripwire::Tripwire;
+pub use variants::Variants;
 pub use verify::{Verification, verify, verify_files};

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::error::{PipelineError, Result};
+use crate::rewrite::{self, Schedule};
 use crate::select::Selection;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +28,11 @@ impl SplitOptions {
             skip_unsupported: false,
             ptx: PtxPolicy::Split,
         }
+    }
+
+    pub(super) fn for_rewriter(&self) -> rewrite::Options {
+        let schedule = if self.schedule { Schedule::Interleaved } else { Schedule::InPlace };
+        rewrite::Options { schedule, skip_unsupported: self.skip_unsupported }
     }
 }
 

@@ -13,7 +13,7 @@ use super::{KernelReport, PtxPolicy, Report, SplitOptions, ptx};
 use crate::container::{Container, Content, Edit, EntryError, Kind, Pieces};
 use crate::cubin::{Cubin, Stamp};
 use crate::isa::{Arch, Offset, Target};
-use crate::rewrite::{self, Occupancy, Refusal, Remedy, RewriteError, Rewritten, Schedule};
+use crate::rewrite::{self, Occupancy, Refusal, Remedy, RewriteError, Rewritten};
 use crate::select::{Choice, History, Selector, StillFused};
 use crate::verify::verify_cubins;
 
@@ -116,8 +116,7 @@ fn edit_cubin(
         split_otherwise: (history == History::SplitOtherwise).into(),
         ..Findings::default()
     };
-    let offsets = |choice: &Choice| choice.sites.iter().map(|site| site.offset).collect();
-    let mut sites: Vec<Vec<_>> = choices.iter().map(offsets).collect();
+    let mut sites: Vec<Vec<_>> = choices.iter().map(Choice::offsets).collect();
     let mut stranded = Vec::new();
     if let Some(gpu) = selector.stranded_gpu(entry) {
         stranded = refuse_for(gpu, cubin, &mut sites)?;
@@ -125,10 +124,7 @@ fn edit_cubin(
             return Err(RewriteError::Refused(stranded).into());
         }
     }
-    let how = rewrite::Options {
-        schedule: if options.schedule { Schedule::Interleaved } else { Schedule::InPlace },
-        skip_unsupported: options.skip_unsupported,
-    };
+    let how = options.for_rewriter();
     let Rewritten { changes, figures, skipped } = rewrite::rewrite(cubin, &sites, &how)?;
     let bytes = OnceLock::new();
     let (finished, labelled) = std::thread::scope(|threads| {
@@ -195,7 +191,7 @@ fn refuse_for(gpu: Arch, cubin: &Cubin, sites: &mut [Vec<Offset>]) -> Result<Vec
     Ok(refusals.collect())
 }
 
-fn require_no_faults(original: &Cubin, new: &[u8]) -> Result<()> {
+pub(super) fn require_no_faults(original: &Cubin, new: &[u8]) -> Result<()> {
     let faults = verify_cubins(original, &Cubin::parse(new)?)?;
     if faults.is_empty() { Ok(()) } else { Err(PipelineError::Unverified(faults)) }
 }

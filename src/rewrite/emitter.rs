@@ -28,8 +28,8 @@ pub struct Emitted {
 pub struct Analysed<'a> {
     pub code: &'a Code<'a>,
     pub function: &'a Function<'a>,
-    pub liveness: Liveness,
-    pub ownership: Ownership,
+    pub liveness: &'a Liveness,
+    pub ownership: &'a Ownership,
     pub sites: &'a [Offset],
     pub schedule: Schedule,
 }
@@ -43,7 +43,7 @@ pub struct Emitter<'a> {
 impl Emitter<'_> {
     /// Spills rather than add registers that cost more than `affordable`.
     pub fn run(section: &Analysed, affordable: Cost) -> Result<Emitted, Obstacle> {
-        let &Analysed { code, function, ref liveness, ref ownership, sites, schedule } = section;
+        let &Analysed { code, function, liveness, ownership, sites, schedule } = section;
         let times = RegisterTimes::new(function, pair::half_units(function, sites));
         let draft = Draft::for_code(function.instrs.len(), sites.len());
         let scratch = Scratch::new(code, function, affordable);

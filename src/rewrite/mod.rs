@@ -23,6 +23,8 @@ mod timeline;
 mod unread;
 mod words;
 
+use std::sync::OnceLock;
+
 pub use error::{Refusal, Remedy, RewriteError};
 pub use occupancy::Occupancy;
 use rayon::prelude::*;
@@ -85,11 +87,24 @@ impl CodeFigures {
     }
 }
 
+/// What the flow of data shows of a code section, whichever of its sites are split.
+pub type Analysis = OnceLock<(Liveness, Ownership)>;
+
 /// `sites` holds, for each code section, the ascending offsets of words that classify as sites.
 pub fn rewrite<'c>(
     cubin: &'c Cubin,
     sites: &[Vec<Offset>],
     options: &Options,
+) -> Result<Rewritten<'c>> {
+    rewrite_again(cubin, sites, options, &[])
+}
+
+/// The same, for a cubin that is split in many ways. `known` has a place for each code section.
+pub fn rewrite_again<'c>(
+    cubin: &'c Cubin,
+    sites: &[Vec<Offset>],
+    options: &Options,
+    known: &[Analysis],
 ) -> Result<Rewritten<'c>> {
     let target = cubin.target()?;
     let mut figures: Vec<_> = cubin.code().iter().map(CodeFigures::unchanged).collect();
@@ -102,10 +117,12 @@ pub fn rewrite<'c>(
     let fixups = Fixups::of(cubin)?;
     let rewrite_one = |(code, sites): (&Code, &Vec<Offset>)| {
         crate::cancel::check();
+        let fresh = Analysis::new();
+        let analysis = known.get(code.id.index()).unwrap_or(&fresh);
         fixups
             .check(code)
             .map_err(|immovable| Reason::Metadata(immovable.reason).at(immovable.offset))
-            .and_then(|()| rewrite_code(cubin, code, target, sites, options.schedule))
+            .and_then(|()| rewrite_code(cubin, code, target, sites, options.schedule, analysis))
             .map_err(|obstacle| Refusal::of(&obstacle, code, cubin.arch(), target))
     };
     let (mut new, mut skipped) = (Vec::new(), Vec::new());
@@ -131,9 +148,11 @@ fn rewrite_code(
     target: &'static Target,
     sites: &[Offset],
     schedule: Schedule,
+    analysis: &Analysis,
 ) -> Result<(NewCode, CodeFigures), Obstacle> {
     let function = Function::lift(code, target)?;
-    let (liveness, ownership) = (Liveness::of(&function), Ownership::of(&function));
+    let (liveness, ownership) =
+        analysis.get_or_init(|| (Liveness::of(&function), Ownership::of(&function)));
     let mut emitted =
         emit(&Analysed { code, function: &function, liveness, ownership, sites, schedule })?;
     reuse::refresh(&function, &mut emitted.draft);

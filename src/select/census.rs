@@ -43,16 +43,20 @@ struct Found {
 }
 
 impl Census {
-    /// Gives each of these sites of the selector's file an ID that no other site has.
-    pub fn qualify(selector: &Selector, sites: &mut [Site]) {
+    /// Of as much of the selector's file as the IDs of those functions' sites depend on.
+    pub fn for_ids(selector: &Selector, symbols: &FxHashSet<&str>) -> Self {
         let container = selector.container;
         let mut cubins = container.entries().iter().filter(|e| e.content() == Content::Cubin);
         if cubins.nth(1).is_none() && container.kind() != Kind::Ptx {
-            return;
+            return Self::default();
         }
-        let census = Self::take(selector, &sites.iter().map(|site| &*site.kernel).collect());
-        for site in sites {
-            site.id = census.id(&site.kernel, site.origin, site.offset);
+        Self::take(selector, symbols)
+    }
+
+    /// Gives each an ID that no other site has.
+    pub fn qualify(&self, sites: &mut [Site]) {
+        for site in sites.iter_mut().filter(|_| !self.builds.is_empty()) {
+            site.id = self.id(&site.kernel, site.origin, site.offset);
         }
     }
 

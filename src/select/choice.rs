@@ -24,6 +24,10 @@ pub struct Chosen {
 }
 
 impl Choice {
+    pub fn offsets(&self) -> Vec<Offset> {
+        self.sites.iter().map(|site| site.offset).collect()
+    }
+
     /// Leaves the chosen sites fused after all.
     pub fn skip(&mut self) {
         self.fused.skipped += std::mem::take(&mut self.sites).len();

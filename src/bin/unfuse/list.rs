@@ -1,10 +1,12 @@
 //! `unfuse list`.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use serde::Serialize;
 use unfuse::{Input, NoteKind, PtxPolicy, Report, Selection, Site, SplitOptions, UncoveredKind};
 
 use crate::cli::selection_args::SelectionArgs;
@@ -28,22 +30,35 @@ pub struct Args {
     selection: SelectionArgs,
 }
 
-#[derive(serde::Serialize)]
-struct Json<'a> {
-    sites: &'a [Site],
+#[derive(Serialize)]
+struct Json<S> {
+    sites: S,
+}
+
+/// An array that is written as its items come.
+struct Streamed<I>(RefCell<I>);
+
+impl<I: Iterator<Item: Serialize>> Serialize for Streamed<I> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(&mut *self.0.borrow_mut())
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let selection = Selection::from(args.selection);
-    let input = Input::open(&args.input)?;
-    let sites =
-        unfuse::list(&input, &selection).with_context(|| args.input.display().to_string())?;
+    let (input, name) = (Input::open(&args.input)?, || args.input.display().to_string());
+    let mut ending = Ok(());
+    let parts = unfuse::list_in_parts(&input, &selection).with_context(name)?;
+    let mut parts =
+        parts.map_while(|part| part.map_err(|error| ending = Err(error)).ok()).peekable();
+    let is_empty = parts.peek().is_none();
     if args.json {
-        ui::print_json(&Json { sites: &sites })?;
+        ui::print_json(&Json { sites: Streamed(RefCell::new(parts.flatten())) })?;
     } else {
-        ui::print(|out| write_sites(out, &sites))?;
+        ui::print(move |out| parts.try_for_each(|sites| write_sites(out, &sites)))?;
     }
-    if sites.is_empty() {
+    ending.with_context(name)?;
+    if is_empty {
         explain_no_site(&input, selection);
     }
     Ok(ExitCode::SUCCESS)

@@ -16,6 +16,8 @@ mod lanewise;
 mod matrix;
 mod mbarrier;
 mod reduction;
+#[cfg(test)]
+mod tests;
 mod texture;
 
 pub use reduction::Reductions;

@@ -11,13 +11,15 @@ pub struct Heap {
     /// `cudaLimitMallocHeapSize`
     pub limit: u64,
     used: u64,
+    /// Whether any kernel has asked for a piece.
+    pub is_in_use: bool,
     /// What each piece takes of the limit.
     pieces: FxHashMap<RegionId, u64>,
 }
 
 impl Default for Heap {
     fn default() -> Self {
-        Self { limit: 8 << 20, used: 0, pieces: FxHashMap::default() }
+        Self { limit: 8 << 20, used: 0, is_in_use: false, pieces: FxHashMap::default() }
     }
 }
 
@@ -30,6 +32,7 @@ impl Heap {
 impl Global {
     /// Zero if the heap is full.
     pub fn malloc(&mut self, size: u64) -> Result<u64, Gap> {
+        self.heap.is_in_use = true;
         let room = self.heap.limit.saturating_sub(self.heap.used);
         let taken = size.max(1).checked_next_multiple_of(ALIGNMENT).filter(|&taken| taken <= room);
         let Some(taken) = taken else { return Ok(0) };

@@ -108,3 +108,41 @@ fn a_stencil_gives_the_bits_of_a_host_loop_on_any_number_of_threads_also_in_plac
         );
     }
 }
+
+/// In one allocation with its inputs, the sums cannot be left for later.
+#[test]
+fn atomic_sums_are_those_of_a_host_loop_on_any_number_of_threads() {
+    let (emulator, cubin) = (Emulator::default(), own_fixture("speed", "sm_80"));
+    let (count, size, mut random) = (200_000usize, 50usize, fastrand::Rng::with_seed(4));
+    let inputs = Vec::from_iter((0..2 * count).map(|_| random.f32() * 0.9));
+    let (mut expected, (places, weights)) = (vec![0f32; size], inputs.split_at(count));
+    for (place, weight) in places.iter().zip(weights) {
+        let cell = (place * size as f32) as usize;
+        expected[cell] += place.mul_add(size as f32, -(cell as f32)) * weight;
+    }
+    for (is_apart, threads) in [(true, 1), (true, 2), (true, 5), (false, 3)] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            let context = &mut *emulator.start().unwrap();
+            let module = context.load(&cubin).unwrap();
+            let all = filled(context, &[&inputs[..], &vec![0.0; size]].concat());
+            let at = |index: usize| all.address.0 + 4 * index as u64;
+            let cells = match is_apart {
+                true => filled(context, &vec![0.0; size]),
+                false => Allocation { address: Address(at(2 * count)), size: 4 * size },
+            };
+            let [places, weights, sums] = [at(0), at(count), cells.address.0].map(u64::to_le_bytes);
+            let sizes = [count, size].map(|size| (size as u32).to_le_bytes());
+            let arguments: [&[u8]; 5] = [&places, &weights, &sums, &sizes[0], &sizes[1]];
+            let geometry = Geometry::new((count as u32).div_ceil(96).into(), 96.into(), 0);
+            let call =
+                Call { is_traced: true, ..Call::new(module, "scatter", geometry, &arguments) };
+            let trace = context.launch(&call).unwrap().unwrap().trace.unwrap();
+            assert_eq!(floats(context, cells), expected, "{threads} threads");
+            assert_eq!(
+                trace.written,
+                Vec::from_iter(Some(cells.address.0..cells.address.0 + 4 * 45))
+            );
+        });
+    }
+}

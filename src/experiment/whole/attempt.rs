@@ -14,7 +14,7 @@ use super::{Headway, Supervisor};
 use crate::device::Abort;
 use crate::experiment::Remark;
 use crate::experiment::error::{CompareError, Result};
-use crate::host::{DeviceMemory, GpuCode, HostError, Launching, Seen, Watcher};
+use crate::host::{DeviceMemory, GpuCode, HostError, Launching, Seen, Watcher, Writer};
 
 /// A program may make the same mistake in a million ways.
 const MOST_REMARKS: usize = 30;
@@ -76,12 +76,15 @@ struct State<'a> {
     launched_at: Instant,
     /// The sleep that a slowed run has yet to take.
     owed: Duration,
+    replayed: u64,
 }
 
 pub struct Finished {
     /// The first.
     pub abort: Option<Abort>,
     pub launches: u64,
+    /// Those of them that did not have to run.
+    pub replayed: u64,
     /// The time spent on that.
     pub splitting: Duration,
     pub partings: Option<Partings>,
@@ -116,6 +119,7 @@ impl<'a> Attempt<'a> {
             splitting,
             launched_at,
             owed: Duration::ZERO,
+            replayed: 0,
         });
         let (launches, expected_launches, tells_at_once, slowed_by) = Default::default();
         Self { variant, supervisor, state, launches, expected_launches, tells_at_once, slowed_by }
@@ -123,7 +127,7 @@ impl<'a> Attempt<'a> {
 
     /// It closes the books.
     pub fn finish(self) -> Result<Finished> {
-        let State { books, abort, splitting, .. } =
+        let State { books, abort, splitting, replayed, .. } =
             self.state.into_inner().expect("no thread panics");
         let partings = match books {
             Books::None => None,
@@ -131,7 +135,7 @@ impl<'a> Attempt<'a> {
             Books::Auditing(audit) => Some(audit.close()?),
         };
         let splitting = self.slowed_by.unwrap_or(splitting);
-        Ok(Finished { abort, launches: self.launches.into_inner(), splitting, partings })
+        Ok(Finished { abort, launches: self.launches.into_inner(), replayed, splitting, partings })
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
@@ -186,6 +190,19 @@ impl Watcher for Attempt<'_> {
         Ok(self.require_split(Some(launch))?)
     }
 
+    fn replay(&self, launch: &Launching, write: Writer) -> Result<bool, HostError> {
+        let State { codes, books, replayed, .. } = &mut *self.state();
+        let (Variant::Only(chosen), Books::Auditing(audit)) = (self.variant, books) else {
+            return Ok(false);
+        };
+        let kernel = codes.kernel(launch.code, launch.kernel);
+        let is_alike =
+            audit.replays && self.slowed_by.is_none() && codes.has_avoided(kernel, chosen);
+        let is_replayed = is_alike && audit.replay(kernel, launch, write)?;
+        *replayed += u64::from(is_replayed);
+        Ok(is_replayed)
+    }
+
     fn after(
         &self,
         launch: &Launching,
@@ -196,7 +213,7 @@ impl Watcher for Attempt<'_> {
         let kernel = codes.kernel(launch.code, launch.kernel);
         match books {
             Books::Recording(ledger) => {
-                ledger.record(kernel, &seen, memory)?;
+                ledger.record(kernel, launch, &seen, memory)?;
                 codes.note_launch(kernel, ledger.launches, seen.trace.map(|trace| &trace.ran));
             }
             Books::Auditing(audit) if audit.is_open() => audit.check(kernel, &seen, memory)?,

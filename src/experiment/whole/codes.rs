@@ -12,9 +12,9 @@ use crate::container::EntryError;
 use crate::cubin::Cubin;
 use crate::device::Coverage;
 use crate::experiment::error::{CompareError, Result};
-use crate::experiment::{Doubt, Remark, Tripwire, evidence, split_only};
+use crate::experiment::{Doubt, Remark, Tripwire, evidence};
 use crate::host::{CodeKey, GpuCode};
-use crate::pipeline::{PipelineError, SplitOptions, list};
+use crate::pipeline::{PipelineError, SplitOptions, Variants, list};
 use crate::rewrite::RewriteError;
 use crate::select::{Keep, Selection, Site};
 
@@ -37,6 +37,8 @@ pub struct KernelId(usize);
 pub struct Candidate {
     code: CodeKey,
     pub site: Site,
+    /// The index of its code section, in a cubin.
+    section: Option<usize>,
     /// In the first run, where that is known.
     pub ran: bool,
     /// The first run's last launch that could reach it, or 0.
@@ -46,6 +48,7 @@ pub struct Candidate {
 struct Loaded {
     code: GpuCode,
     split: Option<Replacement>,
+    variants: Variants,
     /// Those of the selection, once they were asked for.
     sites: OnceLock<Vec<Site>>,
     kernels: FxHashMap<String, KernelId>,
@@ -58,6 +61,8 @@ struct Kernel {
     /// It and the functions that it may call. `None` for all of the code.
     reached: Option<BTreeSet<String>>,
     last_launch: u64,
+    /// In the first run, with the kernels that it launched.
+    ran: Coverage,
     is_checked: bool,
 }
 
@@ -106,8 +111,8 @@ impl Codes {
     fn entry(&mut self, code: &GpuCode) -> &mut Loaded {
         let position = *self.positions.entry(code.key).or_insert(self.loaded.len());
         if position == self.loaded.len() {
-            let (split, sites, kernels, ran) = Default::default();
-            self.loaded.push(Loaded { code: code.clone(), split, sites, kernels, ran });
+            let (split, variants, sites, kernels, ran) = Default::default();
+            self.loaded.push(Loaded { code: code.clone(), split, variants, sites, kernels, ran });
         }
         &mut self.loaded[position]
     }
@@ -127,11 +132,9 @@ impl Codes {
                 let split = entry.split.take().map_or_else(fresh, Ok)?;
                 Some(&entry.split.insert(split).bytes).filter(|new| !new.is_empty()).cloned()
             }
-            Variant::Only(chosen) => {
-                let strict = SplitOptions { skip_unsupported: false, ..lenient };
-                let split = own(chosen).map(|sites| split_only(&code.bytes, &sites, &strict));
-                split.transpose()?.map(|split| split.bytes)
-            }
+            Variant::Only(chosen) => own(chosen)
+                .map(|sites| entry.variants.split(&code.bytes, &sites, &lenient))
+                .transpose()?,
             Variant::Trapped(chosen) => {
                 let set = |sites: Vec<_>| Tripwire::TrapAtSites.set(&code.bytes, &sites);
                 own(chosen).map(set).transpose()?
@@ -151,7 +154,14 @@ impl Codes {
             Some(reached.iter().map(|id| cubin.code()[id.index()].name.to_owned()).collect())
         });
         let (code, name) = (code.key, name.into());
-        self.kernels.push(Kernel { code, name, reached, last_launch: 0, is_checked: false });
+        self.kernels.push(Kernel {
+            code,
+            name,
+            reached,
+            last_launch: 0,
+            ran: Coverage::default(),
+            is_checked: false,
+        });
         fresh
     }
 
@@ -164,7 +174,19 @@ impl Codes {
     pub fn note_launch(&mut self, kernel: KernelId, launch: u64, ran: Option<&Coverage>) {
         let kernel = &mut self.kernels[kernel.0];
         kernel.last_launch = launch;
-        ran.into_iter().for_each(|ran| self.loaded[self.positions[&kernel.code]].ran.add(ran));
+        if let Some(ran) = ran {
+            kernel.ran.add(ran);
+            self.loaded[self.positions[&kernel.code]].ran.add(ran);
+        }
+    }
+
+    /// Whether none of its launches in the first run ran any of them.
+    pub fn has_avoided(&self, kernel: KernelId, chosen: &[&Candidate]) -> bool {
+        let Kernel { code, ran, .. } = &self.kernels[kernel.0];
+        let mut own = chosen.iter().filter(|own| own.code == *code);
+        own.all(|own| {
+            own.section.is_some_and(|section| !ran.holds(section, own.site.offset.index()))
+        })
     }
 
     /// Fails if the split has left that kernel fused, or with `None` any kernel, unless the user
@@ -238,7 +260,7 @@ impl Codes {
 
     fn launched_sites(&self, selection: &Selection) -> Result<Vec<Candidate>> {
         let mut found = Vec::new();
-        for Loaded { code, split, sites, kernels, ran } in &self.loaded {
+        for Loaded { code, split, sites, kernels, ran, .. } in &self.loaded {
             if kernels.is_empty() && !self.has_unseen_launches {
                 continue;
             }
@@ -269,6 +291,7 @@ impl Codes {
                 found.extend(sites.map(|site| Candidate {
                     code: code.key,
                     site: site.clone(),
+                    section: sections.get(&**name).map(|id| id.index()),
                     ran: has_run(site),
                     last_launch,
                 }));

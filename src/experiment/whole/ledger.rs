@@ -1,12 +1,13 @@
 //! What each launch of the first run wrote, and how another run's launches compare with that.
 
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::codes::KernelId;
 use super::guess::Floats;
@@ -17,7 +18,7 @@ use crate::experiment::change::ulps;
 use crate::experiment::error::Result;
 use crate::experiment::scale::Scale;
 use crate::experiment::{Change, Effect, Options};
-use crate::host::{BufferName, DeviceMemory, Seen};
+use crate::host::{BufferName, DeviceMemory, Launching, Seen, Writer};
 use crate::launch::Kind;
 
 /// The bytes of content that are kept. Checksums show every difference, and content only its size.
@@ -28,11 +29,20 @@ const KEPT_FOR_A_TOLERANCE: u64 = 16 << 30;
 struct Page {
     kernel: KernelId,
     entries: Vec<Entry>,
+    /// A digest of its shape and its arguments, if the entries hold all that it did.
+    replayable: Option<u64>,
+}
+
+fn digest_of(launch: &Launching) -> u64 {
+    let mut hasher = Xxh3Default::new();
+    (launch.geometry, launch.arguments).hash(&mut hasher);
+    hasher.finish()
 }
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
     name: BufferName,
+    address: Address,
     /// Where the written part starts in its allocation, and its size.
     span: (u64, usize),
     digest: u64,
@@ -72,19 +82,19 @@ fn each_written(
     bytes: &mut Vec<u8>,
     mut visit: impl FnMut(Entry, &[u8]) -> io::Result<()>,
 ) -> Result<()> {
-    let mut visit = |name, offset, bytes: &[u8]| {
+    let mut visit = |name, address, offset, bytes: &[u8]| {
         let (span, digest) = ((offset, bytes.len()), xxh3_64(bytes));
-        visit(Entry { name, span, digest, kept_at: None }, bytes)
+        visit(Entry { name, address, span, digest, kept_at: None }, bytes)
     };
     for (name, range) in &seen.written {
         let start = Address(range.start);
         let base = memory.allocation_at(start)?.map_or(0, |own| own.address.0);
         bytes.resize((range.end - range.start) as usize, 0);
         memory.read(start, bytes)?;
-        visit(*name, range.start - base, bytes)?;
+        visit(*name, start, range.start - base, bytes)?;
     }
     if !seen.printed.is_empty() {
-        visit(BufferName::Printed, 0, seen.printed)?;
+        visit(BufferName::Printed, Address(0), 0, seen.printed)?;
     }
     Ok(())
 }
@@ -111,6 +121,7 @@ impl Ledger {
     pub fn record(
         &mut self,
         kernel: KernelId,
+        launch: &Launching,
         seen: &Seen,
         memory: &mut dyn DeviceMemory,
     ) -> Result<()> {
@@ -131,7 +142,11 @@ impl Ledger {
             entries.push(entry);
             Ok(())
         })?;
-        Ok(self.pages.push(&Page { kernel, entries })?)
+        let only_writes =
+            seen.trace.is_some_and(|own| !own.has_other_effects) && seen.printed.is_empty();
+        let is_whole = only_writes && entries.iter().all(|entry| entry.kept_at.is_some());
+        let replayable = is_whole.then(|| digest_of(launch));
+        Ok(self.pages.push(&Page { kernel, entries, replayable })?)
     }
 
     pub fn close(&mut self) -> io::Result<()> {
@@ -142,8 +157,18 @@ impl Ledger {
     /// Without a `gauge`, it only finds out whether anything differs.
     pub fn audit<'a>(&'a self, gauge: Option<Gauge<'a>>) -> io::Result<Audit<'a>> {
         let (pages, contents) = (Box::new(self.pages.items()), self.contents.get_ref());
-        let (bytes, before) = Default::default();
-        Ok(Audit { pages, contents, gauge, launch: 0, bytes, before, partings: Partings::new()? })
+        let (bytes, before, replays, held) = Default::default();
+        Ok(Audit {
+            pages,
+            contents,
+            gauge,
+            launch: 0,
+            bytes,
+            before,
+            replays,
+            held,
+            partings: Partings::new()?,
+        })
     }
 }
 
@@ -159,28 +184,38 @@ impl Gauge<'_> {
         let element = self.floats.guess(fused);
         let scale = Scale::upper_quartile(element, fused, other);
         let mut measure = Measure { element: Some(element), ..Measure::default() };
-        for (_, a, b) in element.differences(fused, other) {
-            let (ulp, distance) = (ulps(a, b), a.distance_to(b));
-            let effect =
-                Effect::of_element(Change::between(a, b), ulp, distance, scale.error(a, b));
-            let error = match element.kind() {
-                Kind::Float if effect.gravest == Change::NanPayload => 0.0,
-                Kind::Float => distance / scale.0.max(a.to_f64().abs()).max(b.to_f64().abs()),
-                _ => 1.0,
-            };
-            // `min` turns a NaN into the bound.
-            measure.error = measure.error.max(if distance == 0.0 { 0.0 } else { error.min(1.0) });
-            measure.elements += 1;
-            if !self.options.tolerates(a, b, ulp) {
-                measure.exceeded = Some(measure.exceeded.map_or(effect, |sum| sum.and(effect)));
-            }
-        }
+        element.each_difference(
+            fused,
+            other,
+            #[inline(always)]
+            |_, a, b| {
+                let (ulp, distance) = (ulps(a, b), a.distance_to(b));
+                let effect =
+                    Effect::of_element(Change::between(a, b), ulp, distance, scale.error(a, b));
+                let error = match element.kind() {
+                    Kind::Float if effect.gravest == Change::NanPayload => 0.0,
+                    Kind::Float => distance / scale.0.max(a.to_f64().abs()).max(b.to_f64().abs()),
+                    _ => 1.0,
+                };
+                // `min` turns a NaN into the bound.
+                measure.error =
+                    measure.error.max(if distance == 0.0 { 0.0 } else { error.min(1.0) });
+                measure.elements += 1;
+                if !self.options.tolerates(a, b, ulp) {
+                    measure.exceeded = Some(measure.exceeded.map_or(effect, |sum| sum.and(effect)));
+                }
+            },
+        );
         measure
     }
 }
 
 pub struct Audit<'a> {
+    /// Whether runs are known to repeat themselves, so that launches may be replayed.
+    pub replays: bool,
     pages: Box<dyn Iterator<Item = io::Result<Page>> + Send + 'a>,
+    /// Taken from those, for a launch that could not be replayed.
+    held: Option<Page>,
     contents: &'a File,
     gauge: Option<Gauge<'a>>,
     launch: u64,
@@ -195,6 +230,28 @@ impl Audit<'_> {
         self.gauge.is_some() || self.partings.is_empty()
     }
 
+    fn next_page(&mut self) -> io::Result<Option<Page>> {
+        self.held.take().map(Ok).or_else(|| self.pages.next()).transpose()
+    }
+
+    /// Writes what the first run's launch did, if all has gone as in that run so far, and says
+    /// whether it has.
+    pub fn replay(&mut self, kernel: KernelId, launch: &Launching, write: Writer) -> Result<bool> {
+        let is_same =
+            |page: &mut Page| page.kernel == kernel && page.replayable == Some(digest_of(launch));
+        self.held = self.next_page()?;
+        let Some(page) = self.held.take_if(|page| self.partings.is_empty() && is_same(page)) else {
+            return Ok(false);
+        };
+        self.launch += 1;
+        for Entry { address, span: (_, size), kept_at, .. } in page.entries {
+            self.bytes.resize(size, 0);
+            self.contents.read_exact_at(&mut self.bytes, kept_at.expect("it is replayable"))?;
+            write(address, &self.bytes)?;
+        }
+        Ok(true)
+    }
+
     pub fn check(
         &mut self,
         kernel: KernelId,
@@ -204,7 +261,7 @@ impl Audit<'_> {
         self.launch += 1;
         let launch = self.launch;
         let parting = |buffer, digest, measure| Parting { launch, kernel, buffer, digest, measure };
-        let page = self.pages.next().transpose()?.filter(|page| page.kernel == kernel);
+        let page = self.next_page()?.filter(|page| page.kernel == kernel);
         let Some(Page { mut entries, .. }) = page else {
             return Ok(self.partings.push(parting(None, 0, Some(Measure::of_a_decision())))?);
         };
@@ -235,7 +292,7 @@ impl Audit<'_> {
     }
 
     pub fn close(mut self) -> io::Result<Partings> {
-        if let Some(Page { kernel, .. }) = self.pages.next().transpose()? {
+        if let Some(Page { kernel, .. }) = self.next_page()? {
             let (launch, measure) = (self.launch + 1, Some(Measure::of_a_decision()));
             self.partings.push(Parting { launch, kernel, buffer: None, digest: 0, measure })?;
         }

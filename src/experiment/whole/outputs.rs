@@ -44,6 +44,10 @@ impl Content {
 
     pub fn of_file(path: &Path) -> Result<Self> {
         let read = || -> io::Result<_> {
+            // A pipe would wait for a writer, and the program has ended.
+            if !path.metadata()?.is_file() {
+                return Err(io::Error::other("it is no regular file"));
+            }
             let mut bytes = Vec::new();
             File::open(path)?.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
         };

@@ -25,6 +25,8 @@ pub struct Runner<'a> {
     pub codes: Codes,
     pub remarks: Remarks,
     pub runs: usize,
+    /// The launches of all runs that did not have to run.
+    pub replayed: u64,
     feed: Feed<'a>,
     /// These two follow from the first run.
     time_limit: Option<Duration>,
@@ -62,9 +64,9 @@ impl<'a> Runner<'a> {
     pub fn new(invocation: &'a Invocation<'a>, options: &SplitOptions) -> Self {
         let (codes, feed) =
             (Codes::new(options, invocation.cache.clone()), Feed::new(invocation.input.as_ref()));
-        let ((remarks, runs, launches, splitting), time_limit) =
+        let ((remarks, runs, replayed, launches, splitting), time_limit) =
             (Default::default(), invocation.time_limit);
-        Self { invocation, codes, remarks, runs, feed, time_limit, launches, splitting }
+        Self { invocation, codes, remarks, runs, replayed, feed, time_limit, launches, splitting }
     }
 
     /// One for each of [`Results::outputs`].
@@ -113,7 +115,8 @@ impl<'a> Runner<'a> {
         journal.restore()?;
         let ((status, outputs, files), time) = (observed?, start.elapsed());
 
-        let Finished { abort, launches, splitting, partings } = attempt.finish()?;
+        let Finished { abort, launches, replayed, splitting, partings } = attempt.finish()?;
+        self.replayed += replayed;
         let abort = abort.or(status.is_none().then(|| late(limit.unwrap_or_default())));
         let hangs = abort.as_ref().is_some_and(|abort| abort.kind == AbortKind::Hang);
         let ending = status.filter(|_| !hangs).map_or(Ending::Stopped, Ending::from);

@@ -32,6 +32,7 @@ pub fn bisect(invocation: &Invocation, options: &Options, judged: Judged) -> Res
         let runs = bisection.runs;
         bisection = Bisection { runs, ..Bisection::without_search(verdict, &subject.sites) };
     }
+    bisection.replayed_launches = subject.runner.replayed;
     let comparison = subject.into_comparison();
     bisection.notes.splice(..0, comparison.notes.iter().cloned());
     Ok(Bisection { program: Some(comparison), ..bisection })
@@ -101,7 +102,10 @@ impl<'a> WholeProgram<'a> {
         self.baseline.control(&mut self.runner, pace)?;
         let is_noisy = self.baseline.has_jitter() || self.baseline.noise.len() > 0;
         let output_differs = self.baseline.in_output(&split).effect().is_some();
-        let is_doubtful = is_noisy && output_differs || self.baseline.has_jitter();
+        // Host threads may launch in another order each time, and yet twice in the same.
+        let first = split.partings.as_ref().map_or(Ok(None), |own| own.first())?;
+        let is_reordered = first.is_some_and(|own| own.buffer.is_none());
+        let is_doubtful = is_noisy && output_differs || is_reordered || self.baseline.has_jitter();
         if self.is_emulated() && !is_doubtful && self.judged.is_none() {
             return Ok((split, None));
         }
@@ -332,7 +336,10 @@ impl Subject for WholeProgram<'_> {
         let run = |this: &mut Self, pace| {
             let chosen = Vec::from_iter(sites.iter().map(|&site| &this.candidates[site]));
             let is_audited = measures || this.is_emulated();
-            let books = if is_audited { this.baseline.books(measures)? } else { Books::None };
+            let mut books = if is_audited { this.baseline.books(measures)? } else { Books::None };
+            if let Books::Auditing(audit) = &mut books {
+                audit.replays = this.is_emulated() && !this.baseline.has_jitter();
+            }
             this.runner.run(Variant::Only(&chosen), sites.len(), books, pace)
         };
         let results = run(self, Pace::Full)?;

@@ -190,10 +190,13 @@ impl Process<'_, '_> {
         let arguments = Vec::from_iter(arguments.iter().map(Vec::as_slice));
         let mut call = Call::new(*module, kernel, *geometry, &arguments);
         (call.is_traced, call.is_cooperative) = (watcher.wants_details(), *is_cooperative);
+        call.is_replayed =
+            watcher.replay(&launch, &mut |at, bytes| Ok(memory.machine.write(at, bytes)?))?;
         let (ending, left) = (memory.machine.launch(&call), memory.machine.take_aftermath());
         self.printed.extend(&left.printed);
         left.strays.into_iter().for_each(|(line, what)| watcher.strayed(line, what));
         let abort = match ending? {
+            Ok(_) if call.is_replayed => return Ok(()),
             Ok(completion) => {
                 let name = |start| {
                     let Some(block) = self.memory.at(start) else { return BufferName::Variables };

@@ -29,6 +29,21 @@ fn the_first_launch_that_parts_is_named_with_its_buffer() {
 }
 
 #[test]
+fn launches_that_cannot_differ_are_replayed_and_convict_nothing() {
+    let shop = with_app();
+    let program = "./app k errors copier=$C/emu/speed.sm_80.cubin";
+    let found = shop.report(&format!("{BISECT} -- {program}"), 0);
+    assert_eq!((lines(&found), &found["rest_changes"]), (vec![10], &json!(false)));
+    assert_eq!(
+        found["culprits"].as_array().unwrap().iter().find(|site| site["kernel"] != "k"),
+        None
+    );
+    assert!(found["replayed_launches"].as_u64().unwrap() >= 2, "{found}");
+    let printed = found["program"]["differences"][0]["fused"].as_str().unwrap();
+    assert_eq!(printed_pair(printed), fused_line(1.0));
+}
+
+#[test]
 fn a_printed_time_is_noise() {
     let shop = with_app();
     let found = shop.report(&format!("{COMPARE} -- ./app k time products"), 0);

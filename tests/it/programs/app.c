@@ -61,6 +61,19 @@ static int gather(word module, const float *in) {
     return TRY(cuMemcpyDtoH_v2, AT(row), rows[1], sizeof row);
 }
 
+/* A copy of 256 bytes by the stencil of speed.cu, whose sites change nothing at a rate of 0. */
+static word copied(const char *cubin, const float *in) {
+    enum { WIDTH = 34, HEIGHT = 3, START = 8 * (WIDTH + 1) };
+    char grid[8 * WIDTH * HEIGHT] = {0};
+    word module, kernel, to = upload(grid, sizeof grid), width = WIDTH, height = HEIGHT, rate = 0;
+    memcpy(grid + START, in, 256);
+    word from = upload(grid, sizeof grid), arguments[] = {AT(from), AT(to), AT(width), AT(height), AT(rate)};
+    CUDA(cuModuleLoad, AT(module), (word)cubin);
+    CUDA(cuModuleGetFunction, AT(kernel), module, (word) "stencil");
+    CUDA(cuLaunchKernel, kernel, 1, 1, 1, WIDTH, HEIGHT, 1, 0, 0, AT(arguments));
+    return to + START;
+}
+
 int main(int count, char **words) {
     habits = words + 2;
     if (!(driver = dlopen("libcuda.so.1", RTLD_NOW))) return 8;
@@ -81,6 +94,7 @@ int main(int count, char **words) {
     if (has("gather")) return gather(module, in);
     CUDA(cuModuleGetFunction, AT(kernel), module, (word) "k");
     word from = upload(in, sizeof in - 8 * !!has("halo")), to = upload(out, sizeof out - 8 * !!has("overrun"));
+    if (has("copier=")) from = copied(has("copier="), in);
     /* The kernel's loop does not run for a count of 0, which all but the last launch have. */
     for (int left = has("launches=") ? atoi(has("launches=")) : 1; left--;) {
         int pairs = has("idle") || (left && !has("busy")) ? 0 : 32;
