@@ -50,6 +50,7 @@ fn one_access(
         offset: 64,
         ..AddressMode::at(RowId::ZERO)
     };
+    r.clear(&[]);
     r.write_wide(address.base, ALL, row(|_| random.u64(..)));
     r.write_wide(
         address.base,
