@@ -84,6 +84,11 @@ impl<'a> Recogniser<'a> {
     }
 }
 
+/// Has another thread read the signatures, which takes as long as reading a large cubin.
+pub fn prepare() {
+    rayon::spawn(|| _ = Signatures::built_in(Language::Sass));
+}
+
 /// Where the operations are that belong to a sequence, in order, each with its name.
 fn recognise(graph: &Graph, language: Language) -> Vec<(usize, &'static str)> {
     let automaton = match language {

@@ -13,6 +13,7 @@ use super::{KernelReport, PtxPolicy, Report, SplitOptions, ptx};
 use crate::container::{Container, Content, Edit, EntryError, Kind, Pieces};
 use crate::cubin::{Cubin, Stamp};
 use crate::isa::{Arch, Offset, Target};
+use crate::math;
 use crate::rewrite::{self, Occupancy, Refusal, Remedy, RewriteError, Rewritten};
 use crate::select::{Choice, History, Selector, StillFused};
 use crate::verify::verify_cubins;
@@ -71,6 +72,9 @@ fn split_container<'a>(
 ) -> Result<(Option<Pieces<'a>>, Report)> {
     if !options.skip_unsupported {
         entries::require_supported_code(container)?;
+    }
+    if container.entries().iter().any(|entry| entry.content() == Content::Cubin) {
+        math::prepare();
     }
     let selector = Selector::new(&options.selection, container)?;
     let meter = Meter::start(container.entries(), progress);
