@@ -148,6 +148,12 @@ type Add<'a> = dyn FnMut([Option<usize>; 2], Option<usize>, Option<[Number; 2]>)
 /// Where one has more lines, as when a solver takes another step, the ends are matched up.
 fn in_text(fused: &[u8], other: &[u8], short: Element, add: &mut Add) {
     let [a, b] = [fused, other].map(|text| Vec::from_iter(lines(text)));
+    if is_wrapped_otherwise(&a, &b) {
+        for ((row, token, a), (other, _, b)) in placed(&a).zip(placed(&b)) {
+            in_token([a, b], short, |values| add([Some(row), Some(other)], Some(token), values));
+        }
+        return;
+    }
     let shared = a.len().min(b.len());
     let is_alike = |(a, b): &(&&[u8], &&[u8])| a == b || has_same_words(&tokens(a), &tokens(b));
     let mut start = shared;
@@ -166,16 +172,45 @@ fn in_text(fused: &[u8], other: &[u8], short: Element, add: &mut Add) {
             add(rows, None, None);
             continue;
         }
-        for (token, pair) in a.into_iter().zip(b).enumerate().filter(|(_, (a, b))| a != b) {
-            let values = match pair {
-                (Token::Number(a), Token::Number(b)) => numbers([a, b], short),
-                _ => None,
-            };
-            if values.is_none_or(|[a, b]| a != b) {
-                add(rows, Some(token), values);
-            }
+        for (token, (a, b)) in a.into_iter().zip(b).enumerate() {
+            in_token([a, b], short, |values| add(rows, Some(token), values));
         }
     }
+}
+
+fn in_token(pair: [Token; 2], short: Element, add: impl FnOnce(Option<[Number; 2]>)) {
+    let values = match pair {
+        [a, b] if a == b => return,
+        [Token::Number(a), Token::Number(b)] => numbers([a, b], short),
+        _ => None,
+    };
+    if values.is_none_or(|[a, b]| a != b) {
+        add(values);
+    }
+}
+
+/// Each token, after its line and its place in that.
+fn placed<'a>(lines: &[&'a [u8]]) -> impl Iterator<Item = (usize, usize, Token<'a>)> {
+    lines.iter().enumerate().flat_map(|(row, line)| {
+        tokens(line).into_iter().enumerate().map(move |(place, token)| (row, place, token))
+    })
+}
+
+/// Whether the words are the same, but numbers of another width have moved the ends of lines, as
+/// they do in an array that NumPy or PyTorch prints.
+fn is_wrapped_otherwise(a: &[&[u8]], b: &[&[u8]]) -> bool {
+    let is_moved = |(a, b): (&&[u8], &&[u8])| a != b && tokens(a).len() != tokens(b).len();
+    if !a.iter().zip(b).any(is_moved) {
+        return false;
+    }
+    let (mut others, mut has_other_number) = (placed(b), false);
+    let is_alike = placed(a).all(|(.., own)| {
+        others.next().is_some_and(|(.., other)| {
+            has_other_number |= own != other;
+            has_same_words(&[own], &[other])
+        })
+    });
+    is_alike && others.next().is_none() && has_other_number
 }
 
 fn has_same_words(a: &[Token], b: &[Token]) -> bool {
@@ -322,6 +357,14 @@ mod tests {
         assert_eq!(counted(["1.000001", "1.000002", "1.000004"], None), []);
         assert_eq!(counted(["1.000001", "1.000002", "1.001"], None), [(1, Change::Value)]);
         assert_eq!(counted(["1.000001", "1.000002", "nan"], None), [(1, Change::NanWhenSplit)]);
+    }
+
+    #[test]
+    fn an_array_that_is_wrapped_otherwise_is_compared_by_its_numbers() {
+        let (fused, split) = ("tensor([1.0001, 2.0001,\n  3.5000])\n", "tensor([1., 2., 3.])\n");
+        assert_eq!(counted([fused, fused, split], Some(1e-3)), [(2, Change::Value)]);
+        assert_eq!(counted([fused, fused, split], Some(0.2)), []);
+        assert!(!between("1 2\n3\n", "1\n2 3\n").is_empty());
     }
 
     #[test]

@@ -39,6 +39,11 @@ pub fn tokens(mut line: &[u8]) -> Vec<Token<'_>> {
         };
         let token;
         (token, line) = line.split_at(length);
+        // It ends a sentence or, as NumPy and PyTorch print them, a whole number.
+        line = line
+            .strip_prefix(b".")
+            .filter(|rest| number > 0 && run_of(rest, u8::is_ascii_digit) == 0)
+            .unwrap_or(line);
         let text = str::from_utf8(token).ok().filter(|_| number > 0);
         tokens.push(text.map_or(Token::Word(token), Token::Number));
     }
@@ -131,6 +136,11 @@ mod tests {
             let found: Vec<_> = tokens(line.as_bytes()).into_iter().filter_map(number).collect();
             assert_eq!(found, wanted);
         }
+    }
+
+    #[test]
+    fn a_point_after_a_number_is_no_word() {
+        assert_eq!(tokens(b"[0., -2.] v1.2.3."), tokens(b"[0, -2] v1.2.3"));
     }
 
     #[test]

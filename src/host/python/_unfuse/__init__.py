@@ -23,6 +23,8 @@ HOOKS = {
     "cupy.cuda.compiler": ("for_cupy", "add_lines"),
     "cupy.cuda._compiler_cache": ("for_cupy", "keep_cache"),
     "numba.cuda.dispatcher": ("for_numba", "add_lines"),
+    "torch._inductor.codecache": ("for_triton", "keep_generated_files"),
+    "torch._inductor.runtime.triton_heuristics": ("for_triton", "pin_generated_kernels"),
     "triton.runtime.autotuner": ("for_triton", "pin_autotuner"),
     "triton.runtime.cache": ("for_triton", "keep_cache"),
 }
@@ -39,9 +41,11 @@ def note(sentence: str) -> None:
 def lasting(write: Callable[..., Any]) -> Callable[..., Any]:
     """The same function, but the files that it changes are not put back after the run."""
     import ctypes
+    import functools
 
     pause = ctypes.CDLL(None).unfuse_pause_journal
 
+    @functools.wraps(write)
     def wrapper(*args: Any, **keywords: Any) -> Any:
         pause(1)
         try:

@@ -1,4 +1,4 @@
-"""Triton, whose autotuner picks a kernel by the clock."""
+"""Triton and `torch.compile`, whose autotuners pick a kernel by the clock."""
 
 from __future__ import annotations
 
@@ -10,6 +10,23 @@ from typing import Any
 
 from . import STAGE, lasting, note
 
+# In a comparison, and in the emulator. `stage.rs` names these files.
+IS_PINNED = os.path.exists(f"{STAGE}/journal") or not os.path.exists(f"{STAGE}/libunfuse-driver.so")
+
+
+def keep_generated_files(cache: Any) -> None:
+    """Reports quote their lines."""
+    cache.write = lasting(cache.write)
+
+
+def pin_generated_kernels(heuristics: Any) -> None:
+    def take_first(self: Any, *_: Any, **__: Any) -> None:
+        _tell()
+        self.launchers = self.launchers[:1]
+
+    if IS_PINNED:
+        heuristics.CachingAutotuner.autotune_to_one_config = take_first
+
 
 def keep_cache(cache: Any) -> None:
     kind = cache.FileCacheManager
@@ -19,13 +36,11 @@ def keep_cache(cache: Any) -> None:
 def pin_autotuner(autotuner: Any) -> None:
     kind = autotuner.Autotuner
     prune, bench = kind.prune_configs, kind._bench
-    is_compared = os.path.exists(os.path.join(STAGE, "journal"))
-    is_on_gpu = os.path.exists(os.path.join(STAGE, "libunfuse-driver.so"))
 
     def start_tuning(self: Any, *args: Any, **keywords: Any) -> Any:
         # These timings must not decide for later plain runs.
         self.cache_results = False
-        if is_compared or not is_on_gpu:
+        if IS_PINNED:
             self.do_bench, self._has_one = _try_once, False
         return prune(self, *args, **keywords)
 
@@ -37,7 +52,7 @@ def pin_autotuner(autotuner: Any) -> None:
         return times
 
     kind.prune_configs = start_tuning
-    if is_compared or not is_on_gpu:
+    if IS_PINNED:
         kind._bench = until_one_runs
 
 
