@@ -17,9 +17,10 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::experiment::{self, CompareError};
 pub use crate::experiment::{
-    Accuracy, Bin, Bisection, BufferDiff, Change, Comparison, CulpritSet, Doubt, Effect, Errors,
-    Granularity, NearZero, Nearer, Options, Pair, Remark, Run, TestResult, Tripwire, UNBOUNDED,
-    UnsetVariable, Verdict,
+    Accuracy, Bin, Bisection, BufferDiff, Change, Comparison, Correctness, CulpritSet, Divergence,
+    Doubt, Effect, Errors, Granularity, Ground, Location, Loss, LossCause, NearZero, Nearer,
+    Options, Pair, Remark, Run, Shadowed, TestResult, Tripwire, Truth, UNBOUNDED, UnsetVariable,
+    Verdict, WrongInKind,
 };
 use crate::launch::Launch;
 

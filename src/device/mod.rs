@@ -36,6 +36,12 @@ pub trait Device {
     /// Whether the same launches always give the same bits.
     fn is_deterministic(&self) -> bool;
 
+    /// Itself, if there is more to ask of it than of any device.
+    #[doc(hidden)]
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        None
+    }
+
     /// An empty context. All that is in it ends with it.
     fn start(&self) -> Result<Box<dyn Context + '_>>;
 }

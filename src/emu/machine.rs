@@ -13,6 +13,7 @@ use super::lanes::LANES;
 use super::memory::{Global, Mapping, Reach};
 use super::module::LoadedModule;
 use super::observer::{Observer, Unobserved};
+use super::shadow::Shadows;
 use super::stop::{Assertion, Cause, Stop};
 use super::texture::Textures;
 use super::tracer::{self, Tracer};
@@ -66,6 +67,7 @@ pub enum FaultCode {
 pub struct Machine<'a> {
     chip: Chip<'a>,
     modules: Vec<Option<LoadedModule>>,
+    shadows: Option<Shadows>,
 }
 
 impl<'a> Machine<'a> {
@@ -81,7 +83,7 @@ impl<'a> Machine<'a> {
             aftermath: Aftermath::default(),
             launched: Vec::new(),
         };
-        Self { chip, modules: Vec::new() }
+        Self { chip, modules: Vec::new(), shadows: emulator.shadowing.clone().map(Shadows::new) }
     }
 
     /// It lets reads stray as a GPU does, and `progress` takes the place of the emulator's.
@@ -124,6 +126,16 @@ impl<'a> Machine<'a> {
         self.chip.global.tail_mut(address)
     }
 
+    /// Must be told of what is written through [`Self::bytes_from`], and where on the device it was
+    /// copied from.
+    pub fn note_written(&mut self, to: u64, size: u64, from: Option<u64>) {
+        match (&mut self.shadows, from) {
+            (Some(shadows), Some(from)) => shadows.copy(to, from..from + size, &self.chip.global),
+            (Some(shadows), None) => shadows.forget(to..to + size),
+            (None, _) => {}
+        }
+    }
+
     /// The shared allocations since this was last asked.
     pub fn take_mappings(&mut self) -> Vec<Mapping> {
         std::mem::take(&mut self.chip.global.unmapped)
@@ -150,6 +162,14 @@ impl<'a> Machine<'a> {
     fn launch_alone(&mut self, call: &Call) -> Result<Result<Completion, Abort>, DeviceError> {
         let module = loaded(&mut self.modules, call.module)?;
         let (image, experience) = module.kernel(call.kernel, &mut self.chip.global)?;
+        if let Some(shadows) = &mut self.shadows {
+            return shadows.launch(
+                (call.module, image),
+                &mut self.chip,
+                |chip| &chip.global,
+                |chip, observer| chip.launch(image, experience, call, observer),
+            );
+        }
         if !call.is_traced {
             return self.chip.launch(image, experience, call, &mut Unobserved);
         }
@@ -225,6 +245,9 @@ impl Context for Machine<'_> {
     }
 
     fn unload(&mut self, module: Module) -> Result<(), DeviceError> {
+        if let Some(shadows) = &mut self.shadows {
+            shadows.unload(module, loaded(&mut self.modules, module)?.sections());
+        }
         let module = self.modules.get_mut(module.0).and_then(Option::take);
         module.map(|module| module.unload(&mut self.chip.global)).ok_or(DeviceError::NoModule)
     }
@@ -242,12 +265,15 @@ impl Context for Machine<'_> {
     }
 
     fn take(&mut self, Allocation { address, size }: Allocation) -> Result<Vec<u8>, DeviceError> {
+        self.shadows.iter_mut().for_each(|shadows| shadows.free(address.0, size));
         self.chip.global.free(address.0).ok_or(DeviceError::NotAllocated { address, size })
     }
 
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), DeviceError> {
         let written = self.chip.global.write(address.0, bytes);
-        written.ok_or(DeviceError::NotAllocated { address, size: bytes.len() })
+        written.ok_or(DeviceError::NotAllocated { address, size: bytes.len() })?;
+        self.note_written(address.0, bytes.len() as u64, None);
+        Ok(())
     }
 
     fn read(&mut self, address: Address, into: &mut [u8]) -> Result<(), DeviceError> {

@@ -25,6 +25,7 @@ mod printf;
 mod registers;
 mod seats;
 mod services;
+pub mod shadow;
 mod stop;
 mod team;
 mod tensor_map;
@@ -35,6 +36,8 @@ mod tracer;
 mod vectors;
 mod warp;
 mod waves;
+
+use std::sync::Arc;
 
 pub use error::EmulatorError;
 pub use machine::{FaultCode, Machine};
@@ -53,12 +56,13 @@ const MOST_THREADS: u64 = 1 << 32;
 /// The device that needs no GPU.
 pub struct Emulator {
     budget: u64,
-    progress: Box<dyn Fn(u64, u64) + Send + Sync>,
+    progress: Arc<dyn Fn(u64, u64) + Send + Sync>,
+    shadowing: Option<Arc<shadow::Shadowing>>,
 }
 
 impl Default for Emulator {
     fn default() -> Self {
-        Self { budget: Self::DEFAULT_BUDGET, progress: Box::new(|_, _| {}) }
+        Self { budget: Self::DEFAULT_BUDGET, progress: Arc::new(|_, _| {}), shadowing: None }
     }
 }
 
@@ -75,7 +79,12 @@ impl Emulator {
     /// `progress` is given the number of blocks done and the number in all, for each launch.
     #[must_use]
     pub fn with_progress(self, progress: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { progress: Box::new(progress), ..self }
+        Self { progress: Arc::new(progress), ..self }
+    }
+
+    /// The same emulator, but for shadowing what it computes.
+    pub(crate) fn shadowed(&self, shadowing: Arc<shadow::Shadowing>) -> Self {
+        Self { budget: self.budget, progress: self.progress.clone(), shadowing: Some(shadowing) }
     }
 }
 
@@ -90,6 +99,10 @@ impl Device for Emulator {
 
     fn is_deterministic(&self) -> bool {
         true
+    }
+
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        Some(self)
     }
 
     fn start(&self) -> Result<Box<dyn Context + '_>, DeviceError> {

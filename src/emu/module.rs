@@ -47,13 +47,14 @@ impl LoadedModule {
         self.file.borrow_dependent()
     }
 
+    /// The address and the size of each.
+    pub fn sections(&self) -> impl Iterator<Item = (u64, u64)> {
+        let placed = self.placement.sections.iter();
+        placed.map(|(&id, &address)| (address, self.cubin().section(id).size))
+    }
+
     pub fn shared_sections(&self) -> Vec<(u64, u64)> {
-        let shared = self
-            .placement
-            .sections
-            .iter()
-            .filter(|&(_, &address)| Reach::of(address) == Reach::Shared);
-        shared.map(|(&id, &address)| (address, self.cubin().section(id).size)).collect()
+        self.sections().filter(|&(address, _)| Reach::of(address) == Reach::Shared).collect()
     }
 
     pub fn variable(&self, name: &str) -> Option<Allocation> {

@@ -19,6 +19,9 @@ pub struct Event<'a> {
 
 /// The executor is compiled for each kind, so a hook that does nothing costs nothing.
 pub trait Observer: Send + Sync + Sized {
+    /// Whether an atomic whose result is not used may be done later, out of its sight.
+    const LETS_ATOMICS_WAIT: bool = true;
+
     /// One that has seen nothing, for a run of blocks on a thread of its own. The run may be thrown
     /// away, and its observer with it.
     fn fork(&self) -> Self;

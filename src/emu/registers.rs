@@ -118,6 +118,11 @@ impl Condition {
     pub const TRUE: Self = Self(Flag::TRUE.0);
     pub const FALSE: Self = Self(Flag::TRUE.0 + FLAGS as u8);
 
+    /// A number for its predicate, and whether that is negated.
+    pub fn parts(self) -> (usize, bool) {
+        (usize::from(self.0) % FLAGS, usize::from(self.0) >= FLAGS)
+    }
+
     /// No register is `PT`.
     pub fn new(reg: Option<Reg>, negated: bool) -> Self {
         let flag = reg.map_or(Flag::TRUE, |_| Flag::of(reg));

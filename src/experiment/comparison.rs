@@ -10,8 +10,8 @@ use super::error::{CompareError, Result};
 use super::kernel::OneKernel;
 use super::noise::Noise;
 use super::subject::Finding;
-use super::{Accuracy, BufferDiff, Change, Doubt, Effect, Options, Remark, Verdict};
-use super::{evidence, variables};
+use super::{Accuracy, BufferDiff, Change, Doubt, Effect, Options, Remark, Truth, Verdict};
+use super::{evidence, truth, variables};
 use crate::cubin::Cubin;
 use crate::isa::Arch;
 use crate::launch::{Abort, AbortKind, Element, Launch, LaunchError, Outcome, VARIANTS};
@@ -40,6 +40,9 @@ pub struct Comparison {
     pub buffers: Vec<BufferDiff>,
     /// The `__device__` variables that either variant changed.
     pub variables: Vec<BufferDiff>,
+    /// If [`Options::truth`] asks for it, and both variants finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truth: Option<Truth>,
     pub fused_seconds: f64,
     pub split_seconds: f64,
     /// What the user should know, a sentence each.
@@ -71,7 +74,7 @@ impl Comparison {
             let again = subject.run_original()??;
             noise = arrays.iter().map(|array| Noise::between(array, fused, &again)).collect();
         }
-        let split = variant.map_or_else(|| Ok(fused.clone()), |v| subject.run_split(&v))?;
+        let split = variant.as_ref().map_or_else(|| Ok(fused.clone()), |v| subject.run_split(v))?;
         let finding = match (&fused, &split) {
             (Err(abort), Err(_)) => return Err(abort.clone().into()),
             (fused, split) => by_abort(fused.as_ref(), split.as_ref())?,
@@ -93,6 +96,7 @@ impl Comparison {
             abort,
             buffers: Vec::new(),
             variables: Vec::new(),
+            truth: None,
             fused_seconds: fused.completion.time.as_secs_f64(),
             split_seconds: split.completion.time.as_secs_f64(),
             notes,
@@ -103,6 +107,15 @@ impl Comparison {
         if both_finished {
             comparison.describe(&baseline, options);
             comparison.verdict = comparison.judge(subject, &cubin, &baseline)?;
+        }
+        if options.truth && both_finished {
+            let cubins = (&subject.cubin[..], variant.as_ref().map(|own| &own.bytes[..]));
+            let (truth, remarks) =
+                truth::of_kernel(launch, subject.device, cubins, options.true_values)?;
+            comparison.truth = Some(truth);
+            comparison.notes.extend(remarks);
+        } else if options.truth {
+            comparison.notes.push(truth::UNFINISHED.to_owned().into());
         }
         match comparison.verdict {
             Verdict::Same => {
@@ -182,9 +195,16 @@ impl Comparison {
 
     /// Writes `fused/argN.npy`, `split/argN.npy`, `inputs/argN.npy` and a `launch.toml` that
     /// [`Launch::read`] replays: all of them, or none. A variant that did not finish has no files.
+    /// [`Truth::values`] go to `truth/argN.npy`.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), LaunchError> {
         let [fused, split] = VARIANTS;
-        self.launch.save(folder.as_ref(), None, &[(fused, &self.fused), (split, &self.split)])
+        let truth = self.truth.as_ref().map_or(&[][..], |own| &own.values);
+        self.launch.save(
+            folder.as_ref(),
+            None,
+            &[(fused, &self.fused), (split, &self.split)],
+            truth,
+        )
     }
 
     /// Fails if [`Self::save`] would be refused. Unlike [`Launch::check_save`], it does not mind a

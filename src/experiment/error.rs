@@ -22,6 +22,8 @@ pub(super) const LISTED: usize = 8;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CompareError {
+    #[error("only the emulator can compute in higher precision")]
+    TruthNeedsEmulator,
     #[error("the input holds no kernel")]
     NoKernels,
     #[error(

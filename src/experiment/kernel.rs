@@ -11,7 +11,7 @@ use super::locate::{Located, locate};
 use super::subject::{Finding, Subject, Survey};
 use super::{
     Bisection, Comparison, Doubt, Options, Remark, Run, Tripwire, Verdict, evidence, split_only,
-    variables,
+    truth, variables,
 };
 use crate::container::EntryError;
 use crate::cubin::Cubin;
@@ -80,6 +80,7 @@ impl<'a> OneKernel<'a> {
         options: &'a Options,
         progress: &'a dyn Fn(Run),
     ) -> Result<Self> {
+        let devices = &truth::devices_for(options, devices)?;
         let mut selection = options.split.selection.clone();
         let Located { entry, cubin: bytes, arch, kernel, device, mut notes } =
             locate(input, &launch.kernel, &selection, devices)?;

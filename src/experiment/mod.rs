@@ -20,6 +20,7 @@ mod remark;
 mod scale;
 mod search;
 mod subject;
+mod truth;
 mod variables;
 mod verdict;
 pub mod whole;
@@ -36,6 +37,9 @@ pub use kernel::{bisect, compare};
 pub use own_test::{TestResult, bisect_with};
 pub use reference::{Accuracy, Errors, Nearer};
 pub use remark::Remark;
+pub use truth::{
+    Correctness, Divergence, Ground, Location, Loss, LossCause, Shadowed, Truth, WrongInKind,
+};
 pub use verdict::{Doubt, UnsetVariable, Verdict};
 
 use crate::launch::{Buffer, Number};
@@ -55,6 +59,10 @@ pub struct Options {
     pub rtol: Option<f64>,
     /// Known answers, each with its parameter's position.
     pub references: Vec<(usize, Buffer)>,
+    /// Whether a comparison also finds the [`Truth`], for which it needs the emulator.
+    pub truth: bool,
+    /// Whether that keeps the true content of one kernel's buffers.
+    pub true_values: bool,
     pub by: Granularity,
     /// Stops a bisection after this many sets of culprits.
     pub max_sets: Option<usize>,

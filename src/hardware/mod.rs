@@ -73,7 +73,7 @@ pub fn check(
                 }
             };
             if let Some(folder) = record.map(|record| record.join(&name)) {
-                launch.save(&folder, Some(&cubin), &[(RECORDED, &found)])?;
+                launch.save(&folder, Some(&cubin), &[(RECORDED, &found)], &[])?;
             }
             report(Check { name, failure: mismatch(launch, &cubin, &found) });
         }

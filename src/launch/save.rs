@@ -18,6 +18,7 @@ pub(crate) const CUBIN_FILE: &str = "kernel.cubin";
 const INPUTS: &str = "inputs";
 /// The folders for the outcomes of a comparison.
 pub(crate) const VARIANTS: [&str; 2] = ["fused", "split"];
+const TRUTH: &str = "truth";
 const VARIABLES_FILE: &str = "variables.npz";
 
 fn buffer_name(position: usize) -> String {
@@ -56,19 +57,21 @@ impl Launch {
 
     /// Writes `launch.toml`, `kernel.cubin` and the inputs.
     pub(crate) fn save_with_cubin(&self, folder: &Path, cubin: &[u8]) -> Result<()> {
-        self.save(folder, Some(cubin), &[])
+        self.save(folder, Some(cubin), &[], &[])
     }
 
     /// Writes `launch.toml`, the inputs, the cubin, and a folder for each named outcome. They
-    /// replace an earlier save, and nothing else.
+    /// replace an earlier save, and nothing else. `truth` has the true content of each buffer, or of none.
     pub(crate) fn save(
         &self,
         folder: &Path,
         cubin: Option<&[u8]>,
         outcomes: &[(&str, &Outcome)],
+        truth: &[Vec<f64>],
     ) -> Result<()> {
         self.check_readable()?;
-        self.stage_and_move(folder, cubin, outcomes).map_err(|error| cannot_save(folder, error))
+        self.stage_and_move(folder, cubin, outcomes, truth)
+            .map_err(|error| cannot_save(folder, error))
     }
 
     /// A launch that was built in memory may be one that [`Self::read`] would refuse.
@@ -94,6 +97,7 @@ impl Launch {
         folder: &Path,
         cubin: Option<&[u8]>,
         outcomes: &[(&str, &Outcome)],
+        truth: &[Vec<f64>],
     ) -> Result<(), SaveError> {
         let path = |name: String| format!("{INPUTS}/{name}");
         let text = self.to_toml(|n| path(buffer_name(n)), |n| path(symbol_name(n)))?;
@@ -113,6 +117,11 @@ impl Launch {
         self.write_inputs(&new.join(INPUTS))?;
         for (name, outcome) in outcomes {
             self.write_outcome(&new.join(name), outcome)?;
+        }
+        for ((position, like), values) in self.buffers().zip(truth) {
+            fs::create_dir_all(new.join(TRUTH))?;
+            let file = File::create(new.join(TRUTH).join(buffer_name(position)))?;
+            npy::write(file, Element::F64, like.shape(), bytemuck::cast_slice(values))?;
         }
         let claim = Claim::new(outcomes, cubin.is_some());
         let mut written = claim.found_in(&new)?;
@@ -201,7 +210,7 @@ impl<'a> Claim<'a> {
     /// A comparison's results are always claimed, since stale ones would pass for the new launch's.
     fn new(outcomes: &[(&'a str, &Outcome)], has_cubin: bool) -> Self {
         let others = outcomes.iter().map(|(name, _)| *name).filter(|name| !VARIANTS.contains(name));
-        Self { folders: others.chain(VARIANTS).chain([INPUTS]).collect(), has_cubin }
+        Self { folders: others.chain(VARIANTS).chain([TRUTH, INPUTS]).collect(), has_cubin }
     }
 
     fn check(&self, folder: &Path) -> Result<()> {
@@ -310,7 +319,7 @@ mod tests {
         let (folder, cubin) = (folder.path(), folder.path().join(CUBIN_FILE));
         let outcome = Outcome { buffers: vec![vec![1; 16].into(); 2], ..Outcome::default() };
         launch.save_with_cubin(folder, b"first").unwrap();
-        launch.save(folder, None, &[("fused", &outcome)]).unwrap();
+        launch.save(folder, None, &[("fused", &outcome)], &[]).unwrap();
         assert_eq!(fs::read(&cubin).unwrap(), b"first");
         assert!(folder.join("fused/arg2.npy").exists());
         launch.save_with_cubin(folder, b"second").unwrap();
@@ -321,7 +330,7 @@ mod tests {
             assert!(refused.unwrap_err().to_string().contains("kernel.cubin has changed"));
         }
         Launch::check_save_without_cubin(folder).unwrap();
-        launch.save(folder, None, &[]).unwrap();
+        launch.save(folder, None, &[], &[]).unwrap();
         assert!(Launch::check_save(folder).is_err());
         assert_eq!(fs::read(&cubin).unwrap(), b"precious");
     }

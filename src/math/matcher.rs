@@ -12,8 +12,14 @@ use super::operation::Kind;
 use super::signature::{Evidence, InputPattern, Label, StepId};
 use super::values::Traced;
 
-/// For each node, the sequence that it is part of.
-pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
+pub struct Labels {
+    /// For each node, the sequence that it is part of.
+    pub labels: Vec<Option<Label>>,
+    /// The nodes that confirm a sequence, and that no later step confirms.
+    pub lasts: Vec<NodeId>,
+}
+
+pub fn label(graph: &Graph, automaton: &mut Automaton) -> Labels {
     automaton.trim();
     let mut states = Vec::with_capacity(graph.nodes.len());
     let mut forks = vec![None; graph.forks.len()];
@@ -35,7 +41,7 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
         confirmed: vec![ArrayVec::new(); states.len()],
         work: Vec::new(),
     };
-    let bypassed = graph.bypassed_nodes();
+    let (bypassed, mut lasts) = (graph.bypassed_nodes(), Vec::new());
     // Backwards, so that a function comes before those that it calls.
     for (index, &state) in states.iter().enumerate().rev() {
         let known = confirmation.labels[index];
@@ -48,8 +54,11 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Vec<Option<Label>> {
                 confirmation.confirm(NodeId(index as u32), fit, label);
             }
         }
+        if known.is_none() && confirmation.labels[index].is_some() {
+            lasts.push(NodeId(index as u32));
+        }
     }
-    confirmation.labels
+    Labels { labels: confirmation.labels, lasts }
 }
 
 /// `forks` remembers what each has been seen as.

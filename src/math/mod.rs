@@ -5,6 +5,7 @@
 //! so a section's arithmetic is traced into a dataflow graph, and matched against signatures that
 //! were learnt from compiled examples.
 
+mod anatomy;
 mod automaton;
 mod graph;
 mod idioms;
@@ -104,7 +105,7 @@ fn recognise(graph: &Graph, language: Language) -> Vec<(usize, &'static str)> {
 
 /// For each node, the name of its sequence.
 fn names<'a>(graph: &Graph, automaton: &mut Automaton<'a>) -> Vec<Option<&'a str>> {
-    let labels = matcher::label(graph, automaton).into_iter();
+    let labels = matcher::label(graph, automaton).labels.into_iter();
     let mut names: Vec<_> = labels.map(|label| Some(automaton.signatures.name(label?))).collect();
     idioms::complete(graph, &mut names);
     quad::complete(graph, &mut names);

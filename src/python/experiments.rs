@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use pyo3::prelude::*;
@@ -13,12 +13,12 @@ use super::files::Source;
 use super::{errors, waiting};
 use crate::cancel;
 use crate::cli::advice;
-use crate::cli::bisect::source::Sources;
 use crate::cli::bisect::{self as bisecting, By};
 use crate::cli::compare::doubt::Tried;
-use crate::cli::compare::{Tolerance, html, text};
+use crate::cli::compare::{Tolerance, html, text, truth};
 use crate::cli::device_args::DeviceArgs;
 use crate::cli::launch_args::LaunchArgs;
+use crate::cli::source::Sources;
 use crate::cli::split::SplitFlags;
 use crate::compare::{Comparison, Options, Remark};
 use crate::launch::{Argument, Element, Launch};
@@ -29,6 +29,8 @@ struct Flags {
     by: By,
     #[arg(long)]
     limit: Option<NonZeroUsize>,
+    #[arg(long)]
+    truth: bool,
     #[command(flatten)]
     split: SplitFlags,
     #[command(flatten)]
@@ -48,9 +50,11 @@ struct Plan {
 }
 
 impl Flags {
-    fn plan(self, arrays: &Arrays) -> anyhow::Result<Plan> {
+    fn plan(mut self, arrays: &Arrays) -> anyhow::Result<Plan> {
         let (split, by, max_sets) = (self.split.into(), self.by.into(), self.limit.map(Into::into));
         let mut options = Options { split, by, max_sets, ..Options::default() };
+        (options.truth, options.true_values) = (self.truth, self.truth);
+        self.device.needs_emulator = self.truth;
         self.tolerance.apply(&mut options);
         let (mut launch, doubts) = self.launch.launch(&options.split.selection.kernels)?;
         arrays.fill(&mut launch)?;
@@ -79,11 +83,28 @@ impl Experiment {
     }
 
     fn text(&self) -> String {
-        as_text(|out| text::write(out, &self.comparison), &self.comparison.notes)
+        let write = |out: &mut dyn Write| {
+            text::write(out, &self.comparison)?;
+            truth::write(
+                out,
+                self.comparison.truth.as_ref(),
+                &Sources::beside(&self.input, Vec::new()),
+            )
+        };
+        as_text(write, &self.comparison.notes)
     }
 
     fn html(&self) -> String {
-        html::page(&self.comparison, &self.input)
+        html::page(&self.comparison, &self.input, &Sources::beside(&self.input, Vec::new()))
+    }
+
+    /// The true content of each array, by its position.
+    fn true_values(&self) -> Vec<(usize, Array<'_>)> {
+        let values = self.comparison.truth.iter().flat_map(|truth| &truth.values);
+        let arrays = self.comparison.launch.buffers().zip(values).map(|((at, like), values)| {
+            (at, (Element::F64.to_string(), like.shape().to_vec(), bytemuck::cast_slice(values)))
+        });
+        arrays.collect()
     }
 
     /// Each argument after that variant's run, and then each allocation. None if it did not finish.
@@ -167,8 +188,7 @@ pub fn bisect(
         bisection.notes.extend(circumstances.into_notes(device));
         advice::reword_bisection(&mut bisection);
 
-        let beside = source.name().parent().unwrap_or(Path::new(""));
-        let sources = Sources(vec![PathBuf::new(), beside.into()]);
+        let sources = Sources::beside(source.name(), Vec::new());
         let write = |out: &mut dyn Write| {
             bisecting::text::write(out, &bisection, (Tried::Launch, &change), &sources)
         };

@@ -15,6 +15,7 @@ mod programs;
 mod scaling;
 mod startup;
 mod tool;
+mod truth;
 mod workloads;
 
 const PARTS: &[(&str, fn())] = &[
@@ -25,6 +26,7 @@ const PARTS: &[(&str, fn())] = &[
     ("emulator", emulator::beside_native_code),
     ("workloads", workloads::beside_their_native_builds),
     ("programs", programs::beside_their_native_builds),
+    ("truth", truth::beside_a_plain_run),
     ("launches", launches::beside_a_socket),
     ("startup", startup::beside_a_fused_run),
 ];

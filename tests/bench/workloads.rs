@@ -11,7 +11,7 @@ use crate::files;
 use crate::measure::{heading, on_one_thread, row, run, scratch};
 
 /// The kernel, its grid and block, and its arguments.
-const WORKLOADS: [(&str, [u32; 4], &str); 4] = [
+pub const WORKLOADS: [(&str, [u32; 4], &str); 4] = [
     ("stencil", [64, 256, 32, 8], "f64[2048,2048]=normal f64[2048,2048] i32:2048 i32:2048 f64:0.2"),
     ("forces", [32, 1, 128, 1], "f32[4096,4]=uniform f32[4096,3] i32:4096"),
     ("escape", [16, 64, 32, 8], "i32[512,512] i32:512 f32:0.005 i32:200"),

@@ -32,6 +32,9 @@ pub struct DeviceArgs {
     #[arg(long, value_name = "N", value_parser = parse_count::<u64>,
           default_value_t = Emulator::DEFAULT_BUDGET)]
     budget: u64,
+    /// As `--truth` does.
+    #[arg(skip)]
+    pub needs_emulator: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -69,6 +72,13 @@ impl DeviceArgs {
     fn gpu(&self) -> anyhow::Result<Result<Gpu, String>> {
         let timeout = self.timeout.unwrap_or(Gpu::DEFAULT_TIME_LIMIT);
         Ok(match self.device {
+            DeviceChoice::Gpu if self.needs_emulator => {
+                bail!("`--truth` runs {EMULATED}; leave out `--device gpu`")
+            }
+            DeviceChoice::Auto if self.needs_emulator => Err(match open_gpu(timeout) {
+                Ok(gpu) => format!("`--truth` cannot run on {}", named(&gpu)),
+                Err(_) => "`--truth` needs it".into(),
+            }),
             DeviceChoice::Auto => open_gpu(timeout).map_err(|error| format!("{error:#}")),
             DeviceChoice::Cpu => Err("`--device cpu` was given".into()),
             DeviceChoice::Gpu => Ok(open_gpu(timeout)?),

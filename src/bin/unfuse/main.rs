@@ -19,6 +19,7 @@ mod manual;
 mod program;
 mod run;
 mod selection_args;
+pub mod source;
 pub mod split;
 mod stand_in;
 mod threads;

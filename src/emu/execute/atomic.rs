@@ -18,9 +18,10 @@ pub fn run(
     around: &mut Surroundings,
     lanes: Mask,
     op: &Atomic,
+    may_wait: bool,
 ) -> Result<(), Stop> {
     apart!(v, {
-        if reduce(v, r, around, lanes, op).is_some() {
+        if may_wait && reduce(v, r, around, lanes, op).is_some() {
             r.set(op.done, lanes, lanes);
             return Ok(());
         }

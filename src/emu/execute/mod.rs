@@ -22,6 +22,8 @@ mod texture;
 
 pub use reduction::Reductions;
 
+pub use atomic::updated;
+
 use super::banks::Banks;
 use super::children::Children;
 use super::kernel::Pc;
@@ -254,7 +256,7 @@ fn run_with<'a, O: Observer>(
             }
             Atomic(ref op) => {
                 observer.reads(event, r);
-                or_stop!(atomic::run(v, r, around, lanes, op))
+                or_stop!(atomic::run(v, r, around, lanes, op, O::LETS_ATOMICS_WAIT))
             }
             LongSwap(ref op) => {
                 observer.reads(event, r);

@@ -18,6 +18,7 @@ mod spool;
 mod streams;
 mod subject;
 mod tokens;
+mod truth;
 
 use std::ffi::OsString;
 use std::fs::File;

@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use serde::Serialize;
 
 use crate::device::Abort;
-use crate::experiment::{Change, Effect, Remark, Verdict};
+use crate::experiment::{Change, Effect, Remark, Truth, Verdict};
 use crate::launch::Element;
 use crate::select::Site;
 
@@ -42,6 +42,9 @@ pub struct ProgramComparison {
     pub sites: Vec<Site>,
     /// For each of those, whether the fused run ran it. Only the emulator can tell.
     pub ran: Option<Vec<bool>>,
+    /// If [`Options::truth`](crate::compare::Options::truth) asks for it, and both variants finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truth: Option<Truth>,
     pub fused_seconds: f64,
     pub split_seconds: f64,
     /// What the user should know, a sentence each.

@@ -11,14 +11,17 @@ use super::partings::Partings;
 use super::streams::Feed;
 use super::{Ending, Invocation};
 use crate::device::{Abort, AbortKind, Limit};
+use crate::emu::Emulator;
 use crate::experiment::error::Result;
 use crate::experiment::{Run, Tripwire};
-use crate::host::{self, Intent, Journal};
+use crate::host::{self, Intent, Journal, Platform};
 use crate::pipeline::SplitOptions;
 
 /// A run hangs if it takes this many times as long as the first, and the grace on top.
 const SLOWDOWN: u32 = 20;
 const GRACE: Duration = Duration::from_secs(60);
+/// A run with shadows may take so many times as long again.
+const SHADOWED_SLOWDOWN: u32 = 20;
 
 pub struct Runner<'a> {
     pub invocation: &'a Invocation<'a>,
@@ -27,6 +30,8 @@ pub struct Runner<'a> {
     pub runs: usize,
     /// The launches of all runs that did not have to run.
     pub replayed: u64,
+    /// One with shadows, in place of the invocation's.
+    pub emulator: Option<Emulator>,
     feed: Feed<'a>,
     /// These two follow from the first run.
     time_limit: Option<Duration>,
@@ -66,7 +71,18 @@ impl<'a> Runner<'a> {
             (Codes::new(options, invocation.cache.clone()), Feed::new(invocation.input.as_ref()));
         let ((remarks, runs, replayed, launches, splitting), time_limit) =
             (Default::default(), invocation.time_limit);
-        Self { invocation, codes, remarks, runs, replayed, feed, time_limit, launches, splitting }
+        Self {
+            invocation,
+            codes,
+            remarks,
+            runs,
+            replayed,
+            emulator: None,
+            feed,
+            time_limit,
+            launches,
+            splitting,
+        }
     }
 
     /// One for each of [`Results::outputs`].
@@ -84,10 +100,16 @@ impl<'a> Runner<'a> {
         pace: Pace,
     ) -> Result<Results> {
         let Invocation { platform, supervisor, ref outputs, .. } = *self.invocation;
+        let platform = match (platform, &self.emulator) {
+            (Platform::Emulator(_, arch), Some(own)) => Platform::Emulator(own, arch),
+            _ => platform,
+        };
         self.runs += 1;
         let tripwire = matches!(variant, Variant::Trapped(_)).then_some(Tripwire::TrapAtSites);
         supervisor.starting(Run { number: self.runs, split, tripwire });
-        let (is_first, limit) = (self.runs == 1, self.time_limit);
+        let patience = if self.emulator.is_some() { SHADOWED_SLOWDOWN } else { 1 };
+        let (is_first, limit) =
+            (self.runs == 1, self.time_limit.map(|own| own.saturating_mul(patience)));
         let mut attempt =
             Attempt::new(variant, supervisor, (&mut self.codes, &mut self.remarks, books));
         attempt.expected_launches = self.launches;

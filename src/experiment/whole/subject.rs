@@ -8,7 +8,7 @@ use super::ledger::Yield;
 use super::outputs::{Content, scale_of};
 use super::partings::{Parting, Summary};
 use super::runner::{Pace, Results, Runner};
-use super::{Ending, FirstDifference, Invocation, Judged, ProgramComparison};
+use super::{Ending, FirstDifference, Invocation, Judged, ProgramComparison, truth};
 use crate::experiment::bisect::search;
 use crate::experiment::error::{CompareError, LISTED, Result};
 use crate::experiment::subject::{Finding, Subject, Survey};
@@ -18,8 +18,15 @@ use crate::select::{Site, demangle, listed};
 const DIFFERENCES_SHOWN: usize = 20;
 
 pub fn compare(invocation: &Invocation, options: &Options) -> Result<ProgramComparison> {
+    if options.truth {
+        truth::require_emulator(invocation)?;
+    }
     let mut subject = WholeProgram::new(invocation, options, None)?;
     subject.survey()?;
+    if let Some(found) = subject.comparison.as_mut().filter(|_| options.truth) {
+        let endings = [found.fused_ending, found.split_ending];
+        found.truth = truth::measure(&mut subject.runner, subject.sites.len(), endings)?;
+    }
     Ok(subject.into_comparison())
 }
 
@@ -304,6 +311,7 @@ impl Subject for WholeProgram<'_> {
             noisy: baseline.noise.len(),
             sites: self.sites.clone(),
             ran: self.is_emulated().then(|| self.candidates.iter().map(|own| own.ran).collect()),
+            truth: None,
             fused_seconds: fused.time.as_secs_f64(),
             split_seconds: split.time.as_secs_f64(),
             notes: Vec::new(),

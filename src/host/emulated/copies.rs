@@ -245,6 +245,9 @@ impl Process<'_, '_> {
                     }
                 }
             }
+            if sides.0 {
+                self.machine.note_written(to, width, sides.1.then_some(from));
+            }
         }
         Ok(())
     }
@@ -259,6 +262,7 @@ impl Process<'_, '_> {
                     .chunks_exact_mut(element)
                     .for_each(|own| own.copy_from_slice(&value.to_le_bytes()[..element])),
             }
+            self.machine.note_written(to.at(y, z), width, None);
             Ok(())
         })
     }

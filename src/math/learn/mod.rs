@@ -80,8 +80,10 @@ impl Learner {
                 else {
                     break;
                 };
-                let steps = self
-                    .add(example, &matcher::label(&example.graph, &mut Automaton::new(&simpler)));
+                let steps = self.add(
+                    example,
+                    &matcher::label(&example.graph, &mut Automaton::new(&simpler)).labels,
+                );
                 self.insist(example, &steps);
             }
         }

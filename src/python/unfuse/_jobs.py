@@ -58,6 +58,7 @@ def compare(
     args: Sequence[Argument] = (),
     symbols: Mapping[str, Argument] | None = None,
     reference: Mapping[int, SupportsArray] | None = None,
+    truth: bool = False,
     **options: Unpack[CompareOptions],
 ) -> Comparison:
     """Runs one kernel fused and split, on a GPU or in the emulator.
@@ -67,10 +68,11 @@ def compare(
 
     `symbols` fills `__constant__` and `__device__` variables by name, and `reference` gives known
     answers by the argument's position. `max_ulp`, `atol` and `rtol` say what counts as the same.
+    `truth` also computes in higher precision, to tell which variant is right.
     """
     from unfuse._arrays import Arrays
 
-    words = flags(options, CompareOptions.__annotations__)
+    words = flags(options, CompareOptions.__annotations__) + ["--truth"] * truth
     arrays = Arrays(args, symbols or {}, reference or {})
     experiment = _native.compare(_source(source), words + arrays.flags, arrays)
     return Comparison(experiment, arrays.layouts)

@@ -62,6 +62,13 @@ class Comparison:
         """Each argument after the split code has run. Empty if that did not finish."""
         return self._arrays(is_split=True)
 
+    @cached_property
+    def truth(self) -> dict[int, NDArray[Any]]:
+        """With `truth=True`: the true content of each array as float64, by its position."""
+        from unfuse._arrays import array_of
+
+        return {n: array_of(*array, None) for n, array in self._experiment.true_values()}
+
     def _arrays(self, is_split: bool) -> list[NDArray[Any]]:
         from unfuse._arrays import array_of
 

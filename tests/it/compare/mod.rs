@@ -9,6 +9,7 @@ mod launches;
 mod pointers;
 mod recompiling;
 mod saving;
+mod truth;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

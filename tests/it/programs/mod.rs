@@ -8,6 +8,7 @@ mod gpu;
 mod serving;
 mod together;
 mod toolkit;
+mod truth;
 
 use serde_json::Value;
 

@@ -1,7 +1,6 @@
 //! `unfuse bisect`.
 
 mod command;
-pub mod source;
 pub mod text;
 
 use std::ffi::OsString;
@@ -17,13 +16,13 @@ use unfuse::programs::{self, Judged};
 
 pub use command::restore_input;
 
-use self::source::Sources;
 use crate::cli::advice;
 use crate::cli::compare::Tolerance;
 use crate::cli::compare::doubt::{self, Tried};
 use crate::cli::device_args::DeviceArgs;
 use crate::cli::launch_args::{ARGUMENT_FORMS, LaunchArgs};
 use crate::cli::program::{Request, Terminal};
+use crate::cli::source::Sources;
 use crate::cli::split::SplitFlags;
 use crate::cli::ui;
 

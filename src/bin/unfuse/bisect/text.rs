@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use unfuse::compare::{Bisection, Change, CulpritSet, Effect};
 use unfuse::{Precision, Site, SourceLine, pytorch_title};
 
-use super::source::Sources;
 use crate::cli::compare::doubt::{self, Tried};
 use crate::cli::compare::{text, wording};
 use crate::cli::program;
+use crate::cli::source::Sources;
 use crate::cli::ui::{self, BAD, FAINT, GOOD, STRONG};
 
 const SITES_SHOWN: usize = 4;

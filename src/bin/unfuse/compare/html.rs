@@ -13,7 +13,8 @@ use unfuse::launch::{Argument, Outcome};
 
 use super::doubt::{self, Tried};
 use super::plot::{Bar, bar_chart};
-use super::wording;
+use super::{truth, wording};
+use crate::cli::source::Sources;
 use crate::cli::ui;
 
 /// Into how many stretches, at most, a buffer is cut to show where it differs.
@@ -54,7 +55,7 @@ impl Destination {
     }
 }
 
-pub fn page(comparison: &Comparison, input: &Path) -> String {
+pub fn page(comparison: &Comparison, input: &Path, sources: &Sources) -> String {
     let Comparison { arch, launch, notes, .. } = comparison;
     let kernel = unfuse::demangle(&comparison.kernel);
     let describe = |argument: &Argument| match argument {
@@ -74,6 +75,7 @@ pub fn page(comparison: &Comparison, input: &Path) -> String {
             @for note in notes { p.note { "Note: " (note) } }
             @for buffer in wording::by_gravity(comparison) { (buffer_section(buffer, comparison)) }
         }
+        (truth::html::section(comparison.truth.as_ref(), sources))
         (sites(&comparison.sites))
         h2 { "The launch" }
         dl {

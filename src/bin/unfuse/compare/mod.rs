@@ -5,6 +5,7 @@ pub mod html;
 pub mod plot;
 pub mod text;
 mod tolerance;
+pub mod truth;
 pub mod wording;
 
 use std::ffi::OsString;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use serde::Serialize;
-use unfuse::compare::{self, Comparison, Options, Verdict};
+use unfuse::compare::{self, Comparison, Options, Truth, Verdict};
 use unfuse::launch::Buffer;
 use unfuse::{Input, SplitOptions, programs};
 
@@ -27,6 +28,7 @@ use crate::cli::device_args::DeviceArgs;
 use crate::cli::launch_args::{ARGUMENT_FORMS, LaunchArgs};
 use crate::cli::program::{self, Request, Terminal};
 use crate::cli::selection_args::SelectionArgs;
+use crate::cli::source::Sources;
 use crate::cli::ui::{self, BAD, GOOD};
 
 /// Run a program or a kernel fused and split, and report how its results differ
@@ -39,6 +41,7 @@ use crate::cli::ui::{self, BAD, GOOD};
 
 Examples:
   unfuse compare --output result.txt --html report.html -- ./app input.dat
+  unfuse compare --truth -- ./app input.dat
   unfuse compare dot.cubin --grid 1 --block 32 --arg 'f32[200]=normal' --arg 'f32[32]' --arg i32:100
   unfuse compare app --kernel saxpy --grid 4 --block 256 --arg i32:1024 --arg f32:2.5 \\
       --arg x.npy --arg y.npy --save run --html report.html
@@ -58,6 +61,12 @@ pub struct Args {
     /// The known answer for argument N (from 0), to tell which variant is nearer
     #[arg(long, value_name = "N=FILE.npy", value_parser = reference)]
     reference: Vec<(usize, PathBuf)>,
+    /// Also compute in higher precision, to tell which variant is right and which lines lose bits
+    #[arg(long)]
+    truth: bool,
+    /// Also look here for the source files, if they have moved since the build
+    #[arg(long, value_name = "DIR", requires = "truth")]
+    source: Vec<PathBuf>,
     /// Write the inputs, both results and a launch.toml that replays the run
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
@@ -95,11 +104,19 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     (options.split.schedule, options.split.skip_unsupported) =
         (!args.no_schedule, args.skip_unsupported);
     args.tolerance.apply(&mut options);
+    (options.truth, options.true_values) = (args.truth, args.save.is_some());
+    args.device.needs_emulator = args.truth;
     let page = args.html.take().map(Destination::new).transpose()?;
     let page_takes_stdout = page.as_ref().is_some_and(|page| page.is_stdout);
     ensure!(!(page_takes_stdout && args.json), "the page and --json cannot both go to stdout");
-    let report =
-        Report { is_json: args.json, is_text: !page_takes_stdout, tolerance: args.tolerance };
+    let subject = args.input.as_deref().or(args.program.first().map(Path::new));
+    let sources = Sources::beside(subject.unwrap_or(Path::new("")), args.source.clone());
+    let report = Report {
+        is_json: args.json,
+        is_text: !page_takes_stdout,
+        tolerance: args.tolerance,
+        sources,
+    };
     match args.input.take() {
         Some(input) => one_kernel(&input, args, options, report, page),
         None => whole_program(args, &options, report, page),
@@ -110,6 +127,7 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 struct Report {
     is_json: bool,
     is_text: bool,
+    sources: Sources,
     tolerance: Tolerance,
 }
 
@@ -119,6 +137,7 @@ impl Report {
         &self,
         comparison: &impl Serialize,
         (verdict, tried): (&Verdict, Tried),
+        truth: Option<&Truth>,
         text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<ExitCode> {
         let doubt = doubt::of(verdict);
@@ -126,7 +145,7 @@ impl Report {
             ui::print_json(comparison)?;
             doubt.inspect(|doubt| ui::note(doubt::advice(doubt, tried)));
         } else if self.is_text {
-            ui::print(text)?;
+            ui::print(|out| text(out).and_then(|()| truth::write(out, truth, &self.sources)))?;
         }
         let exceeds = self.tolerance.is_given() && *verdict == Verdict::Different;
         Ok(ExitCode::from(doubt.map_or(exceeds.into(), |_| doubt::EXIT_STATUS)))
@@ -162,16 +181,22 @@ fn one_kernel(
     comparison.notes.extend(circumstances.into_notes(&comparison.device));
     advice::reword_comparison(&mut comparison);
 
-    let status = report.print(&comparison, (&comparison.verdict, Tried::Launch), |out| {
-        text::write(out, &comparison)?;
-        let excess =
-            comparison.exceeded.map(|own| format!("by {}", ui::count(own.elements, "element")));
-        let is_measured = comparison.abort.is_none() && doubt::of(&comparison.verdict).is_none();
-        if is_measured { report.write_tolerance(out, excess) } else { Ok(()) }
-    })?;
+    let status = report.print(
+        &comparison,
+        (&comparison.verdict, Tried::Launch),
+        comparison.truth.as_ref(),
+        |out| {
+            text::write(out, &comparison)?;
+            let excess =
+                comparison.exceeded.map(|own| format!("by {}", ui::count(own.elements, "element")));
+            let is_measured =
+                comparison.abort.is_none() && doubt::of(&comparison.verdict).is_none();
+            if is_measured { report.write_tolerance(out, excess) } else { Ok(()) }
+        },
+    )?;
     comparison.notes.iter().for_each(ui::note);
     args.save.iter().try_for_each(|folder| comparison.save(folder))?;
-    page.iter().try_for_each(|page| page.write(&html::page(&comparison, path)))?;
+    page.iter().try_for_each(|page| page.write(&html::page(&comparison, path, &report.sources)))?;
     Ok(status)
 }
 
@@ -189,19 +214,26 @@ fn whole_program(
     })?;
     advice::reword_program(&mut comparison);
 
-    let status = report.print(&comparison, (&comparison.verdict, Tried::Program), |out| {
-        writeln!(out, "{}\n", program::text::heading(&comparison))?;
-        if let Some(doubt) = doubt::of(&comparison.verdict) {
-            return doubt::write(out, doubt, Tried::Program);
-        }
-        program::text::write(out, &comparison, LINES_SHOWN)?;
-        let memory = comparison.memory.map(|_| "only in what launches wrote");
-        report.write_tolerance(
-            out,
-            comparison.output.map(|_| "in the output").or(memory).map(Into::into),
-        )
-    })?;
+    let status = report.print(
+        &comparison,
+        (&comparison.verdict, Tried::Program),
+        comparison.truth.as_ref(),
+        |out| {
+            writeln!(out, "{}\n", program::text::heading(&comparison))?;
+            if let Some(doubt) = doubt::of(&comparison.verdict) {
+                return doubt::write(out, doubt, Tried::Program);
+            }
+            program::text::write(out, &comparison, LINES_SHOWN)?;
+            let memory = comparison.memory.map(|_| "only in what launches wrote");
+            report.write_tolerance(
+                out,
+                comparison.output.map(|_| "in the output").or(memory).map(Into::into),
+            )
+        },
+    )?;
     comparison.notes.iter().for_each(ui::note);
-    page.iter().try_for_each(|page| page.write(&program::html::page(&comparison, command)))?;
+    page.iter().try_for_each(|page| {
+        page.write(&program::html::page(&comparison, command, &report.sources))
+    })?;
     Ok(status)
 }

@@ -9,9 +9,11 @@ use super::text;
 use crate::cli::compare::doubt::{self, Tried};
 use crate::cli::compare::html::{frame, sites, table};
 use crate::cli::compare::plot::{Point, growth_chart};
+use crate::cli::compare::truth;
 use crate::cli::compare::wording::number;
+use crate::cli::source::Sources;
 
-pub fn page(comparison: &ProgramComparison, command: &[OsString]) -> String {
+pub fn page(comparison: &ProgramComparison, command: &[OsString], sources: &Sources) -> String {
     let command = command.join(" ".as_ref()).display().to_string();
     let points = comparison.growth.iter().map(|own| Point {
         launch: own.launch,
@@ -38,6 +40,7 @@ pub fn page(comparison: &ProgramComparison, command: &[OsString]) -> String {
             p.verdict { (text::memory(comparison)) }
         }
         @for note in &comparison.notes { p.note { "Note: " (note) } }
+        (truth::html::section(comparison.truth.as_ref(), sources))
         @if let Some(growth) = text::growth(comparison) {
             h2 { "From launch to launch" }
             p { (growth) }

@@ -1,0 +1,284 @@
+//! Loads, stores and copies.
+
+use super::Follower;
+use super::moves::modify;
+use super::spaces::{Spot, addresses};
+use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, mask, row};
+use crate::emu::memory::Memory;
+use crate::emu::observer::Event;
+use crate::emu::op::{BankId, Diversion, Fixed, Load, MicroOp, SharedCopy, Space, Store};
+use crate::emu::placement::{Callee, callee};
+use crate::emu::registers::{Registers, RowId};
+use crate::emu::shadow::code::Step;
+use crate::emu::shadow::file::{Cell, Cells, PLANES, Plane};
+use crate::emu::shadow::pages::{Page, WORDS};
+use crate::emu::shadow::tag::{Kind, Tag};
+use crate::emu::vectors::widest;
+
+/// `printf` takes up to 32 arguments of eight bytes.
+const PRINTED_WORDS: u64 = 32;
+
+/// Takes the lanes that reach the same page as the first of `lanes` out of those.
+#[inline(always)]
+fn next_group(spots: &Row<Spot>, lanes: &mut Mask) -> Option<(Spot, Mask)> {
+    let leader = spots[first(*lanes)];
+    let group = (*lanes != 0).then(|| *lanes & mask(|n| spots[n].page() == leader.page()))?;
+    *lanes &= !group;
+    Some((leader, group))
+}
+
+/// The word of the first lane, if each of the others has the one after that of the last.
+#[inline(always)]
+fn run_of(words: &Row) -> Option<usize> {
+    let strays = (0..LANES).fold(0, |strays, n| strays | words[n] ^ (words[0] + n as u32));
+    (strays == 0).then_some(words[0] as usize).filter(|&start| start + LANES <= WORDS)
+}
+
+impl Follower<'_> {
+    pub(super) fn access(&mut self, step: &Step, event: Event, r: &Registers, memory: &mut Memory) {
+        let lanes = event.lanes;
+        match &event.guarded.op {
+            MicroOp::Load(op) => {
+                self.clear_results(step, event);
+                if !self.spaces.is_bare(op.space, &self.warp.stack) {
+                    widest!(self.load(op, lanes, r));
+                }
+            }
+            MicroOp::Store(op) => widest!(self.store(op, lanes, r)),
+            &MicroOp::Fetch { to, constant } => self.fetch(to, lanes, constant),
+            MicroOp::LoadConstant(op) => {
+                self.clear_results(step, event);
+                if let Some(start) = self.bank_with_shadows(op.bank) {
+                    let (indices, lanes) = (r.row(op.index), op.to[0].written(lanes));
+                    let spots = row(|n| {
+                        Spot::global(start + u64::from(indices[n].wrapping_add_signed(op.offset)))
+                    });
+                    self.gather_apart(&op.to, op.width.bytes, lanes, &spots);
+                }
+            }
+            MicroOp::CopyToShared(op) => self.copy_to_shared(op, lanes, r),
+            MicroOp::Atomic(op) => self.atomic(step.place, op, lanes, r, memory),
+            MicroOp::LongSwap(op) => self.swap_long(op, lanes, r, memory),
+            MicroOp::BulkCopy(op) => self.copy_bulk(step.place, op, first(lanes), r, memory),
+            MicroOp::TensorCopy(op) => self.copy_box(step.place, op, first(lanes), r, memory),
+            MicroOp::Matrix(op) if lanes == ALL => self.matrix(step, op, r, memory),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn page(&self, spot: Spot) -> Option<&Page> {
+        self.spaces.page(spot, &self.warp.stack)
+    }
+
+    #[inline(always)]
+    pub(super) fn page_mut(&mut self, spot: Spot) -> &mut Page {
+        self.spaces.page_mut(spot, &mut self.warp.stack)
+    }
+
+    pub(super) fn word_at(&self, spot: Spot) -> [Cell; 2] {
+        PLANES.map(|plane| {
+            self.page(spot).map_or(Cell::default(), |page| page.cell(plane, spot.byte() / 4))
+        })
+    }
+
+    pub(super) fn set_word(&mut self, spot: Spot, cells: [Cell; 2]) {
+        if cells.iter().any(|own| !own.tag.is(Kind::Nothing)) || self.page(spot).is_some() {
+            let page = self.page_mut(spot);
+            PLANES
+                .into_iter()
+                .for_each(|plane| page.set(plane, spot.byte() / 4, cells[plane as usize]));
+        }
+    }
+
+    pub(super) fn half_at(&self, spot: Spot) -> Cell {
+        self.page(spot).map_or(Cell::default(), |page| page.half(spot.byte()))
+    }
+
+    pub(super) fn set_half(&mut self, spot: Spot, cell: Cell) {
+        if cell.tag.kind().is_short() || self.page(spot).is_some() {
+            self.page_mut(spot).set_half(spot.byte(), cell);
+        }
+    }
+
+    /// Of one element or a few, which are aligned. Without a source, they are zeros.
+    pub(super) fn copy_bytes(&mut self, to: Spot, from: Option<Spot>, bytes: u64) {
+        let from = from.filter(|&own| bytes > 1 && self.page(own).is_some());
+        if from.is_none() && self.page(to).is_none() {
+        } else if bytes < 4 {
+            self.set_half(to, from.map_or(Cell::default(), |own| self.half_at(own)));
+        } else {
+            for at in (0..bytes).step_by(4) {
+                let cells = from.map_or(Default::default(), |own| self.word_at(Spot(own.0 + at)));
+                self.set_word(Spot(to.0 + at), cells);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn load(&mut self, op: &Load, lanes: Mask, r: &Registers) {
+        let spots = self.spaces.spots(op.space, &op.address, r);
+        self.gather(&op.to, op.width.bytes, op.to[0].written(lanes) & r.test(op.wanted), &spots);
+    }
+
+    #[inline(never)]
+    fn gather_apart(&mut self, to: &[RowId; 4], bytes: u8, lanes: Mask, spots: &Row<Spot>) {
+        self.gather(to, bytes, lanes, spots);
+    }
+
+    /// Into rows that have been cleared.
+    #[inline(always)]
+    fn gather(&mut self, to: &[RowId; 4], bytes: u8, mut lanes: Mask, spots: &Row<Spot>) {
+        let super::Warp { file, stack, .. } = &mut *self.warp;
+        while let Some((leader, group)) = next_group(spots, &mut lanes) {
+            let Some(page) = self.spaces.page(leader, stack) else { continue };
+            if bytes == 2 {
+                each(group).for_each(|n| {
+                    file.set_cell(to[0], Plane::Lower, n, page.half(spots[n].byte()))
+                });
+            }
+            let words = row(|n| spots[n].byte() as u32 / 4);
+            for plane in PLANES {
+                let Some(sheet) = page.sheet(plane) else { continue };
+                for (word, &to) in to.iter().enumerate().take(usize::from(bytes / 4)) {
+                    if group.count_ones() <= 4 {
+                        each(group).for_each(|n| {
+                            file.set_cell(to, plane, n, sheet.at(words[n] as usize + word))
+                        });
+                        continue;
+                    }
+                    let cells = match run_of(&words).filter(|_| bytes == 4) {
+                        Some(start) => Cells {
+                            values: row(|n| sheet.values[start + n]),
+                            tags: row(|n| sheet.tags[start + n]),
+                        },
+                        None => Cells {
+                            values: row(|n| sheet.values[(words[n] as usize + word) % WORDS]),
+                            tags: row(|n| sheet.tags[(words[n] as usize + word) % WORDS]),
+                        },
+                    };
+                    file.put_any(to, plane, group, &cells);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn store(&mut self, op: &Store, mut lanes: Mask, r: &Registers) {
+        let super::Warp { file, stack, .. } = &mut *self.warp;
+        let from = &op.from[..usize::from(op.width.bytes).div_ceil(4)];
+        let shadowed = from.iter().fold(0, |all, &own| all | file.any(own));
+        if shadowed & lanes == 0 && self.spaces.is_bare(op.space, stack) {
+            return;
+        }
+        let spots = self.spaces.spots(op.space, &op.address, r);
+        let words = row(|n| spots[n].byte() as u32 / 4);
+        while let Some((leader, group)) = next_group(&spots, &mut lanes) {
+            if shadowed & group == 0 && self.spaces.page(leader, stack).is_none() {
+                continue;
+            }
+            let page = self.spaces.page_mut(leader, stack);
+            if op.width.bytes < 4 {
+                let cell = |n| {
+                    if op.width.bytes == 2 {
+                        file.cell(from[0], Plane::Lower, n)
+                    } else {
+                        Cell::default()
+                    }
+                };
+                each(group).for_each(|n| page.set_half(spots[n].byte(), cell(n)));
+                continue;
+            }
+            for (plane, (word, &from)) in PLANES
+                .into_iter()
+                .flat_map(|plane| from.iter().enumerate().map(move |own| (plane, own)))
+            {
+                let held = file.lanes(from, plane) & group;
+                if held == 0 && page.sheet(plane).is_none() {
+                    continue;
+                }
+                let sheet = page.sheet_mut(plane);
+                match run_of(&words) {
+                    Some(start) if held == ALL && op.width.bytes == 4 => {
+                        sheet.set_run(start, file.cells(from, plane))
+                    }
+                    _ => each(group).for_each(|n| {
+                        sheet.set(words[n] as usize + word, file.cell(from, plane, n))
+                    }),
+                }
+            }
+        }
+    }
+
+    fn copy_to_shared(&mut self, op: &SharedCopy, lanes: Mask, r: &Registers) {
+        if self.spaces.is_bare(Space::Generic, &self.warp.stack) {
+            return;
+        }
+        let (to, from) = (self.spaces.spots(Space::Shared, &op.to, r), addresses(&op.from, r));
+        let (bytes, wanted) = (u64::from(op.width.bytes), r.test(op.wanted));
+        for n in each(lanes) {
+            let zeroed = if op.partial { from[n] % bytes } else { 0 };
+            let source = (wanted >> n & 1 != 0).then(|| Spot::global(from[n] - zeroed));
+            self.copy_bytes(to[n], source, bytes);
+            (bytes - zeroed..bytes)
+                .for_each(|at| self.set_half(Spot(to[n].0 + at), Cell::default()));
+        }
+    }
+
+    /// Its address, if a copy on the device may have put shadows there.
+    fn bank_with_shadows(&self, bank: BankId) -> Option<u64> {
+        let kernel = self.common.image.kernel;
+        kernel.bank_address(bank).filter(|_| !self.spaces.global.is_empty())
+    }
+
+    pub(super) fn fetch_constants(&mut self) {
+        let image = self.common.image;
+        for &(to, constant) in &image.routine(image.kernel.code).constants {
+            self.fetch(to, ALL, constant);
+        }
+    }
+
+    fn fetch(&mut self, to: RowId, lanes: Mask, constant: Fixed) {
+        self.warp.file.clear(to, to.written(lanes));
+        if let Fixed::InBank { bank, offset, keep, flip } = constant
+            && let Some(spot) =
+                self.bank_with_shadows(bank).map(|start| Spot::global(start + u64::from(offset)))
+            && self.page(spot).is_some()
+        {
+            self.gather_apart(&[to; 4], 4, ALL, &[spot; LANES]);
+            modify(&mut self.warp.file, to, ALL, keep, flip);
+        }
+    }
+
+    /// What a kernel prints counts as written.
+    pub(super) fn look_at_printing(&mut self, event: Event, r: &Registers, memory: &mut Memory) {
+        let MicroOp::Divert(diversion) = &event.guarded.op else { return };
+        let Diversion::Jump { base, offset } = **diversion else { return };
+        let word = |id| u64::from(r.row(id)[first(event.lanes)]);
+        let target = base.wrapping_add(word(offset[1]) << 32 | word(offset[0]));
+        if !matches!(callee(self.common.image.cubin, target), Callee::Undefined("vprintf")) {
+            return;
+        }
+        let arguments = r.wide([6, 7].map(RowId::general));
+        for n in each(event.lanes) {
+            for address in (0..PRINTED_WORDS).map(|word| arguments[n].wrapping_add(8 * word)) {
+                let Ok(bytes) = memory.load::<8>(Space::Generic, n, address) else { break };
+                let spot = self.spaces.spot(Space::Generic, n, address);
+                let Some(page) = self.page(spot) else { break };
+                let (sample, high) = (
+                    page.sample(Kind::Double, spot.byte(), u64::from_le_bytes(bytes)),
+                    Spot(spot.0 + 4),
+                );
+                if sample.tag != Tag(0) && self.page_mut(high).take_write(high.byte() / 4) {
+                    // A float is passed as a double.
+                    let was_float = f64::from(sample.real as f32) == sample.real
+                        && sample.truth.low == 0.0
+                        && 8 * sample.tag.mark() as i32 >= Kind::Float.floor();
+                    self.ledger
+                        .findings
+                        .judge(if was_float { Kind::Float } else { Kind::Double }, sample);
+                }
+            }
+        }
+    }
+}

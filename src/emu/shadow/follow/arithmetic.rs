@@ -1,0 +1,369 @@
+//! The shadows of what is computed.
+//!
+//! A multiply-add rounds its product in the shadow too, which is then the same fused and split.
+
+use std::f64::consts::TAU;
+
+use super::Follower;
+use super::blame::{Deed, tagged};
+use crate::emu::lanes::{ALL, LANES, Mask, Row, each, has, mask, row, spread};
+use crate::emu::number::mufu::Function as Special;
+use crate::emu::number::{Format, Rounding, power_of_two};
+use crate::emu::observer::Event;
+use crate::emu::op::{Arithmetic, Floats, MicroOp};
+use crate::emu::registers::{Registers, RowId};
+use crate::emu::shadow::code::{Clamp, Computation, Intent, Rule, Step, is_rounder};
+use crate::emu::shadow::file::{Cells, File, Plane, Sample, Samples, Seat};
+use crate::emu::shadow::findings::Operation;
+use crate::emu::shadow::number::{Extended, Function};
+use crate::emu::shadow::tag::{
+    Kind, NOISE, Stamp, Tag, WORST, culprit, floor_of, inaccuracy, size,
+};
+use crate::emu::vectors::widest;
+
+const UNTAGGED: &Row<Tag> = &[Tag(0); LANES];
+
+/// The shadows of a row of floats, without a copy where it has them all.
+#[inline(always)]
+fn operand<'a>(
+    file: &'a File,
+    id: RowId,
+    lanes: Mask,
+    registers: &Registers,
+    room: &'a mut Samples,
+) -> (&'a Row<f64>, &'a Row<Tag>) {
+    if file.is_all(id, Kind::Float, lanes) {
+        let cells = file.cells(id, Plane::Lower);
+        (&cells.values, &cells.tags)
+    } else if file.any(id) & lanes == 0 {
+        Seat::Float(id).read(registers, &mut room.cells.values);
+        (&room.cells.values, UNTAGGED)
+    } else {
+        read(file, Seat::Float(id), lanes, registers, room);
+        (&room.cells.values, &room.cells.tags)
+    }
+}
+
+#[inline(never)]
+pub fn read(file: &File, seat: Seat, lanes: Mask, registers: &Registers, into: &mut Samples) {
+    widest!(file.read(seat, lanes, registers, into))
+}
+
+#[inline(never)]
+pub fn write(file: &mut File, seat: Seat, lanes: Mask, samples: &Samples) {
+    widest!(file.write(seat, lanes, samples))
+}
+
+#[inline(always)]
+fn flipped(value: f64, flip: u32) -> f64 {
+    f64::from_bits(value.to_bits() ^ u64::from(flip) << 32)
+}
+
+impl Follower<'_> {
+    /// The commonest arithmetic, in one pass. Says whether it could: anything rare is left to
+    /// [`Self::compute`].
+    #[inline(always)]
+    pub(super) fn floats(&mut self, step: &Step, event: Event, registers: &Registers) -> bool {
+        let lanes = event.lanes;
+        match &event.guarded.op {
+            MicroOp::FloatAdd(op) => {
+                widest!(self.floats_of::<false, true>(step, op, lanes, registers))
+            }
+            MicroOp::FloatMultiply(op) => {
+                widest!(self.floats_of::<true, false>(step, op, lanes, registers))
+            }
+            MicroOp::FloatFused(op) => {
+                widest!(self.floats_of::<true, true>(step, op, lanes, registers))
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn floats_of<const MULTIPLIES: bool, const ADDS: bool>(
+        &mut self,
+        step: &Step,
+        op: &Floats,
+        active: Mask,
+        r: &Registers,
+    ) -> bool {
+        let (file, lanes, [flip_a, flip_c]) = (&self.warp.file, op.to.written(active), op.flips);
+        let [[room_a, room_b, room_c], _] = &mut *self.operands;
+        let (a, tags_a) = operand(file, op.a, active, r, room_a);
+        let (b, tags_b) =
+            if MULTIPLIES { operand(file, op.b, active, r, room_b) } else { (a, tags_a) };
+        let (c, tags_c) = if ADDS { operand(file, op.c, active, r, room_c) } else { (a, tags_a) };
+        if lanes != active {
+            return false;
+        }
+        let (real_a, real_b, real_c, float) =
+            (r.row(op.a), r.row(op.b), r.row(op.c), f32::from_bits);
+        let mut reals = row(|n| {
+            match (float(real_a[n] ^ flip_a), float(real_b[n]), float(real_c[n] ^ flip_c)) {
+                (a, b, c) if MULTIPLIES && ADDS => a.mul_add(b, c),
+                (a, b, _) if MULTIPLIES => a * b,
+                (a, _, c) => a + c,
+            }
+        });
+        if op.flush {
+            reals = row(|n| float(Format::F32.flush(reals[n].to_bits())));
+        }
+        let values = row(|n| {
+            let first =
+                if MULTIPLIES { flipped(a[n], flip_a) * b[n] } else { flipped(a[n], flip_a) };
+            if ADDS { first + flipped(c[n], flip_c) } else { first }
+        });
+        let errors = row(|n| size(f64::from(reals[n]) - values[n]));
+        let mut inaccuracies = row(|n| inaccuracy(errors[n], size(values[n])));
+        if lanes != ALL {
+            inaccuracies = row(|n| inaccuracies[n] & spread(lanes, n) as i32);
+        }
+        let (stamp, known) =
+            (Stamp::new(step.place, Kind::Float), self.ledger.known_at(step.place));
+        let worst = inaccuracies.iter().fold(0, |worst, &own| worst.max(own));
+        let (mut tags, mut rare) = ([Tag(0); LANES], 0);
+        if worst <= stamp.floor + NOISE {
+            // With this much room, they all count as rounded once.
+            tags = [stamp.own(worst.min(stamp.floor)); LANES];
+            rare = u32::from(worst != 0) & !known >> tags[0].mark();
+        } else {
+            let is_error_term = step.intent == Intent::ErrorTerm;
+            for n in 0..LANES {
+                let mut parent = if MULTIPLIES { tags_a[n].worse(tags_b[n]) } else { tags_a[n] };
+                if ADDS {
+                    parent = culprit(
+                        errors[n],
+                        parent,
+                        tags_c[n],
+                        size(f64::from(float(real_c[n])) - c[n]),
+                    );
+                }
+                let (tag, is_new) = tagged(stamp, is_error_term, known, inaccuracies[n], parent);
+                (tags[n], rare) = (tag, rare | is_new);
+            }
+            if worst == WORST {
+                rare |= mask(|n| (inaccuracies[n] == WORST) & !tags[n].is_error_term());
+            }
+        }
+        if rare == 0 {
+            self.warp.file.clear_plane(op.to, Plane::Upper, lanes);
+            self.warp.file.put(op.to, Plane::Lower, lanes, &Cells { values, tags }, Kind::Float);
+        }
+        rare == 0
+    }
+
+    pub(super) fn read_operands(
+        &mut self,
+        all: &[Computation],
+        lanes: Mask,
+        registers: &Registers,
+    ) {
+        self.is_pending = true;
+        for (own, rooms) in all.iter().zip(&mut *self.operands) {
+            let lanes = own.to.row().written(lanes);
+            for (operand, room) in own.operands.iter().zip(&mut *rooms) {
+                read(&self.warp.file, operand.seat, lanes, registers, room);
+                if operand.is_negated {
+                    widest!(room.negate());
+                }
+            }
+            if let Some((operand, exact)) = own.constant {
+                let exact =
+                    exact.scaled(rooms[operand].reals[crate::emu::lanes::first(lanes)].signum());
+                let low = if own.to.kind() == Kind::Double { exact.low } else { 0.0 };
+                (rooms[operand].cells.values, rooms[operand].lows) =
+                    ([exact.high; LANES], [low; LANES]);
+            }
+            if let Rule::FromInteger { rows, integer, shift } = own.rule {
+                let (words, room) = (registers.wide(rows), &mut rooms[0]);
+                for (n, word) in words.into_iter().enumerate() {
+                    let value = integer.value(word >> shift);
+                    let truth = match integer.bits {
+                        64 => {
+                            Extended::from((value >> 32) as i64 as f64 * power_of_two(32))
+                                + f64::from(value as u32)
+                        }
+                        _ => (value as i64 as f64).into(),
+                    };
+                    room.set(n, Sample { real: truth.high, truth, tag: Tag(0) });
+                }
+            }
+        }
+    }
+
+    pub(super) fn compute(
+        &mut self,
+        step: &Step,
+        all: &[Computation],
+        event: Event,
+        registers: &Registers,
+    ) {
+        self.clear_results(step, event);
+        for (number, own) in all.iter().enumerate() {
+            let (kind, lanes) = (own.to.kind(), own.to.row().written(event.lanes));
+            let operands = &self.operands[number][..own.operands.len().max(1)];
+            let mut result = Samples::default();
+            let into = &mut result;
+            let (operation, parents) = widest!({
+                own.to.read(registers, &mut into.reals);
+                evaluate(own, lanes, operands, registers, into)
+            });
+            if kind != Kind::Double {
+                result.lows = [0.0; LANES];
+            }
+            clamp(own.clamp, registers, &mut result);
+            let mut deed = Deed { intent: step.intent, ..Deed::new(step.place, kind, operation) };
+            if let Rule::Rounding { precision } = own.rule {
+                deed.stamp.floor = floor_of(precision);
+            }
+            let mut rounded = 0;
+            if let Intent::Rounds(addend) = step.intent {
+                let magic = &operands[addend].reals;
+                rounded = lanes & mask(|n| (result.reals[n] - magic[n]).abs() < magic[n].abs());
+                let leader = magic[crate::emu::lanes::first(lanes)].abs();
+                rounded &=
+                    if is_rounder(kind, leader) { mask(|n| magic[n].abs() == leader) } else { 0 };
+            }
+            if rounded != lanes {
+                self.ledger.conclude(deed, event.lanes & !rounded, operands, &parents, &mut result);
+                write(&mut self.warp.file, own.to, lanes & !rounded, &result);
+            }
+            if let Intent::Rounds(addend) = step.intent
+                && !step.is_quiet
+            {
+                for n in each(rounded & event.lanes) {
+                    let magic = self.operands[number][addend].reals[n];
+                    self.decide_on_sum(
+                        step.place,
+                        kind,
+                        magic,
+                        result.at(n),
+                        rounding_of(&event.guarded.op),
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn rounding_of(op: &MicroOp) -> Rounding {
+    use crate::emu::op::WordFunction::{FloatAdd, FloatFused};
+    match op {
+        MicroOp::Double(op) => op.rounding,
+        MicroOp::Lanewise { function: FloatAdd(mode) | FloatFused(mode), .. } => mode.rounding,
+        _ => Rounding::Nearest,
+    }
+}
+
+/// Fills in the shadows. Gives the tags of the operands that matter most, an addend aside.
+#[inline(always)]
+fn evaluate(
+    own: &Computation,
+    lanes: Mask,
+    operands: &[Samples],
+    registers: &Registers,
+    into: &mut Samples,
+) -> (Operation, Row<Tag>) {
+    let (a, b, c) =
+        (&operands[0], &operands[1.min(operands.len() - 1)], &operands[operands.len() - 1]);
+    let (x, y, z) = (&a.cells.values, &b.cells.values, &c.cells.values);
+    macro_rules! extended {
+        (|$n:ident| $value:expr) => {
+            for $n in 0..LANES {
+                Extended { high: into.cells.values[$n], low: into.lows[$n] } = $value;
+            }
+        };
+    }
+    let factors = || row(|n| a.cells.tags[n].worse(b.cells.tags[n]));
+    match own.rule {
+        Rule::Arithmetic { arithmetic, scale } => {
+            let scale = power_of_two(scale.into());
+            match (arithmetic, own.to.kind()) {
+                (Arithmetic::Add, Kind::Double) => extended!(|n| a.at(n).truth + c.at(n).truth),
+                (Arithmetic::Multiply, Kind::Double) => {
+                    extended!(|n| a.at(n).truth * b.at(n).truth)
+                }
+                (Arithmetic::Fused, Kind::Double) => {
+                    extended!(|n| a.at(n).truth * b.at(n).truth + c.at(n).truth)
+                }
+                (Arithmetic::Add, _) => into.cells.values = row(|n| x[n] + z[n]),
+                (Arithmetic::Multiply, _) => into.cells.values = row(|n| x[n] * y[n] * scale),
+                (Arithmetic::Fused, _) => into.cells.values = row(|n| x[n] * y[n] + z[n]),
+            }
+            match arithmetic {
+                // This is how a half becomes a float.
+                Arithmetic::Add
+                    if own.operands[0].seat.kind().is_short() && !own.to.kind().is_short() =>
+                {
+                    (Operation::Conversion, factors())
+                }
+                Arithmetic::Add => (Operation::Sum, a.cells.tags),
+                Arithmetic::Multiply => (Operation::Product, factors()),
+                Arithmetic::Fused => (Operation::Fused, factors()),
+            }
+        }
+        Rule::Rounding { .. } | Rule::FromInteger { .. } => {
+            (into.cells.values, into.lows) = (*x, a.lows);
+            (Operation::Conversion, a.cells.tags)
+        }
+        Rule::Special(special) => {
+            let (name, values) = special_function(special, lanes, x);
+            into.cells.values = values;
+            (Operation::Function(name), row(|n| a.cells.tags[n].as_plain()))
+        }
+        Rule::Extreme { least, nan_wins, is_signed } => {
+            let (least, mut parents) = (registers.test(least), a.cells.tags);
+            for n in 0..LANES {
+                let first_wins = |x: f64, y: f64| {
+                    let (x, y) = if is_signed { (x.abs(), y.abs()) } else { (x, y) };
+                    if x.is_nan() | y.is_nan() {
+                        x.is_nan() == nan_wins
+                    } else {
+                        (x < y) == has(least, n)
+                    }
+                };
+                let (wins, really_wins) =
+                    (first_wins(x[n], y[n]), first_wins(a.reals[n], b.reals[n]));
+                let value = if wins { x[n] } else { y[n] };
+                into.cells.values[n] = if is_signed { value.copysign(x[n] * y[n]) } else { value };
+                let (first, second) = (a.cells.tags[n], b.cells.tags[n]);
+                parents[n] = if wins != really_wins {
+                    first.worse(second)
+                } else if wins {
+                    first
+                } else {
+                    second
+                };
+            }
+            (Operation::Extreme, parents)
+        }
+    }
+}
+
+fn special_function(special: Special, lanes: Mask, x: &Row<f64>) -> (&'static str, Row<f64>) {
+    let (name, function) = match special {
+        Special::Sin => ("sin", Function::Sin),
+        Special::Cos => ("cos", Function::Cos),
+        Special::Exp2 => ("exp2", Function::Exp2),
+        Special::Log2 => ("log2", Function::Log2),
+        Special::Reciprocal => ("reciprocal", Function::Reciprocal),
+        Special::ReciprocalRoot => ("rsqrt", Function::Rsqrt),
+        Special::Root => ("sqrt", Function::Sqrt),
+        Special::Tanh => ("tanh", Function::Tanh),
+    };
+    let in_turns = matches!(special, Special::Sin | Special::Cos);
+    let x = if in_turns { &x.map(|turns| turns * TAU) } else { x };
+    (name, function.of_rows(lanes, x, x))
+}
+
+fn clamp(clamp: Clamp, registers: &Registers, result: &mut Samples) {
+    let values = &mut result.cells.values;
+    match clamp {
+        Clamp::None => {}
+        Clamp::Unit => *values = values.map(|own| if own > 0.0 { own.min(1.0) } else { 0.0 }),
+        Clamp::Rectified(condition) => {
+            each(registers.test(condition) & mask(|n| values[n] < 0.0))
+                .for_each(|n| values[n] = 0.0);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The shadows of global memory, from launch to launch.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::file::{PLANES, Plane};
+use super::findings::Findings;
+use super::pages::{PAGE_BYTES, Page, Pages, pieces};
+use super::tag::Kind;
+use crate::emu::memory::{Global, Reach};
+
+/// Pages that are worth another thread.
+const BATCH: usize = 64;
+
+#[derive(Default)]
+pub struct GlobalShadows {
+    own: Arc<Pages>,
+    /// What a fork sees where it has written nothing.
+    base: Option<Arc<Pages>>,
+    /// What forks wrote, until no other shares `own`.
+    joined: Vec<Pages>,
+    /// The pages that this launch has written.
+    written: Vec<u64>,
+    /// For the pages that the host can change unseen: the bytes that the shadows belong to.
+    mapped: FxHashMap<u64, Vec<u8>>,
+}
+
+impl GlobalShadows {
+    pub fn fork(&self) -> Self {
+        Self { base: Some(self.own.clone()).filter(|own| !own.is_empty()), ..Self::default() }
+    }
+
+    pub fn join(&mut self, fork: Self) {
+        self.joined.push(Arc::unwrap_or_clone(fork.own));
+    }
+
+    pub fn reunite(&mut self) {
+        for (number, page) in std::mem::take(&mut self.joined).into_iter().flatten() {
+            self.page_mut(number).merge(page);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.base.is_none() && self.own.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn page(&self, number: u64) -> Option<&Page> {
+        self.own.get(&number).or_else(|| self.base.as_ref()?.get(&number))
+    }
+
+    pub fn page_mut(&mut self, number: u64) -> &mut Page {
+        let page = Arc::make_mut(&mut self.own).entry(number).or_insert_with(|| {
+            let mut copy =
+                self.base.as_ref().and_then(|base| base.get(&number).cloned()).unwrap_or_default();
+            copy.forget_writes();
+            copy
+        });
+        if !std::mem::replace(&mut page.is_written, true) {
+            self.written.push(number);
+        }
+        page
+    }
+
+    /// Of what a launch has left in memory.
+    pub fn judge(&mut self, global: &Global) -> Findings {
+        let judge = |mut findings: Findings, number: &u64| {
+            let bytes = global.tail(number * PAGE_BYTES).unwrap_or_default();
+            self.own.get(number).inspect(|page| judge_page(page, bytes, &mut findings));
+            findings
+        };
+        let batches = self.written.par_iter().with_min_len(BATCH).fold(Findings::default, judge);
+        let findings = batches.reduce_with(|mut all, more| {
+            all.add(more);
+            all
+        });
+        self.settle(global);
+        findings.unwrap_or_default()
+    }
+
+    fn settle(&mut self, global: &Global) {
+        let pages = Arc::make_mut(&mut self.own);
+        for number in self.written.drain(..) {
+            let Some(bytes) = global.tail(number * PAGE_BYTES) else {
+                pages.remove(&number);
+                continue;
+            };
+            pages.entry(number).and_modify(Page::forget_writes);
+            if Reach::of(number * PAGE_BYTES) == Reach::Shared {
+                self.mapped.insert(number, bytes[..bytes.len().min(PAGE_BYTES as usize)].to_vec());
+            }
+        }
+    }
+
+    /// Drops the shadows of what the host has changed in the memory that it shares.
+    pub fn catch_up(&mut self, global: &Global) {
+        let pages = Arc::make_mut(&mut self.own);
+        self.mapped.retain(|number, old| {
+            let new = global.tail(number * PAGE_BYTES).and_then(|own| own.get(..old.len()));
+            let Some((page, new)) = pages.get_mut(number).zip(new) else { return false };
+            if new != old {
+                let halves = old.chunks(2).zip(new.chunks(2)).zip((0..).step_by(2));
+                halves
+                    .filter(|((old, new), _)| old != new)
+                    .for_each(|(_, at)| page.set_half(at, Default::default()));
+                page.forget_writes();
+                old.copy_from_slice(new);
+            }
+            true
+        });
+    }
+
+    pub fn forget(&mut self, bytes: Range<u64>) {
+        let pages = Arc::make_mut(&mut self.own);
+        for (number, bytes) in pieces(bytes).take(if pages.is_empty() { 0 } else { usize::MAX }) {
+            if bytes.len() as u64 == PAGE_BYTES {
+                pages.remove(&number);
+            } else if let Some(page) = pages.get_mut(&number) {
+                page.forget(bytes);
+                page.forget_writes();
+            }
+        }
+    }
+
+    /// Those of an allocation, by their number in it.
+    pub fn take(&mut self, start: u64, size: u64) -> Vec<Option<Page>> {
+        let pages = Arc::make_mut(&mut self.own);
+        pieces(start..start + size).map(|(number, _)| pages.remove(&number)).collect()
+    }
+
+    /// Once the bytes themselves have been copied.
+    pub fn copy(&mut self, to: u64, from: Range<u64>, global: &Global) {
+        let distance = to.wrapping_sub(from.start);
+        if distance == 0 {
+            return;
+        }
+        self.catch_up(global);
+        self.forget(to..from.end.wrapping_add(distance));
+        for (number, bytes) in pieces(from).filter(|_| distance.is_multiple_of(2)) {
+            let Some(source) = self.page(number).cloned() else { continue };
+            let start = (number * PAGE_BYTES + bytes.start as u64).wrapping_add(distance);
+            let mut at = bytes.start;
+            for (number, into) in pieces(start..start + bytes.len() as u64) {
+                self.page_mut(number).copy_from(into.start, &source, at..at + into.len());
+                at += into.len();
+            }
+        }
+        self.settle(global);
+    }
+}
+
+fn judge_page(page: &Page, bytes: &[u8], findings: &mut Findings) {
+    fn bits<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
+        let mut all = [0; 8];
+        all[..N].copy_from_slice(bytes.get(at..at + N)?);
+        Some(u64::from_le_bytes(all))
+    }
+    for plane in PLANES {
+        let Some(sheet) = page.sheet(plane) else { continue };
+        for word in sheet.written_words() {
+            let mut judge = |kind, at: usize, bits: Option<u64>| {
+                let sample = bits.map(|bits| page.sample(kind, at, bits));
+                sample.filter(|own| own.tag.is(kind)).inspect(|&own| findings.judge(kind, own));
+            };
+            match sheet.tags[word].kind() {
+                Kind::Float => judge(Kind::Float, 4 * word, bits::<4>(bytes, 4 * word)),
+                Kind::Double if word > 0 => {
+                    judge(Kind::Double, 4 * word - 4, bits::<8>(bytes, 4 * word - 4))
+                }
+                kind @ (Kind::Half | Kind::Bfloat) => {
+                    let at = 4 * word + 2 * usize::from(plane == Plane::Upper);
+                    judge(kind, at, bits::<2>(bytes, at));
+                }
+                _ => {}
+            }
+        }
+    }
+}
