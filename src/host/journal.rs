@@ -22,12 +22,19 @@ pub enum Intent {
     Tree,
     /// It has just been made, under a name that was free.
     Made,
+    /// To move it into a cache, where it stays.
+    Cached,
 }
 
 impl Intent {
     pub fn of(kind: u8) -> Option<Self> {
-        let kinds =
-            [(b'c', Self::Content), (b'e', Self::Entry), (b't', Self::Tree), (b'm', Self::Made)];
+        let kinds = [
+            (b'c', Self::Content),
+            (b'e', Self::Entry),
+            (b't', Self::Tree),
+            (b'm', Self::Made),
+            (b'l', Self::Cached),
+        ];
         kinds.into_iter().find_map(|(own, intent)| (own == kind).then_some(intent))
     }
 }
@@ -53,6 +60,7 @@ struct Pages {
     seen: FxHashSet<PathBuf>,
     /// Of those, the ones that did not exist.
     new: FxHashSet<PathBuf>,
+    has_cached: bool,
 }
 
 pub struct Journal {
@@ -81,7 +89,11 @@ impl Journal {
         else {
             return Ok(());
         };
-        if is_kernels(&path) || is_bytecode_of_a_package(&path) {
+        if is_kernels(&path) {
+            return Ok(());
+        } else if intent == Intent::Cached || is_bytecode_of_a_package(&path) {
+            // An entry appears by a move.
+            lock(&self.pages).has_cached |= matches!(intent, Intent::Cached | Intent::Tree);
             return Ok(());
         }
         lock(&self.pages).save(intent, &path).map_err(|error| HostError::Backup { path, error })
@@ -106,6 +118,11 @@ impl Journal {
         let files =
             pages.entries.iter().filter(|(path, _)| path.is_file() && !known.contains(path));
         files.filter_map(|(path, _)| Some(path.strip_prefix(&here).ok()?.into())).collect()
+    }
+
+    /// Whether the run has left something in a cache, which the next will find.
+    pub fn has_cached(&self) -> bool {
+        lock(&self.pages).has_cached
     }
 
     pub fn restore(&self) -> Result<()> {

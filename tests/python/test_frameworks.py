@@ -98,6 +98,16 @@ def test_a_matrix_product_stops_with_the_librarys_name(home):
     assert "libcublas" in ended.stderr and "a GPU" in ended.stderr and ended.stdout == ""
 
 
+@pytest.mark.slow
+@needs("cupy")
+def test_an_empty_cache_makes_no_noise(home):
+    script = """import cupy
+x = cupy.arange(1, 9, dtype="f") / 7
+print(x.mean(), x.std(), cupy.ElementwiseKernel("T x, T s", "T y", "y = x * x - s")(x, x * x))"""
+    found = home.json("compare", *CPU, "--", "python", "-c", script)
+    assert found["first_difference"] and found["notes"] == []
+
+
 def test_a_script_keeps_its_path_and_its_own_sitecustomize(home):
     (home.path / "own").mkdir()
     (home.path / "own/sitecustomize.py").write_text("MARK = 'mine'")

@@ -65,6 +65,15 @@ def test_a_tolerance_and_a_selection_decide_the_verdict():
     assert unfuse.compare(RESIDUAL, ops="f64", **launch()).verdict == "inconclusive"
 
 
+def test_truth_tells_which_variant_is_right():
+    result = unfuse.compare(RESIDUAL, truth=True, **launch())
+    assert (
+        "nearer" in result.report["truth"]
+        and "truth" not in unfuse.compare(RESIDUAL, **launch()).report
+    )
+    numpy.testing.assert_array_equal(result.truth[1][:, 0], PRODUCTS + ERRORS)
+
+
 def test_a_variable_is_filled():
     args, ones = ["f32[64]=2", "f32[32]"], numpy.float32([3, 0])
     cubin = CUBINS / "verdicts/unset_constant.cubin"

@@ -31,8 +31,17 @@ pub struct Baseline<'a> {
 
 impl<'a> Baseline<'a> {
     pub fn record(runner: &mut Runner, options: &'a Options) -> Result<Self> {
-        let mut ledger = Ledger::new(options)?;
-        let fused = runner.run(Variant::Fused, 0, Books::Recording(&mut ledger), Pace::Full)?;
+        let mut run = || -> Result<_> {
+            let mut ledger = Ledger::new(options)?;
+            let fused = runner.run(Variant::Fused, 0, Books::Recording(&mut ledger), Pace::Full)?;
+            Ok((fused, ledger))
+        };
+        // A Python that compiles frees its arrays at other times than one that need not, and so
+        // would use other addresses than the runs to come.
+        let (fused, ledger) = match run()? {
+            (first, _) if first.has_cached && first.abort.is_none() => run()?,
+            first => first,
+        };
         let (floats, noise, jitter, ends_erratically, scale, spots) = Default::default();
         Ok(Self { fused, ledger, floats, noise, jitter, ends_erratically, scale, spots, options })
     }

@@ -54,6 +54,8 @@ pub struct Results {
     pub outputs: Vec<Content>,
     /// The other files that it wrote.
     pub files: Vec<PathBuf>,
+    /// Whether it left something in a cache of its own.
+    pub has_cached: bool,
     pub launches: u64,
     pub time: Duration,
     /// Where its launches were audited.
@@ -133,7 +135,7 @@ impl<'a> Runner<'a> {
             }
             Ok((status, contents, journal.written_beside(outputs)))
         };
-        let observed = observe();
+        let (observed, has_cached) = (observe(), journal.has_cached());
         journal.restore()?;
         let ((status, outputs, files), time) = (observed?, start.elapsed());
 
@@ -145,6 +147,6 @@ impl<'a> Runner<'a> {
         self.splitting = self.splitting.max(splitting);
         self.time_limit.get_or_insert(time * SLOWDOWN + GRACE);
         self.launches.get_or_insert(launches);
-        Ok(Results { ending, abort, outputs, files, launches, time, partings })
+        Ok(Results { ending, abort, outputs, files, has_cached, launches, time, partings })
     }
 }

@@ -8,8 +8,9 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
-/* What is about to change: a file through any links, a name, or a name with all below it. Or what is new. */
-enum change { CONTENT = 'c', ENTRY = 'e', TREE = 't', MADE = 'm' };
+/* What is about to change: a file through any links, a name, or a name with all below it. Or what is new,
+ * or is being moved into a cache. */
+enum change { CONTENT = 'c', ENTRY = 'e', TREE = 't', MADE = 'm', CACHED = 'l' };
 
 /* While the thread fills a compiler's cache, which is to last. `python/` calls this. */
 static __thread int pauses;
@@ -21,7 +22,8 @@ static void tell(enum change change, int folder, const char *path) {
     int saved_error = errno;
     word answer;
     if (is_wanted < 0) is_wanted = staged("journal", whole);
-    if (is_wanted && path && !pauses) {
+    if (pauses && change == TREE) change = CACHED;
+    if (is_wanted && path && (!pauses || change == CACHED)) {
         snprintf(link, sizeof link, folder == AT_FDCWD ? "/proc/self/cwd" : "/proc/self/fd/%d", folder);
         if (*path == '/' || readlink(link, base, sizeof base - 1) > 0) {
             snprintf(whole, sizeof whole, *path == '/' ? "%s%s" : "%s/%s", base, path);

@@ -29,6 +29,17 @@ fn a_result_file_is_compared_and_all_is_put_back() {
 }
 
 #[test]
+fn a_packages_bytecode_stays_and_the_run_that_made_it_is_not_the_one_to_compare_with() {
+    let shop = with_app();
+    shop.sh("mkdir -p site-packages/__pycache__");
+    let compile = "test -e a.pyc || { echo compiling; touch new; mv new a.pyc; }";
+    let program = format!("sh -c '(cd site-packages/__pycache__; {compile}); ./app k errors'");
+    let found = shop.report(&format!("unfuse compare --device cpu --json -- {program}"), 0);
+    assert!(found["noisy"] == 0 && found["output"]["elements"] == 1, "{found}");
+    assert_eq!(shop.sh("ls site-packages/__pycache__"), "a.pyc\n");
+}
+
+#[test]
 fn a_stale_result_file_is_no_result() {
     let script = "unfuse compare --device cpu --output result.txt -- ./app k errors";
     with_files().fails(script, 2, "exits with 0 without writing result.txt");

@@ -83,6 +83,9 @@ def _file(name: str, text: str) -> str:
 
 @lasting
 def _save(path: str, data: bytes) -> None:
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as known:
+        if known.read() == data:
+            return os.utime(path)
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=os.path.dirname(path), delete=False) as file:
         file.write(data)
