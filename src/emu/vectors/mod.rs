@@ -7,6 +7,7 @@
 //! Only what is inlined into [`Vectors::apart`] is compiled for those vectors, hence the attributes
 //! here and in `execute`.
 
+mod any;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -152,13 +153,20 @@ macro_rules! apart {
 macro_rules! widest {
     (|$v:ident| $body:expr) => {{
         use $crate::emu::vectors::Kind;
-        match Kind::widest() {
+        #[cfg(debug_assertions)]
+        let result = {
+            let $v = Kind::widest();
+            $crate::emu::vectors::apart!($v, $body)
+        };
+        #[cfg(not(debug_assertions))]
+        let result = match Kind::widest() {
             Kind::Portable($v) => $crate::emu::vectors::apart!($v, $body),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx2($v) => $crate::emu::vectors::apart!($v, $body),
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512($v) => $crate::emu::vectors::apart!($v, $body),
-        }
+        };
+        result
     }};
     ($body:expr) => {
         $crate::emu::vectors::widest!(|vectors| $body)
