@@ -82,6 +82,10 @@ impl Emulator {
         Self { progress: Arc::new(progress), ..self }
     }
 
+    pub(crate) fn behind(device: &dyn Device) -> Option<&Self> {
+        device.as_any()?.downcast_ref()
+    }
+
     /// The same emulator, but for shadowing what it computes.
     pub(crate) fn shadowed(&self, shadowing: Arc<shadow::Shadowing>) -> Self {
         Self { budget: self.budget, progress: self.progress.clone(), shadowing: Some(shadowing) }

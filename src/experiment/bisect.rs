@@ -123,7 +123,10 @@ pub(super) fn search(
     };
     let sites = |set: &[usize]| members(set).into_iter().map(|site| &candidates[site]);
     let runs = Cell::new(subject.runs());
-    let mut run = |set: &[usize]| {
+    let mut run = |set: &[usize], later: &[&[usize]]| {
+        if !later.is_empty() {
+            subject.foresee([set].iter().chain(later).map(|set| members(set)).collect());
+        }
         let finding = subject.vary(&members(set));
         runs.set(subject.runs());
         finding

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use rustc_hash::FxHashSet;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::baseline::Baseline;
 use super::bisect::search;
@@ -16,13 +17,18 @@ use super::{
 use crate::container::EntryError;
 use crate::cubin::Cubin;
 use crate::device::{Abort, Device};
+use crate::emu::Emulator;
 use crate::isa::Arch;
 use crate::launch::{Launch, Outcome};
-use crate::pipeline::{Split, SplitOptions, list_entry};
+use crate::pipeline::{Split, SplitOptions, Variants, list_entry};
 use crate::select::{Selection, Site, demangle};
 
 /// Beside the inputs: the results of two runs, and what a running kernel has written.
 const COPIES_OF_BUFFERS: usize = 3;
+/// Of the buffers of all variants that run side by side.
+const MOST_BYTES_SIDE_BY_SIDE: usize = 512 << 20;
+
+const DID_NOT_RUN: &str = "the split code did not run";
 
 pub fn compare(
     input: &[u8],
@@ -68,6 +74,9 @@ pub(super) struct OneKernel<'a> {
     options: &'a Options,
     /// From the last survey.
     surveyed: Option<(Comparison, Baseline)>,
+    variants: Variants,
+    /// By their sites, the variants that have run and have not been asked for yet.
+    foreseen: FxHashMap<Vec<usize>, Result<Option<Finding>>>,
     progress: &'a dyn Fn(Run),
 }
 
@@ -130,17 +139,19 @@ impl<'a> OneKernel<'a> {
             runs,
             options,
             surveyed: None,
+            variants: Variants::default(),
+            foreseen: FxHashMap::default(),
             progress,
         })
     }
 
     pub fn split<'s>(&self, sites: impl IntoIterator<Item = &'s Site>) -> Result<Split> {
-        // A kernel that was skipped would pass for one that splitting does not change.
-        split_only(
-            &self.cubin,
-            sites,
-            &SplitOptions { skip_unsupported: false, ..self.options.split.clone() },
-        )
+        split_only(&self.cubin, sites, &self.strict())
+    }
+
+    /// A kernel that was skipped would pass for one that splitting does not change.
+    fn strict(&self) -> SplitOptions {
+        SplitOptions { skip_unsupported: false, ..self.options.split.clone() }
     }
 
     pub fn run_original(&self) -> Result<Result<Outcome, Abort>> {
@@ -149,7 +160,7 @@ impl<'a> OneKernel<'a> {
 
     pub fn run_split(&self, variant: &Split) -> Result<Result<Outcome, Abort>> {
         self.run(&variant.bytes, variant.report.split, None)
-            .map_err(|error| error.within("the split code did not run"))
+            .map_err(|error| error.within(DID_NOT_RUN))
     }
 
     /// Whether any selected site runs, for a device that cannot watch.
@@ -164,10 +175,27 @@ impl<'a> OneKernel<'a> {
         split: usize,
         tripwire: Option<Tripwire>,
     ) -> Result<Result<Outcome, Abort>> {
-        self.runs.update(|runs| runs + 1);
-        (self.progress)(Run { number: self.runs.get(), split, tripwire });
+        self.count_run(split, tripwire);
         let is_original = split == 0 && tripwire.is_none();
         Ok(self.launch.attempt(self.device, cubin, is_original)?)
+    }
+
+    fn count_run(&self, split: usize, tripwire: Option<Tripwire>) {
+        self.runs.update(|runs| runs + 1);
+        (self.progress)(Run { number: self.runs.get(), split, tripwire });
+    }
+
+    /// What splits some sites, runs that on a device and judges it. Several threads can share it.
+    fn trial(&self) -> impl Fn(&dyn Device, &[usize]) -> Result<Option<Finding>> + Sync {
+        let Self { cubin, launch, sites, variants, options, surveyed, .. } = self;
+        let (comparison, baseline) = surveyed.as_ref().expect("a survey comes first");
+        let strict = self.strict();
+        move |device, chosen| {
+            let bytes = variants.split(cubin, chosen.iter().map(|&site| &sites[site]), &strict)?;
+            let ending = launch.attempt(device, &bytes, false);
+            let ending = ending.map_err(|error| CompareError::from(error).within(DID_NOT_RUN))?;
+            comparison.finding(baseline, ending.as_ref(), options)
+        }
     }
 
     fn into_comparison(self) -> Comparison {
@@ -190,21 +218,42 @@ impl Subject for OneKernel<'_> {
 
     fn survey(&mut self) -> Result<Survey> {
         let surveyed = Comparison::of(self, self.options)?;
+        self.foreseen.clear();
         let (found, _) = self.surveyed.insert(surveyed);
         let finding = Finding { effect: found.exceeded, abort: found.abort.clone() };
         Ok(Survey { verdict: found.verdict.clone(), finding, ran: found.ran.clone() })
     }
 
     fn vary(&mut self, sites: &[usize]) -> Result<Option<Finding>> {
-        let (comparison, baseline) = self.surveyed.as_ref().expect("a survey comes first");
-        let ending = self.run_split(&self.split(sites.iter().map(|&site| &self.sites[site]))?)?;
-        comparison.finding(baseline, ending.as_ref(), self.options)
+        self.count_run(sites.len(), None);
+        self.foreseen.remove(sites).unwrap_or_else(|| self.trial()(self.device, sites))
     }
+
+    fn foresee(&mut self, mut variants: Vec<Vec<usize>>) {
+        let Some(emulator) = Emulator::behind(self.device) else { return };
+        let room = MOST_BYTES_SIDE_BY_SIDE / bytes_of(&self.launch).max(1);
+        if self.foreseen.contains_key(&variants[0]) {
+            return;
+        }
+        variants.retain(|sites| !self.foreseen.contains_key(sites));
+        variants.truncate(room.min(rayon::current_num_threads()));
+        if variants.len() > 1 {
+            let trial = self.trial();
+            let findings: Vec<_> =
+                variants.par_iter().map(|sites| trial(emulator, sites)).collect();
+            drop(trial);
+            self.foreseen.extend(variants.into_iter().zip(findings));
+        }
+    }
+}
+
+fn bytes_of(launch: &Launch) -> usize {
+    launch.buffers().map(|(_, buffer)| buffer.bytes().len()).sum()
 }
 
 /// Asks for the memory once at the start, since running out of it later would abort the process.
 fn check_memory(launch: &Launch) -> Result<()> {
-    let buffers: usize = launch.buffers().map(|(_, buffer)| buffer.bytes().len()).sum();
+    let buffers = bytes_of(launch);
     let mut room = Vec::<u8>::new();
     let more = COPIES_OF_BUFFERS * buffers;
     let reserved = room.try_reserve_exact(more);

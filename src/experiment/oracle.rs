@@ -13,9 +13,12 @@ const WARY_REPEATS: usize = 4;
 /// With more contradictions than this, no answer of the subject is worth having.
 const MOST_FLUKES: usize = 3;
 
+/// Runs the subject with a set split; the empty set is the original. It is also told of sets that
+/// are likely to follow.
+pub type Runner<'a> = &'a mut dyn FnMut(&[usize], &[&[usize]]) -> Result<Option<Finding>>;
+
 pub struct Oracle<'a> {
-    /// Runs the subject with a set split. The empty set is the original.
-    run: &'a mut dyn FnMut(&[usize]) -> Result<Option<Finding>>,
+    run: Runner<'a>,
     is_deterministic: bool,
     known: FxHashMap<Set, Option<Finding>>,
     /// How often the same code gave another answer.
@@ -23,10 +26,7 @@ pub struct Oracle<'a> {
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(
-        run: &'a mut dyn FnMut(&[usize]) -> Result<Option<Finding>>,
-        is_deterministic: bool,
-    ) -> Self {
+    pub fn new(run: Runner<'a>, is_deterministic: bool) -> Self {
         Self { run, is_deterministic, known: FxHashMap::from_iter([(Set::new(), None)]), flukes: 0 }
     }
 
@@ -36,8 +36,17 @@ impl<'a> Oracle<'a> {
 
     /// Runs a set only once.
     pub fn finding(&mut self, set: &[usize]) -> Result<Option<&Finding>> {
+        self.finding_before(set, &[])
+    }
+
+    /// The same, where `later` are likely to be asked about next.
+    pub fn finding_before(
+        &mut self,
+        set: &[usize],
+        later: &[&[usize]],
+    ) -> Result<Option<&Finding>> {
         if !self.known.contains_key(set) {
-            let finding = (self.run)(set)?;
+            let finding = (self.run)(set, later)?;
             self.record(set.into(), finding);
         }
         Ok(self.known[set].as_ref())
@@ -55,13 +64,13 @@ impl<'a> Oracle<'a> {
         let mut repeats = 0;
         while repeats < if self.flukes == 0 { 1 } else { WARY_REPEATS } {
             repeats += 1;
-            if (self.run)(set)?.is_none() {
+            if (self.run)(set, &[])?.is_none() {
                 self.flukes += 1;
                 self.record(set.into(), None);
                 return Ok(false);
             }
-            if (self.run)(&[])?.is_some() {
-                self.flukes += if (self.run)(&[])?.is_some() { 1 + MOST_FLUKES } else { 1 };
+            if (self.run)(&[], &[])?.is_some() {
+                self.flukes += if (self.run)(&[], &[])?.is_some() { 1 + MOST_FLUKES } else { 1 };
             }
             if self.is_unreliable() {
                 return Ok(false);

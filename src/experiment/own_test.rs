@@ -7,7 +7,7 @@ use super::{
     Bisection, Doubt, Effect, Options, Remark, Run, Tripwire, Verdict, evidence, split_only,
 };
 use crate::device::AbortKind;
-use crate::pipeline::{Split, list};
+use crate::pipeline::{Split, Variants, list};
 use crate::select::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +35,16 @@ pub fn bisect_with(input: &[u8], options: &Options, test: &mut Test) -> Result<B
         return Ok(Bisection::without_search(Verdict::Inconclusive(doubt), &sites));
     }
     let Split { bytes: all, report, .. } = split_only(input, &sites, &options.split)?;
-    let mut subject =
-        OwnTest { input, all, sites, options, test, runs: 0, original: TestResult::Passes };
+    let mut subject = OwnTest {
+        input,
+        all,
+        sites,
+        variants: Variants::default(),
+        options,
+        test,
+        runs: 0,
+        original: TestResult::Passes,
+    };
 
     // The first run may have been the one that failed by chance.
     let mut bisection = match subject.attempt(0)? {
@@ -59,6 +67,7 @@ struct OwnTest<'a, 't> {
     /// With all the sites split.
     all: Vec<u8>,
     sites: Vec<Site>,
+    variants: Variants,
     options: &'a Options,
     test: &'a mut Test<'t>,
     runs: usize,
@@ -134,9 +143,9 @@ impl Subject for OwnTest<'_, '_> {
 
     fn vary(&mut self, sites: &[usize]) -> Result<Option<Finding>> {
         let chosen = sites.iter().map(|&site| &self.sites[site]);
-        let variant = split_only(self.input, chosen, &self.options.split)?;
+        let variant = self.variants.split(self.input, chosen, &self.options.split)?;
         let run = self.next_run(sites.len(), None);
-        let result = (self.test)(&variant.bytes, run)?;
+        let result = (self.test)(&variant, run)?;
         Ok(self.finding(result))
     }
 }

@@ -104,7 +104,11 @@ impl<'a, 'o> Search<'a, 'o> {
     }
 
     fn measure(&mut self, set: &[usize]) -> Result<Option<f64>> {
-        let gravity = self.oracle.finding(set)?.map(Finding::gravity);
+        // A lead of one is sure to be measured as it is, and the last of equals comes first.
+        let waiting =
+            self.leads.iter().rev().filter(|lead| !lead.is_measured && lead.set.len() == 1);
+        let later = Vec::from_iter(waiting.take(SMALL_SET).map(|lead| &lead.set[..]));
+        let gravity = self.oracle.finding_before(set, &later)?.map(Finding::gravity);
         self.cleared += if gravity.is_none() { set.len() } else { 0 };
         Ok(gravity)
     }
@@ -227,14 +231,14 @@ mod tests {
         harm: impl Fn(&[usize], usize) -> f64,
     ) -> Found {
         let tests = std::cell::Cell::new(0);
-        let mut run = |set: &[usize]| {
+        let mut run = |set: &[usize], _: &[&[usize]]| {
             tests.update(|tests| tests + 1);
             let harm = harm(set, tests.get());
             let effect = Some(Effect::of_element(Change::Value, 1, harm, harm));
             Ok((harm > 0.0).then_some(Finding { effect, abort: None }))
         };
         let all: Set = (0..candidates).collect();
-        let Some(finding) = run(&all).unwrap() else { return Found::default() };
+        let Some(finding) = run(&all, &[]).unwrap() else { return Found::default() };
         let mut oracle = Oracle::new(&mut run, is_deterministic);
         let mut search = Search::new(&mut oracle, candidates, all, finding);
         let sets =

@@ -21,6 +21,10 @@ pub(super) trait Subject {
 
     /// Runs the variant with just these of its sites split, against the last survey's original.
     fn vary(&mut self, sites: &[usize]) -> Result<Option<Finding>>;
+
+    /// The first of these variants is about to be asked for, and the others are likely to be. It may
+    /// run them side by side. Only those that are asked for count as runs.
+    fn foresee(&mut self, _variants: Vec<Vec<usize>>) {}
 }
 
 pub(super) struct Survey {

@@ -22,9 +22,7 @@ impl Variants {
         sites: impl IntoIterator<Item = &'s Site>,
         options: &SplitOptions,
     ) -> Result<Vec<u8>> {
-        // A kernel that was skipped would pass for one that splitting does not change.
-        let (selection, skip_unsupported) = (Selection::exactly(sites), false);
-        let options = SplitOptions { selection, skip_unsupported, ..options.clone() };
+        let options = SplitOptions { selection: Selection::exactly(sites), ..options.clone() };
         let container = Container::parse(input)?;
         if container.kind() != Kind::Cubin {
             return Ok(split(input, &options)?.bytes);

@@ -16,16 +16,13 @@ use crate::launch::{Element, Launch, Outcome};
 use crate::math::Recogniser;
 use crate::select::{Headers, SourceLine};
 
-fn emulator_of(device: &dyn Device) -> Option<&Emulator> {
-    device.as_any()?.downcast_ref()
-}
-
 /// Those that can do what the options ask.
 pub fn devices_for<'a>(
     options: &Options,
     devices: &[&'a dyn Device],
 ) -> Result<Vec<&'a dyn Device>> {
-    let able = devices.iter().copied().filter(|&own| !options.truth || emulator_of(own).is_some());
+    let able =
+        devices.iter().copied().filter(|&own| !options.truth || Emulator::behind(own).is_some());
     let able = Vec::from_iter(able);
     if options.truth && able.is_empty() { Err(CompareError::TruthNeedsEmulator) } else { Ok(able) }
 }
@@ -56,7 +53,7 @@ pub fn of_kernel(
     (fused, split): (&[u8], Option<&[u8]>),
     keeps_values: bool,
 ) -> Result<(Truth, Vec<Remark>)> {
-    let emulator = emulator_of(device).ok_or(CompareError::TruthNeedsEmulator)?;
+    let emulator = Emulator::behind(device).ok_or(CompareError::TruthNeedsEmulator)?;
     let run = |cubin: &[u8]| -> Result<(Record, Option<Outcome>)> {
         let shadowing = shadowing(keeps_values);
         let outcome = launch.run(&emulator.shadowed(shadowing.clone()), cubin)?;

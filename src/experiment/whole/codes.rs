@@ -124,6 +124,8 @@ impl Codes {
             Some(Vec::from_iter(own.map(|own| own.site.clone()))).filter(|own| !own.is_empty())
         };
         let (lenient, cache) = (self.lenient(), self.cache.clone());
+        // A kernel that was skipped would pass for one that splitting does not change.
+        let strict = SplitOptions { skip_unsupported: false, ..lenient.clone() };
         let entry = self.entry(code);
         Ok(match variant {
             Variant::Fused => None,
@@ -133,7 +135,7 @@ impl Codes {
                 Some(&entry.split.insert(split).bytes).filter(|new| !new.is_empty()).cloned()
             }
             Variant::Only(chosen) => own(chosen)
-                .map(|sites| entry.variants.split(&code.bytes, &sites, &lenient))
+                .map(|sites| entry.variants.split(&code.bytes, &sites, &strict))
                 .transpose()?,
             Variant::Trapped(chosen) => {
                 let set = |sites: Vec<_>| Tripwire::TrapAtSites.set(&code.bytes, &sites);

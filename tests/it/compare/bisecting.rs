@@ -76,6 +76,11 @@ fn on_ordinary_code_the_gravest_line_comes_first_and_each_other_takes_about_a_ru
     assert_eq!((found.len(), &found[0]), (200, &lines("ordinary.inc", &[137])[0]));
     assert!(report["sets"][0]["found_in_run"].as_u64().unwrap() <= 12);
     assert!(report["runs"].as_u64().unwrap() < 250, "{}", report["runs"]);
+    // Variants that run side by side change neither the answer nor the count.
+    for jobs in ["--jobs=1", "--jobs=3"] {
+        let other = json(launch("bisect", "gravity", words).arg(jobs));
+        assert_eq!([&other["sets"], &other["runs"]], [&report["sets"], &report["runs"]]);
+    }
 
     for narrower in ["--limit=1", "--rtol=1e-6"] {
         let run = launch("bisect", "gravity", words).args([narrower, "--json"]).assert();
