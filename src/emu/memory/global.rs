@@ -57,6 +57,11 @@ impl Reach {
 pub struct RegionId(Reach, usize);
 
 impl RegionId {
+    #[inline]
+    pub fn slot(self) -> usize {
+        self.1
+    }
+
     /// The slot that an address is in, and the offset there.
     #[inline]
     pub fn of(address: u64) -> (Self, usize) {

@@ -5,10 +5,12 @@
 //! low part, relative to the sign of that, with its low word.
 
 use super::number::Extended;
+use super::rows::{blend, blend_tags, highs};
 use super::tag::{Kind, Tag};
-use crate::emu::lanes::{LANES, Mask, Row, each, first, mask, row, spread};
+use crate::emu::lanes::{LANES, Mask, Row, each, first, mask, row};
 use crate::emu::number::power_of_two;
 use crate::emu::registers::{ROWS, Registers, RowId};
+use crate::emu::vectors::{Vectors, settled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plane {
@@ -46,17 +48,7 @@ impl Cells {
     #[inline(always)]
     fn take_from(&mut self, other: &Self, lanes: Mask) {
         blend(&mut self.values, &other.values, lanes);
-        for (lane, (own, new)) in self.tags.iter_mut().zip(&other.tags).enumerate() {
-            own.0 ^= (own.0 ^ new.0) & spread(lanes, lane);
-        }
-    }
-}
-
-#[inline(always)]
-fn blend(into: &mut Row<f64>, chosen: &Row<f64>, lanes: Mask) {
-    for (lane, (own, new)) in into.iter_mut().zip(chosen).enumerate() {
-        let wanted = (u64::from(lanes) >> lane & 1).wrapping_neg();
-        *own = f64::from_bits(own.to_bits() ^ (own.to_bits() ^ new.to_bits()) & wanted);
+        blend_tags(&mut self.tags, &other.tags, lanes);
     }
 }
 
@@ -85,6 +77,7 @@ impl Sample {
         }
     }
 
+    #[inline(always)]
     pub fn of_double(bits: u64, [low, high]: [Cell; 2]) -> Self {
         let real = f64::from_bits(bits);
         match low.tag.scale_to((bits >> 32) as u32) {
@@ -137,6 +130,11 @@ impl Samples {
     pub fn set(&mut self, lane: usize, sample: Sample) {
         self.cells.set(lane, sample.cell());
         (self.lows[lane], self.reals[lane]) = (sample.truth.low, sample.real);
+    }
+
+    #[inline(always)]
+    pub fn errors(&self) -> Row<f64> {
+        row(|n| self.reals[n] - self.cells.values[n] - self.lows[n])
     }
 
     #[inline(always)]
@@ -196,9 +194,11 @@ impl Seat {
     }
 
     #[inline(always)]
-    pub fn read(self, registers: &Registers, into: &mut Row<f64>) {
+    pub fn read(self, v: impl Vectors, registers: &Registers, into: &mut Row<f64>) {
         let (kind, words, shift) = match self {
-            Self::Double(rows) => return *into = bytemuck::cast(registers.wide(rows)),
+            Self::Double([low, high]) => {
+                return *into = bytemuck::cast(v.zip(*registers.row(low), *registers.row(high)));
+            }
             Self::Float(id) => (Kind::Float, registers.row(id), 0),
             Self::Short(kind, id, plane) => (kind, registers.row(id), 16 * plane as u32),
         };
@@ -390,8 +390,15 @@ impl File {
 
     /// A number without a shadow is its own.
     #[inline(always)]
-    pub fn read(&self, seat: Seat, lanes: Mask, registers: &Registers, into: &mut Samples) {
-        seat.read(registers, &mut into.reals);
+    pub fn read(
+        &self,
+        v: impl Vectors,
+        seat: Seat,
+        lanes: Mask,
+        registers: &Registers,
+        into: &mut Samples,
+    ) {
+        seat.read(v, registers, &mut into.reals);
         let (id, plane, held) = match seat {
             Seat::Float(id) => {
                 (id, Plane::Lower, self.lanes_of(id, Plane::Lower, Kind::Float, lanes))
@@ -417,11 +424,8 @@ impl File {
                 } else {
                     blend(&mut into.lows, &parts, held)
                 }
-                let mut differs = 0;
-                for (n, (low, &high)) in lows.tags.iter().zip(highs).enumerate() {
-                    differs |= (low.0 ^ Tag::beside(high).0) & spread(held, n);
-                }
-                if differs != 0 {
+                let wanted = row(|n| Tag::beside(highs[n]).0);
+                if held & !v.equal(*settled(&wanted), bytemuck::cast(lows.tags)) != 0 {
                     self.read_rescaled([low, high], held, into);
                 }
             }
@@ -450,7 +454,7 @@ impl File {
 
     /// Of a pair of short numbers, it leaves the other as it is.
     #[inline(always)]
-    pub fn write(&mut self, seat: Seat, lanes: Mask, samples: &Samples) {
+    pub fn write(&mut self, v: impl Vectors, seat: Seat, lanes: Mask, samples: &Samples) {
         match seat {
             Seat::Short(kind, id, plane) => self.put(id, plane, lanes, &samples.cells, kind),
             Seat::Float(id) => {
@@ -458,9 +462,10 @@ impl File {
                 self.put(id, Plane::Lower, lanes, &samples.cells, Kind::Float);
             }
             Seat::Double([low, high]) => {
+                let highs = highs(v, &samples.reals);
                 let lows = Cells {
                     values: row(|n| with_sign_of(samples.lows[n], samples.cells.values[n])),
-                    tags: row(|n| Tag::beside((samples.reals[n].to_bits() >> 32) as u32)),
+                    tags: row(|n| Tag::beside(highs[n])),
                 };
                 self.clear_plane(low, Plane::Upper, lanes);
                 self.clear_plane(high, Plane::Upper, lanes);

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::file::{PLANES, Plane};
+use super::file::PLANES;
 use super::findings::Findings;
 use super::pages::{PAGE_BYTES, Page, Pages, pieces};
 use super::tag::Kind;
-use crate::emu::memory::{Global, Reach};
+use crate::emu::memory::{Global, Reach, RegionId};
 
 /// Pages that are worth another thread.
 const BATCH: usize = 64;
@@ -22,15 +22,58 @@ pub struct GlobalShadows {
     base: Option<Arc<Pages>>,
     /// What forks wrote, until no other shares `own`.
     joined: Vec<Pages>,
+    /// A bit, as [`region_bit`] gives it, for each allocation that has had a page.
+    regions: u64,
     /// The pages that this launch has written.
     written: Vec<u64>,
     /// For the pages that the host can change unseen: the bytes that the shadows belong to.
     mapped: FxHashMap<u64, Vec<u8>>,
 }
 
+#[inline(always)]
+fn region_bit(address: u64) -> u64 {
+    let (region, _) = RegionId::of(address);
+    1 << (region.slot() % 64)
+}
+
+/// Writes many pages for the price of making sure once that no fork shares them.
+pub struct Writer<'a> {
+    own: &'a mut Pages,
+    base: Option<&'a Pages>,
+    regions: &'a mut u64,
+    written: &'a mut Vec<u64>,
+}
+
+impl<'a> Writer<'a> {
+    #[inline(always)]
+    pub fn page(&mut self, number: u64) -> &mut Page {
+        let Self { own, base, regions, written } = self;
+        Writer { own, base: *base, regions, written }.into_page(number)
+    }
+
+    #[inline(always)]
+    fn into_page(self, number: u64) -> &'a mut Page {
+        let page = self.own.entry(number).or_insert_with(|| {
+            let mut copy =
+                self.base.and_then(|base| base.get(&number).cloned()).unwrap_or_default();
+            copy.forget_writes();
+            copy
+        });
+        if !std::mem::replace(&mut page.is_written, true) {
+            *self.regions |= region_bit(number * PAGE_BYTES);
+            self.written.push(number);
+        }
+        page
+    }
+}
+
 impl GlobalShadows {
     pub fn fork(&self) -> Self {
-        Self { base: Some(self.own.clone()).filter(|own| !own.is_empty()), ..Self::default() }
+        Self {
+            base: Some(self.own.clone()).filter(|own| !own.is_empty()),
+            regions: self.regions,
+            ..Self::default()
+        }
     }
 
     pub fn join(&mut self, fork: Self) {
@@ -53,17 +96,19 @@ impl GlobalShadows {
         self.own.get(&number).or_else(|| self.base.as_ref()?.get(&number))
     }
 
+    /// Whether the allocation that holds that address may have a page.
+    #[inline(always)]
+    pub fn may_hold(&self, address: u64) -> bool {
+        self.regions & region_bit(address) != 0
+    }
+
+    pub fn writer(&mut self) -> Writer<'_> {
+        let Self { own, base, regions, written, .. } = self;
+        Writer { own: Arc::make_mut(own), base: base.as_deref(), regions, written }
+    }
+
     pub fn page_mut(&mut self, number: u64) -> &mut Page {
-        let page = Arc::make_mut(&mut self.own).entry(number).or_insert_with(|| {
-            let mut copy =
-                self.base.as_ref().and_then(|base| base.get(&number).cloned()).unwrap_or_default();
-            copy.forget_writes();
-            copy
-        });
-        if !std::mem::replace(&mut page.is_written, true) {
-            self.written.push(number);
-        }
-        page
+        self.writer().into_page(number)
     }
 
     /// Of what a launch has left in memory.
@@ -153,6 +198,7 @@ impl GlobalShadows {
     }
 }
 
+#[inline(never)]
 fn judge_page(page: &Page, bytes: &[u8], findings: &mut Findings) {
     fn bits<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
         let mut all = [0; 8];
@@ -162,18 +208,21 @@ fn judge_page(page: &Page, bytes: &[u8], findings: &mut Findings) {
     for plane in PLANES {
         let Some(sheet) = page.sheet(plane) else { continue };
         for word in sheet.written_words() {
-            let mut judge = |kind, at: usize, bits: Option<u64>| {
-                let sample = bits.map(|bits| page.sample(kind, at, bits));
-                sample.filter(|own| own.tag.is(kind)).inspect(|&own| findings.judge(kind, own));
-            };
+            macro_rules! judge {
+                ($kind:expr, $at:expr, $bytes:literal) => {
+                    if let Some(bits) = bits::<$bytes>(bytes, $at)
+                        && let sample = page.sample($kind, $at, bits)
+                        && sample.tag.is($kind)
+                    {
+                        findings.judge($kind, sample);
+                    }
+                };
+            }
             match sheet.tags[word].kind() {
-                Kind::Float => judge(Kind::Float, 4 * word, bits::<4>(bytes, 4 * word)),
-                Kind::Double if word > 0 => {
-                    judge(Kind::Double, 4 * word - 4, bits::<8>(bytes, 4 * word - 4))
-                }
+                Kind::Float => judge!(Kind::Float, 4 * word, 4),
+                Kind::Double if word > 0 => judge!(Kind::Double, 4 * word - 4, 8),
                 kind @ (Kind::Half | Kind::Bfloat) => {
-                    let at = 4 * word + 2 * usize::from(plane == Plane::Upper);
-                    judge(kind, at, bits::<2>(bytes, at));
+                    judge!(kind, 4 * word + 2 * plane as usize, 2)
                 }
                 _ => {}
             }

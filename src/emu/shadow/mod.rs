@@ -10,6 +10,8 @@ mod follow;
 mod global;
 mod number;
 mod pages;
+mod quick;
+mod rows;
 mod tag;
 
 use std::ops::Range;

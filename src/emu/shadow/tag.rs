@@ -100,7 +100,13 @@ pub const fn floor_of(precision: u32) -> i32 {
 /// About the logarithm of the magnitude, and 0 for zero.
 #[inline(always)]
 pub fn size(value: f64) -> i32 {
-    ((value.to_bits() >> 32) as u32 >> 18 & 0x1fff) as i32
+    size_of_high((value.to_bits() >> 32) as u32)
+}
+
+/// The same, of the high word of a double.
+#[inline(always)]
+pub fn size_of_high(word: u32) -> i32 {
+    (word << 1 >> 19) as i32
 }
 
 /// From the sizes of an error and of the true value.
@@ -128,16 +134,17 @@ pub struct Origin {
 }
 
 /// From the top: the inaccuracy, the mark, whether it is an error term, the place and the kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
 pub struct Tag(pub u32);
 
 impl Tag {
     const KIND: u32 = 7;
     const PLACE_SHIFT: u32 = 3;
-    const ERROR_TERM: u32 = 1 << 18;
-    const MARK_SHIFT: u32 = 19;
-    const INACCURACY_SHIFT: u32 = 24;
-    const BLAME: u32 = (1 << Self::INACCURACY_SHIFT) - 1 - Self::KIND;
+    pub const ERROR_TERM: u32 = 1 << 18;
+    pub const MARK_SHIFT: u32 = 19;
+    pub const INACCURACY_SHIFT: u32 = 24;
+    pub const BLAME: u32 = (1 << Self::INACCURACY_SHIFT) - 1 - Self::KIND;
 
     /// That of a double's low word, which names the high word that it belongs with.
     #[inline(always)]
@@ -146,6 +153,7 @@ impl Tag {
     }
 
     /// Of such a tag: the difference of exponents, if the rest of that high word is the same.
+    #[inline(always)]
     pub fn scale_to(self, high: u32) -> Option<i32> {
         let (old, new) = (self.0, Self::beside(high).0);
         (old << 11 == new << 11).then_some((new >> 21) as i32 - (old >> 21) as i32)

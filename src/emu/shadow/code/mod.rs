@@ -167,6 +167,7 @@ impl Plan {
                     PlaceId::default()
                 },
                 is_simple: is_native
+                    && meaning.computation().is_some_and(|own| own.to.row().written(0) == 0)
                     && matches!(intent, Intent::Plain | Intent::ErrorTerm)
                     && meaning.computation().is_some_and(|own| own.constant.is_none()),
                 meaning,

@@ -2,7 +2,7 @@
 
 use super::Follower;
 use super::moves::modify;
-use super::spaces::{Spot, addresses};
+use super::spaces::{Spot, address, addresses};
 use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, mask, row};
 use crate::emu::memory::Memory;
 use crate::emu::observer::Event;
@@ -13,7 +13,7 @@ use crate::emu::shadow::code::Step;
 use crate::emu::shadow::file::{Cell, Cells, PLANES, Plane};
 use crate::emu::shadow::pages::{Page, WORDS};
 use crate::emu::shadow::tag::{Kind, Tag};
-use crate::emu::vectors::widest;
+use crate::emu::vectors::{Vectors, widest};
 
 /// `printf` takes up to 32 arguments of eight bytes.
 const PRINTED_WORDS: u64 = 32;
@@ -41,7 +41,7 @@ impl Follower<'_> {
             MicroOp::Load(op) => {
                 self.clear_results(step, event);
                 if !self.spaces.is_bare(op.space, &self.warp.stack) {
-                    widest!(self.load(op, lanes, r));
+                    widest!(|v| self.load(v, op, lanes, r));
                 }
             }
             MicroOp::Store(op) => widest!(self.store(op, lanes, r)),
@@ -116,7 +116,16 @@ impl Follower<'_> {
     }
 
     #[inline(always)]
-    fn load(&mut self, op: &Load, lanes: Mask, r: &Registers) {
+    fn load(&mut self, v: impl Vectors, op: &Load, lanes: Mask, r: &Registers) {
+        // Lanes with the same high word reach the same allocation, which is mostly an input.
+        let (highs, leader) = (r.row(op.address.base[1]), first(lanes));
+        if op.space == Space::Global
+            && !self.spaces.global.may_hold(address(&op.address, r, leader))
+            && lanes & !v.equal(*highs, v.splat(highs[leader])) == 0
+            && lanes & !r.test(op.wanted) == 0
+        {
+            return;
+        }
         let spots = self.spaces.spots(op.space, &op.address, r);
         self.gather(&op.to, op.width.bytes, op.to[0].written(lanes) & r.test(op.wanted), &spots);
     }

@@ -5,58 +5,54 @@
 use std::f64::consts::TAU;
 
 use super::Follower;
-use super::blame::{Deed, tagged};
-use crate::emu::lanes::{ALL, LANES, Mask, Row, each, has, mask, row, spread};
+use super::blame::Deed;
+use crate::emu::lanes::{LANES, Mask, Row, each, first, has, mask, row};
 use crate::emu::number::mufu::Function as Special;
-use crate::emu::number::{Format, Rounding, power_of_two};
+use crate::emu::number::{Integer, Rounding, power_of_two};
 use crate::emu::observer::Event;
 use crate::emu::op::{Arithmetic, Floats, MicroOp};
 use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::code::{Clamp, Computation, Intent, Rule, Step, is_rounder};
-use crate::emu::shadow::file::{Cells, File, Plane, Sample, Samples, Seat};
+use crate::emu::shadow::file::{File, Plane, Sample, Samples, Seat};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::{Extended, Function};
-use crate::emu::shadow::tag::{
-    Kind, NOISE, Stamp, Tag, WORST, culprit, floor_of, inaccuracy, size,
-};
+use crate::emu::shadow::quick;
+use crate::emu::shadow::tag::{Kind, Stamp, Tag, floor_of};
 use crate::emu::vectors::widest;
 
 const UNTAGGED: &Row<Tag> = &[Tag(0); LANES];
 
 /// The shadows of a row of floats, without a copy where it has them all.
 #[inline(always)]
-fn operand<'a>(
+pub fn operand<'a>(
     file: &'a File,
     id: RowId,
     lanes: Mask,
-    registers: &Registers,
+    registers: &'a Registers,
     room: &'a mut Samples,
-) -> (&'a Row<f64>, &'a Row<Tag>) {
-    if file.is_all(id, Kind::Float, lanes) {
+) -> quick::Operand<'a> {
+    let reals = registers.row(id);
+    let (truths, tags) = if file.is_all(id, Kind::Float, lanes) {
         let cells = file.cells(id, Plane::Lower);
         (&cells.values, &cells.tags)
     } else if file.any(id) & lanes == 0 {
-        Seat::Float(id).read(registers, &mut room.cells.values);
+        room.cells.values = row(|n| Kind::Float.widen(reals[n]));
         (&room.cells.values, UNTAGGED)
     } else {
         read(file, Seat::Float(id), lanes, registers, room);
         (&room.cells.values, &room.cells.tags)
-    }
+    };
+    quick::Operand { reals, truths, tags }
 }
 
 #[inline(never)]
 pub fn read(file: &File, seat: Seat, lanes: Mask, registers: &Registers, into: &mut Samples) {
-    widest!(file.read(seat, lanes, registers, into))
+    widest!(|v| file.read(v, seat, lanes, registers, into))
 }
 
 #[inline(never)]
 pub fn write(file: &mut File, seat: Seat, lanes: Mask, samples: &Samples) {
-    widest!(file.write(seat, lanes, samples))
-}
-
-#[inline(always)]
-fn flipped(value: f64, flip: u32) -> f64 {
-    f64::from_bits(value.to_bits() ^ u64::from(flip) << 32)
+    widest!(|v| file.write(v, seat, lanes, samples))
 }
 
 impl Follower<'_> {
@@ -84,72 +80,34 @@ impl Follower<'_> {
         &mut self,
         step: &Step,
         op: &Floats,
-        active: Mask,
+        lanes: Mask,
         r: &Registers,
     ) -> bool {
-        let (file, lanes, [flip_a, flip_c]) = (&self.warp.file, op.to.written(active), op.flips);
-        let [[room_a, room_b, room_c], _] = &mut *self.operands;
-        let (a, tags_a) = operand(file, op.a, active, r, room_a);
-        let (b, tags_b) =
-            if MULTIPLIES { operand(file, op.b, active, r, room_b) } else { (a, tags_a) };
-        let (c, tags_c) = if ADDS { operand(file, op.c, active, r, room_c) } else { (a, tags_a) };
-        if lanes != active {
-            return false;
-        }
-        let (real_a, real_b, real_c, float) =
-            (r.row(op.a), r.row(op.b), r.row(op.c), f32::from_bits);
-        let mut reals = row(|n| {
-            match (float(real_a[n] ^ flip_a), float(real_b[n]), float(real_c[n] ^ flip_c)) {
-                (a, b, c) if MULTIPLIES && ADDS => a.mul_add(b, c),
-                (a, b, _) if MULTIPLIES => a * b,
-                (a, _, c) => a + c,
-            }
-        });
-        if op.flush {
-            reals = row(|n| float(Format::F32.flush(reals[n].to_bits())));
-        }
-        let values = row(|n| {
-            let first =
-                if MULTIPLIES { flipped(a[n], flip_a) * b[n] } else { flipped(a[n], flip_a) };
-            if ADDS { first + flipped(c[n], flip_c) } else { first }
-        });
-        let errors = row(|n| size(f64::from(reals[n]) - values[n]));
-        let mut inaccuracies = row(|n| inaccuracy(errors[n], size(values[n])));
-        if lanes != ALL {
-            inaccuracies = row(|n| inaccuracies[n] & spread(lanes, n) as i32);
-        }
-        let (stamp, known) =
-            (Stamp::new(step.place, Kind::Float), self.ledger.known_at(step.place));
-        let worst = inaccuracies.iter().fold(0, |worst, &own| worst.max(own));
-        let (mut tags, mut rare) = ([Tag(0); LANES], 0);
-        if worst <= stamp.floor + NOISE {
-            // With this much room, they all count as rounded once.
-            tags = [stamp.own(worst.min(stamp.floor)); LANES];
-            rare = u32::from(worst != 0) & !known >> tags[0].mark();
-        } else {
-            let is_error_term = step.intent == Intent::ErrorTerm;
-            for n in 0..LANES {
-                let mut parent = if MULTIPLIES { tags_a[n].worse(tags_b[n]) } else { tags_a[n] };
-                if ADDS {
-                    parent = culprit(
-                        errors[n],
-                        parent,
-                        tags_c[n],
-                        size(f64::from(float(real_c[n])) - c[n]),
-                    );
-                }
-                let (tag, is_new) = tagged(stamp, is_error_term, known, inaccuracies[n], parent);
-                (tags[n], rare) = (tag, rare | is_new);
-            }
-            if worst == WORST {
-                rare |= mask(|n| (inaccuracies[n] == WORST) & !tags[n].is_error_term());
-            }
-        }
-        if rare == 0 {
+        let (file, [[room_a, room_b, room_c], _]) = (&self.warp.file, &mut *self.operands);
+        let a = operand(file, op.a, lanes, r, room_a);
+        let b = if MULTIPLIES { operand(file, op.b, lanes, r, room_b) } else { a };
+        let c = if ADDS { operand(file, op.c, lanes, r, room_c) } else { a };
+        let formula = quick::Formula { operands: [a, b, c], flips: op.flips, flushes: op.flush };
+        let tagging = self.ledger.tagging(Stamp::new(step.place, Kind::Float), step.intent, lanes);
+        let is_done =
+            quick::compute::<MULTIPLIES, ADDS>(&formula, &tagging, &mut self.result.cells);
+        if is_done {
             self.warp.file.clear_plane(op.to, Plane::Upper, lanes);
-            self.warp.file.put(op.to, Plane::Lower, lanes, &Cells { values, tags }, Kind::Float);
+            self.warp.file.put(op.to, Plane::Lower, lanes, &self.result.cells, Kind::Float);
         }
-        rare == 0
+        is_done
+    }
+
+    /// Whether it turns integers into numbers that hold them exactly, and so need no shadow.
+    pub(super) fn is_exact(own: &Computation, registers: &Registers) -> bool {
+        let Rule::FromInteger { rows: [id, _], integer: Integer { bits: 32, signed }, shift: 0 } =
+            own.rule
+        else {
+            return false;
+        };
+        let sign = |word: u32| if signed { (word as i32 >> 31) as u32 } else { 0 };
+        let used = registers.row(id).iter().fold(0, |used, &word| used | word ^ sign(word));
+        u32::BITS - used.leading_zeros() <= own.to.kind().precision()
     }
 
     pub(super) fn read_operands(
@@ -168,8 +126,7 @@ impl Follower<'_> {
                 }
             }
             if let Some((operand, exact)) = own.constant {
-                let exact =
-                    exact.scaled(rooms[operand].reals[crate::emu::lanes::first(lanes)].signum());
+                let exact = exact.scaled(rooms[operand].reals[first(lanes)].signum());
                 let low = if own.to.kind() == Kind::Double { exact.low } else { 0.0 };
                 (rooms[operand].cells.values, rooms[operand].lows) =
                     ([exact.high; LANES], [low; LANES]);
@@ -202,16 +159,16 @@ impl Follower<'_> {
         for (number, own) in all.iter().enumerate() {
             let (kind, lanes) = (own.to.kind(), own.to.row().written(event.lanes));
             let operands = &self.operands[number][..own.operands.len().max(1)];
-            let mut result = Samples::default();
-            let into = &mut result;
-            let (operation, parents) = widest!({
-                own.to.read(registers, &mut into.reals);
+            let result = &mut *self.result;
+            let into = &mut *result;
+            let (operation, parents) = widest!(|v| {
+                own.to.read(v, registers, &mut into.reals);
                 evaluate(own, lanes, operands, registers, into)
             });
             if kind != Kind::Double {
                 result.lows = [0.0; LANES];
             }
-            clamp(own.clamp, registers, &mut result);
+            clamp(own.clamp, registers, result);
             let mut deed = Deed { intent: step.intent, ..Deed::new(step.place, kind, operation) };
             if let Rule::Rounding { precision } = own.rule {
                 deed.stamp.floor = floor_of(precision);
@@ -220,13 +177,13 @@ impl Follower<'_> {
             if let Intent::Rounds(addend) = step.intent {
                 let magic = &operands[addend].reals;
                 rounded = lanes & mask(|n| (result.reals[n] - magic[n]).abs() < magic[n].abs());
-                let leader = magic[crate::emu::lanes::first(lanes)].abs();
+                let leader = magic[first(lanes)].abs();
                 rounded &=
                     if is_rounder(kind, leader) { mask(|n| magic[n].abs() == leader) } else { 0 };
             }
             if rounded != lanes {
-                self.ledger.conclude(deed, event.lanes & !rounded, operands, &parents, &mut result);
-                write(&mut self.warp.file, own.to, lanes & !rounded, &result);
+                self.ledger.conclude(deed, event.lanes & !rounded, operands, &parents, result);
+                write(&mut self.warp.file, own.to, lanes & !rounded, result);
             }
             if let Intent::Rounds(addend) = step.intent
                 && !step.is_quiet
@@ -237,7 +194,7 @@ impl Follower<'_> {
                         step.place,
                         kind,
                         magic,
-                        result.at(n),
+                        self.result.at(n),
                         rounding_of(&event.guarded.op),
                     );
                 }

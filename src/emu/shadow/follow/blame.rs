@@ -2,10 +2,11 @@
 
 use arrayvec::ArrayVec;
 
-use crate::emu::lanes::{LANES, Mask, Row, each, row, spread};
+use crate::emu::lanes::{Mask, Row, each};
 use crate::emu::shadow::code::Intent;
-use crate::emu::shadow::file::{Sample, Samples};
+use crate::emu::shadow::file::{Cells, Sample, Samples};
 use crate::emu::shadow::findings::{Case, Findings, Operation};
+use crate::emu::shadow::rows::Tagging;
 use crate::emu::shadow::tag::{
     Kind, NOISE, PlaceId, STEPS, Stamp, Tag, WORST, culprit, inaccuracy, size,
 };
@@ -36,25 +37,6 @@ impl Deed {
     }
 }
 
-/// The tag of a result, and a bit that is set if it has no case yet.
-#[inline(always)]
-pub fn tagged(
-    stamp: Stamp,
-    is_error_term: bool,
-    known: u32,
-    inaccuracy: i32,
-    parent: Tag,
-) -> (Tag, u32) {
-    let (own, is_wrong) = (stamp.own(inaccuracy), inaccuracy > stamp.floor + NOISE);
-    let is_own = is_error_term | stamp.takes_over(inaccuracy, parent);
-    let tag = match is_own {
-        true if is_error_term & is_wrong => own.as_error_term(),
-        true => own,
-        false => stamp.inherited(inaccuracy, parent),
-    };
-    (tag, u32::from(is_own & (inaccuracy != 0)) & !known >> own.mark())
-}
-
 impl Ledger {
     pub fn new(known: Vec<u32>) -> Self {
         Self { known, findings: Findings::default() }
@@ -67,8 +49,9 @@ impl Ledger {
     }
 
     #[inline(always)]
-    pub fn known_at(&self, place: PlaceId) -> u32 {
-        self.known.get(usize::from(place.0)).copied().unwrap_or(0)
+    pub fn tagging(&self, stamp: Stamp, intent: Intent, lanes: Mask) -> Tagging {
+        let known = self.known.get(usize::from(stamp.place.0)).copied().unwrap_or(0);
+        Tagging { stamp, is_error_term: intent == Intent::ErrorTerm, known, lanes }
     }
 
     /// Fills in the tags of `result`. `parents` are those of all operands but an addend.
@@ -81,39 +64,34 @@ impl Ledger {
         parents: &Row<Tag>,
         result: &mut Samples,
     ) {
-        let (known, is_error_term) =
-            (self.known_at(deed.stamp.place), deed.intent == Intent::ErrorTerm);
-        let (addend, own) = (operands.last().filter(|_| deed.adds()), &mut *result);
-        let (rare, any) = widest!({
-            let errors = row(|n| size(own.at(n).error()));
-            let parents = match addend {
-                Some(addend) => row(|n| {
-                    culprit(errors[n], parents[n], addend.cells.tags[n], size(addend.at(n).error()))
-                }),
-                None => *parents,
-            };
-            let (mut rare, mut any) = ([0; LANES], 0);
-            for n in 0..LANES {
-                let inaccuracy = inaccuracy(errors[n], size(own.cells.values[n]));
-                let (tag, is_new) =
-                    tagged(deed.stamp, is_error_term, known, inaccuracy, parents[n]);
-                own.cells.tags[n] = tag;
-                rare[n] = (is_new | u32::from((inaccuracy == WORST) & !tag.is_error_term()))
-                    & spread(lanes, n);
-                any |= rare[n];
-            }
-            (rare, any)
+        let (tagging, own) = (self.tagging(deed.stamp, deed.intent, lanes), &mut *result);
+        let addend = operands.last().filter(|_| deed.adds());
+        let rare = widest!(|v| {
+            let (errors, Cells { values, tags }) = (own.errors(), &mut own.cells);
+            tagging.all(v, [values, &errors], parents, addend, tags)
         });
-        let is_lost = deed.intent == Intent::LostTerm;
-        if any != 0 || is_lost {
-            for n in each(lanes).filter(|&n| rare[n] != 0 || is_lost) {
-                let operands = ArrayVec::<_, 3>::from_iter(operands.iter().map(|own| own.at(n)));
-                result.set(n, self.conclude_one(deed, &operands, parents[n], result.at(n)));
-            }
+        let rare = if deed.intent == Intent::LostTerm { lanes } else { rare };
+        for n in each(rare) {
+            let operands = ArrayVec::<_, 3>::from_iter(operands.iter().map(|own| own.at(n)));
+            result.set(n, self.conclude_one(deed, &operands, parents[n], result.at(n)));
         }
     }
 
-    /// The same for one thread.
+    /// As [`Self::conclude_one`], but quick unless something is rare.
+    #[inline(always)]
+    pub fn conclude_sum(&mut self, deed: Deed, [a, b]: [Sample; 2], sum: Sample) -> Sample {
+        let error = size(sum.error());
+        let (inaccuracy, parent) = (
+            inaccuracy(error, size(sum.truth.high)),
+            culprit(error, a.tag, b.tag, size(b.error())),
+        );
+        match self.tagging(deed.stamp, deed.intent, 1).one(inaccuracy, parent) {
+            (tag, 0) if inaccuracy < WORST => Sample { tag, ..sum },
+            _ => self.conclude_one(deed, &[a, b], a.tag, sum),
+        }
+    }
+
+    /// As [`Self::conclude`], for one thread.
     pub fn conclude_one(
         &mut self,
         deed: Deed,
@@ -142,8 +120,8 @@ impl Ledger {
             }
             parent = culprit(size(result.error()), parent, addend.tag, size(addend.error()));
         }
-        let (inaccuracy, known) = (measure(result), self.known_at(stamp.place));
-        let (tag, is_new) = tagged(stamp, intent == Intent::ErrorTerm, known, inaccuracy, parent);
+        let inaccuracy = measure(result);
+        let (tag, is_new) = self.tagging(stamp, intent, 1).one(inaccuracy, parent);
         if is_new != 0 {
             let place = usize::from(stamp.place.0);
             self.known.resize(self.known.len().max(place + 1), 0);

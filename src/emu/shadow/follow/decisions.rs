@@ -1,16 +1,16 @@
 //! Notes where the shadow would have branched otherwise, or come to another whole number.
 
 use super::Follower;
-use super::arithmetic::read;
-use crate::emu::lanes::{Mask, each, mask};
+use super::arithmetic::{operand, read};
+use crate::emu::lanes::{Mask, each, mask, row};
 use crate::emu::number::Rounding;
 use crate::emu::op::Relation;
 use crate::emu::registers::Registers;
 use crate::emu::shadow::code::Decision;
-use crate::emu::shadow::file::Sample;
+use crate::emu::shadow::file::{Sample, Seat};
 use crate::emu::shadow::findings::{Both, Case, Operation};
 use crate::emu::shadow::tag::{Kind, PlaceId};
-use crate::emu::vectors::widest;
+use crate::emu::vectors::{settled, widest};
 
 #[inline(always)]
 fn holds(Relation(orders): Relation, a: (f64, f64), b: (f64, f64)) -> bool {
@@ -37,6 +37,23 @@ impl Follower<'_> {
             Decision::Comparison(relation, [left, right]) => {
                 if file.shadowed(left, lanes) | file.shadowed(right, lanes) == 0 {
                     return;
+                }
+                if let [Seat::Float(left), Seat::Float(right)] = [left, right] {
+                    let (a, b) = (&mut *a, &mut *b);
+                    let is_plain = widest!({
+                        let (a, b) = (
+                            operand(file, left, lanes, registers, a),
+                            operand(file, right, lanes, registers, b),
+                        );
+                        let gaps = row(|n| f32::from_bits(a.reals[n]) - f32::from_bits(b.reals[n]));
+                        let agreements =
+                            row(|n| ((a.truths[n] - b.truths[n]) * f64::from(gaps[n])) as f32);
+                        let agreements = settled(&agreements);
+                        lanes & !mask(|n| agreements[n] > 0.0) == 0
+                    });
+                    if is_plain {
+                        return;
+                    }
                 }
                 read(file, left, lanes, registers, a);
                 read(file, right, lanes, registers, b);

@@ -7,14 +7,14 @@
 use super::Follower;
 use super::arithmetic::{read, write};
 use super::blame::Deed;
-use crate::emu::lanes::{LANES, Mask, Row, each, first, mask, row};
+use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, mask, row};
 use crate::emu::registers::Registers;
 use crate::emu::shadow::code::{Argument, Call, Hook, Plan, Step};
 use crate::emu::shadow::file::{Sample, Samples, Seat};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::{Extended, Function};
 use crate::emu::shadow::tag::{Kind, PlaceId, Tag};
-use crate::emu::vectors::widest;
+use crate::emu::vectors::{Portable, widest};
 
 /// For one call, of those that find nothing sure.
 const SEARCHES: u8 = 48;
@@ -353,14 +353,16 @@ impl Follower<'_> {
                     let (calls, file) = self.calls(call);
                     let (slot, waiting) =
                         (&mut calls.slots[own.first_slot + variable], &mut calls.waiting[call]);
-                    let mut others = (lanes != crate::emu::lanes::ALL).then(|| slot.clone());
-                    read(file, seat, lanes, registers, slot);
-                    widest!({
-                        if is_negated {
-                            slot.negate();
-                        }
-                        others.iter_mut().for_each(|others| slot.take_from(others, !lanes));
-                    });
+                    let is_whole = lanes == ALL;
+                    let mut some = (!is_whole).then(Samples::default);
+                    let into = some.as_mut().unwrap_or(&mut *slot);
+                    read(file, seat, lanes, registers, into);
+                    if is_negated {
+                        widest!(into.negate());
+                    }
+                    if let Some(some) = &some {
+                        widest!(slot.take_from(some, lanes));
+                    }
                     *waiting =
                         Waiting { begun: waiting.begun | lanes, ended: waiting.ended & !lanes };
                 }
@@ -396,7 +398,7 @@ impl Follower<'_> {
             return;
         }
         let mut reals: Row<f64> = Default::default();
-        seat.read(registers, &mut reals);
+        seat.read(Portable, registers, &mut reals);
         let is_edge = mask(|n| {
             !reals[n].is_finite()
                 || reals[n].abs() < own.kind.least_normal()

@@ -16,6 +16,7 @@ use crate::emu::shadow::file::{Cell, PLANES, Plane, Sample, Samples, Seat};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::Extended;
 use crate::emu::shadow::tag::Kind;
+use crate::emu::vectors::Portable;
 
 /// A matrix of 8 by 8 halves: by lane and plane.
 type Tile = Row<[Cell; 2]>;
@@ -142,7 +143,7 @@ impl Follower<'_> {
         for (index, terms) in terms.iter().enumerate() {
             let (word, mut result) = (index * kind.bytes() / 4, Samples::default());
             let seat = Seat::new(kind, [to[word], to[(word + 1) % to.len()]], index as u32 % 2);
-            seat.read(r, &mut result.reals);
+            seat.read(Portable, r, &mut result.reals);
             for n in 0..LANES {
                 let truth = terms[0].at(n).truth + terms[1].at(n).truth;
                 (result.cells.values[n], result.lows[n]) =

@@ -78,6 +78,7 @@ pub struct Follower<'a> {
     ledger: Ledger,
     /// What the micro-op that runs has read, by computation, if there is more to do after it.
     operands: Box<[[Samples; 3]; 2]>,
+    result: Box<Samples>,
     words: [Row; 3],
     sums: Option<matrix::Sums>,
     is_pending: bool,
@@ -96,7 +97,7 @@ impl<'a> Common<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(common: &'a Common<'a>, (global, mut learnt, known): Lasting) -> Self {
-        let (code, (operands, words)) = (common.image.kernel.code, Default::default());
+        let (code, (operands, result, words)) = (common.image.kernel.code, Default::default());
         let plan = common.plan(code);
         Self {
             common,
@@ -112,6 +113,7 @@ impl<'a> Follower<'a> {
             spaces: Spaces::new(global, common.image.kernel.stack),
             ledger: Ledger::new(known),
             operands,
+            result,
             words,
             sums: None,
             is_pending: false,
@@ -143,6 +145,9 @@ impl<'a> Follower<'a> {
             Meaning::Computes(_) if is_skipped => self.clear_results(step, event),
             Meaning::Computes(_)
                 if step.is_simple && !self.is_pending && self.floats(step, event, registers) => {}
+            Meaning::Computes(all) if Self::is_exact(&all[0], registers) => {
+                self.clear_results(step, event)
+            }
             Meaning::Computes(all) => self.read_operands(all, event.lanes, registers),
             Meaning::Access => self.access(step, event, registers, memory),
             Meaning::Move => self.carry(event, registers),

@@ -3,7 +3,7 @@
 use crate::emu::lanes::{Row, row};
 use crate::emu::memory::{STACK_TOP, WINDOW_SIZE, resolve};
 use crate::emu::op::{AddressMode, Space};
-use crate::emu::registers::Registers;
+use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::global::GlobalShadows;
 use crate::emu::shadow::pages::{PAGE_BYTES, Page, Scratch};
 
@@ -45,12 +45,17 @@ pub struct Spaces {
 }
 
 #[inline(always)]
+pub fn address(mode: &AddressMode, registers: &Registers, lane: usize) -> u64 {
+    let pair = |[low, high]: [RowId; 2], lane: usize| {
+        u64::from(registers.row(high)[lane]) << 32 | u64::from(registers.row(low)[lane])
+    };
+    let common = pair(mode.uniform, 0).wrapping_add_signed(mode.offset.into());
+    (pair(mode.base, lane) << (mode.scale % 32)).wrapping_add(common)
+}
+
+#[inline(always)]
 pub fn addresses(mode: &AddressMode, registers: &Registers) -> Row<u64> {
-    let word = |id| u64::from(registers.row(id)[0]);
-    let common = (word(mode.uniform[1]) << 32 | word(mode.uniform[0]))
-        .wrapping_add_signed(mode.offset.into());
-    let bases = registers.wide(mode.base);
-    row(|lane| (bases[lane] << (mode.scale % 32)).wrapping_add(common))
+    row(|lane| address(mode, registers, lane))
 }
 
 impl Spaces {
