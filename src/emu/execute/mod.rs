@@ -9,6 +9,7 @@ mod atomic;
 mod bulk;
 mod compare;
 mod convert;
+mod elements;
 pub mod float;
 pub mod half;
 mod integer;
