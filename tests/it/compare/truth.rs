@@ -295,7 +295,7 @@ fn maths_sequences_count_as_their_functions() {
     for (kernel, element, tolerance) in
         [("floats", Element::F32, 1e-12), ("doubles", Element::F64, 2e-13)]
     {
-        let trial = trial("functions.sm_80", launch(kernel, element, &inputs, [12 * 32, 0]));
+        let trial = trial("functions.sm_80", launch(kernel, element, &inputs, [13 * 32, 0]));
         for t in 0..32 {
             let [x, y] = [t, 32 + t].map(|n| trial.inputs[n] * trial.inputs[64]);
             let wanted = [
@@ -315,9 +315,10 @@ fn maths_sequences_count_as_their_functions() {
                 .into_iter()
                 .enumerate()
                 .for_each(|(n, own)| trial.assert_true(32 * n + t, [own], tolerance));
-            // The real result is 0 for floats, and half right for doubles.
+            // The real results are all but lost for floats, and half right for doubles.
             let tolerance = if element == Element::F32 { 1e-5 } else { 1e-14 };
             trial.assert_true(32 * 11 + t, [(-x / 2f64.powi(30)).exp_m1()], tolerance);
+            trial.assert_true(32 * 12 + t, [2.0 * (x / 8192.0).sin().powi(2)], tolerance);
         }
         assert_eq!(trial.truth.fused.divergences, 0);
     }
@@ -325,11 +326,11 @@ fn maths_sequences_count_as_their_functions() {
 
 #[test]
 fn the_report_is_the_same_on_any_number_of_threads() {
-    for n in [200, 201] {
+    for n in [400, 401] {
         let [one, many] = [1, 4].map(|threads| {
             let (mut launch, inputs) =
-                launch("blocks", Element::F32, &numbers(64, -1.0, 1.0), [1 + 96 * 32, n]);
-            launch.grid = 96.into();
+                launch("blocks", Element::F32, &numbers(64, -1.0, 1.0), [1 + 32 * 32, n]);
+            launch.grid = 32.into();
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| trial("routes.sm_80", (launch, inputs)))
         });
@@ -337,8 +338,8 @@ fn the_report_is_the_same_on_any_number_of_threads() {
         assert!(json(&one) == json(&many) && one.truth.values == many.truth.values);
         let sum =
             |i: usize| (0..n).map(|k| one.inputs[(i + k) % 64] * one.inputs[k % 64]).sum::<f64>();
-        one.assert_true(0, [(n % 2) as f64 * (0..96 * 32).map(sum).sum::<f64>()], 1e-10);
-        one.assert_true(1, (0..96 * 32).map(|i| (sum(i) / n as f64).exp_m1()), 1e-10);
+        one.assert_true(0, [(n % 2) as f64 * (0..32 * 32).map(sum).sum::<f64>()], 1e-10);
+        one.assert_true(1, (0..32 * 32).map(|i| (sum(i) / n as f64).exp_m1()), 1e-10);
     }
 }
 

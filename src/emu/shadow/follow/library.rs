@@ -95,7 +95,7 @@ struct Match {
 
 impl Match {
     fn new(call: &Call, function: Function, is_last_step: bool) -> Self {
-        let units = if call.family.is_algebraic() { 8.0 } else { 64.0 };
+        let units = if call.has_one_path { 12.0 } else { 64.0 };
         let tolerance = libm::ldexp(units, -(call.kind.precision() as i32));
         Self { kind: call.kind, tolerance, is_scaled: is_last_step && function.is_scaled_last() }
     }
@@ -231,10 +231,9 @@ impl Trial<'_> {
             for mut guess in self.guesses(among) {
                 let (count, distance) = self.score(&mut guess, &lanes);
                 let is_better = best.map_or(count > 0, |(old, most, least)| {
-                    count > most
-                        || count == most
-                            && guess.same_values(old)
-                            && distance < least - 0.5 * count as f64
+                    // In bits for each lane. The inner steps are too rough to choose between near values.
+                    let margin = if guess.same_values(old) { 0.5 } else { 2.0 };
+                    count > most || count == most && distance < least - margin * count as f64
                 });
                 best = is_better.then_some((guess, count, distance)).or(best);
             }
