@@ -52,10 +52,12 @@ pub enum Argument {
 /// What is done for a call, before a micro-op runs.
 #[derive(Clone, Copy, Debug)]
 pub enum Hook {
+    /// `enters` says that the lanes are now sure to run a sequence that has several paths.
     Capture {
         variable: usize,
         seat: Seat,
         is_negated: bool,
+        enters: bool,
     },
     /// The result may be here, in the lanes in which it was not after the last step.
     Retry(Seat),
@@ -116,6 +118,13 @@ impl Finder<'_> {
         let (Some(label), Some(node)) = (labels[op], flow.results[op]) else { return false };
         if meanings[op].computation().is_none()
             || matches!(self.steps[op].intent, Intent::Rounds(_))
+        {
+            return false;
+        }
+        // The reduction of an angle has a signature of its own, and leaves a small one much like its sine.
+        let is_scaling = |n| self.section.constant(op, n).is_some_and(|own| own.abs() < 1e-6);
+        if matches!(Family::named(label.name).0, [Function::Sin | Function::Tan, ..])
+            && (0..2).any(is_scaling)
         {
             return false;
         }
@@ -230,7 +239,14 @@ impl Finder<'_> {
                 work.extend(inputs.map(|own| (own, depth + 1)));
             }
         }
-        let is_double = to.kind() == Kind::Double;
+        // A lone step may be that of another function, which several share.
+        let is_own = |&&node: &&NodeId| {
+            flow.op_of(node)
+                .and_then(|op| section.labels[op])
+                .is_some_and(|own| own.name == label.name)
+        };
+        let is_whole = !family.has_one_path() && seen.iter().filter(is_own).count() > 3;
+        let (entry, is_double) = (is_whole.then(|| flow.blocks[first]), to.kind() == Kind::Double);
         let reads_of = |node: NodeId| {
             let reads = flow.nodes[node].reads.iter().filter(move |read| read.op <= end);
             reads.filter(move |read| read.seat(is_double).is_some())
@@ -253,9 +269,9 @@ impl Finder<'_> {
             let reads = Vec::from_iter(reads_of(node).filter(|read| low(read) == own_low).copied());
             let near =
                 reads.iter().position(|read| read.op + LEAD >= first).unwrap_or(reads.len() - 1);
-            self.capture(variable, &reads[near..], is_double);
+            self.capture(variable, &reads[near..], is_double, entry);
             if !family.is_algebraic() {
-                self.hush_tests(node, first.saturating_sub(LEAD)..end + LEAD, end);
+                self.hush_tests(node, first.saturating_sub(2 * LEAD)..end + 3 * LEAD, end);
             }
         }
         self.steps[end].ends = Some((self.calls.len(), to));
@@ -297,8 +313,8 @@ impl Finder<'_> {
         self.slots += sure + doubtful;
     }
 
-    /// Once on each path is enough.
-    fn capture(&mut self, variable: usize, reads: &[Read], is_double: bool) {
+    /// Once on each path is enough. `entry` is the block where a sequence with several paths starts.
+    fn capture(&mut self, variable: usize, reads: &[Read], is_double: bool, entry: Option<usize>) {
         let (section, mut done_in) = (self.section, None);
         // A low word that the micro-op does not name may be no part of it, so those that do come first.
         let is_certain = |read: &Read| {
@@ -317,7 +333,12 @@ impl Finder<'_> {
             {
                 self.hook(
                     read.op,
-                    Hook::Capture { variable, seat, is_negated: read.value.is_negated },
+                    Hook::Capture {
+                        variable,
+                        seat,
+                        is_negated: read.value.is_negated,
+                        enters: entry.is_some_and(|own| section.flow.blocks[read.op] >= own),
+                    },
                 );
                 if section.ops[read.op].guard == Condition::TRUE {
                     done_in = block;
@@ -445,7 +466,7 @@ impl Finder<'_> {
             for (op, (variable, &seat)) in (ops.start..=first_sure)
                 .flat_map(|op| arguments.iter().enumerate().map(move |own| (op, own)))
             {
-                self.hook(op, Hook::Capture { variable, seat, is_negated: false });
+                self.hook(op, Hook::Capture { variable, seat, is_negated: false, enters: false });
             }
             for op in ops.clone() {
                 if section.is_return(op) {

@@ -34,7 +34,7 @@ pub struct Calls {
 struct Waiting {
     /// They have had their arguments.
     begun: Mask,
-    /// They have been through the last step.
+    /// They have been through the last step or, where paths go round that, through the first.
     ended: Mask,
 }
 
@@ -348,7 +348,7 @@ impl Follower<'_> {
             let own = &self.plan.calls[call];
             match hook {
                 Hook::Capture { variable, .. } if !self.learnt[call].wants(variable) => {}
-                Hook::Capture { variable, seat, is_negated } => {
+                Hook::Capture { variable, seat, is_negated, enters } => {
                     let (calls, file) = self.calls(call);
                     let (slot, waiting) =
                         (&mut calls.slots[own.first_slot + variable], &mut calls.waiting[call]);
@@ -362,8 +362,9 @@ impl Follower<'_> {
                     if let Some(some) = &some {
                         widest!(slot.take_from(some, lanes));
                     }
-                    *waiting =
-                        Waiting { begun: waiting.begun | lanes, ended: waiting.ended & !lanes };
+                    waiting.begun |= lanes;
+                    waiting.ended =
+                        if enters { waiting.ended | lanes } else { waiting.ended & !lanes };
                 }
                 Hook::Retry(seat) => self.retry(call, seat, lanes, registers),
                 Hook::Return(seat) => {
@@ -398,11 +399,10 @@ impl Follower<'_> {
         }
         let mut reals: Row<f64> = Default::default();
         seat.read(Portable, registers, &mut reals);
-        let is_edge = mask(|n| {
-            !reals[n].is_finite()
-                || reals[n].abs() < own.kind.least_normal()
-                || reals[n].abs() == 1.0
-        });
+        // A finite one is then a constant, which has no shadow.
+        let shadowed = self.warp.file.shadowed(seat, lanes);
+        let is_round = mask(|n| reals[n].abs() < own.kind.least_normal() || reals[n].abs() == 1.0);
+        let is_edge = mask(|n| !reals[n].is_finite()) | is_round & (ended | !shadowed);
         let lanes =
             lanes & begun & if own.family.has_one_path() { is_edge } else { is_edge | ended };
         if lanes != 0 {
