@@ -20,7 +20,6 @@ pub fn beside_a_socket() {
     for (job, runs) in [("run", 1.0), ("compare", 3.0)] {
         let command = |launches: usize| {
             let mut command = Command::new(env!("CARGO_BIN_EXE_unfuse"));
-            command.env("XDG_CACHE_HOME", scratch("cache"));
             command.args([job, "--device=cpu", "--"]).arg(scratch("app"));
             command.arg(fixture_path("sm_80/wanted_residual.cubin"));
             command.args(["busy", "errors", &format!("launches={launches}")]);

@@ -23,6 +23,10 @@ pub fn on_one_thread<T: Send>(job: impl FnOnce() -> T + Send) -> T {
 
 /// Runs a program that must succeed, and throws its standard output away.
 pub fn run(command: &mut Command) {
+    // The user's own cache of split code stays as it is.
+    if command.get_envs().all(|(name, _)| name != "XDG_CACHE_HOME") {
+        command.env("XDG_CACHE_HOME", scratch("cache"));
+    }
     let output = command.stdout(Stdio::null()).output();
     let output = output.unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
