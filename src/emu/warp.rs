@@ -65,6 +65,8 @@ pub struct Warp {
 }
 
 impl Warp {
+    /// Inlined, it would give its caller a frame of many pages to probe.
+    #[inline(never)]
     pub fn new() -> Box<Self> {
         let (stack, ready, waiting, resume, errors, yields) = Default::default();
         let registers = Registers::new();

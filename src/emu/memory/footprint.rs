@@ -47,29 +47,35 @@ impl ByteSet {
 
 #[repr(C, align(64))]
 pub struct PageCopy {
+    /// Those that are not written are stale, until it is read.
     pub bytes: [u8; PAGE],
     pub written: ByteSet,
 }
 
+/// Copies those of a page's bytes that are in the set. Either may end within the page.
+fn copy_some(from: &[u8], to: &mut [u8], lines: [u64; PAGE / LINE]) {
+    if let (Some(from), Some(to)) = (from.first_chunk::<PAGE>(), to.first_chunk_mut())
+        && lines == [u64::MAX; _]
+    {
+        *to = *from;
+        return;
+    }
+    for ((from, to), mut rest) in from.chunks(LINE).zip(to.chunks_mut(LINE)).zip(lines) {
+        rest &= u64::MAX >> (LINE - from.len().min(to.len()));
+        while rest != 0 {
+            let start = rest.trailing_zeros();
+            let end = start + (rest >> start).trailing_ones();
+            let own = start as usize..end as usize;
+            to[own.clone()].copy_from_slice(&from[own]);
+            rest &= u64::MAX.unbounded_shl(end);
+        }
+    }
+}
+
 impl PageCopy {
-    /// Over the page at the start of `place`, which may end within it.
+    /// Over the page at the start of `place`.
     fn apply(&self, place: &mut [u8]) {
-        if let Some(page) = place.first_chunk_mut()
-            && self.written.0.data.iter().all(|&line| line == u64::MAX)
-        {
-            *page = self.bytes;
-            return;
-        }
-        let lines = place.chunks_mut(LINE).zip(self.bytes.as_chunks::<LINE>().0);
-        for ((line, new), mut rest) in lines.zip(self.written.0.data) {
-            while rest != 0 {
-                let start = rest.trailing_zeros();
-                let end = start + (rest >> start).trailing_ones();
-                let own = start as usize..end as usize;
-                line[own.clone()].copy_from_slice(&new[own]);
-                rest &= u64::MAX.unbounded_shl(end);
-            }
-        }
+        copy_some(&self.bytes, place, self.written.0.data);
     }
 }
 
@@ -88,14 +94,48 @@ impl Touched {
     }
 }
 
+/// A map that remembers its last few answers, as it is asked at every access.
+#[derive(Default)]
+struct Indices {
+    all: FxHashMap<u64, usize>,
+    /// No key is 0.
+    recent: [(u64, usize); 16],
+}
+
+impl Indices {
+    /// The number of keys before it. The low bits of keys differ.
+    #[inline(always)]
+    fn of(&mut self, key: u64) -> usize {
+        match self.recent[key as usize % 16] {
+            (own, index) if own == key => index,
+            _ => self.find(key),
+        }
+    }
+
+    #[inline(never)]
+    fn find(&mut self, key: u64) -> usize {
+        let count = self.all.len();
+        let index = *self.all.entry(key).or_insert(count);
+        self.recent[key as usize % 16] = (key, index);
+        index
+    }
+
+    fn clear(&mut self) {
+        self.all.clear();
+        self.recent = Default::default();
+    }
+}
+
 #[derive(Default)]
 pub struct Footprint {
-    pub regions: FxHashMap<RegionId, Touched>,
+    regions: Vec<(RegionId, Touched)>,
+    region_indices: Indices,
     /// Of contested allocations, by the address of the page.
     pub read: FxHashMap<u64, ByteSet>,
-    /// By the address of the page, the index of its copy.
-    copied: FxHashMap<u64, usize>,
-    addresses: Vec<u64>,
+    /// Of each page that was written: its address, and whether all of its copy is right.
+    pages: Vec<(u64, bool)>,
+    page_indices: Indices,
+    /// One for each of those, and then spare ones.
     copies: Vec<PageCopy>,
 }
 
@@ -103,41 +143,65 @@ impl Footprint {
     /// Keeps its memory.
     pub fn clear(&mut self) {
         self.regions.clear();
+        self.region_indices.clear();
         self.read.clear();
-        self.copied.clear();
-        self.addresses.clear();
-        self.copies.clear();
+        self.pages.clear();
+        self.page_indices.clear();
     }
 
     pub fn pages(&self) -> usize {
-        self.copies.len()
+        self.pages.len()
     }
 
-    #[inline]
-    pub fn copy(&self, page: u64) -> Option<&PageCopy> {
-        self.copied.get(&page).map(|&index| &self.copies[index])
+    pub fn region(&self, address: u64) -> Option<&Touched> {
+        Some(&self.regions[*self.region_indices.all.get(&RegionId::key_of(address))?].1)
     }
 
-    #[inline]
-    pub fn copy_mut(&mut self, page: u64, base: &Global) -> &mut PageCopy {
-        let index = match self.copied.get(&page) {
-            Some(&index) => index,
-            None => self.add_copy(page, base.tail(page).unwrap_or_default()),
-        };
+    /// The address is allocated.
+    #[inline(always)]
+    pub fn touch(&mut self, address: u64, contested: &Contested) -> &mut Touched {
+        let index = self.region_indices.of(RegionId::key_of(address));
+        if index == self.regions.len() {
+            std::hint::cold_path();
+            let (id, _) = RegionId::of(address);
+            self.regions.push((
+                id,
+                Touched { is_contested: contested.contains(&id), ..Touched::default() },
+            ));
+        }
+        &mut self.regions[index].1
+    }
+
+    /// `None` if nothing of it was written.
+    pub fn page(&mut self, page: u64, base: &Global) -> Option<&[u8; PAGE]> {
+        let index = *self.page_indices.all.get(&(page / PAGE as u64))?;
+        let PageCopy { bytes, written } = &mut self.copies[index];
+        if !std::mem::replace(&mut self.pages[index].1, true) {
+            copy_some(base.tail(page).unwrap_or_default(), bytes, written.0.data.map(|line| !line));
+        }
+        Some(bytes)
+    }
+
+    #[inline(always)]
+    pub fn copy_mut(&mut self, page: u64) -> &mut PageCopy {
+        let index = self.page_indices.of(page / PAGE as u64);
+        if index == self.pages.len() {
+            self.add_page(page);
+        }
         &mut self.copies[index]
     }
 
-    fn add_copy(&mut self, page: u64, original: &[u8]) -> usize {
-        let (index, length) = (self.copies.len(), original.len().min(PAGE));
-        self.copies.push(PageCopy { bytes: [0; PAGE], written: ByteSet::default() });
-        self.copies[index].bytes[..length].copy_from_slice(&original[..length]);
-        self.addresses.push(page);
-        self.copied.insert(page, index);
-        index
+    #[inline(never)]
+    fn add_page(&mut self, page: u64) {
+        match self.copies.get_mut(self.pages.len()) {
+            Some(spare) => spare.written = ByteSet::default(),
+            None => self.copies.push(PageCopy { bytes: [0; PAGE], written: ByteSet::default() }),
+        }
+        self.pages.push((page, false));
     }
 
     fn written_pages(&self) -> impl Iterator<Item = (u64, &PageCopy)> {
-        self.addresses.iter().copied().zip(&self.copies)
+        self.pages.iter().map(|&(address, _)| address).zip(&self.copies)
     }
 }
 
@@ -178,14 +242,14 @@ impl<'a> Merger<'a> {
         } else if !doubtful.is_empty() {
             return Err(Conflict::Possible(doubtful));
         }
-        for (&id, own) in &footprint.regions {
-            let all = self.regions.entry(id).or_default();
+        for (id, own) in &footprint.regions {
+            let all = self.regions.entry(*id).or_default();
             all.written.add(own.written);
             all.reduced.add(own.reduced);
         }
-        if footprint.regions.values().any(|own| own.is_contested) {
+        if footprint.regions.iter().any(|(_, own)| own.is_contested) {
             for (page, copy) in footprint.written_pages() {
-                if footprint.regions[&RegionId::of(page).0].is_contested {
+                if footprint.region(page).is_some_and(|own| own.is_contested) {
                     self.written.entry(page).or_default().add(&copy.written);
                 }
             }

@@ -70,6 +70,15 @@ impl RegionId {
         (Self(reach, slot as usize), (address % (1 << reach.slot_bits())) as usize)
     }
 
+    /// Tells the slot that an address is in from all others, if it is in one.
+    #[inline]
+    pub(super) fn key_of(address: u64) -> u64 {
+        match Reach::of(address) {
+            Reach::Device => address >> Reach::Device.slot_bits() | 1 << 32,
+            Reach::Shared => address >> Reach::Shared.slot_bits(),
+        }
+    }
+
     pub(super) fn start(self) -> u64 {
         self.0.start() + ((self.1 as u64) << self.0.slot_bits())
     }

@@ -6,13 +6,13 @@ use std::ops::Range;
 
 use super::addresses::Stretch;
 use super::footprint::{Contested, Footprint, PAGE, Touched};
-use super::global::{Global, RegionId};
+use super::global::Global;
 use super::hull::Hull;
 use crate::emu::lanes::{Mask, Row, each};
 
 /// What these cost, in the time of a warp's ordinary instruction.
-const ACCESS_TOIL: u64 = 3;
-const PAGE_TOIL: u64 = 30;
+const ACCESS_TOIL: u64 = 1;
+const PAGE_TOIL: u64 = 15;
 
 pub struct Speculation<'a> {
     pub base: &'a Global,
@@ -44,20 +44,18 @@ impl<'a> Speculation<'a> {
 
     /// Whether atomics that were put off are still to change that allocation.
     pub fn is_withheld(&self, address: u64) -> bool {
-        let own = self.footprint.regions.get(&RegionId::of(address).0);
+        let own = self.footprint.region(address);
         self.base.is_lent(address) || own.is_some_and(|own| !own.reduced.is_empty())
     }
 
-    #[inline]
+    #[inline(always)]
     fn touch(&mut self, address: u64) -> &mut Touched {
-        let (id, _) = RegionId::of(address);
-        let untouched =
-            || Touched { is_contested: self.contested.contains(&id), ..Touched::default() };
         self.accesses += 1;
-        self.footprint.regions.entry(id).or_insert_with(untouched)
+        self.footprint.touch(address, self.contested)
     }
 
     /// So many bytes, of which only those in `used` matter. More than a page may be refused.
+    #[inline]
     pub fn readable(&mut self, address: u64, size: usize, used: Range<usize>) -> Option<&[u8]> {
         let original = self.base.tail(address)?.get(..size)?;
         let own = Hull::of(address + used.start as u64, used.len());
@@ -67,27 +65,41 @@ impl<'a> Speculation<'a> {
             return None;
         }
         touched.read.add(own);
+        if is_contested || is_changed {
+            return self.read_pages(original, address, used, [is_contested, is_changed]);
+        }
+        Some(original)
+    }
+
+    #[inline(never)]
+    fn read_pages(
+        &mut self,
+        original: &'a [u8],
+        address: u64,
+        used: Range<usize>,
+        [is_contested, is_changed]: [bool; 2],
+    ) -> Option<&[u8]> {
         if is_contested {
             for (page, within, _) in pieces(address + used.start as u64, used.len()) {
                 self.footprint.read.entry(page).or_default().insert(within);
             }
         }
-        let offset = address as usize % PAGE;
+        let (offset, size) = (address as usize % PAGE, original.len());
         if !is_changed {
             return Some(original);
         } else if offset + size <= PAGE {
-            let copy = self.footprint.copy(address - offset as u64);
-            return Some(copy.map_or(original, |copy| &copy.bytes[offset..][..size]));
+            let copy = self.footprint.page(address - offset as u64, self.base);
+            return Some(copy.map_or(original, |copy| &copy[offset..][..size]));
         }
         self.joined.clear();
         for (page, within, part) in pieces(address, size) {
-            let copy = self.footprint.copy(page);
-            self.joined.extend(copy.map_or(&original[part], |copy| &copy.bytes[within]));
+            let copy = self.footprint.page(page, self.base);
+            self.joined.extend(copy.map_or(&original[part], |copy| &copy[within]));
         }
         Some(&self.joined)
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_written(&mut self, address: u64, size: usize) -> Option<()> {
         self.base.tail(address)?.get(..size)?;
         let touched = self.touch(address);
@@ -97,7 +109,7 @@ impl<'a> Speculation<'a> {
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()> {
         self.note_written(address, bytes.len())?;
         for (page, within, part) in pieces(address, bytes.len()) {
-            let copy = self.footprint.copy_mut(page, self.base);
+            let copy = self.footprint.copy_mut(page);
             copy.written.insert(within.clone());
             copy.bytes[within].copy_from_slice(&bytes[part]);
         }
@@ -111,11 +123,11 @@ impl<'a> Speculation<'a> {
         values: &Row<[u8; N]>,
     ) -> Option<()> {
         self.note_written(*start, *bytes)?;
-        self.accesses += u64::from(lanes.count_ones() / 2);
+        self.accesses += u64::from(lanes.count_ones());
         for lane in each(lanes) {
             let address = start + u64::from(indices[lane]) * N as u64;
             let offset = address as usize % PAGE;
-            let copy = self.footprint.copy_mut(address - offset as u64, self.base);
+            let copy = self.footprint.copy_mut(address - offset as u64);
             copy.written.insert(offset..offset + N);
             copy.bytes[offset..][..N].copy_from_slice(&values[lane]);
         }
