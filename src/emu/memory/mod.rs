@@ -38,6 +38,7 @@ pub struct OwnMemory {
 }
 
 /// Global memory, for blocks that run alone or beside others.
+#[expect(clippy::large_enum_variant, reason = "there is one for each thread")]
 pub enum View<'a> {
     Sole(&'a mut Global),
     Speculative(Speculation<'a>),
