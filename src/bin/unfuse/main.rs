@@ -98,7 +98,13 @@ fn parse(words: Vec<OsString>) -> anyhow::Result<Cli> {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     if !matches!(cli.command, Command::Completions(_) | Command::Man(_)) {
-        threads::start(cli.jobs)?;
+        let main = match cli.command {
+            Command::Run(_) | Command::Capture(_) | Command::Compare(_) | Command::Bisect(_) => {
+                threads::Main::MayWait
+            }
+            _ => threads::Main::Works,
+        };
+        threads::start(cli.jobs, main)?;
         interrupt::watch(bisect::restore_input)?;
     }
     match cli.command {

@@ -9,15 +9,26 @@ const HEAP_STEP: usize = 16 << 20;
 /// Larger blocks go straight back to the system, so that one huge kernel's do not add up.
 const LARGEST_KEPT: usize = 6 << 20;
 
-pub fn start(jobs: Option<NonZeroUsize>) -> Result<(), rayon::ThreadPoolBuildError> {
+/// What the main thread does during a job.
+#[derive(Clone, Copy)]
+pub enum Main {
+    /// As one of the threads, which saves waking another.
+    Works,
+    /// For a program, while other threads serve it. Work that they left to it would never be done.
+    MayWait,
+}
+
+pub fn start(jobs: Option<NonZeroUsize>, main: Main) -> Result<(), rayon::ThreadPoolBuildError> {
     keep_freed_blocks(HEAP_STEP);
     prefer_huge_pages();
     keep_freed_blocks(LARGEST_KEPT);
-    rayon::ThreadPoolBuilder::new()
+    let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(jobs.map_or(0, NonZeroUsize::get))
-        .use_current_thread()
-        .start_handler(|_| prefer_huge_pages())
-        .build_global()
+        .start_handler(|_| prefer_huge_pages());
+    match main {
+        Main::Works => pool.use_current_thread().build_global(),
+        Main::MayWait => pool.build_global(),
+    }
 }
 
 fn keep_freed_blocks(largest: usize) {

@@ -44,6 +44,12 @@ fn launches_that_cannot_differ_are_replayed_and_convict_nothing() {
 }
 
 #[test]
+fn one_thread_is_enough() {
+    let script = format!("UNFUSE_CACHE_MB=0 timeout 120 {BISECT} --jobs=1 -- ./app k errors");
+    assert_eq!(lines(&with_app().report(&script, 0)), [10]);
+}
+
+#[test]
 fn a_printed_time_is_noise() {
     let shop = with_app();
     let found = shop.report(&format!("{COMPARE} -- ./app k time products"), 0);
