@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::Mutex;
 
+use super::Compiling;
 use super::banks::Banks;
 use super::execute::Surroundings;
 use super::kernel::{Image, Pc};
@@ -37,6 +38,7 @@ pub struct Grid<'a> {
     pub is_cooperative: bool,
     /// In instructions of a warp, and for all warps of a block together.
     pub budget: u64,
+    pub compiling: Compiling,
     /// Tells this launch from all others that use the same spare warps. Never 0.
     pub serial: u64,
     pub spare: &'a SpareWarps,
@@ -46,7 +48,7 @@ pub struct Grid<'a> {
 
 impl Grid<'_> {
     pub fn fuel(&self) -> i64 {
-        self.budget.min(i64::MAX as u64) as i64
+        self.budget.min(1 << 62) as i64
     }
 
     pub fn cluster_size(&self) -> u64 {

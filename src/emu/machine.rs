@@ -328,6 +328,7 @@ impl Chip<'_> {
             tolerates_strays: self.for_program.is_some(),
             is_cooperative: call.is_cooperative,
             budget: self.emulator.budget,
+            compiling: self.emulator.compiling,
             serial: self.launches,
             spare: &self.spare,
             threads: threads_of(geometry.block),

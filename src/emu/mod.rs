@@ -53,16 +53,33 @@ pub const MULTIPROCESSORS: u64 = 8;
 /// In one launch. Many minutes of work, for the shortest of kernels.
 const MOST_THREADS: u64 = 1 << 32;
 
+/// When the emulator compiles a kernel to the host's own code, where it can. Results are the same bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compiling {
+    Never,
+    /// Once the kernel has run for as long as that takes.
+    #[default]
+    WhenHot,
+    Always,
+}
+
 /// The device that needs no GPU.
 pub struct Emulator {
     budget: u64,
+    compiling: Compiling,
     progress: Arc<dyn Fn(u64, u64) + Send + Sync>,
     shadowing: Option<Arc<shadow::Shadowing>>,
 }
 
 impl Default for Emulator {
     fn default() -> Self {
-        Self { budget: Self::DEFAULT_BUDGET, progress: Arc::new(|_, _| {}), shadowing: None }
+        Self {
+            budget: Self::DEFAULT_BUDGET,
+            compiling: Compiling::default(),
+            progress: Arc::new(|_, _| {}),
+            shadowing: None,
+        }
     }
 }
 
@@ -74,6 +91,11 @@ impl Emulator {
     #[must_use]
     pub fn with_budget(self, budget: u64) -> Self {
         Self { budget, ..self }
+    }
+
+    #[must_use]
+    pub fn with_compiling(self, compiling: Compiling) -> Self {
+        Self { compiling, ..self }
     }
 
     /// `progress` is given the number of blocks done and the number in all, for each launch.
@@ -88,7 +110,7 @@ impl Emulator {
 
     /// The same emulator, but for shadowing what it computes.
     pub(crate) fn shadowed(&self, shadowing: Arc<shadow::Shadowing>) -> Self {
-        Self { budget: self.budget, progress: self.progress.clone(), shadowing: Some(shadowing) }
+        Self { progress: self.progress.clone(), shadowing: Some(shadowing), ..*self }
     }
 }
 

@@ -22,6 +22,12 @@ pub trait Observer: Send + Sync + Sized {
     /// Whether an atomic whose result is not used may be done later, out of its sight.
     const LETS_ATOMICS_WAIT: bool = true;
 
+    /// Whether it can do without the hooks for single micro-ops, which compiled code does not call.
+    #[inline]
+    fn allows_compiled_code(&self) -> bool {
+        false
+    }
+
     /// One that has seen nothing, for a run of blocks on a thread of its own. The run may be thrown
     /// away, and its observer with it.
     fn fork(&self) -> Self;
@@ -88,6 +94,11 @@ pub trait Observer: Send + Sync + Sized {
 pub struct Unobserved;
 
 impl Observer for Unobserved {
+    #[inline]
+    fn allows_compiled_code(&self) -> bool {
+        true
+    }
+
     fn fork(&self) -> Self {
         Self
     }

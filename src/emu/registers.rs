@@ -3,11 +3,15 @@
 //! Uniform registers, special registers and a kernel's constants are all rows of the one file, so
 //! reading an operand never branches on its kind.
 
+use std::mem::offset_of;
+
 use super::lanes::{ALL, LANES, Mask, NUMBERS, Row, blend, row};
 use super::vectors::Vectors;
 use crate::isa::{Reg, RegFile};
 
 pub const ROWS: usize = 512;
+/// Where compiled code keeps what it may have to put back.
+pub const KEPT_ROWS: usize = 32;
 const ROW_BYTES: usize = size_of::<Row>();
 const CONVERGENCE: u16 = Reg::new(RegFile::Convergence, 0).unwrap().index() as u16;
 const FIRST_IDENTITY: u16 = Reg::COUNT as u16 + 2;
@@ -57,9 +61,21 @@ impl RowId {
     /// The lanes that need a value: all of a uniform register or a temporary, whichever are active.
     #[inline]
     pub fn written(self, active: Mask) -> Mask {
-        let is_by_lane = self.0 < Self::at(u8::MAX.into()).0
-            || (Self::PARKING[0].0..Self::ZERO.0).contains(&self.0);
-        if is_by_lane { active } else { ALL }
+        if self.is_by_lane() { active } else { ALL }
+    }
+
+    #[inline]
+    pub fn is_by_lane(self) -> bool {
+        self.0 < Self::at(u8::MAX.into()).0 || (Self::PARKING[0].0..Self::ZERO.0).contains(&self.0)
+    }
+
+    /// Whether no later instruction reads what is written to it.
+    pub fn is_temporary(self) -> bool {
+        self == Self::DISCARD || Self::temporaries().any(|own| own == self)
+    }
+
+    pub fn as_general(self) -> Option<Reg> {
+        Reg::new(RegFile::General, self.index() as u16)
     }
 }
 
@@ -78,6 +94,8 @@ pub enum Identity {
     Lane,
     /// The lane's own bit.
     LaneBit,
+    /// How many there are, which is the shift that makes a sign of that bit.
+    LanesAbove,
     /// What the last `BAR.RED` gave.
     Reduction,
 }
@@ -108,10 +126,24 @@ impl Flag {
             Self(reg.number() as u8 + if is_uniform { FIRST_UNIFORM_FLAG } else { 0 })
         })
     }
+
+    /// Else it is written for all lanes, whichever are active.
+    #[inline]
+    pub fn is_by_lane(self) -> bool {
+        self.0 < FIRST_UNIFORM_FLAG
+    }
+
+    pub fn is_temporary(self) -> bool {
+        Self::TEMPORARIES.contains(&self)
+    }
+
+    pub fn as_predicate(self) -> Option<Reg> {
+        Reg::new(RegFile::Predicate, self.0.into())
+    }
 }
 
 /// A predicate to read, or its negation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Condition(u8);
 
 impl Condition {
@@ -123,10 +155,24 @@ impl Condition {
         (usize::from(self.0) % FLAGS, usize::from(self.0) >= FLAGS)
     }
 
+    /// Its predicate, and whether that is negated.
+    pub fn flag(self) -> (Flag, bool) {
+        let (number, is_negated) = self.parts();
+        (Flag(number as u8), is_negated)
+    }
+
     /// No register is `PT`.
     pub fn new(reg: Option<Reg>, negated: bool) -> Self {
         let flag = reg.map_or(Flag::TRUE, |_| Flag::of(reg));
         Self(flag.0 + if negated { FLAGS as u8 } else { 0 })
+    }
+}
+
+impl std::ops::Not for Condition {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(self.0 ^ FLAGS as u8)
     }
 }
 
@@ -143,14 +189,34 @@ pub struct Registers {
     flags: [Mask; 256 + FLAGS],
     /// Stands in for the clock: it ticks when it is read.
     pub clock: u64,
+    kept: Kept,
 }
+
+#[repr(align(64))]
+struct Kept(#[expect(dead_code, reason = "only compiled code reads it")] [Row; KEPT_ROWS]);
 
 impl Registers {
     pub fn new() -> Self {
-        let mut registers = Self { rows: [[0; LANES]; _], flags: [0; _], clock: 0 };
+        let mut registers =
+            Self { rows: [[0; LANES]; _], flags: [0; _], clock: 0, kept: Kept([[0; LANES]; _]) };
+        registers.write(Identity::LanesAbove.into(), ALL, row(|lane| (LANES - 1 - lane) as u32));
         registers.write(Identity::Lane.into(), ALL, NUMBERS);
         registers.write(Identity::LaneBit.into(), ALL, row(|lane| 1 << lane));
         registers
+    }
+
+    /// These three are for compiled code: the bytes from its start to a row, or to a mask.
+    pub fn offset_of_row(id: RowId) -> i32 {
+        (offset_of!(Self, rows) + usize::from(id.0)) as i32
+    }
+
+    pub fn offset_of_kept(number: usize) -> i32 {
+        assert!(number < KEPT_ROWS);
+        (offset_of!(Self, kept) + number * ROW_BYTES) as i32
+    }
+
+    pub fn offset_of_test(condition: Condition) -> i32 {
+        (offset_of!(Self, flags) + usize::from(condition.0) * size_of::<Mask>()) as i32
     }
 
     /// Leaves no trace of the last warp in these rows, or in any predicate.
@@ -223,7 +289,7 @@ impl Registers {
     #[inline]
     pub fn set(&mut self, flag: Flag, active: Mask, mut values: Mask) {
         let at = usize::from(flag.0);
-        if active != ALL && flag.0 < FIRST_UNIFORM_FLAG {
+        if active != ALL && flag.is_by_lane() {
             values = self.flags[at] & !active | values & active;
         }
         (self.flags[at], self.flags[at + FLAGS]) = (values, !values);

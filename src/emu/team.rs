@@ -3,8 +3,7 @@
 //! That is one block, or a cluster, or the whole grid of a cooperative launch.
 
 use super::block::{Block, Breakdown, Grid, Round, Workplace};
-use super::children::Children;
-use super::execute::{Reductions, Surroundings};
+use super::execute::Surroundings;
 use super::memory::{Memory, View};
 use super::observer::Observer;
 use super::stop::Cause;
@@ -19,19 +18,11 @@ pub struct Processor<'a> {
 impl<'a> Processor<'a> {
     pub fn new(grid: &'a Grid<'a>, global: View<'a>) -> Self {
         let blocks = Vec::from_iter((0..grid.team_size()).map(|_| Block::default()));
-        let (memory, banks) = (Memory::new(global, grid.sizes, blocks.len()), &grid.banks);
+        let memory = Memory::new(global, grid.sizes, blocks.len());
         let around = Surroundings {
-            memory,
-            banks,
-            textures: grid.textures,
             tolerates_strays: grid.tolerates_strays,
-            strays: Vec::new(),
-            noted_strays: Vec::new(),
-            printed: Vec::new(),
-            put_off: Reductions::default(),
-            children: Children::default(),
-            fuel: 0,
-            laps: 0,
+            compiling: grid.compiling,
+            ..Surroundings::new(memory, &grid.banks, grid.textures)
         };
         Self { work: Workplace { grid, around, strays: Vec::new(), spare: Vec::new() }, blocks }
     }

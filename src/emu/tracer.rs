@@ -144,6 +144,11 @@ pub fn merge(trace: &mut Trace, child: Trace) {
 }
 
 impl Observer for Tracer<'_> {
+    #[inline]
+    fn allows_compiled_code(&self) -> bool {
+        self.watched.is_empty()
+    }
+
     fn fork(&self) -> Self {
         Self::new(self.image, !self.watched.is_empty())
     }

@@ -143,10 +143,9 @@ impl Warp {
         around: &mut Surroundings,
         observer: &mut impl Observer,
     ) -> Result<bool, Halt> {
-        let ops = &image.routine(path.pc.code).ops;
         observer.enter(path.pc.code);
         let handover =
-            execute::run(ops, &mut path, self.live, &mut self.registers, around, observer);
+            execute::run(image, &mut path, self.live, &mut self.registers, around, observer);
         let halt = |stop| Halt(before(path.pc), stop);
         match handover {
             Handover::TurnEnds => {

@@ -36,7 +36,7 @@ pub use value::Value;
 
 use crate::device::Geometry;
 pub use crate::device::{Abort, AbortKind, Dimensions};
-pub use crate::emu::Emulator;
+pub use crate::emu::{Compiling, Emulator};
 pub use crate::gpu::Gpu;
 
 /// One call of a kernel, with all its inputs.

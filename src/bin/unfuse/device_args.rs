@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use unfuse::Arch;
 use unfuse::compare::{Remark, Run};
 use unfuse::device::Device;
-use unfuse::launch::{Emulator, Gpu, parse_count};
+use unfuse::launch::{Compiling, Emulator, Gpu, parse_count};
 use unfuse::programs::Platform;
 
 use crate::cli::ui;
@@ -32,6 +32,9 @@ pub struct DeviceArgs {
     #[arg(long, value_name = "N", value_parser = parse_count::<u64>,
           default_value_t = Emulator::DEFAULT_BUDGET)]
     budget: u64,
+    /// When the emulator compiles a kernel to the host's own code; the results are the same
+    #[arg(long, value_enum, value_name = "WHEN", env = "UNFUSE_COMPILE", default_value_t = When::Hot)]
+    compile: When,
     /// As `--truth` does.
     #[arg(skip)]
     pub needs_emulator: bool,
@@ -42,6 +45,13 @@ enum DeviceChoice {
     Auto,
     Cpu,
     Gpu,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum When {
+    Never,
+    Hot,
+    Always,
 }
 
 pub fn seconds(text: &str) -> anyhow::Result<Duration> {
@@ -124,8 +134,7 @@ impl DeviceArgs {
         job: impl FnOnce(Platform) -> unfuse::Result<T>,
     ) -> anyhow::Result<T> {
         ensure!(archs.len() <= 1, "a program runs on one GPU, but `--arch` names {}", archs.len());
-        let (wanted, emulator) =
-            (archs.first().copied(), Emulator::default().with_budget(self.budget));
+        let (wanted, emulator) = (archs.first().copied(), self.emulator());
         let gpu = self.gpu()?;
         let reason = match (&gpu, wanted) {
             (Ok(gpu), Some(arch)) if arch.number() != gpu.arch().number() => {
@@ -147,8 +156,16 @@ impl DeviceArgs {
         Ok(job(Platform::Emulator(&emulator, wanted))?)
     }
 
+    fn emulator(&self) -> Emulator {
+        Emulator::default().with_budget(self.budget).with_compiling(match self.compile {
+            When::Never => Compiling::Never,
+            When::Hot => Compiling::WhenHot,
+            When::Always => Compiling::Always,
+        })
+    }
+
     fn emulator_with(&self, bar: ProgressBar) -> Emulator {
-        Emulator::default().with_budget(self.budget).with_progress(move |done, blocks| {
+        self.emulator().with_progress(move |done, blocks| {
             bar.set_length(blocks);
             bar.set_position(done);
         })

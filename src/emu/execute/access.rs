@@ -7,7 +7,7 @@ use crate::emu::banks::Banks;
 use crate::emu::lanes::{ALL, HALF, LANES, Mask, each, first, mask, span};
 use crate::emu::memory::{Addresses, Memory, Pattern, resolve};
 use crate::emu::op::{AddressMode, ConstantLoad, Load, SharedCopy, Space, Store};
-use crate::emu::registers::{Condition, Flag, Registers};
+use crate::emu::registers::{Flag, Registers};
 use crate::emu::stop::Stop;
 use crate::emu::vectors::{Portable, Vectors, apart};
 
@@ -33,7 +33,7 @@ fn spans<const N: usize>(lanes: Mask) -> [Range<usize>; 2] {
 
 /// Where the lanes keep to a pattern.
 #[inline(always)]
-fn load_at_once<const N: usize>(
+pub fn load_at_once<const N: usize>(
     v: impl Vectors,
     r: &mut Registers,
     memory: &mut Memory,
@@ -91,8 +91,7 @@ fn load_sized<const N: usize>(
     lanes: Mask,
     op: &Load,
 ) -> Result<(), Stop> {
-    let is_plain = !op.volatile || matches!(op.space, Space::Shared | Space::Local);
-    if is_plain && op.wanted == Condition::TRUE {
+    if op.is_ordinary() {
         let (r, memory) = (&mut *r, &mut *memory);
         // A whole warp gets code of its own, with no masks in it.
         let loaded = match lanes {
@@ -107,7 +106,7 @@ fn load_sized<const N: usize>(
 }
 
 #[inline(always)]
-fn load_scattered<const N: usize>(
+pub fn load_scattered<const N: usize>(
     v: impl Vectors,
     r: &mut Registers,
     memory: &mut Memory,
@@ -150,6 +149,17 @@ fn store_sized<const N: usize>(
     if apart!(v, store_at_once::<N>(v, r, own, lanes, op)).is_some() {
         return Ok(());
     }
+    store_scattered::<N>(v, r, memory, lanes, op)
+}
+
+#[inline(always)]
+pub fn store_scattered<const N: usize>(
+    v: impl Vectors,
+    r: &Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Store,
+) -> Result<(), Stop> {
     apart!(v, {
         let addresses = Addresses::of(&op.address, r);
         memory.scatter(v, op.space, lanes, &addresses, &packed::<N>(v, r, &op.from))
@@ -158,7 +168,7 @@ fn store_sized<const N: usize>(
 
 /// Where the lanes keep to a pattern. If it fails, it may have stored for the lower half.
 #[inline(always)]
-fn store_at_once<const N: usize>(
+pub fn store_at_once<const N: usize>(
     v: impl Vectors,
     r: &Registers,
     memory: &mut Memory,

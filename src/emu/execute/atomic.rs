@@ -22,7 +22,6 @@ pub fn run(
 ) -> Result<(), Stop> {
     apart!(v, {
         if may_wait && reduce(v, r, around, lanes, op).is_some() {
-            r.set(op.done, lanes, lanes);
             return Ok(());
         }
         apart!(v, fetch_and_update(v, r, &mut around.memory, lanes, op))
@@ -31,9 +30,9 @@ pub fn run(
 
 /// Does it, or puts it off, if its result is not used and its lanes lie together.
 #[inline(always)]
-fn reduce(
+pub fn reduce(
     v: impl Vectors,
-    r: &Registers,
+    r: &mut Registers,
     Surroundings { memory, put_off, .. }: &mut Surroundings,
     lanes: Mask,
     op: &Atomic,
@@ -61,7 +60,9 @@ fn reduce(
             );
             Some(())
         }
-    }
+    }?;
+    r.set(op.done, lanes, lanes);
+    Some(())
 }
 
 #[inline(always)]

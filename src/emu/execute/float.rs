@@ -8,6 +8,8 @@ use crate::emu::registers::{Registers, RowId};
 use crate::emu::vectors::{Vectors, apart, settled};
 
 const F32: Format = Format::F32;
+/// The least and the most of a dividend, a divisor and their quotient that need no slow path.
+pub const QUICK_EXPONENTS: [[i32; 2]; 3] = [[-102, 127], [-125, 124], [-124, 126]];
 
 #[inline(always)]
 pub fn floats<V: Vectors>(v: V, r: &mut Registers, lanes: Mask, op: &Floats, kind: Arithmetic) {
@@ -176,7 +178,8 @@ pub fn slow_divisions(v: impl Vectors, r: &Registers, [a, b]: [RowId; 2]) -> Mas
     }
     apart!(v, {
         let (a, b) = (exponents(v, r.get(a)), exponents(v, r.get(b)));
-        let either = v.or(outside(v, a, [-102, 127]), outside(v, b, [-125, 124]));
-        !v.equal(v.or(either, outside(v, v.subtract(a, b), [-124, 126])), v.splat(0))
+        let [dividend, divisor, quotient] = QUICK_EXPONENTS;
+        let either = v.or(outside(v, a, dividend), outside(v, b, divisor));
+        !v.equal(v.or(either, outside(v, v.subtract(a, b), quotient)), v.splat(0))
     })
 }

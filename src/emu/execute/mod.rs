@@ -1,13 +1,16 @@
 //! The executor: one loop that runs micro-ops for as long as a path's lanes stay together.
 //!
 //! It is compiled for each kind of vectors and of observer. The commonest micro-ops are inlined into
-//! it, and the others stand apart.
+//! it, and the others stand apart. Where a section has been `compiled`, it does only what that code
+//! leaves to it.
 
 mod access;
 mod across_lanes;
 mod atomic;
 mod bulk;
 mod compare;
+#[cfg_attr(not(target_arch = "x86_64"), path = "uncompiled.rs")]
+mod compiled;
 mod convert;
 mod elements;
 pub mod float;
@@ -21,14 +24,19 @@ mod reduction;
 mod tests;
 mod texture;
 
+pub use compiled::Compilations;
 pub use reduction::Reductions;
 
 pub use atomic::updated;
 
+use compiled::HostCode;
+
+use super::Compiling;
 use super::banks::Banks;
 use super::children::Children;
-use super::kernel::Pc;
+use super::kernel::{Image, Pc};
 use super::lanes::{ALL, Mask, first, row};
+use super::lower::Routine;
 use super::memory::Memory;
 use super::observer::{Event, Observer};
 use super::op::{Arithmetic, Diversion, Gathering, Guarded, Load, MicroOp};
@@ -52,13 +60,32 @@ pub struct Surroundings<'a> {
     pub children: Children,
     /// Only while blocks run side by side.
     pub put_off: Reductions,
-    /// How many more instructions the block may run. It is only looked at in branches.
+    pub compiling: Compiling,
+    /// How many more instructions the block may run. It is only looked at in branches, and while a
+    /// path runs it also holds the index of the instruction to which the last one led.
     pub fuel: i64,
     /// How many more times the warp may go back in its code before another has a turn.
     pub laps: i32,
 }
 
-impl Surroundings<'_> {
+impl<'a> Surroundings<'a> {
+    pub fn new(memory: Memory<'a>, banks: &'a Banks<'a>, textures: &'a Textures) -> Self {
+        Self {
+            memory,
+            banks,
+            textures,
+            tolerates_strays: false,
+            strays: Vec::new(),
+            noted_strays: Vec::new(),
+            printed: Vec::new(),
+            put_off: Reductions::default(),
+            children: Children::default(),
+            compiling: Compiling::default(),
+            fuel: 0,
+            laps: 0,
+        }
+    }
+
     #[cold]
     fn read_astray(
         &mut self,
@@ -84,6 +111,15 @@ impl Surroundings<'_> {
     pub fn is_turn_over(&self) -> bool {
         self.fuel <= 0 || self.laps <= 0
     }
+}
+
+/// What a section is compiled for.
+#[derive(Clone, Copy)]
+pub struct Flavour {
+    /// Whether some lanes of the warp are not on the path.
+    is_partial: bool,
+    /// Whether it notes which micro-ops run.
+    is_marking: bool,
 }
 
 /// Lanes at the same micro-op.
@@ -116,20 +152,34 @@ pub enum Handover<'a> {
 /// `live` are the lanes of the warp that have not exited.
 #[inline]
 pub fn run<'a, O: Observer>(
-    ops: &'a [Guarded],
+    image: Image<'a>,
     path: &mut Path,
     live: Mask,
     registers: &mut Registers,
     around: &mut Surroundings,
     observer: &mut O,
 ) -> Handover<'a> {
-    widest!(|v| run_with(v, ops, path, live, registers, around, observer))
+    let Routine { ops, compiled, .. } = image.routine(path.pc.code);
+    let flavour = Flavour { is_partial: path.lanes != ALL, is_marking: observer.marks().is_some() };
+    let (may_compile, mut host_code) = (observer.allows_compiled_code(), None);
+    if may_compile {
+        host_code = compiled.code(flavour);
+        if host_code.is_none() {
+            host_code = compiled.once_due(image, path.pc.code, flavour, around.compiling);
+        }
+    }
+    let (fuel, own) = (around.fuel, &mut *around);
+    let handover = widest!(|v| run_with(v, (ops, host_code), path, live, registers, own, observer));
+    if may_compile && host_code.is_none() {
+        compiled.warm(flavour, fuel.abs_diff(around.fuel));
+    }
+    handover
 }
 
 #[inline(always)]
 fn run_with<'a, O: Observer>(
     v: impl Vectors,
-    ops: &'a [Guarded],
+    (ops, host_code): (&'a [Guarded], Option<&HostCode>),
     path: &mut Path,
     live: Mask,
     registers: &mut Registers,
@@ -138,13 +188,16 @@ fn run_with<'a, O: Observer>(
 ) -> Handover<'a> {
     use MicroOp::*;
     let Path { pc: Pc { code, op: mut next }, lanes: active } = *path;
-    let mut since = ops[next].instruction;
+    around.fuel += i64::from(ops[next].instruction);
     let (is_marking, mut marks) = (observer.marks().is_some(), Vec::new());
     if let Some(kept) = observer.marks() {
         std::mem::swap(kept, &mut marks);
     }
     let ran = &mut marks[..if is_marking { ops.len() } else { 0 }];
     let handover = loop {
+        if let Some(host_code) = host_code.filter(|_| observer.allows_compiled_code()) {
+            next = host_code.run((ops, next), [active, live], registers, around, ran);
+        }
         let guarded = &ops[next];
         let lanes = active & registers.test(guarded.guard);
         let event = Event { pc: Pc { code, op: next }, guarded, lanes };
@@ -300,13 +353,13 @@ fn run_with<'a, O: Observer>(
                 if is_taken && lanes != active {
                     break Handover::Parts { taken: lanes, target: target as usize };
                 } else if is_taken {
-                    around.fuel -= i64::from(guarded.instruction - since + 1);
+                    around.fuel -= i64::from(guarded.instruction + 1);
                     around.laps -= i32::from((target as usize) < next);
                     next = target as usize;
-                    since = ops[next].instruction;
                     if around.is_turn_over() {
                         break Handover::TurnEnds;
                     }
+                    around.fuel += i64::from(ops[next].instruction);
                 }
                 continue;
             }
@@ -318,7 +371,7 @@ fn run_with<'a, O: Observer>(
         observer.after(event, registers);
     };
     if !matches!(handover, Handover::TurnEnds) {
-        around.fuel -= i64::from(ops[next - 1].instruction - since + 1);
+        around.fuel -= i64::from(ops[next - 1].instruction + 1);
     }
     if let Some(kept) = observer.marks() {
         std::mem::swap(kept, &mut marks);

@@ -22,6 +22,7 @@ mod warp_wide;
 use lowering::{Lowered, Lowering};
 use output::Output;
 
+use super::execute::Compilations;
 use super::kernel::Image;
 use super::op::{
     Arithmetic, BarrierKind, Diversion, First, Fixed, Guarded, MicroOp, Space, Table, WordFunction,
@@ -41,6 +42,7 @@ pub struct Routine {
     pub constants: Vec<(RowId, Fixed)>,
     /// Likewise, the rows that must be zero.
     pub unset: Vec<RowId>,
+    pub compiled: Compilations,
 }
 
 /// An instruction that cannot run becomes a micro-op that says so, if any thread ever reaches it.

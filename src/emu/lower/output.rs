@@ -198,6 +198,12 @@ impl Output {
             }
         }
         let constants = self.constants.into_iter().map(|(constant, row)| (row, constant)).collect();
-        Routine { ops: self.ops, starts: self.starts, constants, unset }
+        Routine {
+            ops: self.ops,
+            starts: self.starts,
+            constants,
+            unset,
+            compiled: Default::default(),
+        }
     }
 }

@@ -56,10 +56,16 @@ pub struct Addresses<'a> {
     common: u64,
 }
 
+/// Where the form of an address is known, so is that it lacks a word.
+#[inline(always)]
+fn word_of(registers: &Registers, id: RowId, lane: usize) -> u32 {
+    if id == RowId::ZERO { 0 } else { registers.word(id, lane) }
+}
+
 impl<'a> Addresses<'a> {
     #[inline(always)]
     pub fn of(mode: &AddressMode, registers: &'a Registers) -> Self {
-        let word = |id| u64::from(registers.word(id, 0));
+        let word = |id| u64::from(word_of(registers, id, 0));
         let common = (word(mode.uniform[1]) << 32 | word(mode.uniform[0]))
             .wrapping_add_signed(mode.offset.into());
         Self { registers, low: mode.base[0], high: mode.base[1], scale: mode.scale % 32, common }
@@ -72,7 +78,7 @@ impl<'a> Addresses<'a> {
 
     #[inline(always)]
     fn with_low(&self, lane: usize, low: u32) -> u64 {
-        ((u64::from(self.registers.word(self.high, lane)) << 32 | u64::from(low)) << self.scale)
+        ((u64::from(word_of(self.registers, self.high, lane)) << 32 | u64::from(low)) << self.scale)
             .wrapping_add(self.common)
     }
 
@@ -102,11 +108,11 @@ impl<'a> Addresses<'a> {
 
     /// Whether `strays` is zero in the lanes, and they have one high word.
     #[inline(always)]
-    fn agree(&self, v: impl Vectors, lanes: Mask, leader: usize, strays: Row) -> bool {
-        let strays = v.or(
-            strays,
-            v.xor(self.registers.get(self.high), v.splat(self.registers.word(self.high, leader))),
-        );
+    fn agree(&self, v: impl Vectors, lanes: Mask, leader: usize, mut strays: Row) -> bool {
+        if self.high != RowId::ZERO {
+            let leaders = v.splat(self.registers.word(self.high, leader));
+            strays = v.or(strays, v.xor(self.registers.get(self.high), leaders));
+        }
         v.is_zero(if lanes == ALL { strays } else { v.and(strays, v.spread(lanes)) })
     }
 
@@ -126,6 +132,9 @@ impl<'a> Addresses<'a> {
         let mut expected = v.halves(v.splat(lows[0]), v.splat(lows[1]));
         let mut starts = [self.with_low(leader, lows[0]), self.with_low(leader, lows[1])];
         if !is_same {
+            if self.low(second).wrapping_sub(lows[0]) != step && lanes == ALL {
+                return None;
+            }
             let (before, steps) =
                 ([leader as u32, upper as u32], v.multiply(NUMBERS, v.splat(size)));
             let origins = [0, 1].map(|n| lows[n].wrapping_sub(before[n] * step));

@@ -32,7 +32,7 @@ pub fn float_bits(value: f32) -> u32 {
     if value.is_nan() { Format::F32.nan() } else { value.to_bits() }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Rounding {
     #[default]
     Nearest,

@@ -24,7 +24,7 @@ impl BankId {
 }
 
 /// `(base << scale) + uniform + offset`
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AddressMode {
     pub base: [RowId; 2],
     pub uniform: [RowId; 2],
@@ -57,6 +57,15 @@ pub struct Load {
     pub wanted: Condition,
     /// Whether it may be waiting for what another block writes.
     pub volatile: bool,
+}
+
+impl Load {
+    /// Whether all its lanes read, and none waits for another block.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        let is_own = matches!(self.space, Space::Shared | Space::Local);
+        (!self.volatile || is_own) && self.wanted == Condition::TRUE
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

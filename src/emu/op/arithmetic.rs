@@ -139,7 +139,7 @@ pub enum Special {
 }
 
 /// A comparison, as the orders for which it holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Relation(pub u8);
 
 impl Relation {

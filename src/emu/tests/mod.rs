@@ -20,7 +20,7 @@ mod wide;
 pub use runner::Runner;
 
 use crate::files::fixture;
-use crate::launch::{Argument, Emulator, Launch, Outcome, Output};
+use crate::launch::{Argument, Compiling, Emulator, Launch, Outcome, Output};
 
 pub const ARCHS: [&str; 3] = ["sm_70", "sm_80", "sm_90"];
 /// These have only some of the fixtures.
@@ -32,10 +32,14 @@ fn own_fixture(name: &str, arch: &str) -> Vec<u8> {
     fixture(&format!("emu/{name}.{arch}.cubin"))
 }
 
+/// Interpreted and compiled, which must agree.
 fn run(cubin: &[u8], launch: &Launch) -> Outcome {
-    launch
-        .run(&Emulator::default().with_budget(BUDGET), cubin)
-        .unwrap_or_else(|error| panic!("{error}"))
+    let [interpreted, compiled] = [Compiling::Never, Compiling::Always].map(|when| {
+        let emulator = Emulator::default().with_budget(BUDGET).with_compiling(when);
+        launch.run(&emulator, cubin).unwrap_or_else(|error| panic!("{error}"))
+    });
+    assert!(compiled.buffers == interpreted.buffers, "{}: compiled code differs", launch.kernel);
+    compiled
 }
 
 fn zeros(words: usize) -> Argument {

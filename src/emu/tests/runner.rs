@@ -1,4 +1,4 @@
-//! Launches on a machine of the test's own, with their timing watched.
+//! Launches on a machine of the test's own, with their timing watched, and again compiled.
 
 use super::BUDGET;
 use crate::cubin::Cubin;
@@ -6,7 +6,7 @@ use crate::device::{Call, Context};
 use crate::emu::machine::Machine;
 use crate::emu::timing::{Clash, Step, Timing};
 use crate::isa::Target;
-use crate::launch::{Emulator, Launch};
+use crate::launch::{Compiling, Emulator, Launch};
 
 pub type Buffers = Vec<Vec<u8>>;
 
@@ -23,7 +23,7 @@ impl Runner {
         launch: &Launch,
         job: impl FnOnce(&mut Machine, Call) -> T,
     ) -> (T, Buffers) {
-        let emulator = Emulator::default().with_budget(BUDGET);
+        let emulator = Emulator::default().with_budget(BUDGET).with_compiling(Compiling::Always);
         let mut machine = Machine::new(&emulator);
         let staged = launch.stage(&mut machine, cubin).unwrap();
         let is_cooperative = self.is_cooperative;
@@ -42,6 +42,8 @@ impl Runner {
         if let Err(why) = ending.and_then(|ending| ending.map_err(|abort| abort.message)) {
             panic!("{}: {why}", cubin.arch());
         }
+        let (_, compiled) = self.with_call(bytes, launch, |machine, call| machine.launch(&call));
+        assert!(compiled == buffers, "{} {}: compiled code differs", cubin.arch(), launch.kernel);
         (buffers, timing.clashes.into_iter().collect())
     }
 

@@ -1,7 +1,7 @@
 //! AVX2 and AVX-512.
 //!
 //! SAFETY, for all of this module: each instruction is used in a method of a type whose values only
-//! `detect` makes, and none reads or writes memory.
+//! `detect` makes, or code that has those instructions itself, and none reads or writes memory.
 #![expect(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -19,6 +19,13 @@ macro_rules! token {
         impl $name {
             pub fn detect() -> Option<Self> {
                 ($(is_x86_feature_detected!($feature))&&*).then_some(Self(()))
+            }
+
+            #[inline]
+            #[allow(dead_code, reason = "only compiled code asks, and only for AVX2")]
+            $(#[target_feature(enable = $feature)])*
+            pub fn enabled_here() -> Self {
+                Self(())
             }
 
             #[inline(never)]

@@ -1,0 +1,146 @@
+//! The interpreter's own functions, as compiled code calls them.
+//!
+//! One that does not succeed has changed nothing that matters, so that the interpreter can do the
+//! micro-op again and say what went wrong.
+
+use crate::emu::execute::{
+    Surroundings, access, across_lanes, atomic, convert, float, half, integer, lanewise,
+};
+use crate::emu::lanes::{ALL, Mask};
+use crate::emu::op::{AddressMode, Load, MicroOp, Space, Store};
+use crate::emu::registers::{Condition, Registers, RowId};
+use crate::emu::vectors::Vectors;
+
+/// The processor must have all that [`Avx2`](crate::emu::vectors::Avx2) stands for.
+pub type Callee =
+    unsafe extern "sysv64" fn(&mut Registers, &mut Surroundings, Mask, &MicroOp) -> bool;
+
+macro_rules! callees {
+    (|$v:ident, $r:ident, $around:ident, $lanes:ident|
+        $($name:ident $(<$(const $parameter:ident: $kind:ty),*>)?($pattern:pat) $body:block)*
+    ) => {$(
+        #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
+        #[allow(unused_variables)]
+        extern "sysv64" fn $name $(<$(const $parameter: $kind),*>)?(
+            $r: &mut Registers,
+            $around: &mut Surroundings,
+            $lanes: Mask,
+            op: &MicroOp,
+        ) -> bool {
+            let $pattern = op else { return false };
+            #[cfg(debug_assertions)]
+            let $v = crate::emu::vectors::Kind::widest();
+            #[cfg(not(debug_assertions))]
+            let $v = crate::emu::vectors::Avx2::enabled_here();
+            $body
+        }
+    )*};
+}
+
+/// A form of address that has functions of its own. In those, it is known what the form leaves out.
+#[inline(always)]
+fn plain(is_global: bool, mode: AddressMode) -> (Space, AddressMode) {
+    let AddressMode { base: [low, _], uniform: [offset, _], .. } = mode;
+    let zero = RowId::ZERO;
+    match is_global {
+        true => (Space::Global, AddressMode { uniform: [zero; 2], scale: 0, ..mode }),
+        false => {
+            (Space::Shared, AddressMode { base: [low, zero], uniform: [offset, zero], ..mode })
+        }
+    }
+}
+
+callees! { |v, r, around, lanes|
+    load_plainly<const N: usize, const IS_GLOBAL: bool, const IS_WHOLE: bool>(MicroOp::Load(op)) {
+        let ((space, address), lanes) = (plain(IS_GLOBAL, op.address), if IS_WHOLE { ALL } else { lanes });
+        let (own, memory) = (Load { space, address, ..*op }, &mut around.memory);
+        access::load_at_once::<N>(v, r, memory, lanes, &own).is_some()
+            || v.apart(
+                #[inline(always)]
+                move || {
+                    let ((space, address), lanes) = (plain(IS_GLOBAL, op.address), if IS_WHOLE { ALL } else { lanes });
+                    let own = Load { space, address, volatile: false, wanted: Condition::TRUE, ..*op };
+                    access::load_scattered::<N>(v, r, memory, lanes, &own).is_ok()
+                },
+            )
+    }
+    store_plainly<const N: usize, const IS_GLOBAL: bool, const IS_WHOLE: bool>(MicroOp::Store(op)) {
+        let ((space, address), lanes) = (plain(IS_GLOBAL, op.address), if IS_WHOLE { ALL } else { lanes });
+        let (own, memory) = (Store { space, address, ..*op }, &mut around.memory);
+        access::store_at_once::<N>(v, r, memory, lanes, &own).is_some()
+            || access::store_scattered::<N>(v, r, memory, lanes, op).is_ok()
+    }
+    load(MicroOp::Load(op)) { access::load(v, r, &mut around.memory, lanes, op).is_ok() }
+    store(MicroOp::Store(op)) { access::store(v, r, &mut around.memory, lanes, op).is_ok() }
+    load_constant(MicroOp::LoadConstant(op)) {
+        access::load_constant(v, r, around.banks, lanes, op).is_ok()
+    }
+    reduce(MicroOp::Atomic(op)) { atomic::reduce(v, r, around, lanes, op).is_some() }
+    fetch(&MicroOp::Fetch { to, constant }) {
+        r.put(v, to, lanes, v.splat(around.banks.value(constant)));
+        true
+    }
+    multiply_wide(&MicroOp::MultiplyWide { ref to, a, b, ref c, signed, ref carries }) {
+        integer::multiply_wide(v, r, lanes, to, (a, b, c), signed, carries);
+        true
+    }
+    of_words(&MicroOp::Lanewise { to, operands, condition, ref function }) {
+        lanewise::run(v, r, lanes, to, operands, r.test(condition), function);
+        true
+    }
+    of_halves(MicroOp::Half(op)) {
+        half::run(r, lanes, op);
+        true
+    }
+    converted(&MicroOp::Convert { to, from, ref conversion }) {
+        convert::run(v, r, lanes, [to, from], conversion);
+        true
+    }
+    special(&MicroOp::Special { to, from, ref special }) {
+        float::special(v, r, lanes, [to, from], special);
+        true
+    }
+    collective(MicroOp::AcrossLanes(op)) {
+        across_lanes::run(v, r, lanes, op);
+        true
+    }
+}
+
+/// `is_whole` says that all lanes of a warp take part.
+pub fn callee(op: &MicroOp, is_whole: bool) -> Option<Callee> {
+    macro_rules! by_form {
+        ($op:ident, $plainly:ident, $other:ident) => {{
+            let is_global = $op.space == Space::Global;
+            match $op.width.bytes {
+                _ if plain(is_global, $op.address) != ($op.space, $op.address) => $other,
+                4 => by_form!(@sized 4, is_global, $plainly),
+                8 => by_form!(@sized 8, is_global, $plainly),
+                16 => by_form!(@sized 16, is_global, $plainly),
+                _ => $other,
+            }
+        }};
+        (@sized $size:literal, $is_global:ident, $plainly:ident) => {
+            match ($is_global, is_whole) {
+                (true, true) => $plainly::<$size, true, true>,
+                (true, false) => $plainly::<$size, true, false>,
+                (false, true) => $plainly::<$size, false, true>,
+                (false, false) => $plainly::<$size, false, false>,
+            }
+        };
+    }
+    Some(match op {
+        MicroOp::Load(op) if op.is_ordinary() => by_form!(op, load_plainly, load),
+        MicroOp::Load(_) => load,
+        MicroOp::Store(op) => by_form!(op, store_plainly, store),
+        MicroOp::LoadConstant(_) => load_constant,
+        MicroOp::Atomic(_) => reduce,
+        MicroOp::Fetch { .. } => fetch,
+        MicroOp::MultiplyWide { .. } => multiply_wide,
+        MicroOp::Lanewise { .. } => of_words,
+        MicroOp::Half(_) => of_halves,
+        MicroOp::Convert { .. } => converted,
+        MicroOp::Special { .. } => special,
+        MicroOp::AcrossLanes(_) => collective,
+        _ => return None,
+    })
+}
