@@ -21,6 +21,7 @@ pub(crate) use limits::{
 };
 pub(crate) use trace::{Coverage, Trace};
 
+use crate::bulk::SharedBytes;
 use crate::cubin::{Code, Cubin};
 use crate::isa::Arch;
 use error::Result;
@@ -74,10 +75,16 @@ pub trait Context {
         self.read(address, &mut bytes).map(|()| bytes)
     }
 
+    /// An allocation that starts with that content.
+    fn allocate_copy(&mut self, content: &SharedBytes, name: &str) -> Result<Allocation> {
+        let allocation = self.allocate(content.len(), name)?;
+        self.write(allocation.address, content).map(|()| allocation)
+    }
+
     /// Frees it, and gives its content.
-    fn take(&mut self, allocation: Allocation) -> Result<Vec<u8>> {
+    fn take(&mut self, allocation: Allocation) -> Result<SharedBytes> {
         let bytes = self.content(allocation)?;
-        self.free(allocation).map(|()| bytes)
+        self.free(allocation).map(|()| bytes.into())
     }
 }
 

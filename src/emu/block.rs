@@ -5,9 +5,10 @@ use std::sync::Mutex;
 
 use super::Compiling;
 use super::banks::Banks;
-use super::execute::Surroundings;
+use super::execute::{Sprint, Surroundings};
 use super::kernel::{Image, Pc};
 use super::lanes::{ALL, LANES, Mask, Row, mask};
+use super::lower::Routine;
 use super::memory::OwnMemory;
 use super::observer::Observer;
 use super::op::{BarrierKind, Reduction};
@@ -21,6 +22,7 @@ use crate::device::{Dimensions, Geometry};
 /// How often a warp may branch back or jump in one turn. Were instructions counted, the warps of
 /// split code would take turns in another order, and so would their atomics.
 const LAPS: i32 = 256;
+const THREAD: [Identity; 3] = [Identity::ThreadX, Identity::ThreadY, Identity::ThreadZ];
 
 /// Warps that no block is using. Each is large, so they are kept from launch to launch.
 pub type SpareWarps = Mutex<Vec<Box<Warp>>>;
@@ -160,52 +162,117 @@ impl Block {
         work: &mut Workplace,
         observer: &mut impl Observer,
     ) -> Result<Round, Breakdown> {
-        let (&Grid { image, budget, .. }, block) = (work.grid, self.place);
         let mut round = Round::Stuck;
         work.around.fuel = self.fuel;
-        for number in 0..self.seats.len() {
-            let mut warp = match mem::replace(&mut self.seats[number], Seat::Exited) {
-                Seat::Unstarted => self.start_warp(work, number),
-                Seat::Running(warp) => warp,
-                idle => {
-                    self.seats[number] = idle;
-                    continue;
-                }
-            };
-            let (around, at) = (&mut work.around, |halt| Breakdown { block, warp: number, halt });
-            if around.fuel <= 0 {
-                return Err(at(hang(&warp, Cause::OverBudget(budget))));
+        let mut next = 0;
+        while next < self.seats.len() {
+            work.around.laps = LAPS;
+            if let Seat::Unstarted = self.seats[next] {
+                let (own, place, seen) = (&mut *self, &mut *work, &mut *observer);
+                let exited = widest!(own.start_warps(next, place, seen));
+                round = if exited > 0 { Round::Worked } else { round };
+                next += exited;
             }
-            around.laps = LAPS;
-            observer.turn(block, number);
-            mem::swap(&mut around.memory.stack, &mut warp.stack);
-            let pause = warp.run(image, around, observer);
-            mem::swap(&mut around.memory.stack, &mut warp.stack);
-            if !around.strays.is_empty() {
-                work.strays.extend(around.strays.drain(..).map(|(pc, stop)| at(Halt(pc, stop))));
+            if let Some(Seat::Running(_)) = self.seats.get(next) {
+                round = round.max(self.turn(next, work, observer)?);
             }
-            let has_yielded = matches!(pause, Ok(Pause::Yielded)) && around.laps > 0;
-            round = round.max(if has_yielded { Round::Yielded } else { Round::Worked });
-            match pause.map_err(at)? {
-                Pause::Yielded => self.seats[number] = Seat::Running(warp),
-                Pause::Arrived(arrival) => self.arrive(number, warp, arrival),
-                Pause::Exited => {
-                    observer.exit();
-                    work.spare.push(warp);
-                    self.exit(number);
-                }
-            }
+            next += 1;
         }
         self.fuel = work.around.fuel;
         Ok(round)
     }
 
-    fn start_warp(&self, work: &mut Workplace, number: usize) -> Box<Warp> {
-        let from_others = || work.grid.spare.lock().expect("no thread panics").pop();
-        let mut warp = work.spare.pop().or_else(from_others).unwrap_or_else(Warp::new);
-        let (own, grid) = (&mut *warp, work.grid);
-        widest!(prepare(own, grid, number, self.place, self.rank));
-        warp
+    #[inline]
+    fn turn(
+        &mut self,
+        number: usize,
+        work: &mut Workplace,
+        observer: &mut impl Observer,
+    ) -> Result<Round, Breakdown> {
+        let Seat::Running(mut warp) = mem::replace(&mut self.seats[number], Seat::Exited) else {
+            unreachable!("only a warp that runs has a turn")
+        };
+        let (&Grid { image, budget, .. }, block) = (work.grid, self.place);
+        let (around, at) = (&mut work.around, |halt| Breakdown { block, warp: number, halt });
+        if around.fuel <= 0 {
+            return Err(at(hang(&warp, Cause::OverBudget(budget))));
+        }
+        observer.turn(block, number);
+        mem::swap(&mut around.memory.stack, &mut warp.stack);
+        let pause = warp.run(image, around, observer);
+        mem::swap(&mut around.memory.stack, &mut warp.stack);
+        if !around.strays.is_empty() {
+            work.strays.extend(around.strays.drain(..).map(|(pc, stop)| at(Halt(pc, stop))));
+        }
+        let has_yielded = matches!(pause, Ok(Pause::Yielded)) && around.laps > 0;
+        match pause.map_err(at)? {
+            Pause::Yielded => self.seats[number] = Seat::Running(warp),
+            Pause::Arrived(arrival) => self.arrive(number, warp, arrival),
+            Pause::Exited => {
+                observer.exit();
+                work.spare.push(warp);
+                self.exit(number);
+            }
+        }
+        Ok(if has_yielded { Round::Yielded } else { Round::Worked })
+    }
+
+    /// From that one on, until one has more to do than a [`Sprint`]. Gives how many have exited.
+    #[inline(always)]
+    fn start_warps(
+        &mut self,
+        first: usize,
+        work: &mut Workplace,
+        observer: &mut impl Observer,
+    ) -> usize {
+        let Workplace { grid, around, spare, .. } = work;
+        let from_others = || grid.spare.lock().expect("no thread panics").pop();
+        let mut warp = spare.pop().or_else(from_others).unwrap_or_else(Warp::new);
+        let (code, sprint) = (grid.image.kernel.code, Sprint::of(grid.image, observer));
+        let (routine, marks) =
+            (grid.image.routine(code), observer.marks().map_or(&mut [][..], |own| own));
+        self.prepare(&mut warp, grid, routine);
+        for (number, threads) in grid.threads.iter().enumerate().skip(first) {
+            let registers = &mut warp.registers;
+            registers.clear(&routine.unset);
+            for (identity, values) in THREAD.into_iter().zip(&threads.coordinates) {
+                registers.write(identity.into(), ALL, *values);
+            }
+            registers.write(Identity::Warp.into(), ALL, [number as u32; LANES]);
+            around.memory.stack.clear();
+            around.laps = LAPS;
+            let next = match sprint.filter(|_| threads.lanes == ALL && around.fuel > 0) {
+                Some(sprint) => sprint.run(registers, around, marks),
+                None => Some(0),
+            };
+            if let Some(op) = next {
+                mem::swap(&mut around.memory.stack, &mut warp.stack);
+                warp.start(Pc { code, op }, threads.lanes);
+                self.seats[number] = Seat::Running(warp);
+                return number - first;
+            }
+            self.seats[number] = Seat::Exited;
+            self.exit(number);
+        }
+        spare.push(warp);
+        self.seats.len() - first
+    }
+
+    /// Gives it what all warps of the block start with, and no sprint changes.
+    #[inline(always)]
+    fn prepare(&self, warp: &mut Warp, grid: &Grid, routine: &Routine) {
+        use Identity::*;
+        if mem::replace(&mut warp.launch, grid.serial) != grid.serial {
+            for &(id, constant) in &routine.constants {
+                warp.registers.write(id, ALL, [grid.banks.value(constant); LANES]);
+            }
+        }
+        let [x, y, z] = self.place;
+        for (identity, value) in
+            [(BlockX, x), (BlockY, y), (BlockZ, z), (Rank, self.rank), (Reduction, 0)]
+        {
+            warp.registers.write(identity.into(), ALL, [value; LANES]);
+        }
     }
 
     /// Blames the first warp that is held at a barrier or, for any cause but a deadlock, that runs.
@@ -245,11 +312,15 @@ impl Block {
     }
 
     /// That can fill a barrier too, since the others no longer wait for it.
+    #[inline(always)]
     fn exit(&mut self, number: usize) {
         self.live &= !(1 << number);
-        if self.arrived[..BARRIERS] == [0; BARRIERS] {
-            return;
+        if self.arrived[..BARRIERS].iter().fold(0, |any, own| any | own) != 0 {
+            self.open_all_that_are_full();
         }
+    }
+
+    fn open_all_that_are_full(&mut self) {
         for other in 0..self.seats.len() {
             if let Seat::Held(_, arrival) = self.seats[other] {
                 self.open_if_full(arrival);
@@ -296,28 +367,6 @@ impl Block {
             };
         }
     }
-}
-
-#[inline(always)]
-fn prepare(warp: &mut Warp, grid: &Grid, number: usize, [x, y, z]: [u32; 3], rank: u32) {
-    use Identity::*;
-    let (code, Threads { lanes, coordinates }) = (grid.image.kernel.code, &grid.threads[number]);
-    let (routine, registers) = (grid.image.routine(code), &mut warp.registers);
-    if mem::replace(&mut warp.launch, grid.serial) != grid.serial {
-        for &(id, constant) in &routine.constants {
-            registers.write(id, ALL, [grid.banks.value(constant); LANES]);
-        }
-    }
-    registers.clear(&routine.unset);
-    for (identity, values) in [ThreadX, ThreadY, ThreadZ].into_iter().zip(coordinates) {
-        registers.write(identity.into(), ALL, *values);
-    }
-    for (identity, value) in
-        [(BlockX, x), (BlockY, y), (BlockZ, z), (Warp, number as u32), (Rank, rank), (Reduction, 0)]
-    {
-        registers.write(identity.into(), ALL, [value; LANES]);
-    }
-    warp.start(Pc { code, op: 0 }, *lanes);
 }
 
 fn hang(warp: &Warp, cause: Cause) -> Halt {

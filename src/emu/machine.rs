@@ -20,6 +20,7 @@ use super::tracer::{self, Tracer};
 use super::warp::Halt;
 use super::waves::Experience;
 use super::{Emulator, MOST_THREADS};
+use crate::bulk::SharedBytes;
 use crate::cubin::Cubin;
 use crate::device::{
     Abort, AbortKind, Address, Allocation, Call, Completion, Context, DeviceError, Geometry, Limit,
@@ -260,11 +261,25 @@ impl Context for Machine<'_> {
         self.allocate_with(size, name, Reach::Device)
     }
 
+    fn allocate_copy(
+        &mut self,
+        content: &SharedBytes,
+        name: &str,
+    ) -> Result<Allocation, DeviceError> {
+        let size = content.len();
+        let address =
+            self.chip.global.borrow(name, content).ok_or(DeviceError::OutOfMemory { size })?;
+        Ok(Allocation { address: Address(address), size })
+    }
+
     fn free(&mut self, allocation: Allocation) -> Result<(), DeviceError> {
         self.take(allocation).map(drop)
     }
 
-    fn take(&mut self, Allocation { address, size }: Allocation) -> Result<Vec<u8>, DeviceError> {
+    fn take(
+        &mut self,
+        Allocation { address, size }: Allocation,
+    ) -> Result<SharedBytes, DeviceError> {
         self.shadows.iter_mut().for_each(|shadows| shadows.free(address.0, size));
         self.chip.global.free(address.0).ok_or(DeviceError::NotAllocated { address, size })
     }

@@ -85,7 +85,6 @@ impl Warp {
 
     pub fn start(&mut self, pc: Pc, lanes: Mask) {
         (self.live, self.errors, self.yields) = (lanes, Row::default(), 0);
-        self.stack.clear();
         self.ready.push(Path { pc, lanes });
     }
 

@@ -57,7 +57,7 @@ impl Array {
     }
 
     pub fn is_written(&self, outcome: &Outcome) -> bool {
-        self.after(outcome) != self.before.bytes()
+        !crate::bulk::are_same(self.after(outcome), self.before.bytes())
     }
 
     pub fn differences<'a>(

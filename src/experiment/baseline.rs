@@ -2,10 +2,12 @@
 
 use super::Options;
 use super::array::Array;
-use super::change::{Change, ulps};
-use super::effect::Effect;
+use super::change::ulps;
+use super::effect::{Effect, Excess};
 use super::noise::Noise;
 use super::scale::Scale;
+use super::slip::Slip;
+use crate::bulk;
 use crate::launch::Outcome;
 
 pub(super) struct Baseline {
@@ -23,7 +25,9 @@ pub(super) struct Measured {
 impl Baseline {
     /// `noise` has an item for each array. `split` is the run with all sites split.
     pub fn new(arrays: Vec<Array>, noise: Vec<Noise>, fused: &Outcome, split: &Outcome) -> Self {
-        let differs = Vec::from_iter(arrays.iter().map(|own| own.after(fused) != own.after(split)));
+        let differs = Vec::from_iter(
+            arrays.iter().map(|own| !bulk::are_same(own.after(fused), own.after(split))),
+        );
         let differing =
             arrays.iter().zip(&differs).filter_map(|(own, &differs)| differs.then_some(own));
         let scales = Scale::of_all(&arrays, differing, fused, split);
@@ -41,39 +45,22 @@ impl Baseline {
     pub fn effect(&self, fused: &Outcome, other: &Outcome, options: &Options) -> Option<Effect> {
         self.arrays.iter().filter_map(|own| own.effect(fused, other, options)).reduce(Effect::and)
     }
-
-    /// The same for the run that it was made with, of which it knows more.
-    pub fn effect_of_all(
-        &self,
-        fused: &Outcome,
-        split: &Outcome,
-        options: &Options,
-    ) -> Option<Effect> {
-        let differing = self.arrays.iter().filter(|own| own.differs);
-        differing.filter_map(|own| own.effect(fused, split, options)).reduce(Effect::and)
-    }
 }
 
 impl Measured {
     fn effect(&self, fused: &Outcome, other: &Outcome, options: &Options) -> Option<Effect> {
-        let (Self { array, noise, scale, .. }, mut sum) = (self, None::<Effect>);
+        let (Self { array, noise, .. }, mut excess) = (self, Excess::new(options, self.scale));
         array.element().each_difference(
             array.after(fused),
             array.after(other),
             #[inline(always)]
             |index, a, b| {
-                let ulp = ulps(a, b);
-                if !options.tolerates(a, b, ulp) && !noise.explains(index, ulp) {
-                    let own = Effect::of_element(
-                        Change::between(a, b),
-                        ulp,
-                        a.distance_to(b),
-                        scale.error(a, b),
-                    );
-                    sum = Some(sum.map_or(own, |sum| sum.and(own)));
+                let slip = Slip::between(a, b);
+                if !noise.explains(index, slip.map_or_else(|| ulps(a, b), |own| own.ulp)) {
+                    excess.add(a, b, slip);
                 }
             },
         );
-        sum
+        excess.total()
     }
 }

@@ -92,7 +92,7 @@ impl Comparison {
             arch: subject.arch,
             sites: sites.clone(),
             ran: evidence::sites_ran(sites, &cubin, &fused),
-            exceeded: effect.or_else(|| baseline.effect_of_all(&fused, &split, options)),
+            exceeded: effect,
             abort,
             buffers: Vec::new(),
             variables: Vec::new(),
@@ -138,7 +138,8 @@ impl Comparison {
         let (fused, split) = (&self.fused, &self.split);
         for measured in &baseline.arrays {
             let array = &measured.array;
-            let mut diff = BufferDiff::new(measured, fused, split);
+            let (mut diff, effect) = BufferDiff::new(measured, fused, split, options);
+            self.exceeded = self.exceeded.into_iter().chain(effect).reduce(Effect::and);
             let reference = options.references.iter().find(|(arg, _)| *arg == array.position);
             diff.reference = reference.map(|(_, known)| {
                 Accuracy::new(known, array.element(), array.after(fused), array.after(split))

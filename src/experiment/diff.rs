@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::Options;
 use super::array::Home;
 use super::baseline::Measured;
 use super::change::{Change, UNBOUNDED, ulps};
+use super::effect::{Effect, Excess};
 use super::reference::Accuracy;
+use super::scale::Scale;
+use super::slip::{Bar, Slip, larger};
 use crate::launch::{Element, Number, Outcome};
 use crate::select::demangle;
 
@@ -102,7 +106,13 @@ pub struct Pair {
 }
 
 impl BufferDiff {
-    pub(super) fn new(measured: &Measured, fused: &Outcome, split: &Outcome) -> Self {
+    /// Also gives what is beyond the tolerance.
+    pub(super) fn new(
+        measured: &Measured,
+        fused: &Outcome,
+        split: &Outcome,
+        options: &Options,
+    ) -> (Self, Option<Effect>) {
         let Measured { array, noise, scale, differs } = measured;
         let elements = array.before.count();
         let mut diff = Self {
@@ -137,8 +147,10 @@ impl BufferDiff {
             within_noise: 0,
             reference: None,
         };
-        // Nearly all are of one kind, and in the first few bins.
-        let (mut values, mut bins, mut least_kept) = (0, [0; STARTS.len()], (0.0, 0));
+        let (mut bins, mut excess) = ([0; STARTS.len()], Excess::new(options, *scale));
+        // Nearly all are slips that are not among the worst, and only add to these.
+        let (mut slips, mut most, mut bar) = (0, Slip::default(), Bar::at(0.0, *scale));
+        let near_zero = scale.near_zero(array.element());
         let [fused, split] =
             [fused, split].map(|run| if *differs { array.after(run) } else { &[] });
         array.element().each_difference(
@@ -146,38 +158,29 @@ impl BufferDiff {
             split,
             #[inline(always)]
             |index, a, b| {
-                let ulp = ulps(a, b);
+                let slip = Slip::between(a, b);
+                let ulp = slip.map_or_else(|| ulps(a, b), |own| own.ulp);
                 if noise.explains(index, ulp) {
                     diff.within_noise += 1;
                     return;
                 }
-                let (change, error) = (Change::between(a, b), scale.error(a, b));
-                bins[STARTS.iter().take_while(|&&start| start <= ulp).count() - 1] += 1;
-                diff.measure(a, b, ulp);
-                if scale.is_near_zero(a, b) {
-                    *diff.near_zero.changes.entry(change).or_default() += 1;
-                    diff.near_zero.max_abs_error =
-                        diff.near_zero.max_abs_error.max(a.distance_to(b));
-                } else if ulp != UNBOUNDED {
-                    diff.max_ulp_away_from_zero = diff.max_ulp_away_from_zero.max(ulp);
-                }
-                match change {
-                    Change::Value => values += 1,
-                    _ => *diff.changes.entry(change).or_default() += 1,
-                }
-                if change != Change::Value || (error, ulp) > least_kept {
-                    diff.keep_if_among_worst(change, (error, ulp), || {
-                        Pair::new(index, a, b, error)
-                    });
-                    least_kept = diff.least_kept_value().unwrap_or(least_kept);
+                bins[Bin::holding(ulp)] += 1;
+                excess.add(a, b, slip);
+                match slip {
+                    Some(own) if own.size >= near_zero && bar.clears(own) => {
+                        (slips, most.ulp) = (slips + 1, most.ulp.max(ulp));
+                        most.distance = larger(most.distance, own.distance);
+                        most.relative = larger(most.relative, own.relative);
+                    }
+                    _ => bar = diff.add(index, [a, b], ulp, *scale),
                 }
             },
         );
-        diff.changes.extend((values > 0).then_some((Change::Value, values)));
+        diff.add_slips(slips, most);
         diff.differing = bins.iter().sum();
         diff.histogram = bins.into_iter().enumerate().filter_map(Bin::filled).collect();
         diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
-        diff
+        (diff, excess.total())
     }
 
     /// That of an allocation or a variable. An argument has none.
@@ -191,10 +194,10 @@ impl BufferDiff {
     }
 
     /// Once there is no room for more.
-    fn least_kept_value(&self) -> Option<(f64, u64)> {
+    fn least_kept_value(&self) -> Option<f64> {
         let last =
             self.worst.iter().filter(|pair| pair.change == Change::Value).nth(WORST_VALUES - 1)?;
-        Some((last.scaled_error, last.ulp))
+        Some(last.scaled_error)
     }
 
     fn keep_if_among_worst(
@@ -217,7 +220,35 @@ impl BufferDiff {
         }
     }
 
-    #[inline(always)]
+    /// Gives the bar below which no other value is among the worst.
+    #[inline(never)]
+    fn add(&mut self, index: usize, [a, b]: [Number; 2], ulp: u64, scale: Scale) -> Bar {
+        let (change, error) = (Change::between(a, b), scale.error(a, b));
+        self.measure(a, b, ulp);
+        if scale.is_near_zero(a, b) {
+            *self.near_zero.changes.entry(change).or_default() += 1;
+            self.near_zero.max_abs_error = self.near_zero.max_abs_error.max(a.distance_to(b));
+        } else if ulp != UNBOUNDED {
+            self.max_ulp_away_from_zero = self.max_ulp_away_from_zero.max(ulp);
+        }
+        *self.changes.entry(change).or_default() += 1;
+        self.keep_if_among_worst(change, (error, ulp), || Pair::new(index, a, b, error));
+        Bar::at(self.least_kept_value().unwrap_or(0.0), scale)
+    }
+
+    /// With the most of each measure.
+    fn add_slips(&mut self, count: usize, Slip { ulp, distance, relative, .. }: Slip) {
+        if count > 0 {
+            *self.changes.entry(Change::Value).or_default() += count;
+        }
+        for most in [&mut self.max_ulp, &mut self.max_finite_ulp, &mut self.max_ulp_away_from_zero]
+        {
+            *most = ulp.max(*most);
+        }
+        self.max_abs_error = self.max_abs_error.max(distance);
+        self.max_rel_error = self.max_rel_error.max(relative);
+    }
+
     fn measure(&mut self, a: Number, b: Number, ulp: u64) {
         self.max_ulp = self.max_ulp.max(ulp);
         let (x, y) = (a.to_f64(), b.to_f64());
@@ -232,6 +263,23 @@ impl BufferDiff {
 }
 
 impl Bin {
+    /// The number of that of a distance.
+    #[inline(always)]
+    fn holding(ulp: u64) -> usize {
+        /// All but the last start one past a power of two, so the bits of what is one less decide.
+        const BY_BITS: [u8; 65] = {
+            let (mut numbers, mut bits) = ([0; _], 1);
+            while bits < numbers.len() {
+                let is_next = STARTS[numbers[bits - 1] as usize + 1] - 1 == 1 << (bits - 1);
+                numbers[bits] = numbers[bits - 1] + is_next as u8;
+                bits += 1;
+            }
+            numbers
+        };
+        let bits = u64::BITS - (ulp - 1).leading_zeros();
+        usize::from(BY_BITS[bits as usize]) + usize::from(ulp == UNBOUNDED)
+    }
+
     fn filled((number, count): (usize, usize)) -> Option<Self> {
         let max_ulp = STARTS.get(number + 1).map_or(UNBOUNDED, |start| start - 1);
         (count > 0).then_some(Self { min_ulp: STARTS[number], max_ulp, count })
@@ -268,12 +316,12 @@ mod tests {
     fn diff(fused: &[f32], split: &[f32]) -> BufferDiff {
         let before = Buffer::new(Element::F32, vec![0; 4 * fused.len()]).unwrap();
         let [fused, split] = [fused, split].map(|values| {
-            let bytes = values.iter().flat_map(|x| x.to_le_bytes()).collect();
-            Outcome { buffers: vec![Output { bytes }], ..Outcome::default() }
+            let bytes = Vec::from_iter(values.iter().flat_map(|x| x.to_le_bytes()));
+            Outcome { buffers: vec![Output::from(bytes)], ..Outcome::default() }
         });
         let arrays = vec![Array { position: 1, home: Home::Buffer(0), before }];
         let baseline = Baseline::new(arrays, vec![Default::default()], &fused, &split);
-        BufferDiff::new(&baseline.arrays[0], &fused, &split)
+        BufferDiff::new(&baseline.arrays[0], &fused, &split, &Options::default()).0
     }
 
     #[test]
@@ -306,6 +354,14 @@ mod tests {
         assert_eq!(worst, [4, 2, 1, 3]);
         let bins: Vec<_> = diff.histogram.iter().map(|bin| (bin.min_ulp, bin.count)).collect();
         assert_eq!(bins, [(1, 2), ((1 << 20) + 1, 1), (UNBOUNDED, 1)]);
+    }
+
+    #[test]
+    fn each_distance_lies_in_its_bin() {
+        for ulp in (0..64).flat_map(|bit| [1 << bit, (1 << bit) + 1, u64::MAX >> bit]) {
+            let bin = Bin::filled((Bin::holding(ulp), 1)).unwrap();
+            assert!((bin.min_ulp..=bin.max_ulp).contains(&ulp), "{ulp}");
+        }
     }
 
     #[test]

@@ -1,7 +1,10 @@
 //! What splitting some sites does to a run, and how grave that is.
 
-use super::change::{Change, UNBOUNDED};
-use crate::launch::AbortKind;
+use super::Options;
+use super::change::{Change, UNBOUNDED, ulps};
+use super::scale::Scale;
+use super::slip::{Bar, Slip};
+use crate::launch::{AbortKind, Number};
 
 /// The differences beyond the tolerance, in all buffers and variables.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -57,5 +60,51 @@ impl Effect {
     /// The larger, the more it matters.
     pub fn gravity(self) -> f64 {
         self.gravest.gravity(self.gravest_scaled_error)
+    }
+}
+
+/// Adds up the [`Effect`] of an array's elements.
+pub(super) struct Excess<'a> {
+    options: &'a Options,
+    scale: Scale,
+    sum: Option<Effect>,
+    /// The gravity of that. Of the slips below it, only these two are kept.
+    bar: Bar,
+    slips: usize,
+    max_ulp: u64,
+}
+
+impl<'a> Excess<'a> {
+    pub fn new(options: &'a Options, scale: Scale) -> Self {
+        Self { options, scale, sum: None, bar: Bar::at(0.0, scale), slips: 0, max_ulp: 0 }
+    }
+
+    /// Of two numbers with other bits, and their slip if they make one.
+    #[inline(always)]
+    pub fn add(&mut self, a: Number, b: Number, slip: Option<Slip>) {
+        match slip {
+            Some(slip) if self.options.tolerates(a, b, slip.ulp) => {}
+            Some(slip) if self.bar.clears(slip) => {
+                (self.slips, self.max_ulp) = (self.slips + 1, self.max_ulp.max(slip.ulp))
+            }
+            _ => self.add_any(a, b),
+        }
+    }
+
+    #[inline(never)]
+    fn add_any(&mut self, a: Number, b: Number) {
+        let ulp = ulps(a, b);
+        if !self.options.tolerates(a, b, ulp) {
+            let (change, error) = (Change::between(a, b), self.scale.error(a, b));
+            let own = Effect::of_element(change, ulp, a.distance_to(b), error);
+            let sum = self.sum.insert(self.sum.map_or(own, |sum| sum.and(own)));
+            self.bar = Bar::at(sum.gravity(), self.scale);
+        }
+    }
+
+    pub fn total(self) -> Option<Effect> {
+        let sum = self.sum?;
+        let (elements, max_ulp) = (sum.elements + self.slips, sum.max_ulp.max(self.max_ulp));
+        Some(Effect { elements, max_ulp, ..sum })
     }
 }

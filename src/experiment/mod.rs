@@ -19,6 +19,7 @@ mod reference;
 mod remark;
 mod scale;
 mod search;
+mod slip;
 mod subject;
 mod truth;
 mod variables;

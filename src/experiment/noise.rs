@@ -30,6 +30,6 @@ impl Noise {
     #[inline]
     pub fn explains(&self, index: usize, distance: u64) -> bool {
         distance != UNBOUNDED && distance <= self.ulps.saturating_mul(Self::MARGIN)
-            || self.erratic.binary_search(&index).is_ok()
+            || !self.erratic.is_empty() && self.erratic.binary_search(&index).is_ok()
     }
 }

@@ -5,10 +5,11 @@
 //! those around it is measured against the geometric mean of its size and theirs.
 
 use super::array::Array;
+use super::slip::larger;
 use crate::launch::{Element, Kind, Number, Outcome};
 
 /// How many elements of an array are looked at to find its typical size.
-const SAMPLES: usize = 1 << 16;
+const SAMPLES: usize = 1 << 12;
 /// Beside values that differ too, those smaller by this factor are never typical.
 const DWARFED: f64 = 1e-6;
 /// Below this share of a typical value's last place, a value counts as near zero.
@@ -33,7 +34,7 @@ impl Scale {
                 fused,
                 split,
                 #[inline(always)]
-                |_, a, b| largest = largest.max(size(a, b).unwrap_or(0.0)),
+                |_, a, b| largest = larger(largest, size(a, b).unwrap_or(0.0)),
             );
         }
         let scale = |array: &Array| {
@@ -72,12 +73,17 @@ impl Scale {
 
     #[inline(always)]
     pub fn is_near_zero(self, a: Number, b: Number) -> bool {
-        if a.element.kind() != Kind::Float {
-            return false;
+        size(a, b).is_some_and(|size| size < self.near_zero(a.element))
+    }
+
+    /// The size below which a value counts as near zero.
+    pub fn near_zero(self, element: Element) -> f64 {
+        if element.kind() != Kind::Float {
+            return 0.0;
         }
-        let one = a.element.round(1.0);
+        let one = element.round(1.0);
         let last_place = Number { bits: one.bits + 1, ..one }.to_f64() - 1.0;
-        size(a, b).is_some_and(|size| size < self.0 * last_place * NEAR_ZERO)
+        self.0 * last_place * NEAR_ZERO
     }
 }
 
@@ -85,5 +91,5 @@ impl Scale {
 #[inline(always)]
 fn size(a: Number, b: Number) -> Option<f64> {
     let (a, b) = (a.to_f64().abs(), b.to_f64().abs());
-    (a.is_finite() && b.is_finite() && a.max(b) > 0.0).then(|| a.max(b))
+    (a < f64::INFINITY && b < f64::INFINITY && larger(a, b) > 0.0).then(|| larger(a, b))
 }

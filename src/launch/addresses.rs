@@ -33,6 +33,10 @@ impl<'a> Addresses<'a> {
         Self { launch, targets, ascending, held }
     }
 
+    pub fn are_in(&self, holder: Holder) -> bool {
+        self.held.contains_key(&holder)
+    }
+
     /// The holder's content as the device must have it.
     pub fn filled(&self, holder: Holder) -> Cow<'a, [u8]> {
         let mut bytes = Cow::from(self.launch.content_of(holder).unwrap_or_default());

@@ -1,9 +1,8 @@
 //! Typed memory that a kernel is given a pointer to.
 
-use std::sync::Arc;
-
 use super::Element;
 use super::error::{LaunchError, Result};
+use crate::bulk::SharedBytes;
 
 pub(super) const MAX_BYTES: u64 = 4 << 30;
 /// Of all the buffers of a launch.
@@ -16,8 +15,7 @@ pub(super) const MAX_DIMENSIONS: usize = 64;
 pub struct Buffer {
     element: Element,
     shape: Vec<usize>,
-    /// Shared, since a launch is copied into each report.
-    bytes: Arc<Vec<u8>>,
+    bytes: SharedBytes,
 }
 
 impl Buffer {
@@ -31,7 +29,7 @@ impl Buffer {
 
     pub(crate) fn shaped(element: Element, shape: Vec<usize>, bytes: Vec<u8>) -> Self {
         debug_assert_eq!(shape.iter().product::<usize>() * element.size(), bytes.len());
-        Self { element, shape, bytes: Arc::new(bytes) }
+        Self { element, shape, bytes: bytes.into() }
     }
 
     /// The size of such an array, if it is within the limit.
@@ -65,7 +63,11 @@ impl Buffer {
     }
 
     pub(super) fn into_bytes(self) -> Vec<u8> {
-        Arc::unwrap_or_clone(self.bytes)
+        self.bytes.into()
+    }
+
+    pub(super) fn content(&self) -> &SharedBytes {
+        &self.bytes
     }
 }
 

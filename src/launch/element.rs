@@ -54,7 +54,7 @@ impl Element {
         b: &'a [u8],
     ) -> impl Iterator<Item = (usize, Number, Number)> + 'a {
         let chunks = a.chunks(CHUNK * self.size()).zip(b.chunks(CHUNK * self.size())).enumerate();
-        let unlike = chunks.filter(|(_, (a, b))| a != b);
+        let unlike = chunks.take_while(move |_| !std::ptr::eq(a, b)).filter(|(_, (a, b))| a != b);
         let indices =
             unlike.flat_map(move |(n, (a, _))| n * CHUNK..n * CHUNK + a.len() / self.size());
         indices
@@ -90,6 +90,7 @@ impl Element {
             }
         }
         match self {
+            _ if std::ptr::eq(a, b) => {}
             Self::F32 => scan::<4>(Self::F32, a, b, &mut visit),
             Self::F64 => scan::<8>(Self::F64, a, b, &mut visit),
             _ => self.differences(a, b).for_each(|(index, a, b)| visit(index, a, b)),

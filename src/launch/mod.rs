@@ -34,6 +34,7 @@ pub(crate) use save::{CUBIN_FILE, LAUNCH_FILE, VARIANTS};
 pub use types::{TypeEvidence, TypeMismatch};
 pub use value::Value;
 
+pub use crate::bulk::SharedBytes;
 use crate::device::Geometry;
 pub use crate::device::{Abort, AbortKind, Dimensions};
 pub use crate::emu::{Compiling, Emulator};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::addresses::Addresses;
 use super::error::{LaunchError, Result};
 use super::{Argument, Holder, Launch};
+use crate::bulk::SharedBytes;
 use crate::cubin::Cubin;
 use crate::device::{
     Abort, Allocation, Call, Completion, Context, Device, DeviceError, Module, kernel_named,
@@ -26,12 +27,12 @@ pub struct Outcome {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Output {
-    pub bytes: Vec<u8>,
+    pub bytes: SharedBytes,
 }
 
 impl From<Vec<u8>> for Output {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes }
+        Self { bytes: bytes.into() }
     }
 }
 
@@ -52,11 +53,15 @@ impl Staged<'_> {
     }
 
     /// Frees the buffers one by one, and gives their contents.
-    fn take_results(&self, context: &mut dyn Context) -> impl Iterator<Item = Result<Vec<u8>>> {
+    fn take_results(&self, context: &mut dyn Context) -> impl Iterator<Item = Result<SharedBytes>> {
         self.launch.buffers().zip(&self.buffers).map(move |((position, _), &buffer)| {
-            let mut bytes = context.take(buffer)?;
-            self.addresses.remove(self.launch.holder_at(position), &mut bytes);
-            Ok(bytes)
+            let (content, holder) = (context.take(buffer)?, self.launch.holder_at(position));
+            if !self.addresses.are_in(holder) {
+                return Ok(content);
+            }
+            let mut bytes = Vec::from(content);
+            self.addresses.remove(holder, &mut bytes);
+            Ok(bytes.into())
         })
     }
 }
@@ -85,7 +90,7 @@ impl Launch {
             };
         let mut outcome = Outcome { completion, ..Outcome::default() };
         for result in staged.take_results(&mut *context) {
-            outcome.buffers.push(result?.into());
+            outcome.buffers.push(Output { bytes: result? });
         }
         for name in parsed.variables().filter(|v| !v.is_constant()).map(|v| v.symbol.name) {
             // A driver need not know the compiler's own tables and strings by name.
@@ -110,12 +115,15 @@ impl Launch {
                 Some(own) => format!("allocation `{}`", own.name),
                 None => format!("argument {position}"),
             };
-            buffers.push(context.allocate(buffer.bytes().len(), &name)?);
+            buffers.push(context.allocate_copy(buffer.content(), &name)?);
         }
         let (passed, targets) = buffers.split_at(buffers.len() - self.allocations.len());
         let addresses = Addresses::new(self, targets.to_vec());
         for ((position, _), own) in self.buffers().zip(&buffers) {
-            context.write(own.address, &addresses.filled(self.holder_at(position)))?;
+            let holder = self.holder_at(position);
+            if addresses.are_in(holder) {
+                context.write(own.address, &addresses.filled(holder))?;
+            }
         }
         for (n, symbol) in self.symbols.iter().enumerate() {
             let (name, given) = (symbol.name.clone(), symbol.bytes().len());

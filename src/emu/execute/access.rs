@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::elements::{packed, put, repeated, unpacked};
 use crate::emu::banks::Banks;
 use crate::emu::lanes::{ALL, HALF, LANES, Mask, each, first, mask, span};
-use crate::emu::memory::{Addresses, Memory, Pattern, resolve};
+use crate::emu::memory::{Addresses, Memory, Pattern, Stretch, resolve};
 use crate::emu::op::{AddressMode, ConstantLoad, Load, SharedCopy, Space, Store};
 use crate::emu::registers::{Flag, Registers};
 use crate::emu::stop::Stop;
@@ -92,21 +92,41 @@ fn load_sized<const N: usize>(
     op: &Load,
 ) -> Result<(), Stop> {
     if op.is_ordinary() {
-        let (r, memory) = (&mut *r, &mut *memory);
+        let (own, seen) = (&mut *r, &mut *memory);
         // A whole warp gets code of its own, with no masks in it.
         let loaded = match lanes {
-            ALL => apart!(v, load_at_once::<N>(v, r, memory, ALL, op)),
-            _ => apart!(v, load_at_once::<N>(v, r, memory, lanes, op)),
+            ALL => apart!(v, load_at_once::<N>(v, own, seen, ALL, op)),
+            _ => apart!(v, load_at_once::<N>(v, own, seen, lanes, op)),
         };
-        if loaded.is_some() {
+        let (own, seen) = (&mut *r, &mut *memory);
+        if loaded.is_some()
+            || N >= 4 && apart!(v, load_gathered::<N>(v, own, seen, lanes, op)).is_some()
+        {
             return Ok(());
         }
     }
     apart!(v, load_scattered::<N>(v, r, memory, lanes, op))
 }
 
+/// Where the lanes lie in one stretch, and each reads whole words.
 #[inline(always)]
-pub fn load_scattered<const N: usize>(
+pub fn load_gathered<const N: usize>(
+    v: impl Vectors,
+    r: &mut Registers,
+    memory: &mut Memory,
+    lanes: Mask,
+    op: &Load,
+) -> Option<()> {
+    let Stretch { start, bytes, indices } =
+        Addresses::of(&op.address, r).stretch(v, lanes, N as u32)?;
+    let (elements, _) =
+        memory.readable(resolve(op.space, start), bytes, 0..bytes)?.as_chunks::<N>();
+    put::<N>(v, r, lanes, &op.to, v.gather(elements, indices));
+    Some(())
+}
+
+#[inline(always)]
+fn load_scattered<const N: usize>(
     v: impl Vectors,
     r: &mut Registers,
     memory: &mut Memory,
@@ -153,7 +173,7 @@ fn store_sized<const N: usize>(
 }
 
 #[inline(always)]
-pub fn store_scattered<const N: usize>(
+fn store_scattered<const N: usize>(
     v: impl Vectors,
     r: &Registers,
     memory: &mut Memory,

@@ -31,17 +31,20 @@ pub fn repeated<const N: usize>(v: impl Vectors, element: &[u8; N], signed: bool
 /// `bytes` are an element for each lane.
 #[inline(always)]
 pub fn unpacked<const N: usize>(v: impl Vectors, bytes: &[u8], signed: bool) -> Words {
+    #[inline(always)]
+    fn part<T: bytemuck::Pod>(bytes: &[u8], n: usize) -> T {
+        bytemuck::pod_read_unaligned(&bytes[size_of::<T>() * n..][..size_of::<T>()])
+    }
     let (bytes, none) = (&bytes[..N * LANES], [0; LANES]);
-    let part = |n: usize| bytemuck::pod_read_unaligned(&bytes[4 * LANES * n..][..4 * LANES]);
     match N {
-        4 => [part(0), none, none, none],
+        4 => [part(bytes, 0), none, none, none],
         8 => {
-            let [low, high] = v.unzip([part(0), part(1)]);
+            let [low, high] = v.unzip(part(bytes, 0));
             [low, high, none, none]
         }
         16 => {
             let ([even, odd], [more_even, more_odd]) =
-                (v.unzip([part(0), part(1)]), v.unzip([part(2), part(3)]));
+                (v.unzip(part(bytes, 0)), v.unzip(part(bytes, 1)));
             let ([x, z], [y, w]) = (v.unzip([even, more_even]), v.unzip([odd, more_odd]));
             [x, y, z, w]
         }

@@ -17,6 +17,7 @@ pub mod float;
 pub mod half;
 mod integer;
 mod lanewise;
+mod line;
 mod matrix;
 mod mbarrier;
 mod reduction;
@@ -174,6 +175,44 @@ pub fn run<'a, O: Observer>(
         compiled.warm(flavour, fuel.abs_diff(around.fuel));
     }
     handover
+}
+
+/// Runs a whole warp from its start in compiled code, without the cost of its scheduler.
+#[derive(Clone, Copy)]
+pub struct Sprint<'a> {
+    ops: &'a [Guarded],
+    host_code: &'a HostCode,
+}
+
+impl<'a> Sprint<'a> {
+    /// `None` until the kernel has been compiled.
+    #[inline]
+    pub fn of(image: Image<'a>, observer: &mut impl Observer) -> Option<Self> {
+        observer.allows_compiled_code().then(|| observer.enter(image.kernel.code))?;
+        let Routine { ops, compiled, .. } = image.routine(image.kernel.code);
+        let flavour = Flavour { is_partial: false, is_marking: observer.marks().is_some() };
+        Some(Self { ops, host_code: compiled.code(flavour)? })
+    }
+
+    /// Gives the micro-op at which the warp goes on, unless it has exited.
+    #[inline(always)]
+    pub fn run(
+        self,
+        registers: &mut Registers,
+        around: &mut Surroundings,
+        marks: &mut [bool],
+    ) -> Option<usize> {
+        let next = self.host_code.run((self.ops, 0), [ALL; 2], registers, around, marks);
+        let Guarded { guard, instruction, op } = &self.ops[next];
+        let exits = matches!(op, MicroOp::Divert(own) if matches!(**own, Diversion::Exit))
+            && registers.test(*guard) == ALL;
+        around.fuel -= i64::from(instruction + u32::from(exits));
+        if !exits {
+            return Some(next);
+        }
+        marks.get_mut(next).into_iter().for_each(|mark| *mark = true);
+        None
+    }
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::atomic::updated;
-use crate::emu::lanes::{Mask, Row, each};
+use crate::emu::lanes::{ALL, LANES, Mask, Row, each};
 use crate::emu::memory::{Loan, RegionId, Stretch};
 use crate::emu::number::{Format, Integer, double, power_of_two};
 use crate::emu::op::Update;
@@ -29,15 +29,22 @@ impl Reduction {
         macro_rules! each_lane {
             ($word:ty, |$old:ident, $lane:ident| $new:expr) => {{
                 let (elements, _) = bytes.as_chunks_mut();
-                if let [only] = elements {
+                if lanes == ALL {
+                    each_lane!(@of 0..LANES, elements, $word, |$old, $lane| $new)
+                } else {
+                    each_lane!(@of each(lanes), elements, $word, |$old, $lane| $new)
+                }
+            }};
+            (@of $all:expr, $elements:ident, $word:ty, |$old:ident, $lane:ident| $new:expr) => {{
+                if let [only] = $elements {
                     let mut $old = <$word>::from_le_bytes(*only);
-                    for $lane in each(lanes) {
+                    for $lane in $all {
                         $old = $new;
                     }
                     *only = $old.to_le_bytes();
                 } else {
-                    for $lane in each(lanes) {
-                        let element = &mut elements[indices[$lane] as usize];
+                    for $lane in $all {
+                        let element = &mut $elements[indices[$lane] as usize];
                         let $old = <$word>::from_le_bytes(*element);
                         *element = <$word>::to_le_bytes($new);
                     }
@@ -144,7 +151,7 @@ impl Reductions {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::emu::lanes::{ALL, LANES, row};
+    use crate::emu::lanes::row;
     use crate::emu::number::tests::some_number;
     use crate::emu::vectors::Portable;
 

@@ -116,6 +116,24 @@ impl<'a> Addresses<'a> {
         v.is_zero(if lanes == ALL { strays } else { v.and(strays, v.spread(lanes)) })
     }
 
+    /// The bytes from the first lane's address to the second's, in 32 bits.
+    #[inline(always)]
+    pub fn first_step(&self) -> u32 {
+        self.low(1).wrapping_sub(self.low(0)) << self.scale
+    }
+
+    /// Whether each of all lanes is `step` bytes past the one before it, and aligned to `size`.
+    #[inline(always)]
+    pub fn are_in_line(&self, v: impl Vectors, step: u32, size: usize) -> bool {
+        let (first, own_step) = (self.low(0), step >> self.scale);
+        let offsets = v.right(v.multiply(NUMBERS, v.splat(step)), v.splat(self.scale.into()));
+        let strays = v.xor(self.registers.get(self.low), v.add(v.splat(first), offsets));
+        self.agree(v, ALL, 0, strays)
+            && self.at(0).is_multiple_of(size as u64)
+            && first.checked_add(step * LANES as u32).is_some()
+            && own_step << self.scale == step
+    }
+
     /// Of those lanes' accesses of `N` bytes, if they are aligned.
     #[inline(always)]
     pub fn pattern<const N: usize>(&self, v: impl Vectors, lanes: Mask) -> Option<Pattern> {
@@ -132,7 +150,9 @@ impl<'a> Addresses<'a> {
         let mut expected = v.halves(v.splat(lows[0]), v.splat(lows[1]));
         let mut starts = [self.with_low(leader, lows[0]), self.with_low(leader, lows[1])];
         if !is_same {
-            if self.low(second).wrapping_sub(lows[0]) != step && lanes == ALL {
+            if self.low(second).wrapping_sub(lows[0]) != step * (second - leader) as u32
+                && (second < HALF) == (leader < HALF)
+            {
                 return None;
             }
             let (before, steps) =

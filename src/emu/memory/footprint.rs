@@ -13,6 +13,7 @@ use super::global::{Global, RegionId};
 use super::hull::Hull;
 
 pub const PAGE: usize = 1024;
+const RECENT: usize = 32;
 const LINE: usize = u64::BITS as usize;
 /// Pages are put in place by several threads if there are so many, in so few allocations.
 const MANY_PAGES: usize = 128;
@@ -99,14 +100,20 @@ impl Touched {
 struct Indices {
     all: FxHashMap<u64, usize>,
     /// No key is 0.
-    recent: [(u64, usize); 16],
+    recent: [(u64, usize); RECENT],
 }
 
 impl Indices {
-    /// The number of keys before it. The low bits of keys differ.
+    /// The rows of a tile lie a power of two apart, so the low bits alone would not do.
+    #[inline(always)]
+    fn slot(key: u64) -> usize {
+        (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT.ilog2())) as usize
+    }
+
+    /// The number of keys before it.
     #[inline(always)]
     fn of(&mut self, key: u64) -> usize {
-        match self.recent[key as usize % 16] {
+        match self.recent[Self::slot(key)] {
             (own, index) if own == key => index,
             _ => self.find(key),
         }
@@ -116,7 +123,7 @@ impl Indices {
     fn find(&mut self, key: u64) -> usize {
         let count = self.all.len();
         let index = *self.all.entry(key).or_insert(count);
-        self.recent[key as usize % 16] = (key, index);
+        self.recent[Self::slot(key)] = (key, index);
         index
     }
 

@@ -9,7 +9,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::heap::Heap;
 use super::hull::Hull;
-use crate::bulk;
+use crate::bulk::{self, SharedBytes};
 use crate::emu::stop::Whereabouts;
 
 /// So many freed slots lie idle, in which a stale pointer still faults.
@@ -86,6 +86,8 @@ impl RegionId {
 
 enum Bytes {
     Own(Vec<u8>),
+    /// Until it is first written.
+    Borrowed(SharedBytes),
     Mapped(MmapMut),
     /// So many, in a [`Loan`].
     Lent(usize),
@@ -98,6 +100,7 @@ impl Deref for Bytes {
     fn deref(&self) -> &[u8] {
         match self {
             Self::Own(bytes) => bytes,
+            Self::Borrowed(bytes) => bytes,
             Self::Mapped(bytes) => bytes,
             Self::Lent(_) => &[],
         }
@@ -111,7 +114,18 @@ impl DerefMut for Bytes {
             Self::Own(bytes) => bytes,
             Self::Mapped(bytes) => bytes,
             Self::Lent(_) => &mut [],
+            Self::Borrowed(_) => self.make_own(),
         }
+    }
+}
+
+impl Bytes {
+    #[cold]
+    fn make_own(&mut self) -> &mut [u8] {
+        if let Self::Borrowed(content) = self {
+            *self = Self::Own(std::mem::take(content).into());
+        }
+        self
     }
 }
 
@@ -181,6 +195,18 @@ impl Global {
                 shared_zeros(size).map(|(bytes, file)| (Bytes::Mapped(bytes), Some(file)))?
             }
         };
+        let address = self.place(name, bytes, reach)?;
+        self.unmapped.extend(file.map(|file| Mapping { address, size, file }));
+        Some(address)
+    }
+
+    /// Gives the address of that content, which is copied only if it is written.
+    pub fn borrow(&mut self, name: &str, content: &SharedBytes) -> Option<u64> {
+        (content.len() < 1 << Reach::Device.slot_bits()).then_some(())?;
+        self.place(name, Bytes::Borrowed(content.clone()), Reach::Device)
+    }
+
+    fn place(&mut self, name: &str, bytes: Bytes, reach: Reach) -> Option<u64> {
         let Slots { regions, freed } = &mut self.slots[reach as usize];
         let slot = if freed.len() > QUARANTINE || regions.len() == reach.slots() {
             freed.pop_front()?
@@ -189,18 +215,20 @@ impl Global {
             regions.len() - 1
         };
         regions[slot] = Some(Region { name: name.into(), bytes, written: Hull::default() });
-        let address = RegionId(reach, slot).start();
-        self.unmapped.extend(file.map(|file| Mapping { address, size, file }));
-        Some(address)
+        Some(RegionId(reach, slot).start())
     }
 
     /// Gives the content of what was allocated at exactly that address, unless it is shared.
-    pub fn free(&mut self, address: u64) -> Option<Vec<u8>> {
+    pub fn free(&mut self, address: u64) -> Option<SharedBytes> {
         let (RegionId(reach, slot), 0) = RegionId::of(address) else { return None };
         let Slots { regions, freed } = &mut self.slots[reach as usize];
         let region = regions.get_mut(slot)?.take()?;
         freed.push_back(slot);
-        Some(if let Bytes::Own(bytes) = region.bytes { bytes } else { Vec::new() })
+        Some(match region.bytes {
+            Bytes::Own(bytes) => bytes.into(),
+            Bytes::Borrowed(content) => content,
+            Bytes::Mapped(_) | Bytes::Lent(_) => SharedBytes::default(),
+        })
     }
 
     #[inline]
@@ -213,10 +241,10 @@ impl Global {
     pub fn tail(&self, address: u64) -> Option<&[u8]> {
         const REACH: Reach = Reach::Device;
         let slot = (address >> REACH.slot_bits()).wrapping_sub(REACH.start() >> REACH.slot_bits());
+        let offset = (address % (1 << REACH.slot_bits())) as usize;
         match self.region(RegionId(REACH, slot as usize)) {
-            Some(Region { bytes: Bytes::Own(bytes), .. }) => {
-                bytes.get((address % (1 << REACH.slot_bits())) as usize..)
-            }
+            Some(Region { bytes: Bytes::Own(bytes), .. }) => bytes.get(offset..),
+            Some(Region { bytes: Bytes::Borrowed(bytes), .. }) => bytes.get(offset..),
             _ => self.any_tail(address),
         }
     }

@@ -89,6 +89,18 @@ impl<'a> Memory<'a> {
         }
     }
 
+    /// Bytes of shared or global memory, all of which the caller writes.
+    #[inline(always)]
+    pub fn writable(&mut self, (space, address): (Space, u64), size: usize) -> Option<&mut [u8]> {
+        if space != Space::Global {
+            return self.in_place(space, address, size);
+        }
+        match &mut self.global {
+            View::Sole(global) => global.writable(address, size),
+            View::Speculative(view) => view.writable(address, size),
+        }
+    }
+
     #[inline(always)]
     pub fn write(&mut self, (space, address): (Space, u64), bytes: &[u8]) -> Option<()> {
         if let (Space::Global, View::Speculative(view)) = (space, &mut self.global) {

@@ -106,6 +106,16 @@ impl<'a> Speculation<'a> {
         touched.reduced.is_empty().then(|| touched.written.add(Hull::of(address, size)))
     }
 
+    /// Within one page. The caller writes them all.
+    #[inline]
+    pub fn writable(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let start = address as usize % PAGE;
+        (start + size <= PAGE).then(|| self.note_written(address, size))??;
+        let copy = self.footprint.copy_mut(address - start as u64);
+        copy.written.insert(start..start + size);
+        Some(&mut copy.bytes[start..][..size])
+    }
+
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()> {
         self.note_written(address, bytes.len())?;
         for (page, within, part) in pieces(address, bytes.len()) {

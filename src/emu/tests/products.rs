@@ -83,7 +83,7 @@ fn multiply(cubin: &[u8], kernel: &str, arrays: &[Vec<u8>; 3]) -> Vec<u8> {
     let mut args = Vec::from_iter(arrays.iter().map(|bytes| buffer(bytes)));
     args.push(zeros(arrays[0].len() / 4));
     let launch = Launch::new(kernel, (arrays[0].len() / TILE_BYTES) as u32, 32, args);
-    run(cubin, &launch).buffers.remove(3).bytes
+    run(cubin, &launch).buffers.remove(3).bytes.into()
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub fn run(
     let staged = launch.stage(&mut machine, cubin)?;
     let mut observer = RoundingTwice { sites, results: Vec::new() };
     staged.with_call(|call| machine.launch_observed(&call, &mut observer))??;
-    staged.buffers.iter().map(|&buffer| Ok(machine.take(buffer)?)).collect()
+    staged.buffers.iter().map(|&buffer| Ok(machine.take(buffer)?.into())).collect()
 }
 
 fn narrow(mode: Mode, [a, b, c]: [u32; 3]) -> u32 {

@@ -28,7 +28,10 @@ impl Runner {
         let staged = launch.stage(&mut machine, cubin).unwrap();
         let is_cooperative = self.is_cooperative;
         let result = staged.with_call(|call| job(&mut machine, Call { is_cooperative, ..call }));
-        (result, staged.buffers.iter().map(|&buffer| machine.take(buffer).unwrap()).collect())
+        (
+            result,
+            staged.buffers.iter().map(|&buffer| machine.take(buffer).unwrap().into()).collect(),
+        )
     }
 
     pub fn timed(self, bytes: &[u8], launch: &Launch) -> (Buffers, Vec<Clash>) {

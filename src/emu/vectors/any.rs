@@ -39,6 +39,10 @@ impl Vectors for Kind {
         by_kind!(self, v.look_up(records, indices))
     }
 
+    fn gather<const N: usize>(self, elements: &[[u8; N]], indices: Row) -> [Row; 4] {
+        by_kind!(self, v.gather(elements, indices))
+    }
+
     operations! {
         [splat spread] (word: u32) -> Row;
         [select] (mask: Mask, chosen: Row, other: Row) -> Row;

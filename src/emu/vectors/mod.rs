@@ -89,6 +89,17 @@ pub trait Vectors: Copy {
     /// Likewise. It gives the first three words of each record.
     fn look_up<const N: usize>(self, records: &[[u32; 4]; N], indices: Row) -> [Row; 3];
 
+    /// The words of the element that each index names, or of the last. `N` is 4, 8 or 16.
+    #[inline(always)]
+    fn gather<const N: usize>(self, elements: &[[u8; N]], indices: Row) -> [Row; 4] {
+        let mut words = [[0; _]; 4];
+        for (lane, &index) in settled(&indices).iter().enumerate() {
+            let (own, _) = elements[(index as usize).min(elements.len() - 1)].as_chunks();
+            words.iter_mut().zip(own).for_each(|(row, &word)| row[lane] = u32::from_le_bytes(word));
+        }
+        words
+    }
+
     #[inline(always)]
     fn less(self, a: Row, b: Row) -> Mask {
         let sign = self.splat(1 << 31);

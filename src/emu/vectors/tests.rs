@@ -30,6 +30,9 @@ fn results(
     note!(doubles; double_add(a, b) double_multiply(a, b) double_fused(a, b, c));
     note!(|any: bool| vec![any.into()]; has_nan(a) is_zero(a) is_zero(v.select(1 << (a[0] % 32), b, [0; 32])));
     note!(|rows: [Row; 3]| rows.concat(); look_up(table, a));
+    let (bytes, near) = (bytemuck::bytes_of(table), a.map(|n| n % 300));
+    note!(|rows: [Row; 4]| rows.concat(); gather(bytes.as_chunks::<4>().0, near)
+        gather(bytes.as_chunks::<8>().0, near) gather(bytes.as_chunks::<16>().0, near));
     let ([low, high], [more, most]) = (v.mix(a, b), v.mix(c, a));
     note!(|rows: [Row; 2]| rows.concat(); zip(a, b) unzip([a, b])
         unmix([v.long_add(low, more), v.long_add(high, most)]));

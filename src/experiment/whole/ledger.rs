@@ -14,12 +14,13 @@ use super::guess::Floats;
 use super::partings::{Measure, Parting, Partings};
 use super::spool::Spool;
 use crate::device::Address;
-use crate::experiment::change::ulps;
+use crate::experiment::effect::Excess;
 use crate::experiment::error::Result;
 use crate::experiment::scale::Scale;
-use crate::experiment::{Change, Effect, Options};
+use crate::experiment::slip::{Slip, larger};
+use crate::experiment::{Change, Options};
 use crate::host::{BufferName, DeviceMemory, Launching, Seen, Writer};
-use crate::launch::Kind;
+use crate::launch::{Kind, Number};
 
 /// The bytes of content that are kept. Checksums show every difference, and content only its size.
 const KEPT: u64 = 512 << 20;
@@ -183,30 +184,33 @@ impl Gauge<'_> {
     fn measure(self, fused: &[u8], other: &[u8]) -> Measure {
         let element = self.floats.guess(fused);
         let scale = Scale::upper_quartile(element, fused, other);
-        let mut measure = Measure { element: Some(element), ..Measure::default() };
+        let (mut elements, mut most, mut excess) = (0, 0.0, Excess::new(self.options, scale));
         element.each_difference(
             fused,
             other,
             #[inline(always)]
             |_, a, b| {
-                let (ulp, distance) = (ulps(a, b), a.distance_to(b));
-                let effect =
-                    Effect::of_element(Change::between(a, b), ulp, distance, scale.error(a, b));
-                let error = match element.kind() {
-                    Kind::Float if effect.gravest == Change::NanPayload => 0.0,
-                    Kind::Float => distance / scale.0.max(a.to_f64().abs()).max(b.to_f64().abs()),
-                    _ => 1.0,
+                let slip = Slip::between(a, b);
+                let error = match slip {
+                    Some(own) => own.distance / larger(scale.0, own.size),
+                    None => share_of_value(a, b, scale),
                 };
-                // `min` turns a NaN into the bound.
-                measure.error =
-                    measure.error.max(if distance == 0.0 { 0.0 } else { error.min(1.0) });
-                measure.elements += 1;
-                if !self.options.tolerates(a, b, ulp) {
-                    measure.exceeded = Some(measure.exceeded.map_or(effect, |sum| sum.and(effect)));
-                }
+                (elements, most) = (elements + 1, larger(most, error));
+                excess.add(a, b, slip);
             },
         );
-        measure
+        Measure { element: Some(element), elements, error: most, exceeded: excess.total() }
+    }
+}
+
+/// From 0 to 1, for [`Measure::error`].
+fn share_of_value(a: Number, b: Number, Scale(typical): Scale) -> f64 {
+    let (distance, size) = (a.distance_to(b), typical.max(a.to_f64().abs()).max(b.to_f64().abs()));
+    match a.element.kind() {
+        Kind::Float if distance == 0.0 || Change::between(a, b) == Change::NanPayload => 0.0,
+        // `min` turns a NaN into the bound.
+        Kind::Float => (distance / size).min(1.0),
+        _ => 1.0,
     }
 }
 

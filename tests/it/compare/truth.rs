@@ -43,7 +43,7 @@ fn trial(cubin: &str, (launch, inputs): (Launch, Vec<f64>)) -> Trial {
     (options.truth, options.true_values) = (true, true);
     let mut found =
         compare::compare(&cubin, &launch, &[&Emulator::default()], &options, |_| {}).unwrap();
-    Trial { inputs, fused: found.fused.buffers.remove(1).bytes, truth: found.truth.unwrap() }
+    Trial { inputs, fused: found.fused.buffers.remove(1).bytes.into(), truth: found.truth.unwrap() }
 }
 
 fn textbook(kernel: &str, inputs: &[f64], sizes: [usize; 2]) -> [Trial; 2] {

@@ -37,7 +37,7 @@ impl Case {
             32,
             vec![buffer(self.bytes(&self.input)), buffer(zeros), self.n.into()],
         );
-        launch.run(&Emulator::default(), cubin).unwrap().buffers.remove(1).bytes
+        launch.run(&Emulator::default(), cubin).unwrap().buffers.remove(1).bytes.into()
     }
 }
 

@@ -119,7 +119,7 @@ fn content<'a>(buffer: &BufferDiff, comparison: &Comparison, run: &'a Outcome) -
         }
         None => {
             let index = comparison.buffers.binary_search_by_key(&buffer.arg, |other| other.arg);
-            index.ok().and_then(|index| run.buffers.get(index)).map(|output| &output.bytes)
+            index.ok().and_then(|index| run.buffers.get(index)).map(|output| &*output.bytes)
         }
     };
     found.map_or(&[], Vec::as_slice)

@@ -5,10 +5,11 @@
 
 use crate::emu::execute::{
     Surroundings, access, across_lanes, atomic, convert, float, half, integer, lanewise,
+    line::{self, Miss},
 };
 use crate::emu::lanes::{ALL, Mask};
 use crate::emu::op::{AddressMode, Load, MicroOp, Space, Store};
-use crate::emu::registers::{Condition, Registers, RowId};
+use crate::emu::registers::{Registers, RowId};
 use crate::emu::vectors::Vectors;
 
 /// The processor must have all that [`Avx2`](crate::emu::vectors::Avx2) stands for.
@@ -16,18 +17,19 @@ pub type Callee =
     unsafe extern "sysv64" fn(&mut Registers, &mut Surroundings, Mask, &MicroOp) -> bool;
 
 macro_rules! callees {
-    (|$v:ident, $r:ident, $around:ident, $lanes:ident|
+    (|$v:ident, $r:ident, $around:ident, $lanes:ident, $op:ident|
         $($name:ident $(<$(const $parameter:ident: $kind:ty),*>)?($pattern:pat) $body:block)*
     ) => {$(
         #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
-        #[allow(unused_variables)]
+        #[inline(never)]
+        #[allow(unused_variables, irrefutable_let_patterns)]
         extern "sysv64" fn $name $(<$(const $parameter: $kind),*>)?(
             $r: &mut Registers,
             $around: &mut Surroundings,
             $lanes: Mask,
-            op: &MicroOp,
+            $op: &MicroOp,
         ) -> bool {
-            let $pattern = op else { return false };
+            let $pattern = $op else { return false };
             #[cfg(debug_assertions)]
             let $v = crate::emu::vectors::Kind::widest();
             #[cfg(not(debug_assertions))]
@@ -50,25 +52,41 @@ fn plain(is_global: bool, mode: AddressMode) -> (Space, AddressMode) {
     }
 }
 
-callees! { |v, r, around, lanes|
-    load_plainly<const N: usize, const IS_GLOBAL: bool, const IS_WHOLE: bool>(MicroOp::Load(op)) {
-        let ((space, address), lanes) = (plain(IS_GLOBAL, op.address), if IS_WHOLE { ALL } else { lanes });
-        let (own, memory) = (Load { space, address, ..*op }, &mut around.memory);
-        access::load_at_once::<N>(v, r, memory, lanes, &own).is_some()
-            || v.apart(
-                #[inline(always)]
-                move || {
-                    let ((space, address), lanes) = (plain(IS_GLOBAL, op.address), if IS_WHOLE { ALL } else { lanes });
-                    let own = Load { space, address, volatile: false, wanted: Condition::TRUE, ..*op };
-                    access::load_scattered::<N>(v, r, memory, lanes, &own).is_ok()
-                },
-            )
+/// The access with that form of address.
+macro_rules! in_form {
+    ($kind:ident, $op:ident) => {{
+        let (space, address) = plain(IS_GLOBAL, $op.address);
+        $kind { space, address, ..*$op }
+    }};
+}
+
+callees! { |v, r, around, lanes, op|
+    load_in_line<const N: usize, const IS_GLOBAL: bool>(MicroOp::Load(own)) {
+        match line::load::<N>(v, r, &mut around.memory, &in_form!(Load, own)) {
+            Ok(()) => true,
+            Err(Miss::Narrowly) => load_in_pattern::<N, IS_GLOBAL, true>(r, around, lanes, op),
+            Err(Miss::Scattered) => load_gathered::<N, IS_GLOBAL, true>(r, around, lanes, op),
+        }
     }
-    store_plainly<const N: usize, const IS_GLOBAL: bool, const IS_WHOLE: bool>(MicroOp::Store(op)) {
-        let ((space, address), lanes) = (plain(IS_GLOBAL, op.address), if IS_WHOLE { ALL } else { lanes });
-        let (own, memory) = (Store { space, address, ..*op }, &mut around.memory);
-        access::store_at_once::<N>(v, r, memory, lanes, &own).is_some()
-            || access::store_scattered::<N>(v, r, memory, lanes, op).is_ok()
+    load_in_pattern<const N: usize, const IS_GLOBAL: bool, const IS_WHOLE: bool>(MicroOp::Load(own)) {
+        let known = if IS_WHOLE { ALL } else { lanes };
+        access::load_at_once::<N>(v, r, &mut around.memory, known, &in_form!(Load, own)).is_some()
+            || load_gathered::<N, IS_GLOBAL, IS_WHOLE>(r, around, lanes, op)
+    }
+    load_gathered<const N: usize, const IS_GLOBAL: bool, const IS_WHOLE: bool>(MicroOp::Load(own)) {
+        let known = if IS_WHOLE { ALL } else { lanes };
+        access::load_gathered::<N>(v, r, &mut around.memory, known, &in_form!(Load, own)).is_some()
+            || load(r, around, lanes, op)
+    }
+    load_of_some<const N: usize, const IS_GLOBAL: bool>(_) {
+        match lanes {
+            ALL => load_in_line::<N, IS_GLOBAL>(r, around, lanes, op),
+            _ => load_in_pattern::<N, IS_GLOBAL, false>(r, around, lanes, op),
+        }
+    }
+    store_in_line<const N: usize, const IS_GLOBAL: bool>(MicroOp::Store(own)) {
+        lanes == ALL && line::store::<N>(v, r, &mut around.memory, &in_form!(Store, own)).is_some()
+            || store(r, around, lanes, op)
     }
     load(MicroOp::Load(op)) { access::load(v, r, &mut around.memory, lanes, op).is_ok() }
     store(MicroOp::Store(op)) { access::store(v, r, &mut around.memory, lanes, op).is_ok() }
@@ -111,27 +129,23 @@ pub fn callee(op: &MicroOp, is_whole: bool) -> Option<Callee> {
     macro_rules! by_form {
         ($op:ident, $plainly:ident, $other:ident) => {{
             let is_global = $op.space == Space::Global;
-            match $op.width.bytes {
+            match ($op.width.bytes, is_global) {
                 _ if plain(is_global, $op.address) != ($op.space, $op.address) => $other,
-                4 => by_form!(@sized 4, is_global, $plainly),
-                8 => by_form!(@sized 8, is_global, $plainly),
-                16 => by_form!(@sized 16, is_global, $plainly),
+                (4, true) => $plainly::<4, true>,
+                (8, true) => $plainly::<8, true>,
+                (16, true) => $plainly::<16, true>,
+                (4, false) => $plainly::<4, false>,
+                (8, false) => $plainly::<8, false>,
+                (16, false) => $plainly::<16, false>,
                 _ => $other,
             }
         }};
-        (@sized $size:literal, $is_global:ident, $plainly:ident) => {
-            match ($is_global, is_whole) {
-                (true, true) => $plainly::<$size, true, true>,
-                (true, false) => $plainly::<$size, true, false>,
-                (false, true) => $plainly::<$size, false, true>,
-                (false, false) => $plainly::<$size, false, false>,
-            }
-        };
     }
     Some(match op {
-        MicroOp::Load(op) if op.is_ordinary() => by_form!(op, load_plainly, load),
-        MicroOp::Load(_) => load,
-        MicroOp::Store(op) => by_form!(op, store_plainly, store),
+        MicroOp::Load(op) if !op.is_ordinary() => load,
+        MicroOp::Load(op) if is_whole => by_form!(op, load_in_line, load),
+        MicroOp::Load(op) => by_form!(op, load_of_some, load),
+        MicroOp::Store(op) => by_form!(op, store_in_line, store),
         MicroOp::LoadConstant(_) => load_constant,
         MicroOp::Atomic(_) => reduce,
         MicroOp::Fetch { .. } => fetch,

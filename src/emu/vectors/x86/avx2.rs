@@ -21,6 +21,21 @@ fn bits(_: Avx2, truths: Row) -> Mask {
     }
 }
 
+/// Within each half.
+#[inline(always)]
+fn transposed(_: Avx2, [a, b, c, d]: [__m256; 4]) -> Parts {
+    unsafe {
+        let (ab, cd) = (_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
+        let (more_ab, more_cd) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
+        cast([
+            _mm256_shuffle_ps::<0x44>(ab, cd),
+            _mm256_shuffle_ps::<0xee>(ab, cd),
+            _mm256_shuffle_ps::<0x44>(more_ab, more_cd),
+            _mm256_shuffle_ps::<0xee>(more_ab, more_cd),
+        ])
+    }
+}
+
 macro_rules! word_tests {
     ($($name:ident($a:ident, $b:ident) = $intrinsic:expr, $left:ident, $right:ident;)*) => {$(
         #[inline(always)]
@@ -109,7 +124,7 @@ impl Vectors for Avx2 {
     fn is_zero(self, a: Row) -> bool {
         let [a, b, c, d]: Parts = cast(a);
         unsafe {
-            let any = _mm256_or_si256(_mm256_or_si256(a, b), _mm256_or_si256(c, d));
+            let any = opaque(_mm256_or_si256(_mm256_or_si256(a, b), _mm256_or_si256(c, d)));
             _mm256_testz_si256(any, any) != 0
         }
     }
@@ -218,6 +233,52 @@ impl Vectors for Avx2 {
         }
     }
 
+    /// Single loads are quicker than the processor's gathers.
+    #[inline(always)]
+    fn gather<const N: usize>(self, elements: &[[u8; N]], indices: Row) -> [Row; 4] {
+        let last = u32::try_from(elements.len().checked_sub(1).expect("there is an element"));
+        let indices = self.least(indices, self.splat(last.unwrap_or(u32::MAX)));
+        let (indices, mut words): (_, [Parts; 4]) =
+            (settled(&indices), bytemuck::Zeroable::zeroed());
+        for n in 0..4 {
+            macro_rules! at {
+                ($lane:literal) => {
+                    // SAFETY: no index is past the last.
+                    bytemuck::pod_read_unaligned(
+                        elements.get_unchecked(indices[8 * n + $lane] as usize),
+                    )
+                };
+            }
+            unsafe {
+                if N == 4 {
+                    words[0][n] = _mm256_setr_epi32(
+                        at!(0),
+                        at!(1),
+                        at!(2),
+                        at!(3),
+                        at!(4),
+                        at!(5),
+                        at!(6),
+                        at!(7),
+                    );
+                } else if N == 8 {
+                    let early = cast(opaque(cast(_mm256_setr_pd(at!(0), at!(1), at!(4), at!(5)))));
+                    let late = cast(opaque(cast(_mm256_setr_pd(at!(2), at!(3), at!(6), at!(7)))));
+                    words[0][n] = cast(_mm256_shuffle_ps::<0x88>(early, late));
+                    words[1][n] = cast(_mm256_shuffle_ps::<0xdd>(early, late));
+                } else if N == 16 {
+                    let (a, b) =
+                        (_mm256_setr_m128(at!(0), at!(4)), _mm256_setr_m128(at!(1), at!(5)));
+                    let (c, d) =
+                        (_mm256_setr_m128(at!(2), at!(6)), _mm256_setr_m128(at!(3), at!(7)));
+                    [words[0][n], words[1][n], words[2][n], words[3][n]] =
+                        transposed(self, [a, b, c, d]);
+                }
+            }
+        }
+        cast(words)
+    }
+
     /// Whole records and shuffles are quicker than gathers.
     #[inline(always)]
     fn look_up<const N: usize>(self, records: &[[u32; 4]; N], indices: Row) -> [Row; 3] {
@@ -230,11 +291,7 @@ impl Vectors for Avx2 {
                     (_mm256_set_m128(record(4), record(0)), _mm256_set_m128(record(5), record(1)));
                 let (c, d) =
                     (_mm256_set_m128(record(6), record(2)), _mm256_set_m128(record(7), record(3)));
-                let (ab, cd) = (_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
-                let (more_ab, more_cd) = (_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
-                columns[0][n] = cast(_mm256_shuffle_ps::<0x44>(ab, cd));
-                columns[1][n] = cast(_mm256_shuffle_ps::<0xee>(ab, cd));
-                columns[2][n] = cast(_mm256_shuffle_ps::<0x44>(more_ab, more_cd));
+                [columns[0][n], columns[1][n], columns[2][n], _] = transposed(self, [a, b, c, d]);
             }
         }
         cast(columns)

@@ -23,6 +23,11 @@ fn transposed(rows: [Row; 2]) -> [Row; 2] {
 
 impl Vectors for Avx512 {
     #[inline(always)]
+    fn gather<const N: usize>(self, elements: &[[u8; N]], indices: Row) -> [Row; 4] {
+        Avx2(()).gather(elements, indices)
+    }
+
+    #[inline(always)]
     fn apart<R>(self, job: impl FnOnce() -> R) -> R {
         unsafe { Self::enabled(job) }
     }

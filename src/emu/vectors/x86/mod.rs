@@ -1,7 +1,7 @@
 //! AVX2 and AVX-512.
 //!
 //! SAFETY, for all of this module: each instruction is used in a method of a type whose values only
-//! `detect` makes, or code that has those instructions itself, and none reads or writes memory.
+//! `detect` makes, or code that has those instructions itself, and only `gather` reaches memory unchecked.
 #![expect(unsafe_code)]
 
 use std::arch::x86_64::*;
