@@ -21,7 +21,8 @@ pub fn run(
     may_wait: bool,
 ) -> Result<(), Stop> {
     apart!(v, {
-        if may_wait && reduce(v, r, around, lanes, op).is_some() {
+        let is_sole = matches!(around.memory.global, View::Sole(_));
+        if (may_wait || is_sole) && reduce(v, r, around, lanes, op).is_some() {
             return Ok(());
         }
         apart!(v, fetch_and_update(v, r, &mut around.memory, lanes, op))

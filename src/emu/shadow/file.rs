@@ -10,7 +10,7 @@ use super::tag::{Kind, Tag};
 use crate::emu::lanes::{LANES, Mask, Row, each, first, mask, row};
 use crate::emu::number::power_of_two;
 use crate::emu::registers::{ROWS, Registers, RowId};
-use crate::emu::vectors::{Vectors, settled};
+use crate::emu::vectors::{Vectors, settled, widest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plane {
@@ -43,6 +43,13 @@ impl Cells {
     #[inline(always)]
     pub fn set(&mut self, lane: usize, cell: Cell) {
         (self.values[lane], self.tags[lane]) = (cell.value, cell.tag);
+    }
+
+    /// Field by field, as the whole would be a call of `memcpy`.
+    #[inline(always)]
+    pub fn copy_from(&mut self, other: &Self) {
+        self.values = other.values;
+        self.tags = other.tags;
     }
 
     #[inline(always)]
@@ -106,7 +113,7 @@ impl Sample {
 
 /// Negated if `other` is negative.
 #[inline(always)]
-fn with_sign_of(value: f64, other: f64) -> f64 {
+pub fn with_sign_of(value: f64, other: f64) -> f64 {
     f64::from_bits(value.to_bits() ^ other.to_bits() & 1 << 63)
 }
 
@@ -210,16 +217,22 @@ impl Seat {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Held {
-    /// By plane, those that have a shadow.
-    lanes: [Mask; 2],
-    /// By plane, what all of those hold, or nothing if they may differ.
-    kinds: [Kind; 2],
+/// As [`File::held`] has them.
+#[inline(always)]
+fn in_plane(plane: Plane, lanes: Mask) -> u64 {
+    u64::from(lanes) << (LANES * plane as usize)
+}
+
+#[inline(always)]
+fn in_both(lanes: Mask) -> u64 {
+    in_plane(Plane::Lower, lanes) | in_plane(Plane::Upper, lanes)
 }
 
 pub struct File {
-    held: [Held; ROWS],
+    /// The lanes that have a shadow, those of the upper plane above those of the lower.
+    held: [u64; ROWS],
+    /// By plane, what all of those hold, or nothing if they may differ.
+    kinds: [[Kind; 2]; ROWS],
     lower: Box<[Cells; ROWS]>,
     /// Empty until it is used.
     upper: Vec<Cells>,
@@ -228,29 +241,28 @@ pub struct File {
 impl Default for File {
     fn default() -> Self {
         let lower = vec![Cells::default(); ROWS].try_into().ok().expect("it has that length");
-        Self { held: [Held::default(); ROWS], lower, upper: Vec::new() }
+        Self { held: [0; _], kinds: [Default::default(); _], lower, upper: Vec::new() }
     }
 }
 
 impl File {
     pub fn clear_all(&mut self) {
-        self.held.fill(Held::default());
+        self.held.fill(0);
     }
 
     #[inline(always)]
     pub fn clear(&mut self, id: RowId, lanes: Mask) {
-        let held = &mut self.held[id.index()];
-        held.lanes = [held.lanes[0] & !lanes, held.lanes[1] & !lanes];
+        self.held[id.index()] &= !in_both(lanes);
     }
 
     #[inline(always)]
     pub fn clear_plane(&mut self, id: RowId, plane: Plane, lanes: Mask) {
-        self.held[id.index()].lanes[plane as usize] &= !lanes;
+        self.held[id.index()] &= !in_plane(plane, lanes);
     }
 
     #[inline(always)]
     pub fn lanes(&self, id: RowId, plane: Plane) -> Mask {
-        self.held[id.index()].lanes[plane as usize]
+        (self.held[id.index()] >> (LANES * plane as usize)) as Mask
     }
 
     #[inline(always)]
@@ -258,10 +270,22 @@ impl File {
         self.lanes(id, Plane::Lower) | self.lanes(id, Plane::Upper)
     }
 
+    /// Whether none of the lanes has a shadow.
+    #[inline(always)]
+    pub fn is_bare(&self, id: RowId, lanes: Mask) -> bool {
+        self.held[id.index()] & in_both(lanes) == 0
+    }
+
+    /// Whether no lane of any of them has a shadow.
+    #[inline(always)]
+    pub fn are_bare(&self, [a, b, c]: [RowId; 3]) -> bool {
+        self.held[a.index()] | self.held[b.index()] | self.held[c.index()] == 0
+    }
+
     /// What all lanes with a shadow hold, or nothing if they may differ.
     #[inline(always)]
     pub fn kind(&self, id: RowId, plane: Plane) -> Kind {
-        self.held[id.index()].kinds[plane as usize]
+        self.kinds[id.index()][plane as usize]
     }
 
     /// Whether it is plain that all the lanes hold a whole word of that kind.
@@ -274,7 +298,7 @@ impl File {
     #[inline(always)]
     pub fn lanes_of(&self, id: RowId, plane: Plane, kind: Kind, among: Mask) -> Mask {
         let lanes = self.lanes(id, plane) & among;
-        match self.held[id.index()].kinds[plane as usize] {
+        match self.kind(id, plane) {
             own if own == kind || lanes == 0 => lanes,
             Kind::Nothing => self.sort_out(id, plane, kind) & lanes,
             _ => 0,
@@ -327,12 +351,19 @@ impl File {
     /// Says whether other lanes have shadows that must stay.
     #[inline(always)]
     fn hold(&mut self, id: RowId, plane: Plane, lanes: Mask, kind: Kind) -> bool {
-        let (held, plane) = (&mut self.held[id.index()], plane as usize);
-        let has_others = held.lanes[plane] & !lanes != 0;
-        held.kinds[plane] =
-            if has_others && held.kinds[plane] != kind { Kind::Nothing } else { kind };
-        held.lanes[plane] |= lanes;
+        let has_others = self.lanes(id, plane) & !lanes != 0;
+        let own = &mut self.kinds[id.index()][plane as usize];
+        *own = if has_others && *own != kind { Kind::Nothing } else { kind };
+        self.held[id.index()] |= in_plane(plane, lanes);
         has_others
+    }
+
+    /// The cells for whole words of that kind, and whether other lanes have shadows that must stay.
+    #[inline(always)]
+    pub fn hold_words(&mut self, id: RowId, lanes: Mask, kind: Kind) -> (&mut Cells, bool) {
+        self.clear_plane(id, Plane::Upper, lanes);
+        let has_others = self.hold(id, Plane::Lower, lanes, kind);
+        (self.cells_mut(id, Plane::Lower), has_others)
     }
 
     /// `kind` is nothing if the lanes differ in it.
@@ -340,7 +371,7 @@ impl File {
     pub fn put(&mut self, id: RowId, plane: Plane, lanes: Mask, cells: &Cells, kind: Kind) {
         match self.hold(id, plane, lanes, kind) {
             true => self.cells_mut(id, plane).take_from(cells, lanes),
-            false => self.cells_mut(id, plane).clone_from(cells),
+            false => self.cells_mut(id, plane).copy_from(cells),
         }
     }
 
@@ -367,7 +398,7 @@ impl File {
             let lanes = lanes & self.lanes(from, plane);
             if lanes != 0 {
                 let cells = self.cells(from, plane).clone();
-                self.put(to, plane, lanes, &cells, self.held[from.index()].kinds[plane as usize]);
+                self.put(to, plane, lanes, &cells, self.kind(from, plane));
             }
         }
     }
@@ -389,8 +420,13 @@ impl File {
     }
 
     /// A number without a shadow is its own.
+    #[inline(never)]
+    pub fn read(&self, seat: Seat, lanes: Mask, registers: &Registers, into: &mut Samples) {
+        widest!(|v| self.read_with(v, seat, lanes, registers, into))
+    }
+
     #[inline(always)]
-    pub fn read(
+    fn read_with(
         &self,
         v: impl Vectors,
         seat: Seat,
@@ -407,7 +443,7 @@ impl File {
             Seat::Double([_, high]) => (high, Plane::Lower, self.shadowed(seat, lanes)),
         };
         if held == lanes {
-            into.cells.clone_from(self.cells(id, plane));
+            into.cells.copy_from(self.cells(id, plane));
         } else {
             (into.cells.values, into.cells.tags) = (into.reals, Default::default());
             if held != 0 {
@@ -453,8 +489,13 @@ impl File {
     }
 
     /// Of a pair of short numbers, it leaves the other as it is.
+    #[inline(never)]
+    pub fn write(&mut self, seat: Seat, lanes: Mask, samples: &Samples) {
+        widest!(|v| self.write_with(v, seat, lanes, samples))
+    }
+
     #[inline(always)]
-    pub fn write(&mut self, v: impl Vectors, seat: Seat, lanes: Mask, samples: &Samples) {
+    fn write_with(&mut self, v: impl Vectors, seat: Seat, lanes: Mask, samples: &Samples) {
         match seat {
             Seat::Short(kind, id, plane) => self.put(id, plane, lanes, &samples.cells, kind),
             Seat::Float(id) => {

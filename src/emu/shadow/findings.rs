@@ -6,7 +6,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::file::Sample;
-use super::tag::{Kind, Origin, PlaceId};
+use super::tag::{Kind, Origin, PlaceId, Tag};
+use crate::emu::lanes::{Mask, Row, each, mask, row};
+use crate::emu::vectors::settled;
 use crate::isa::Offset;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -144,15 +146,53 @@ impl Findings {
             self.flaws[flaw as usize] += 1;
             Grade(0)
         });
+        self.counts(kind)[usize::from(grade.0)] += 1;
+        self.trace(kind, grade, sample.tag);
+    }
+
+    /// Takes in those of the lanes that are near to their shadows, and gives the others. `errors`
+    /// and `truths` are what [`Sample`] would give.
+    #[inline(always)]
+    pub(super) fn judge_near(
+        &mut self,
+        kind: Kind,
+        lanes: Mask,
+        [errors, truths]: [&Row<f64>; 2],
+        tags: &Row<Tag>,
+    ) -> Mask {
+        let (least, best) = (kind.least_normal(), Grade::whole(kind.precision()));
+        // What is not near gets the grade of an error of 1.
+        let errors = row(|n| {
+            let size = truths[n].abs();
+            let error = errors[n].abs() / if size > least { size } else { least };
+            if (error < 0.5) & (size > 0.0) | (errors[n] == 0.0) { error } else { 1.0 }
+        });
+        let errors = settled(&errors);
+        let grades = row(|n| u32::from(Grade::of(errors[n]).0).min(best.0.into()));
+        let grades = settled(&grades);
+        let near = lanes & mask(|n| (grades[n] != 0) & !tags[n].is_error_term());
+        let counts = self.counts(kind);
+        for n in each(near) {
+            counts[grades[n] as usize % Grade::COUNT] += 1;
+        }
+        let traced = Grade::whole(kind.precision() - TRACED_BITS).0.into();
+        for n in each(near & mask(|n| grades[n] <= traced)) {
+            self.trace(kind, Grade(grades[n] as u16), tags[n]);
+        }
+        lanes & !near
+    }
+
+    /// By grade.
+    #[inline(always)]
+    fn counts(&mut self, kind: Kind) -> &mut [u64] {
         if self.grades.is_empty() {
             self.grades.resize((Kind::Bfloat as usize + 1) * Grade::COUNT, 0);
         }
-        self.grades[kind as usize * Grade::COUNT + usize::from(grade.0)] += 1;
-        self.trace(kind, grade, sample);
+        &mut self.grades[kind as usize * Grade::COUNT..][..Grade::COUNT]
     }
 
     #[inline(always)]
-    fn trace(&mut self, kind: Kind, grade: Grade, Sample { tag, .. }: Sample) {
+    fn trace(&mut self, kind: Kind, grade: Grade, tag: Tag) {
         if grade <= Grade::whole(kind.precision() - TRACED_BITS) && !tag.is_lost_term() {
             *self.losses.entry((tag.origin(), kind, grade)).or_default() += 1;
         }
@@ -160,7 +200,7 @@ impl Findings {
 
     /// Takes in a value that made the run decide otherwise than its shadow would.
     pub(super) fn tipped(&mut self, kind: Kind, sample: Sample) {
-        self.trace(kind, grade(kind, sample).unwrap_or(Grade(0)), sample);
+        self.trace(kind, grade(kind, sample).unwrap_or(Grade(0)), sample.tag);
     }
 
     /// Each precision and grade that values were written with, and how many were.

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::file::PLANES;
 use super::findings::Findings;
+use super::judge::judge_page;
 use super::pages::{PAGE_BYTES, Page, Pages, pieces};
-use super::tag::Kind;
 use crate::emu::memory::{Global, Reach, RegionId};
 
 /// Pages that are worth another thread.
@@ -88,7 +87,7 @@ impl GlobalShadows {
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.base.is_none() && self.own.is_empty()
+        self.regions == 0
     }
 
     #[inline(always)]
@@ -195,37 +194,5 @@ impl GlobalShadows {
             }
         }
         self.settle(global);
-    }
-}
-
-#[inline(never)]
-fn judge_page(page: &Page, bytes: &[u8], findings: &mut Findings) {
-    fn bits<const N: usize>(bytes: &[u8], at: usize) -> Option<u64> {
-        let mut all = [0; 8];
-        all[..N].copy_from_slice(bytes.get(at..at + N)?);
-        Some(u64::from_le_bytes(all))
-    }
-    for plane in PLANES {
-        let Some(sheet) = page.sheet(plane) else { continue };
-        for word in sheet.written_words() {
-            macro_rules! judge {
-                ($kind:expr, $at:expr, $bytes:literal) => {
-                    if let Some(bits) = bits::<$bytes>(bytes, $at)
-                        && let sample = page.sample($kind, $at, bits)
-                        && sample.tag.is($kind)
-                    {
-                        findings.judge($kind, sample);
-                    }
-                };
-            }
-            match sheet.tags[word].kind() {
-                Kind::Float => judge!(Kind::Float, 4 * word, 4),
-                Kind::Double if word > 0 => judge!(Kind::Double, 4 * word - 4, 8),
-                kind @ (Kind::Half | Kind::Bfloat) => {
-                    judge!(kind, 4 * word + 2 * plane as usize, 2)
-                }
-                _ => {}
-            }
-        }
     }
 }

@@ -8,10 +8,12 @@ mod file;
 mod findings;
 mod follow;
 mod global;
+mod judge;
 mod number;
 mod pages;
 mod quick;
 mod rows;
+mod slabs;
 mod tag;
 
 use std::ops::Range;

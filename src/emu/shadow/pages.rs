@@ -5,13 +5,16 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::file::{Cell, Cells, PLANES, Plane, Sample};
+use super::slabs::Lease;
 use super::tag::{Kind, Tag};
+use crate::emu::lanes::{LANES, each, row};
 
 pub const WORDS: usize = 1024;
 pub const PAGE_BYTES: u64 = 4 * WORDS as u64;
 
 /// One plane of a page.
-#[derive(Clone)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
 pub struct Sheet {
     pub values: [f64; WORDS],
     pub tags: [Tag; WORDS],
@@ -20,10 +23,6 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    fn new() -> Box<Self> {
-        Box::new(Self { values: [0.0; WORDS], tags: [Tag(0); WORDS], written: [0; WORDS / 32] })
-    }
-
     #[inline(always)]
     pub fn at(&self, word: usize) -> Cell {
         Cell { value: self.values[word % WORDS], tag: self.tags[word % WORDS] }
@@ -36,23 +35,43 @@ impl Sheet {
         self.written[word / 32] |= 1 << (word % 32);
     }
 
+    /// That word of each lane, where the lanes have `N` words each, one after the other.
     #[inline(always)]
-    pub fn set_run(&mut self, start: usize, cells: &Cells) {
-        self.values[start..][..32].copy_from_slice(&cells.values);
-        self.tags[start..][..32].copy_from_slice(&cells.tags);
-        self.written[start / 32] |= u32::MAX << (start % 32);
-        self.written[start.div_ceil(32)] |= u32::MAX >> (31 - (start + 31) % 32);
+    pub fn run<const N: usize>(&self, start: usize, word: usize) -> Cells {
+        let (values, tags) = (&self.values[start..][..N * LANES], &self.tags[start..][..N * LANES]);
+        Cells { values: row(|n| values[N * n + word % N]), tags: row(|n| tags[N * n + word % N]) }
+    }
+
+    /// Likewise, for all their words.
+    #[inline(always)]
+    pub fn set_run<const N: usize>(&mut self, start: usize, cells: [&Cells; N]) {
+        let (values, _) = self.values[start..][..N * LANES].as_chunks_mut::<N>();
+        for (n, own) in values.iter_mut().enumerate() {
+            for word in 0..N {
+                own[word] = cells[word].values[n];
+            }
+        }
+        let (tags, _) = self.tags[start..][..N * LANES].as_chunks_mut::<N>();
+        for (n, own) in tags.iter_mut().enumerate() {
+            for word in 0..N {
+                own[word] = cells[word].tags[n];
+            }
+        }
+        for start in (0..N).map(|part| start + 32 * part) {
+            self.written[start / 32] |= u32::MAX << (start % 32);
+            self.written[start.div_ceil(32)] |= u32::MAX >> (31 - (start + 31) % 32);
+        }
     }
 
     pub fn written_words(&self) -> impl Iterator<Item = usize> + use<> {
         let groups = self.written.into_iter().enumerate();
-        groups.flat_map(|(n, bits)| crate::emu::lanes::each(bits).map(move |bit| 32 * n + bit))
+        groups.flat_map(|(n, bits)| each(bits).map(move |bit| 32 * n + bit))
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Page {
-    sheets: [Option<Box<Sheet>>; 2],
+    sheets: [Option<Lease>; 2],
     /// Whether its owner has noted that.
     pub is_written: bool,
 }
@@ -65,7 +84,7 @@ impl Page {
 
     #[inline(always)]
     pub fn sheet_mut(&mut self, plane: Plane) -> &mut Sheet {
-        self.sheets[plane as usize].get_or_insert_with(Sheet::new)
+        self.sheets[plane as usize].get_or_insert_default()
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 use super::file::Samples;
 use super::tag::{NOISE, Stamp, Tag, WORST, culprit, inaccuracy, size_of_high};
 use crate::emu::lanes::{ALL, LANES, Mask, Row};
-use crate::emu::vectors::{Vectors, settled};
+use crate::emu::vectors::{Portable, Vectors, settled};
 
 /// For each four lanes: all ones in those that are in a mask.
 const SPREAD: [[u64; 4]; 16] = {
@@ -90,12 +90,12 @@ impl Tagging {
     #[inline(always)]
     pub fn all(
         self,
-        v: impl Vectors,
         [truths, errors]: [&Row<f64>; 2],
         parents: &Row<Tag>,
         addend: Option<&Samples>,
         tags: &mut Row<Tag>,
     ) -> Mask {
+        let v = Portable;
         let mut highs = [highs(v, settled(truths)), highs(v, settled(errors))];
         if self.lanes != ALL {
             highs[1] = v.and(highs[1], v.spread(self.lanes));

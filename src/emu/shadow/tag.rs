@@ -139,7 +139,7 @@ pub struct Origin {
 pub struct Tag(pub u32);
 
 impl Tag {
-    const KIND: u32 = 7;
+    pub const KIND: u32 = 7;
     const PLACE_SHIFT: u32 = 3;
     pub const ERROR_TERM: u32 = 1 << 18;
     pub const MARK_SHIFT: u32 = 19;
@@ -181,6 +181,7 @@ impl Tag {
         self.0 >> Self::MARK_SHIFT & 31
     }
 
+    #[inline(always)]
     pub fn origin(self) -> Origin {
         let place = PlaceId((self.0 >> Self::PLACE_SHIFT) as u16 % PlaceId::COUNT as u16);
         Origin { place, mark: self.mark() as u8 }
@@ -263,6 +264,26 @@ impl Stamp {
     #[inline(always)]
     pub fn inherited(self, inaccuracy: i32, parent: Tag) -> Tag {
         Tag((inaccuracy as u32) << Tag::INACCURACY_SHIFT | parent.0 & Tag::BLAME | self.kind as u32)
+    }
+}
+
+/// All that the quick ways need to know of an operation to tag its results.
+#[derive(Clone, Copy)]
+pub struct Seal {
+    /// The bytes of the tag of a result that is rounded once.
+    pub rounded: [u8; 4],
+    pub is_error_term: bool,
+}
+
+impl Seal {
+    #[inline(always)]
+    pub fn new(stamp: Stamp, is_error_term: bool) -> Self {
+        Self { rounded: stamp.own(stamp.floor).0.to_le_bytes(), is_error_term }
+    }
+
+    #[inline(always)]
+    pub fn tag(&self) -> Tag {
+        Tag(u32::from_le_bytes(self.rounded))
     }
 }
 

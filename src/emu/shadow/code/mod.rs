@@ -1,5 +1,6 @@
 //! What can be known of a code section before it runs.
 
+mod action;
 mod calls;
 mod constants;
 mod flow;
@@ -8,6 +9,7 @@ mod meaning;
 
 use std::ops::Range;
 
+pub use action::{Action, Results};
 pub use calls::{Argument, Call, Hook};
 pub use intent::{Intent, is_rounder};
 pub use meaning::{Clamp, Computation, Decision, Meaning, Rule};
@@ -17,7 +19,6 @@ use super::file::Seat;
 use super::findings::Place;
 use super::tag::PlaceId;
 use crate::emu::kernel::Image;
-use crate::emu::lanes::Mask;
 use crate::emu::op::{Arithmetic, Diversion, Guarded, MicroOp};
 use crate::emu::registers::RowId;
 use crate::isa::Offset;
@@ -41,16 +42,6 @@ pub struct Label {
     pub is_last: bool,
 }
 
-/// All that most micro-ops need: where none of their operands has a shadow, nor has their result.
-#[derive(Clone, Copy)]
-pub struct Shortcut {
-    pub applies: bool,
-    pub operands: [RowId; 3],
-    pub results: [RowId; 2],
-    /// The lanes that are written beside the active ones.
-    pub beside: Mask,
-}
-
 /// What is done for one micro-op.
 pub struct Step {
     pub meaning: Meaning,
@@ -59,8 +50,8 @@ pub struct Step {
     pub intent: Intent,
     /// Whether it is the library's, whose decisions are not reported.
     pub is_quiet: bool,
-    /// Whether it is a sum or a product of floats, with nothing more to it.
-    pub is_simple: bool,
+    /// What is tried before the general way.
+    pub shortcut: Option<Action>,
     /// Whether it may put the exponent into a function's result.
     pub may_rescale: bool,
     /// Each with its call, as are the next two.
@@ -72,7 +63,7 @@ pub struct Step {
 
 pub struct Plan {
     /// These two are by micro-op.
-    pub shortcuts: Vec<Shortcut>,
+    pub actions: Vec<Action>,
     pub steps: Vec<Step>,
     pub calls: Vec<Call>,
 }
@@ -155,10 +146,6 @@ impl Plan {
                 | MicroOp::BulkCopy(_) => true,
                 _ => matches!(meaning, Meaning::Computes(_) | Meaning::Decides(_) | Meaning::Jump),
             };
-            let is_native = matches!(
-                guarded.op,
-                MicroOp::FloatAdd(_) | MicroOp::FloatMultiply(_) | MicroOp::FloatFused(_)
-            );
             Step {
                 results: meaning::results(&guarded.op),
                 place: if can_be_blamed {
@@ -166,10 +153,7 @@ impl Plan {
                 } else {
                     PlaceId::default()
                 },
-                is_simple: is_native
-                    && meaning.computation().is_some_and(|own| own.to.row().written(0) == 0)
-                    && matches!(intent, Intent::Plain | Intent::ErrorTerm)
-                    && meaning.computation().is_some_and(|own| own.constant.is_none()),
+                shortcut: None,
                 meaning,
                 intent,
                 is_quiet: false,
@@ -181,31 +165,11 @@ impl Plan {
         };
         let mut steps = Vec::from_iter(intent::intents(&section).into_iter().enumerate().map(step));
         let calls = calls::find(&section, &mut steps, &|op| place(op, false));
-        let shortcuts =
-            steps.iter().zip(section.ops).map(|(step, own)| Shortcut::of(step, &own.op));
-        Self { shortcuts: shortcuts.collect(), steps, calls }
-    }
-}
-
-impl Shortcut {
-    fn of(step: &Step, op: &MicroOp) -> Self {
-        let is_idle = matches!(step.meaning, Meaning::Opaque)
-            || step.is_quiet && matches!(step.meaning, Meaning::Decides(_));
-        let seats = if is_idle { Vec::new() } else { step.meaning.operands(op) };
-        let mut operands = Vec::from_iter(seats.into_iter().map(Seat::row));
-        operands.dedup();
-        let applies =
-            !matches!(step.meaning, Meaning::Access | Meaning::Jump | Meaning::Computes(_))
-                && step.hooks.is_empty()
-                && operands.len() <= 3
-                && step.results.len() <= 2;
-        Self {
-            applies,
-            operands: std::array::from_fn(|n| operands.get(n).copied().unwrap_or(RowId::ZERO)),
-            results: std::array::from_fn(|n| {
-                step.results.get(n).copied().unwrap_or(RowId::DISCARD)
-            }),
-            beside: step.results.first().map_or(0, |own| own.written(0)),
+        let mut actions = Vec::new();
+        for (step, Guarded { op, .. }) in steps.iter_mut().zip(section.ops) {
+            step.shortcut = Action::shortcut(step, op);
+            actions.push(Action::of(step, op));
         }
+        Self { actions, steps, calls }
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Follower;
 use super::moves::modify;
-use super::spaces::{Spot, address, addresses};
-use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, mask, row};
+use super::spaces::{Spot, addresses, next_group};
+use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, row};
 use crate::emu::memory::Memory;
 use crate::emu::observer::Event;
 use crate::emu::op::{BankId, Diversion, Fixed, Load, MicroOp, SharedCopy, Space, Store};
@@ -13,37 +13,24 @@ use crate::emu::shadow::code::Step;
 use crate::emu::shadow::file::{Cell, Cells, PLANES, Plane};
 use crate::emu::shadow::pages::{Page, WORDS};
 use crate::emu::shadow::tag::{Kind, Tag};
-use crate::emu::vectors::{Vectors, widest};
+use crate::emu::vectors::widest;
 
 /// `printf` takes up to 32 arguments of eight bytes.
 const PRINTED_WORDS: u64 = 32;
 
-/// Takes the lanes that reach the same page as the first of `lanes` out of those.
+/// The word of the first lane, if each of the others has the one so far after that of the last.
 #[inline(always)]
-fn next_group(spots: &Row<Spot>, lanes: &mut Mask) -> Option<(Spot, Mask)> {
-    let leader = spots[first(*lanes)];
-    let group = (*lanes != 0).then(|| *lanes & mask(|n| spots[n].page() == leader.page()))?;
-    *lanes &= !group;
-    Some((leader, group))
-}
-
-/// The word of the first lane, if each of the others has the one after that of the last.
-#[inline(always)]
-fn run_of(words: &Row) -> Option<usize> {
-    let strays = (0..LANES).fold(0, |strays, n| strays | words[n] ^ (words[0] + n as u32));
-    (strays == 0).then_some(words[0] as usize).filter(|&start| start + LANES <= WORDS)
+fn run_of(words: &Row, step: usize) -> Option<usize> {
+    let wanted = |n: usize| words[0] + (n * step) as u32;
+    let strays = (0..LANES).fold(0, |strays, n| strays | words[n] ^ wanted(n));
+    (strays == 0).then_some(words[0] as usize).filter(|&start| start + step * LANES <= WORDS)
 }
 
 impl Follower<'_> {
     pub(super) fn access(&mut self, step: &Step, event: Event, r: &Registers, memory: &mut Memory) {
         let lanes = event.lanes;
         match &event.guarded.op {
-            MicroOp::Load(op) => {
-                self.clear_results(step, event);
-                if !self.spaces.is_bare(op.space, &self.warp.stack) {
-                    widest!(|v| self.load(v, op, lanes, r));
-                }
-            }
+            MicroOp::Load(op) => self.load(op, lanes, r),
             MicroOp::Store(op) => widest!(self.store(op, lanes, r)),
             &MicroOp::Fetch { to, constant } => self.fetch(to, lanes, constant),
             MicroOp::LoadConstant(op) => {
@@ -116,18 +103,24 @@ impl Follower<'_> {
     }
 
     #[inline(always)]
-    fn load(&mut self, v: impl Vectors, op: &Load, lanes: Mask, r: &Registers) {
-        // Lanes with the same high word reach the same allocation, which is mostly an input.
-        let (highs, leader) = (r.row(op.address.base[1]), first(lanes));
-        if op.space == Space::Global
-            && !self.spaces.global.may_hold(address(&op.address, r, leader))
-            && lanes & !v.equal(*highs, v.splat(highs[leader])) == 0
-            && lanes & !r.test(op.wanted) == 0
-        {
-            return;
+    pub(super) fn load(&mut self, op: &Load, lanes: Mask, r: &Registers) {
+        let lanes = op.to[0].written(lanes);
+        for &to in op.to.iter().take(usize::from(op.width.bytes).div_ceil(4)) {
+            self.warp.file.clear(to, lanes);
         }
-        let spots = self.spaces.spots(op.space, &op.address, r);
-        self.gather(&op.to, op.width.bytes, op.to[0].written(lanes) & r.test(op.wanted), &spots);
+        let is_bare = self.spaces.is_bare(op.space, &self.warp.stack)
+            || op.space == Space::Global && self.spaces.reach_no_shadow(&op.address, lanes, r);
+        if !is_bare {
+            self.load_shadows(op, lanes & r.test(op.wanted), r);
+        }
+    }
+
+    #[inline(never)]
+    fn load_shadows(&mut self, op: &Load, lanes: Mask, r: &Registers) {
+        widest!({
+            let spots = self.spaces.spots(op.space, &op.address, r);
+            self.gather(&op.to, op.width.bytes, lanes, &spots);
+        })
     }
 
     #[inline(never)]
@@ -146,22 +139,25 @@ impl Follower<'_> {
                     file.set_cell(to[0], Plane::Lower, n, page.half(spots[n].byte()))
                 });
             }
-            let words = row(|n| spots[n].byte() as u32 / 4);
+            let (words, step) = (row(|n| spots[n].byte() as u32 / 4), usize::from(bytes / 4));
+            let (run, is_same) = (run_of(&words, step), run_of(&words, 0).is_some());
             for plane in PLANES {
                 let Some(sheet) = page.sheet(plane) else { continue };
-                for (word, &to) in to.iter().enumerate().take(usize::from(bytes / 4)) {
+                for (word, &to) in to.iter().enumerate().take(step) {
                     if group.count_ones() <= 4 {
                         each(group).for_each(|n| {
                             file.set_cell(to, plane, n, sheet.at(words[n] as usize + word))
                         });
                         continue;
                     }
-                    let cells = match run_of(&words).filter(|_| bytes == 4) {
-                        Some(start) => Cells {
-                            values: row(|n| sheet.values[start + n]),
-                            tags: row(|n| sheet.tags[start + n]),
-                        },
-                        None => Cells {
+                    let cells = match run {
+                        Some(start) if step == 1 => sheet.run::<1>(start, word),
+                        Some(start) if step == 2 => sheet.run::<2>(start, word),
+                        _ if is_same => {
+                            let Cell { value, tag } = sheet.at(words[0] as usize + word);
+                            Cells { values: [value; _], tags: [tag; _] }
+                        }
+                        _ => Cells {
                             values: row(|n| sheet.values[(words[n] as usize + word) % WORDS]),
                             tags: row(|n| sheet.tags[(words[n] as usize + word) % WORDS]),
                         },
@@ -198,22 +194,28 @@ impl Follower<'_> {
                 each(group).for_each(|n| page.set_half(spots[n].byte(), cell(n)));
                 continue;
             }
-            for (plane, (word, &from)) in PLANES
-                .into_iter()
-                .flat_map(|plane| from.iter().enumerate().map(move |own| (plane, own)))
-            {
-                let held = file.lanes(from, plane) & group;
-                if held == 0 && page.sheet(plane).is_none() {
+            let run = run_of(&words, from.len());
+            for plane in PLANES {
+                let (some, all) = from.iter().fold((0, group), |(some, all), &own| {
+                    (some | file.lanes(own, plane), all & file.lanes(own, plane))
+                });
+                if some & group == 0 && page.sheet(plane).is_none() {
                     continue;
                 }
-                let sheet = page.sheet_mut(plane);
-                match run_of(&words) {
-                    Some(start) if held == ALL && op.width.bytes == 4 => {
-                        sheet.set_run(start, file.cells(from, plane))
+                let (sheet, cells) = (page.sheet_mut(plane), |id| file.cells(id, plane));
+                match (run.filter(|_| all == ALL), from) {
+                    (Some(start), &[a]) => sheet.set_run(start, [cells(a)]),
+                    (Some(start), &[a, b]) => sheet.set_run(start, [cells(a), cells(b)]),
+                    (Some(start), &[a, b, c, d]) => {
+                        sheet.set_run(start, [cells(a), cells(b), cells(c), cells(d)])
                     }
-                    _ => each(group).for_each(|n| {
-                        sheet.set(words[n] as usize + word, file.cell(from, plane, n))
-                    }),
+                    _ => {
+                        for (word, &from) in from.iter().enumerate() {
+                            for n in each(group) {
+                                sheet.set(words[n] as usize + word, file.cell(from, plane, n));
+                            }
+                        }
+                    }
                 }
             }
         }

@@ -10,94 +10,16 @@ use crate::emu::lanes::{LANES, Mask, Row, each, first, has, mask, row};
 use crate::emu::number::mufu::Function as Special;
 use crate::emu::number::{Integer, Rounding, power_of_two};
 use crate::emu::observer::Event;
-use crate::emu::op::{Arithmetic, Floats, MicroOp};
-use crate::emu::registers::{Registers, RowId};
+use crate::emu::op::{Arithmetic, MicroOp};
+use crate::emu::registers::Registers;
 use crate::emu::shadow::code::{Clamp, Computation, Intent, Rule, Step, is_rounder};
-use crate::emu::shadow::file::{File, Plane, Sample, Samples, Seat};
+use crate::emu::shadow::file::{Sample, Samples};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::{Extended, Function};
-use crate::emu::shadow::quick;
-use crate::emu::shadow::tag::{Kind, Stamp, Tag, floor_of};
+use crate::emu::shadow::tag::{Kind, Tag, floor_of};
 use crate::emu::vectors::widest;
 
-const UNTAGGED: &Row<Tag> = &[Tag(0); LANES];
-
-/// The shadows of a row of floats, without a copy where it has them all.
-#[inline(always)]
-pub fn operand<'a>(
-    file: &'a File,
-    id: RowId,
-    lanes: Mask,
-    registers: &'a Registers,
-    room: &'a mut Samples,
-) -> quick::Operand<'a> {
-    let reals = registers.row(id);
-    let (truths, tags) = if file.is_all(id, Kind::Float, lanes) {
-        let cells = file.cells(id, Plane::Lower);
-        (&cells.values, &cells.tags)
-    } else if file.any(id) & lanes == 0 {
-        room.cells.values = row(|n| Kind::Float.widen(reals[n]));
-        (&room.cells.values, UNTAGGED)
-    } else {
-        read(file, Seat::Float(id), lanes, registers, room);
-        (&room.cells.values, &room.cells.tags)
-    };
-    quick::Operand { reals, truths, tags }
-}
-
-#[inline(never)]
-pub fn read(file: &File, seat: Seat, lanes: Mask, registers: &Registers, into: &mut Samples) {
-    widest!(|v| file.read(v, seat, lanes, registers, into))
-}
-
-#[inline(never)]
-pub fn write(file: &mut File, seat: Seat, lanes: Mask, samples: &Samples) {
-    widest!(|v| file.write(v, seat, lanes, samples))
-}
-
 impl Follower<'_> {
-    /// The commonest arithmetic, in one pass. Says whether it could: anything rare is left to
-    /// [`Self::compute`].
-    #[inline(always)]
-    pub(super) fn floats(&mut self, step: &Step, event: Event, registers: &Registers) -> bool {
-        let lanes = event.lanes;
-        match &event.guarded.op {
-            MicroOp::FloatAdd(op) => {
-                widest!(self.floats_of::<false, true>(step, op, lanes, registers))
-            }
-            MicroOp::FloatMultiply(op) => {
-                widest!(self.floats_of::<true, false>(step, op, lanes, registers))
-            }
-            MicroOp::FloatFused(op) => {
-                widest!(self.floats_of::<true, true>(step, op, lanes, registers))
-            }
-            _ => false,
-        }
-    }
-
-    #[inline(always)]
-    fn floats_of<const MULTIPLIES: bool, const ADDS: bool>(
-        &mut self,
-        step: &Step,
-        op: &Floats,
-        lanes: Mask,
-        r: &Registers,
-    ) -> bool {
-        let (file, [[room_a, room_b, room_c], _]) = (&self.warp.file, &mut *self.operands);
-        let a = operand(file, op.a, lanes, r, room_a);
-        let b = if MULTIPLIES { operand(file, op.b, lanes, r, room_b) } else { a };
-        let c = if ADDS { operand(file, op.c, lanes, r, room_c) } else { a };
-        let formula = quick::Formula { operands: [a, b, c], flips: op.flips, flushes: op.flush };
-        let tagging = self.ledger.tagging(Stamp::new(step.place, Kind::Float), step.intent, lanes);
-        let is_done =
-            quick::compute::<MULTIPLIES, ADDS>(&formula, &tagging, &mut self.result.cells);
-        if is_done {
-            self.warp.file.clear_plane(op.to, Plane::Upper, lanes);
-            self.warp.file.put(op.to, Plane::Lower, lanes, &self.result.cells, Kind::Float);
-        }
-        is_done
-    }
-
     /// Whether it turns integers into numbers that hold them exactly, and so need no shadow.
     pub(super) fn is_exact(own: &Computation, registers: &Registers) -> bool {
         let Rule::FromInteger { rows: [id, _], integer: Integer { bits: 32, signed }, shift: 0 } =
@@ -106,7 +28,8 @@ impl Follower<'_> {
             return false;
         };
         let sign = |word: u32| if signed { (word as i32 >> 31) as u32 } else { 0 };
-        let used = registers.row(id).iter().fold(0, |used, &word| used | word ^ sign(word));
+        let used =
+            widest!(registers.row(id).iter().fold(0, |used, &word| used | word ^ sign(word)));
         u32::BITS - used.leading_zeros() <= own.to.kind().precision()
     }
 
@@ -120,7 +43,7 @@ impl Follower<'_> {
         for (own, rooms) in all.iter().zip(&mut *self.operands) {
             let lanes = own.to.row().written(lanes);
             for (operand, room) in own.operands.iter().zip(&mut *rooms) {
-                read(&self.warp.file, operand.seat, lanes, registers, room);
+                self.warp.file.read(operand.seat, lanes, registers, room);
                 if operand.is_negated {
                     widest!(room.negate());
                 }
@@ -183,7 +106,7 @@ impl Follower<'_> {
             }
             if rounded != lanes {
                 self.ledger.conclude(deed, event.lanes & !rounded, operands, &parents, result);
-                write(&mut self.warp.file, own.to, lanes & !rounded, result);
+                self.warp.file.write(own.to, lanes & !rounded, result);
             }
             if let Intent::Rounds(addend) = step.intent
                 && !step.is_quiet

@@ -5,20 +5,18 @@
 use arrayvec::ArrayVec;
 
 use super::Follower;
-use super::arithmetic::read;
 use super::blame::Deed;
 use super::spaces::{Spot, addresses};
 use crate::emu::execute::updated;
-use crate::emu::lanes::{LANES, Mask, each, has};
+use crate::emu::lanes::{LANES, Mask, each};
 use crate::emu::memory::{Memory, WINDOW_SIZE, resolve};
 use crate::emu::number::{Format, Integer};
 use crate::emu::op::{
     Atomic, BulkCopy, LongSwap, Real, Space, TensorCopy, TensorDirection, Update,
 };
 use crate::emu::registers::{Flag, Registers, RowId};
-use crate::emu::shadow::file::{Cell, PLANES, Plane, Sample, Seat};
+use crate::emu::shadow::file::{Cell, PLANES, Sample};
 use crate::emu::shadow::findings::Operation;
-use crate::emu::shadow::pages::WORDS;
 use crate::emu::shadow::tag::{Kind, PlaceId};
 use crate::emu::tensor_map::TensorMap;
 
@@ -159,51 +157,6 @@ impl Follower<'_> {
                 n,
                 &if op.update == Update::CompareAndStore { Words::default() } else { olds },
             );
-        }
-    }
-
-    /// The commonest: floats are added to global memory, and nothing is read back.
-    fn add_floats(
-        &mut self,
-        place: PlaceId,
-        op: &Atomic,
-        lanes: Mask,
-        r: &Registers,
-        memory: &mut Memory,
-    ) {
-        let (addresses, [[id, _], _]) = (addresses(&op.address, r), op.operands);
-        let (given, deed) =
-            (&mut self.operands[0][0], Deed::new(place, Kind::Float, Operation::Sum));
-        read(&self.warp.file, Seat::Float(id), lanes, r, given);
-        let (mut pages, mut latest, mut seen) =
-            (self.spaces.global.writer(), [0; LANES], [0u64; 16]);
-        for n in each(lanes) {
-            let (spot, word) = (Spot::global(addresses[n]), addresses[n] as usize / 4);
-            let may_repeat = seen[word / 64 % 16] >> (word % 64) & 1 != 0;
-            seen[word / 64 % 16] |= 1 << (word % 64);
-            let mut earlier =
-                (0..n).rev().filter(|&own| has(lanes, own) && addresses[own] == addresses[n]);
-            let old = match may_repeat.then(|| earlier.next()).flatten() {
-                Some(earlier) => latest[earlier],
-                None if let Ok(bytes) = memory.load(Space::Global, n, addresses[n]) => {
-                    u32::from_le_bytes(bytes)
-                }
-                None => return,
-            };
-            latest[n] = updated(op.update, op.kind, old.into(), r.row(id)[n].into(), 0) as u32;
-            let page = pages.page(spot.page());
-            let (a, b) = (given.at(n), page.sample(Kind::Float, spot.byte(), old.into()));
-            let sum = Sample {
-                real: Kind::Float.widen(latest[n]),
-                truth: (a.truth.high + b.truth.high).into(),
-                ..a
-            };
-            page.set(
-                Plane::Lower,
-                word % WORDS,
-                self.ledger.conclude_sum(deed, [a, b], sum).cell(),
-            );
-            page.set(Plane::Upper, word % WORDS, Cell::default());
         }
     }
 

@@ -6,16 +6,17 @@ use crate::emu::lanes::{Mask, Row, each};
 use crate::emu::shadow::code::Intent;
 use crate::emu::shadow::file::{Cells, Sample, Samples};
 use crate::emu::shadow::findings::{Case, Findings, Operation};
+use crate::emu::shadow::quick::Quick;
 use crate::emu::shadow::rows::Tagging;
 use crate::emu::shadow::tag::{
-    Kind, NOISE, PlaceId, STEPS, Stamp, Tag, WORST, culprit, inaccuracy, size,
+    Kind, NOISE, PlaceId, STEPS, Seal, Stamp, Tag, WORST, culprit, inaccuracy, size,
 };
-use crate::emu::vectors::widest;
 
 pub struct Ledger {
     /// By place, a bit for each mark that has its case.
     pub known: Vec<u32>,
     pub findings: Findings,
+    pub quick: Option<Quick>,
 }
 
 /// An operation, as far as blame goes.
@@ -39,7 +40,7 @@ impl Deed {
 
 impl Ledger {
     pub fn new(known: Vec<u32>) -> Self {
-        Self { known, findings: Findings::default() }
+        Self { known, findings: Findings::default(), quick: Quick::detect() }
     }
 
     pub fn join(&mut self, known: Vec<u32>, findings: Findings) {
@@ -49,8 +50,13 @@ impl Ledger {
     }
 
     #[inline(always)]
-    pub fn tagging(&self, stamp: Stamp, intent: Intent, lanes: Mask) -> Tagging {
-        let known = self.known.get(usize::from(stamp.place.0)).copied().unwrap_or(0);
+    pub fn known_at(&self, PlaceId(place): PlaceId) -> u32 {
+        self.known.get(usize::from(place)).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn tagging(&self, stamp: Stamp, intent: Intent, lanes: Mask) -> Tagging {
+        let known = self.known_at(stamp.place);
         Tagging { stamp, is_error_term: intent == Intent::ErrorTerm, known, lanes }
     }
 
@@ -66,10 +72,20 @@ impl Ledger {
     ) {
         let (tagging, own) = (self.tagging(deed.stamp, deed.intent, lanes), &mut *result);
         let addend = operands.last().filter(|_| deed.adds());
-        let rare = widest!(|v| {
-            let (errors, Cells { values, tags }) = (own.errors(), &mut own.cells);
-            tagging.all(v, [values, &errors], parents, addend, tags)
-        });
+        let rare = match self.quick {
+            Some(quick) => quick.tag(
+                &Seal::new(deed.stamp, tagging.is_error_term),
+                tagging.known,
+                lanes,
+                parents,
+                addend,
+                own,
+            ),
+            None => {
+                let (errors, Cells { values, tags }) = (own.errors(), &mut own.cells);
+                tagging.all([values, &errors], parents, addend, tags)
+            }
+        };
         let rare = if deed.intent == Intent::LostTerm { lanes } else { rare };
         for n in each(rare) {
             let operands = ArrayVec::<_, 3>::from_iter(operands.iter().map(|own| own.at(n)));

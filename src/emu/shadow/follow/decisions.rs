@@ -1,16 +1,15 @@
 //! Notes where the shadow would have branched otherwise, or come to another whole number.
 
 use super::Follower;
-use super::arithmetic::{operand, read};
-use crate::emu::lanes::{Mask, each, mask, row};
+use crate::emu::lanes::{Mask, each, mask};
 use crate::emu::number::Rounding;
 use crate::emu::op::Relation;
 use crate::emu::registers::Registers;
 use crate::emu::shadow::code::Decision;
-use crate::emu::shadow::file::{Sample, Seat};
+use crate::emu::shadow::file::Sample;
 use crate::emu::shadow::findings::{Both, Case, Operation};
 use crate::emu::shadow::tag::{Kind, PlaceId};
-use crate::emu::vectors::{settled, widest};
+use crate::emu::vectors::widest;
 
 #[inline(always)]
 fn holds(Relation(orders): Relation, a: (f64, f64), b: (f64, f64)) -> bool {
@@ -38,25 +37,8 @@ impl Follower<'_> {
                 if file.shadowed(left, lanes) | file.shadowed(right, lanes) == 0 {
                     return;
                 }
-                if let [Seat::Float(left), Seat::Float(right)] = [left, right] {
-                    let (a, b) = (&mut *a, &mut *b);
-                    let is_plain = widest!({
-                        let (a, b) = (
-                            operand(file, left, lanes, registers, a),
-                            operand(file, right, lanes, registers, b),
-                        );
-                        let gaps = row(|n| f32::from_bits(a.reals[n]) - f32::from_bits(b.reals[n]));
-                        let agreements =
-                            row(|n| ((a.truths[n] - b.truths[n]) * f64::from(gaps[n])) as f32);
-                        let agreements = settled(&agreements);
-                        lanes & !mask(|n| agreements[n] > 0.0) == 0
-                    });
-                    if is_plain {
-                        return;
-                    }
-                }
-                read(file, left, lanes, registers, a);
-                read(file, right, lanes, registers, b);
+                file.read(left, lanes, registers, a);
+                file.read(right, lanes, registers, b);
                 let (a, b) = (&*a, &*b);
                 let differing = widest!(mask(|n| {
                     let truly = holds(
@@ -94,7 +76,7 @@ impl Follower<'_> {
                 if lanes == 0 {
                     return;
                 }
-                read(file, seat, lanes, registers, a);
+                file.read(seat, lanes, registers, a);
                 let (a, rounded) = (&*a, |own: f64| rounding.to_integral(own));
                 // Doubles can be whole, and their shadows just beside that.
                 let suspects = widest!(mask(|n| {

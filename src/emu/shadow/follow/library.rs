@@ -5,7 +5,6 @@
 //! too, which tells `exp(x)` from `exp(-x)` where both round to 1.
 
 use super::Follower;
-use super::arithmetic::{read, write};
 use super::blame::Deed;
 use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, mask, row};
 use crate::emu::registers::Registers;
@@ -13,7 +12,7 @@ use crate::emu::shadow::code::{Argument, Call, Hook, Plan, Step};
 use crate::emu::shadow::file::{Sample, Samples, Seat};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::{Extended, Function};
-use crate::emu::shadow::tag::{Kind, PlaceId, Tag};
+use crate::emu::shadow::tag::{Kind, PlaceId, Seal, Stamp, Tag};
 use crate::emu::vectors::{Portable, widest};
 
 /// For one call, of those that find nothing sure.
@@ -27,6 +26,18 @@ pub struct Calls {
     slots: Vec<Samples>,
     /// By call.
     waiting: Vec<Waiting>,
+}
+
+impl Calls {
+    #[inline(always)]
+    fn with_room_for(&mut self, number: usize, call: &Call) -> &mut Self {
+        let slots = call.first_slot + call.variables;
+        if self.waiting.len() <= number || self.slots.len() < slots {
+            self.waiting.resize(self.waiting.len().max(number + 1), Waiting::default());
+            self.slots.resize_with(self.slots.len().max(slots), Samples::default);
+        }
+        self
+    }
 }
 
 /// The lanes whose result has not been seen.
@@ -332,15 +343,8 @@ fn nudged(function: Function, x: Sample, y: Sample, value: f64) -> Option<Extend
 }
 
 impl Follower<'_> {
-    fn calls(&mut self, call: usize) -> (&mut Calls, &crate::emu::shadow::file::File) {
-        let super::Warp { calls, file, .. } = &mut *self.warp;
-        let (calls, own) = (calls.entry(self.code).or_default(), &self.plan.calls[call]);
-        let slots = own.first_slot + own.variables;
-        if calls.waiting.len() <= call || calls.slots.len() < slots {
-            calls.waiting.resize(calls.waiting.len().max(call + 1), Waiting::default());
-            calls.slots.resize_with(calls.slots.len().max(slots), Samples::default);
-        }
-        (calls, file)
+    fn calls(&mut self, call: usize) -> &mut Calls {
+        self.warp.calls.entry(self.code).or_default().with_room_for(call, &self.plan.calls[call])
     }
 
     pub(super) fn run_hooks(&mut self, step: &Step, lanes: Mask, registers: &Registers) {
@@ -349,18 +353,18 @@ impl Follower<'_> {
             match hook {
                 Hook::Capture { variable, .. } if !self.learnt[call].wants(variable) => {}
                 Hook::Capture { variable, seat, is_negated, enters } => {
-                    let (calls, file) = self.calls(call);
+                    let super::Warp { calls, file, .. } = &mut *self.warp;
+                    let calls = calls.entry(self.code).or_default().with_room_for(call, own);
                     let (slot, waiting) =
                         (&mut calls.slots[own.first_slot + variable], &mut calls.waiting[call]);
-                    let is_whole = lanes == ALL;
-                    let mut some = (!is_whole).then(Samples::default);
-                    let into = some.as_mut().unwrap_or(&mut *slot);
-                    read(file, seat, lanes, registers, into);
+                    let room = &mut *self.result;
+                    let into = if lanes == ALL { &mut *slot } else { &mut *room };
+                    file.read(seat, lanes, registers, into);
                     if is_negated {
                         widest!(into.negate());
                     }
-                    if let Some(some) = &some {
-                        widest!(slot.take_from(some, lanes));
+                    if lanes != ALL {
+                        widest!(slot.take_from(room, lanes));
                     }
                     waiting.begun |= lanes;
                     waiting.ended =
@@ -383,7 +387,7 @@ impl Follower<'_> {
     pub(super) fn end_call(&mut self, call: usize, seat: Seat, lanes: Mask, registers: &Registers) {
         let place = self.plan.calls[call].place;
         let missed = lanes & !self.identify(call, seat, place, lanes, registers, true);
-        let waiting = &mut self.calls(call).0.waiting[call];
+        let waiting = &mut self.calls(call).waiting[call];
         *waiting = Waiting {
             begun: waiting.begun & !lanes | missed,
             ended: waiting.ended & !lanes | missed,
@@ -393,7 +397,7 @@ impl Follower<'_> {
     /// A result at the edge of the range may have been put together on a path of its own.
     fn retry(&mut self, call: usize, seat: Seat, lanes: Mask, registers: &Registers) {
         let (own, Waiting { begun, ended }) =
-            (&self.plan.calls[call], self.calls(call).0.waiting[call]);
+            (&self.plan.calls[call], self.calls(call).waiting[call]);
         if begun & lanes == 0 {
             return;
         }
@@ -407,9 +411,34 @@ impl Follower<'_> {
             lanes & begun & if own.family.has_one_path() { is_edge } else { is_edge | ended };
         if lanes != 0 {
             let held = self.identify(call, seat, own.place, lanes, registers, false);
-            self.calls(call).0.waiting[call] =
-                Waiting { begun: begun & !held, ended: ended & !held };
+            self.calls(call).waiting[call] = Waiting { begun: begun & !held, ended: ended & !held };
         }
+    }
+
+    /// Says whether the first guess holds in all the lanes, if there is a quick way to try it.
+    #[inline(always)]
+    fn identify_quickly(
+        &mut self,
+        number: usize,
+        seat: Seat,
+        place: PlaceId,
+        lanes: Mask,
+        registers: &Registers,
+    ) -> Option<bool> {
+        let (call, guess) = (&self.plan.calls[number], self.learnt[number].guesses.first()?);
+        let (Seat::Float(to), [Argument::Variable(x), Argument::Variable(y)]) =
+            (seat, guess.arguments)
+        else {
+            return None;
+        };
+        let is_plain = call.family.is_algebraic() && guess.is_sure && !guess.is_negated;
+        let (quick, super::Warp { calls, file, .. }) =
+            (self.ledger.quick.filter(|_| is_plain)?, &mut *self.warp);
+        let slots = calls.get(&self.code)?.slots.get(call.first_slot..)?;
+        let (seal, known) =
+            (Seal::new(Stamp::new(place, Kind::Float), false), self.ledger.known_at(place));
+        let call = (guess.function, [slots.get(x)?, slots.get(y)?], to);
+        Some(quick.call(call, &seal, known, lanes, file, registers))
     }
 
     /// Gives the lanes whose shadow it has set.
@@ -422,11 +451,14 @@ impl Follower<'_> {
         registers: &Registers,
         is_last_step: bool,
     ) -> Mask {
+        if self.identify_quickly(number, seat, place, lanes, registers) == Some(true) {
+            return lanes;
+        }
         self.calls(number);
         let (call, learnt) = (&self.plan.calls[number], &mut self.learnt[number]);
         let (super::Warp { calls, file, .. }, [operands, [found, result, _]]) =
             (&mut *self.warp, &mut *self.operands);
-        read(file, seat, lanes, registers, found);
+        file.read(seat, lanes, registers, found);
         let trial =
             Trial { call, slots: &calls[&self.code].slots[call.first_slot..], found, is_last_step };
         let (mut left, mut tried) = (lanes, 0);
@@ -461,7 +493,7 @@ impl Follower<'_> {
                 let parents = widest!(row(|n| first(x[n]).worse(y[n].as_plain())));
                 let deed = Deed::new(place, call.kind, Operation::Function(guess.function.name()));
                 self.ledger.conclude(deed, held, operands, &parents, result);
-                write(file, seat, held, result);
+                file.write(seat, held, result);
             } else if is_new {
                 break;
             }

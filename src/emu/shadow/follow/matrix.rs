@@ -1,7 +1,6 @@
 //! The instructions that work on matrices.
 
 use super::Follower;
-use super::arithmetic::write;
 use super::blame::Deed;
 use super::spaces::Spot;
 use crate::emu::lanes::{ALL, LANES, Row, row};
@@ -151,7 +150,7 @@ impl Follower<'_> {
             }
             let deed = Deed::new(step.place, kind, Operation::Matrix);
             self.ledger.conclude(deed, ALL, terms, &terms[0].cells.tags, &mut result);
-            write(&mut self.warp.file, seat, ALL, &result);
+            self.warp.file.write(seat, ALL, &result);
         }
     }
 

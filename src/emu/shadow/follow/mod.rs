@@ -8,6 +8,7 @@ mod decisions;
 mod library;
 mod matrix;
 mod moves;
+mod reduction;
 mod spaces;
 
 use std::mem;
@@ -18,16 +19,17 @@ use rustc_hash::FxHashMap;
 pub use library::Learnt;
 
 use super::Shadowing;
-use super::code::{Meaning, Plan, Shortcut, Step};
+use super::code::{Action, Meaning, Plan, Results, Step};
 use super::file::{File, Samples};
 use super::findings::Findings;
 use super::global::GlobalShadows;
 use super::pages::Scratch;
-use super::tag::PlaceId;
-use crate::emu::kernel::Image;
-use crate::emu::lanes::{LANES, Row, each};
+use super::tag::{PlaceId, Seal};
+use crate::emu::kernel::{Image, Pc};
+use crate::emu::lanes::{ALL, LANES, Mask, Row, each};
 use crate::emu::memory::Memory;
 use crate::emu::observer::{Event, Observer};
+use crate::emu::op::{Guarded, MicroOp};
 use crate::emu::registers::Registers;
 use blame::Ledger;
 use library::Calls;
@@ -66,7 +68,7 @@ pub struct Follower<'a> {
     /// These four are of the section that runs.
     code: usize,
     plan: &'a Plan,
-    shortcuts: &'a [Shortcut],
+    actions: &'a [Action],
     learnt: Vec<Learnt>,
     learnt_elsewhere: FxHashMap<usize, Vec<Learnt>>,
     /// The one whose turn it is, and its number in the team until it exits.
@@ -103,7 +105,7 @@ impl<'a> Follower<'a> {
             common,
             code,
             plan,
-            shortcuts: &plan.shortcuts,
+            actions: &plan.actions,
             learnt: learnt.remove(&code).unwrap_or_else(|| Learnt::for_each_call(plan)),
             learnt_elsewhere: learnt,
             warp: common.spare_warp(),
@@ -133,18 +135,72 @@ impl<'a> Follower<'a> {
         step.results.iter().for_each(|&row| self.warp.file.clear(row, row.written(event.lanes)));
     }
 
+    #[inline(always)]
+    fn clear(&mut self, &Results { rows: [first, second], are_uniform }: &Results, lanes: Mask) {
+        let lanes = if are_uniform { ALL } else { lanes };
+        self.warp.file.clear(first, lanes);
+        self.warp.file.clear(second, lanes);
+    }
+
+    /// Says whether that is all.
+    #[inline(always)]
+    fn act(&mut self, action: &Action, op: &MicroOp, lanes: Mask, r: &Registers) -> bool {
+        let (file, known) =
+            (&mut self.warp.file, |seal: &Seal| self.ledger.known_at(seal.tag().origin().place));
+        match action {
+            Action::Idle => {}
+            Action::Clears(results) => self.clear(results, lanes),
+            Action::MayClear(operands, results) if file.are_bare(*operands) => {
+                self.clear(results, lanes)
+            }
+            Action::Inner(call, results) if self.learnt[usize::from(*call)].is_settled => {
+                self.clear(results, lanes)
+            }
+            Action::Sum(quick, seal) if let MicroOp::FloatAdd(op) = op => {
+                return quick.sum(op, seal, known(seal), lanes, file, r);
+            }
+            Action::Product(quick, seal) if let MicroOp::FloatMultiply(op) = op => {
+                return quick.product(op, seal, known(seal), lanes, file, r);
+            }
+            Action::Fused(quick, seal) if let MicroOp::FloatFused(op) = op => {
+                return quick.fused(op, seal, known(seal), lanes, file, r);
+            }
+            Action::Doubles(quick, seal) if let MicroOp::Double(op) = op => {
+                return quick.doubles(op, seal, known(seal), lanes, file, r);
+            }
+            Action::Comparison(quick) if let MicroOp::CompareFloats { test, .. } = op => {
+                return quick.agree([test.a, test.b], lanes, file, r);
+            }
+            Action::Load if let MicroOp::Load(op) = op => self.load(op, lanes, r),
+            _ => return false,
+        }
+        true
+    }
+
+    /// This and [`Self::complete`] take an event in pieces, or the executor would build each in memory.
     #[inline(never)]
-    fn prepare(&mut self, event: Event, registers: &Registers, memory: &mut Memory) {
-        let step = &self.plan.steps[event.pc.op];
+    fn prepare(
+        &mut self,
+        op: usize,
+        guarded: &Guarded,
+        lanes: Mask,
+        registers: &Registers,
+        memory: &mut Memory,
+    ) {
+        let (step, event) =
+            (&self.plan.steps[op], Event { pc: Pc { code: self.code, op }, guarded, lanes });
         if !step.hooks.is_empty() {
             self.run_hooks(step, event.lanes, registers);
         }
         let is_skipped = step.inner_to.is_some_and(|call| self.learnt[call].is_settled);
+        let untried = step
+            .shortcut
+            .as_ref()
+            .filter(|_| matches!(self.actions[op], Action::Other | Action::Inner(..)));
         self.is_pending = step.ends.is_some();
         match &step.meaning {
             Meaning::Computes(_) if is_skipped => self.clear_results(step, event),
-            Meaning::Computes(_)
-                if step.is_simple && !self.is_pending && self.floats(step, event, registers) => {}
+            _ if untried.is_some_and(|own| self.act(own, &guarded.op, lanes, registers)) => {}
             Meaning::Computes(all) if Self::is_exact(&all[0], registers) => {
                 self.clear_results(step, event)
             }
@@ -171,8 +227,9 @@ impl<'a> Follower<'a> {
     }
 
     #[inline(never)]
-    fn complete(&mut self, event: Event, registers: &Registers) {
-        let step = &self.plan.steps[event.pc.op];
+    fn complete(&mut self, op: usize, guarded: &Guarded, lanes: Mask, registers: &Registers) {
+        let (step, event) =
+            (&self.plan.steps[op], Event { pc: Pc { code: self.code, op }, guarded, lanes });
         self.is_pending = false;
         match &step.meaning {
             _ if step.inner_to.is_some_and(|call| self.learnt[call].is_settled)
@@ -255,27 +312,22 @@ impl Observer for Follower<'_> {
                 .remove(&code)
                 .unwrap_or_else(|| Learnt::for_each_call(self.plan));
             self.learnt_elsewhere.insert(self.code, mem::replace(&mut self.learnt, own));
-            (self.code, self.shortcuts) = (code, &self.plan.shortcuts);
+            (self.code, self.actions) = (code, &self.plan.actions);
         }
     }
 
     #[inline(always)]
     fn inspect(&mut self, event: Event, registers: &Registers, memory: &mut Memory) {
-        let Shortcut { applies, operands: [a, b, c], results, beside } =
-            self.shortcuts[event.pc.op];
-        let file = &mut self.warp.file;
-        if applies && file.any(a) | file.any(b) | file.any(c) == 0 {
-            file.clear(results[0], event.lanes | beside);
-            file.clear(results[1], event.lanes | beside);
-        } else {
-            self.prepare(event, registers, memory);
+        let (Event { pc, guarded, lanes }, actions) = (event, self.actions);
+        if !self.act(&actions[pc.op], &guarded.op, lanes, registers) {
+            self.prepare(pc.op, guarded, lanes, registers, memory);
         }
     }
 
     #[inline(always)]
     fn after(&mut self, event: Event, registers: &mut Registers) {
         if self.is_pending {
-            self.complete(event, registers);
+            self.complete(event.pc.op, event.guarded, event.lanes, registers);
         }
     }
 }

@@ -27,6 +27,17 @@ const CONTENTS: [(Kind, Plane, u32); 7] = [
     (Kind::Bfloat, Plane::Upper, 0xffff_0000),
 ];
 
+/// Those of them that a row may hold.
+#[inline(always)]
+fn contents(file: &File, id: RowId) -> &'static [(Kind, Plane, u32)] {
+    match file.kind(id, Plane::Lower) {
+        _ if file.lanes(id, Plane::Upper) != 0 => &CONTENTS,
+        Kind::Float => &CONTENTS[..1],
+        Kind::Double | Kind::Low => &CONTENTS[1..3],
+        _ => &CONTENTS,
+    }
+}
+
 /// The highest of those bits, unless they are a low word, which has no sign.
 fn sign_in(kind: Kind, bits: u32) -> u32 {
     if kind == Kind::Low { 0 } else { bits & !(bits >> 1) }
@@ -44,7 +55,7 @@ fn resign(cells: &mut Cells, sign: u32, change: impl Fn(usize, u32) -> u32) {
 
 #[inline(always)]
 pub fn modify(file: &mut File, to: RowId, lanes: Mask, keep: u32, flip: u32) {
-    for (kind, plane, bits) in CONTENTS {
+    for &(kind, plane, bits) in contents(file, to) {
         let (lanes, sign) = (file.lanes_of(to, plane, kind, lanes), sign_in(kind, bits));
         if lanes == 0 {
         } else if (!keep | flip) & bits & !sign != 0 {
@@ -71,6 +82,7 @@ fn operands(op: &MicroOp) -> [RowId; 3] {
 
 /// The operands that may turn up in the result, each with how far it moves up: 0, 16 or -16 bits.
 /// `words` are the operands of one lane. Each comes with the bits of the result that it can be in.
+#[inline]
 fn routes(op: &MicroOp, words: [u32; 3]) -> ArrayVec<(usize, i32, u32), 4> {
     use MicroOp::*;
     const LOW: u32 = 0xffff;
@@ -190,7 +202,10 @@ impl Follower<'_> {
         if rows.iter().all(|&own| self.warp.file.any(own) & event.lanes == 0) {
             return self.clear_results(step, event);
         }
-        (self.words, self.is_pending) = (rows.map(|own| *registers.row(own)), true);
+        self.is_pending = true;
+        for (words, own) in self.words.iter_mut().zip(rows) {
+            *words = *registers.row(own);
+        }
     }
 
     /// Whatever turns up in the result with its magnitude keeps its shadow.
@@ -201,7 +216,10 @@ impl Follower<'_> {
             (operands(op), registers.row(to), to.written(event.lanes), first(event.lanes));
         let mut found = ArrayVec::<(Plane, Kind, Mask, Cells), 8>::new();
         for (operand, by, room) in routes(op, [0, 1, 2].map(|n| words[n][leader])) {
-            for (kind, plane, bits) in CONTENTS {
+            if file.any(rows[operand]) & lanes == 0 {
+                continue;
+            }
+            for &(kind, plane, bits) in contents(file, rows[operand]) {
                 let held = file.lanes_of(rows[operand], plane, kind, lanes);
                 let moved = move |word: u32| if by < 0 { word >> 16 } else { word << by };
                 let (bits, sign) = (moved(bits), sign_in(kind, moved(bits)));

@@ -1,6 +1,6 @@
 //! Global, shared and local memory as one space of spots.
 
-use crate::emu::lanes::{Row, row};
+use crate::emu::lanes::{Mask, Row, first, mask, row};
 use crate::emu::memory::{STACK_TOP, WINDOW_SIZE, resolve};
 use crate::emu::op::{AddressMode, Space};
 use crate::emu::registers::{Registers, RowId};
@@ -33,6 +33,18 @@ impl Spot {
     }
 }
 
+/// Takes the lanes that reach the same page as the first of `lanes` out of those.
+#[inline(always)]
+pub fn next_group(spots: &Row<Spot>, lanes: &mut Mask) -> Option<(Spot, Mask)> {
+    if *lanes == 0 {
+        return None;
+    }
+    let leader = spots[first(*lanes)];
+    let group = *lanes & mask(|n| spots[n].page() == leader.page());
+    *lanes &= !group;
+    Some((leader, group))
+}
+
 pub struct Spaces {
     pub global: GlobalShadows,
     /// By block of the team.
@@ -45,7 +57,7 @@ pub struct Spaces {
 }
 
 #[inline(always)]
-pub fn address(mode: &AddressMode, registers: &Registers, lane: usize) -> u64 {
+fn address(mode: &AddressMode, registers: &Registers, lane: usize) -> u64 {
     let pair = |[low, high]: [RowId; 2], lane: usize| {
         u64::from(registers.row(high)[lane]) << 32 | u64::from(registers.row(low)[lane])
     };
@@ -81,6 +93,15 @@ impl Spaces {
             Space::Local => stack.is_empty(),
             Space::Generic => self.global.is_empty() && self.shared.is_empty() && stack.is_empty(),
         }
+    }
+
+    /// Of global memory. Lanes with the same high word reach the same allocation, which is mostly an input.
+    #[inline(always)]
+    pub fn reach_no_shadow(&self, mode: &AddressMode, lanes: Mask, registers: &Registers) -> bool {
+        let (highs, leader) = (registers.row(mode.base[1]), first(lanes));
+        !self.global.may_hold(address(mode, registers, leader))
+            && (highs.iter().fold(0, |strays, high| strays | high ^ highs[leader]) == 0
+                || lanes & mask(|n| highs[n] != highs[leader]) == 0)
     }
 
     #[inline(always)]

@@ -1,0 +1,75 @@
+//! Quotients and roots of floats, at the end of the library's sequences for them.
+
+use super::blame;
+use super::lanes::{Doubles, Floats, Words};
+use super::write;
+use crate::emu::lanes::Mask;
+use crate::emu::registers::{Registers, RowId};
+use crate::emu::shadow::file::{File, Samples};
+use crate::emu::shadow::number::Function;
+use crate::emu::shadow::tag::{Kind, Seal, Tag};
+use crate::emu::vectors::Avx2;
+
+/// In the last place: well within what the general way takes for the function's value.
+const UNITS: i32 = 3;
+
+#[inline(always)]
+pub fn compute(
+    v: Avx2,
+    (function, [x, y], to): (Function, [&Samples; 2], RowId),
+    seal: &Seal,
+    known: u32,
+    lanes: Mask,
+    file: &mut File,
+    r: &Registers,
+) -> bool {
+    macro_rules! value {
+        ($x:expr, $y:expr, $one:expr) => {
+            match function {
+                Function::Division => $x / $y,
+                Function::Reciprocal => $one / $x,
+                Function::Sqrt => $x.sqrt(),
+                Function::Rsqrt => $one / $x.sqrt(),
+                _ => return false,
+            }
+        };
+    }
+    let (one, results) = (Doubles::splat(v, 1.0), Floats::load(v, r.row(to)));
+    let (a, b) = (Doubles::load(v, &x.reals), Doubles::load(v, &y.reals));
+    let expected = value!(a.narrowed(), b.narrowed(), one.narrowed());
+    let (found, wanted) = (results.magnitude(), expected.magnitude());
+    let (least, most) = (found.min(wanted), found.max(wanted));
+    let is_odd = (most - least).above(Words::splat(v, UNITS))
+        | Words::splat(v, f32::MIN_POSITIVE.to_bits() as i32).above(least)
+        | most.above(Words::splat(v, f32::MAX.to_bits() as i32));
+    if !blame::only(v, lanes, is_odd.signed_bytes()).is_zero() {
+        return false;
+    }
+
+    let (a, b) = (Doubles::load(v, &x.cells.values), Doubles::load(v, &y.cells.values));
+    let mut values = value!(a, b, one);
+    let signs = results.bits() ^ expected.bits();
+    if signs.is_any_below(0) {
+        values = values.with_sign_of(Doubles::from_words(signs, signs));
+    }
+    let errors = blame::sizes(Doubles::load_floats(v, r.row(to)) - values);
+    let inaccuracies = blame::inaccuracies(v, lanes, errors, blame::sizes(values));
+    let tags = match blame::if_rounded(v, seal, known, inaccuracies) {
+        Some(tags) => tags,
+        None => {
+            let error_term = Words::splat(v, Tag::ERROR_TERM as i32);
+            let mut parents = Words::load(v, &y.cells.tags).unless(error_term);
+            // An error term stays one only when it is scaled.
+            if function == Function::Division {
+                parents = blame::worse(Words::load(v, &x.cells.tags), parents);
+            }
+            let (tags, is_new) = blame::tags(v, seal, known, inaccuracies, parents.split());
+            if !blame::rare(v, tags, is_new).is_zero() {
+                return false;
+            }
+            Words::joined(tags)
+        }
+    };
+    write(v, file, to, lanes, Kind::Float, &values.row(), tags);
+    true
+}

@@ -1,0 +1,57 @@
+//! Atomic sums of floats, in lanes that do not wait for each other.
+
+use super::blame;
+use super::lanes::{Bytes, Doubles, Floats, Words};
+use crate::emu::lanes::{Mask, Row};
+use crate::emu::shadow::file::{Cells, Samples};
+use crate::emu::shadow::tag::{Kind, Seal, Tag, WORST};
+use crate::emu::vectors::Avx2;
+
+#[inline(always)]
+fn is_normal(v: Avx2, values: Floats) -> Words {
+    let least = Words::splat(v, f32::MIN_POSITIVE.to_bits() as i32 - 1);
+    values
+        .magnitude()
+        .above(least)
+        .unless(values.magnitude().above(Words::splat(v, f32::MAX.to_bits() as i32)))
+}
+
+#[inline(always)]
+fn is_ordinary(v: Avx2, values: Floats) -> Words {
+    is_normal(v, values) | Words::splat(v, 1).above(values.magnitude())
+}
+
+#[inline(always)]
+pub fn add(
+    v: Avx2,
+    given: &Samples,
+    seal: &Seal,
+    known: u32,
+    lanes: Mask,
+    words: &mut Row,
+    cells: &mut Cells,
+) -> Mask {
+    let (terms, olds) = (Doubles::load(v, &given.reals).narrowed(), Floats::load(v, words));
+    let sums = olds + terms;
+    let is_plain = is_ordinary(v, terms) & is_ordinary(v, olds) & is_ordinary(v, sums);
+
+    let tags = Words::load(v, &cells.tags);
+    let kinds = tags & Words::splat(v, Tag::KIND as i32);
+    let is_fresh = (kinds ^ Words::splat(v, Kind::Float as i32)).above(Words::splat(v, 0));
+    let (fresh, reals) = (is_fresh.signed_bytes().mask(), olds.widened());
+    let truths = Doubles::select(v, fresh, reals, Doubles::load(v, &cells.values));
+    let (old_errors, values) =
+        (blame::sizes(reals - truths), Doubles::load(v, &given.cells.values) + truths);
+    values.store(&mut cells.values);
+    sums.bits().store(words);
+
+    let errors = blame::sizes(sums.widened() - values);
+    let inaccuracies = blame::inaccuracies(v, lanes, errors, blame::sizes(values));
+    let (first, second) =
+        (Words::load(v, &given.cells.tags).split(), tags.unless(is_fresh).split());
+    let parents = blame::culprits(v, Some(first), second, blame::excess(v, old_errors, errors));
+    let (tags, is_new) = blame::tags(v, seal, known, inaccuracies, parents);
+    Words::joined(tags).store(&mut cells.tags);
+    let is_rare = blame::rare(v, tags, is_new) | inaccuracies.equals(Bytes::splat(v, WORST as u8));
+    lanes & is_plain.signed_bytes().unless(is_rare).mask()
+}

@@ -1,0 +1,205 @@
+//! Sums and products of doubles, with the same bits and tags as the general way gives.
+
+use super::blame;
+use super::lanes::{Doubles, PARTS, Words};
+use super::write;
+use crate::emu::lanes::{LANES, Mask, Row};
+use crate::emu::op::{self, Arithmetic};
+use crate::emu::registers::{Registers, RowId};
+use crate::emu::shadow::file::{Cells, File, Plane, Seat};
+use crate::emu::shadow::tag::{Kind, Seal, Tag, size};
+use crate::emu::vectors::Avx2;
+
+type Eight = Doubles<1>;
+
+/// As [`Extended`](crate::emu::shadow::number::Extended), for finite numbers.
+#[derive(Clone, Copy)]
+struct Pair {
+    high: Eight,
+    /// None where it is known to be zero, which saves half the work.
+    low: Option<Eight>,
+}
+
+#[inline(always)]
+fn two_sum(a: Eight, b: Eight) -> (Eight, Eight) {
+    let sum = a + b;
+    let part = sum - a;
+    (sum, (a - (sum - part)) + (b - part))
+}
+
+#[inline(always)]
+fn ordered_sum(a: Eight, b: Eight) -> (Eight, Eight) {
+    let sum = a + b;
+    (sum, b - (sum - a))
+}
+
+impl Pair {
+    #[inline(always)]
+    fn plus(self, other: Self) -> (Eight, Eight) {
+        let (rough, error) = two_sum(self.high, other.high);
+        match (self.low, other.low) {
+            (None, None) => (rough, error),
+            (Some(low), None) | (None, Some(low)) => ordered_sum(rough, error + low),
+            (Some(own), Some(other)) => {
+                let (lows, last) = two_sum(own, other);
+                let (high, low) = ordered_sum(rough, error + lows);
+                ordered_sum(high, low + last)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn times(self, other: Self) -> (Eight, Eight) {
+        let rough = self.high * other.high;
+        let error = self.high.mul_add(other.high, -rough);
+        let across = match (self.low, other.low) {
+            (None, None) => return (rough, error),
+            (Some(low), None) => low * other.high,
+            (None, Some(low)) => self.high * low,
+            (Some(own), Some(low)) => self.high * low + own * other.high,
+        };
+        ordered_sum(rough, error + across)
+    }
+}
+
+/// Both arrays are by word, the low one first.
+#[derive(Clone, Copy)]
+struct Operand<'a> {
+    words: [&'a Row; 2],
+    cells: Option<[&'a Cells; 2]>,
+}
+
+impl<'a> Operand<'a> {
+    /// If all the lanes have a shadow, or none has.
+    #[inline(always)]
+    fn new(
+        v: Avx2,
+        file: &'a File,
+        rows: [RowId; 2],
+        lanes: Mask,
+        r: &'a Registers,
+    ) -> Option<Self> {
+        let [low, high] = rows;
+        let words = [r.row(low), r.row(high)];
+        if !(file.is_all(high, Kind::Double, lanes) && file.is_all(low, Kind::Low, lanes)) {
+            return (file.shadowed(Seat::Double(rows), lanes) == 0)
+                .then_some(Self { words, cells: None });
+        }
+        let cells = [file.cells(low, Plane::Lower), file.cells(high, Plane::Lower)];
+        let strays = beside(v, Words::load(v, words[1])) ^ Words::load(v, &cells[0].tags);
+        let belongs = blame::only(v, lanes, strays.signed_bytes()).is_zero();
+        belongs.then_some(Self { words, cells: Some(cells) })
+    }
+
+    /// The real values of eight lanes from that one on, and their shadows.
+    #[inline(always)]
+    fn at(self, v: Avx2, lane: usize) -> (Eight, Pair) {
+        let [lows, highs] = self.words;
+        let real = Eight::from_words(Words::load(v, &lows[lane..]), Words::load(v, &highs[lane..]));
+        let Some([lows, highs]) = self.cells else { return (real, Pair { high: real, low: None }) };
+        let high = Eight::load(v, &highs.values[lane..]);
+        (real, Pair { high, low: Some(Eight::load(v, &lows.values[lane..]).with_sign_of(high)) })
+    }
+
+    #[inline(always)]
+    fn tags(self, v: Avx2) -> Words {
+        Words::load(v, self.cells.map_or(&[Tag(0); LANES], |[_, highs]| &highs.tags))
+    }
+}
+
+/// As [`Tag::beside`].
+#[inline(always)]
+fn beside(v: Avx2, highs: Words) -> Words {
+    highs << 1 & Words::splat(v, !Tag::KIND as i32) | Words::splat(v, Kind::Low as i32)
+}
+
+#[inline(always)]
+pub fn compute(
+    v: Avx2,
+    op: &op::Doubles,
+    seal: &Seal,
+    known: u32,
+    lanes: Mask,
+    file: &mut File,
+    r: &Registers,
+) -> bool {
+    match op.arithmetic {
+        Arithmetic::Add => formula::<false, true>(v, op, seal, known, lanes, file, r),
+        Arithmetic::Multiply => formula::<true, false>(v, op, seal, known, lanes, file, r),
+        Arithmetic::Fused => formula::<true, true>(v, op, seal, known, lanes, file, r),
+    }
+}
+
+/// `a * b + c`, or a part of it.
+#[inline(always)]
+fn formula<const MULTIPLIES: bool, const ADDS: bool>(
+    v: Avx2,
+    op: &op::Doubles,
+    seal: &Seal,
+    known: u32,
+    lanes: Mask,
+    file: &mut File,
+    r: &Registers,
+) -> bool {
+    let [a, b, c] = op.operands;
+    let Some(a) = Operand::new(v, file, a, lanes, r) else { return false };
+    let Some(b) = (if MULTIPLIES { Operand::new(v, file, b, lanes, r) } else { Some(a) }) else {
+        return false;
+    };
+    let Some(c) = (if ADDS { Operand::new(v, file, c, lanes, r) } else { Some(a) }) else {
+        return false;
+    };
+
+    let [mut highs, mut lows] = [[0.0; LANES]; 2];
+    // The high words of the real results, and three kinds of size.
+    let [mut results, mut truths, mut errors, mut addend_errors] = [[0; LANES]; 4];
+    for lane in (0..PARTS).map(|part| 8 * part) {
+        let ((x, a), (y, b), (z, c)) = (a.at(v, lane), b.at(v, lane), c.at(v, lane));
+        let (real, (high, low)) = match (MULTIPLIES, ADDS) {
+            (true, true) => {
+                let (high, low) = a.times(b);
+                (x.mul_add(y, z), Pair { high, low: Some(low) }.plus(c))
+            }
+            (true, false) => (x * y, a.times(b)),
+            (false, _) => (x + z, a.plus(c)),
+        };
+        high.store(&mut highs[lane..]);
+        low.with_sign_of(high).store(&mut lows[lane..]);
+        real.high_words().store(&mut results[lane..]);
+        blame::sizes(high).store(&mut truths[lane..]);
+        blame::sizes(real - high - low).store(&mut errors[lane..]);
+        if ADDS && let Some(low) = c.low {
+            blame::sizes(z - c.high - low).store(&mut addend_errors[lane..]);
+        }
+    }
+
+    let errors = Words::load(v, &errors);
+    let is_infinite = errors.above(Words::splat(v, size(f64::MAX)));
+    if !blame::only(v, lanes, is_infinite.signed_bytes()).is_zero() {
+        return false;
+    }
+    let inaccuracies = blame::inaccuracies(v, lanes, errors, Words::load(v, &truths));
+    let tags = match blame::if_rounded(v, seal, known, inaccuracies) {
+        Some(tags) => tags,
+        None => {
+            let mut parents = a.tags(v);
+            if MULTIPLIES {
+                parents = blame::worse(parents, b.tags(v));
+            }
+            let mut parents = parents.split();
+            if ADDS {
+                let excess = blame::excess(v, Words::load(v, &addend_errors), errors);
+                parents = blame::culprits(v, Some(parents), c.tags(v).split(), excess);
+            }
+            let (tags, is_new) = blame::tags(v, seal, known, inaccuracies, parents);
+            if !blame::rare(v, tags, is_new).is_zero() {
+                return false;
+            }
+            Words::joined(tags)
+        }
+    };
+    write(v, file, op.to[1], lanes, Kind::Double, &highs, tags);
+    let tags = beside(v, Words::load(v, &results));
+    write(v, file, op.to[0], lanes, Kind::Low, &lows, tags);
+    true
+}
