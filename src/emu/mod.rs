@@ -12,7 +12,7 @@ mod error;
 mod execute;
 mod grid;
 mod kernel;
-mod lanes;
+pub mod lanes;
 mod lower;
 mod machine;
 mod memory;
@@ -33,7 +33,7 @@ pub mod texture;
 #[cfg(test)]
 mod timing;
 mod tracer;
-mod vectors;
+pub mod vectors;
 mod warp;
 mod waves;
 

@@ -2,11 +2,10 @@
 
 use super::Options;
 use super::array::Array;
-use super::change::ulps;
 use super::effect::{Effect, Excess};
 use super::noise::Noise;
 use super::scale::Scale;
-use super::slip::Slip;
+use super::slip::sift;
 use crate::bulk;
 use crate::launch::Outcome;
 
@@ -49,18 +48,8 @@ impl Baseline {
 
 impl Measured {
     fn effect(&self, fused: &Outcome, other: &Outcome, options: &Options) -> Option<Effect> {
-        let (Self { array, noise, .. }, mut excess) = (self, Excess::new(options, self.scale));
-        array.element().each_difference(
-            array.after(fused),
-            array.after(other),
-            #[inline(always)]
-            |index, a, b| {
-                let slip = Slip::between(a, b);
-                if !noise.explains(index, slip.map_or_else(|| ulps(a, b), |own| own.ulp)) {
-                    excess.add(a, b, slip);
-                }
-            },
-        );
+        let (array, mut excess) = (&self.array, Excess::new(options, &self.noise, self.scale, ()));
+        sift(array.element(), array.after(fused), array.after(other), &mut excess);
         excess.total()
     }
 }

@@ -11,7 +11,8 @@ use super::change::{Change, UNBOUNDED, ulps};
 use super::effect::{Effect, Excess};
 use super::reference::Accuracy;
 use super::scale::Scale;
-use super::slip::{Bar, Slip, larger};
+use super::slip::{Bar, Slip, Tally, count_from, sift};
+use crate::emu::lanes::Row;
 use crate::launch::{Element, Number, Outcome};
 use crate::select::demangle;
 
@@ -115,7 +116,7 @@ impl BufferDiff {
     ) -> (Self, Option<Effect>) {
         let Measured { array, noise, scale, differs } = measured;
         let elements = array.before.count();
-        let mut diff = Self {
+        let diff = Self {
             arg: array.position,
             allocation: if let Home::Allocation(_, name) = &array.home {
                 Some(name.clone())
@@ -147,40 +148,14 @@ impl BufferDiff {
             within_noise: 0,
             reference: None,
         };
-        let (mut bins, mut excess) = ([0; STARTS.len()], Excess::new(options, *scale));
-        // Nearly all are slips that are not among the worst, and only add to these.
-        let (mut slips, mut most, mut bar) = (0, Slip::default(), Bar::at(0.0, *scale));
-        let near_zero = scale.near_zero(array.element());
-        let [fused, split] =
-            [fused, split].map(|run| if *differs { array.after(run) } else { &[] });
-        array.element().each_difference(
-            fused,
-            split,
-            #[inline(always)]
-            |index, a, b| {
-                let slip = Slip::between(a, b);
-                let ulp = slip.map_or_else(|| ulps(a, b), |own| own.ulp);
-                if noise.explains(index, ulp) {
-                    diff.within_noise += 1;
-                    return;
-                }
-                bins[Bin::holding(ulp)] += 1;
-                excess.add(a, b, slip);
-                match slip {
-                    Some(own) if own.size >= near_zero && bar.clears(own) => {
-                        (slips, most.ulp) = (slips + 1, most.ulp.max(ulp));
-                        most.distance = larger(most.distance, own.distance);
-                        most.relative = larger(most.relative, own.relative);
-                    }
-                    _ => bar = diff.add(index, [a, b], ulp, *scale),
-                }
-            },
-        );
-        diff.add_slips(slips, most);
-        diff.differing = bins.iter().sum();
-        diff.histogram = bins.into_iter().enumerate().filter_map(Bin::filled).collect();
-        diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
-        (diff, excess.total())
+        let (bar, near_zero) = (Bar::at(0.0, *scale), scale.near_zero(array.element()));
+        let draft = Draft { diff, scale: *scale, bar, near_zero, from_starts: [0; _], dull: 0 };
+        let mut excess = Excess::new(options, noise, *scale, draft);
+        if *differs {
+            sift(array.element(), array.after(fused), array.after(split), &mut excess);
+        }
+        let effect = excess.total();
+        (Self { within_noise: excess.within_noise, ..excess.rest.finish() }, effect)
     }
 
     /// That of an allocation or a variable. An argument has none.
@@ -220,9 +195,7 @@ impl BufferDiff {
         }
     }
 
-    /// Gives the bar below which no other value is among the worst.
-    #[inline(never)]
-    fn add(&mut self, index: usize, [a, b]: [Number; 2], ulp: u64, scale: Scale) -> Bar {
+    fn add(&mut self, index: usize, [a, b]: [Number; 2], ulp: u64, scale: Scale) {
         let (change, error) = (Change::between(a, b), scale.error(a, b));
         self.measure(a, b, ulp);
         if scale.is_near_zero(a, b) {
@@ -233,20 +206,6 @@ impl BufferDiff {
         }
         *self.changes.entry(change).or_default() += 1;
         self.keep_if_among_worst(change, (error, ulp), || Pair::new(index, a, b, error));
-        Bar::at(self.least_kept_value().unwrap_or(0.0), scale)
-    }
-
-    /// With the most of each measure.
-    fn add_slips(&mut self, count: usize, Slip { ulp, distance, relative, .. }: Slip) {
-        if count > 0 {
-            *self.changes.entry(Change::Value).or_default() += count;
-        }
-        for most in [&mut self.max_ulp, &mut self.max_finite_ulp, &mut self.max_ulp_away_from_zero]
-        {
-            *most = ulp.max(*most);
-        }
-        self.max_abs_error = self.max_abs_error.max(distance);
-        self.max_rel_error = self.max_rel_error.max(relative);
     }
 
     fn measure(&mut self, a: Number, b: Number, ulp: u64) {
@@ -262,27 +221,65 @@ impl BufferDiff {
     }
 }
 
-impl Bin {
-    /// The number of that of a distance.
+/// A [`BufferDiff`] that is still taking in elements.
+struct Draft {
+    diff: BufferDiff,
+    scale: Scale,
+    /// No value below it is among the worst.
+    bar: Bar,
+    near_zero: f64,
+    /// For each of the [`STARTS`], the elements that are at least so far apart.
+    from_starts: [usize; STARTS.len()],
+    dull: usize,
+}
+
+impl Tally for Draft {
     #[inline(always)]
-    fn holding(ulp: u64) -> usize {
-        /// All but the last start one past a power of two, so the bits of what is one less decide.
-        const BY_BITS: [u8; 65] = {
-            let (mut numbers, mut bits) = ([0; _], 1);
-            while bits < numbers.len() {
-                let is_next = STARTS[numbers[bits - 1] as usize + 1] - 1 == 1 << (bits - 1);
-                numbers[bits] = numbers[bits - 1] + is_next as u8;
-                bits += 1;
-            }
-            numbers
-        };
-        let bits = u64::BITS - (ulp - 1).leading_zeros();
-        usize::from(BY_BITS[bits as usize]) + usize::from(ulp == UNBOUNDED)
+    fn is_dull(&self, slip: Slip) -> bool {
+        (slip.size >= self.near_zero)
+            & (slip.ulp <= self.diff.max_ulp_away_from_zero)
+            & (slip.distance <= self.diff.max_abs_error)
+            & (slip.relative <= self.diff.max_rel_error)
+            & self.bar.clears(slip)
     }
 
-    fn filled((number, count): (usize, usize)) -> Option<Self> {
-        let max_ulp = STARTS.get(number + 1).map_or(UNBOUNDED, |start| start - 1);
-        (count > 0).then_some(Self { min_ulp: STARTS[number], max_ulp, count })
+    #[inline(always)]
+    fn count(&mut self, ulps: &Row<u64>, _: usize) {
+        self.dull += count_from(1, ulps);
+        let most = ulps.iter().fold(0, |most, ulp| most | ulp);
+        for (count, start) in self.from_starts.iter_mut().zip(STARTS) {
+            if start > most {
+                break;
+            }
+            *count += count_from(start, ulps);
+        }
+    }
+
+    fn add(&mut self, index: usize, a: Number, b: Number) {
+        let ulp = ulps(a, b);
+        for (count, start) in self.from_starts.iter_mut().zip(STARTS) {
+            *count += usize::from(ulp >= start);
+        }
+        self.diff.add(index, [a, b], ulp, self.scale);
+        self.bar = Bar::at(self.diff.least_kept_value().unwrap_or(0.0), self.scale);
+    }
+}
+
+impl Draft {
+    fn finish(self) -> BufferDiff {
+        let Self { mut diff, from_starts, dull, .. } = self;
+        if dull > 0 {
+            *diff.changes.entry(Change::Value).or_default() += dull;
+        }
+        let bin = |number: usize| Bin {
+            min_ulp: STARTS[number],
+            max_ulp: STARTS.get(number + 1).map_or(UNBOUNDED, |start| start - 1),
+            count: from_starts[number] - from_starts.get(number + 1).unwrap_or(&0),
+        };
+        diff.differing = from_starts[0];
+        diff.histogram = (0..STARTS.len()).map(bin).filter(|own| own.count > 0).collect();
+        diff.worst.sort_by(|a, b| b.gravity().total_cmp(&a.gravity()));
+        diff
     }
 }
 
@@ -311,6 +308,7 @@ mod tests {
     use super::*;
     use crate::experiment::array::Array;
     use crate::experiment::baseline::Baseline;
+    use crate::experiment::noise::Noise;
     use crate::launch::{Buffer, Output};
 
     fn diff(fused: &[f32], split: &[f32]) -> BufferDiff {
@@ -357,10 +355,36 @@ mod tests {
     }
 
     #[test]
-    fn each_distance_lies_in_its_bin() {
-        for ulp in (0..64).flat_map(|bit| [1 << bit, (1 << bit) + 1, u64::MAX >> bit]) {
-            let bin = Bin::filled((Bin::holding(ulp), 1)).unwrap();
-            assert!((bin.min_ulp..=bin.max_ulp).contains(&ulp), "{ulp}");
+    fn sifting_finds_what_going_through_each_element_does() {
+        let mut random = fastrand::Rng::with_seed(16);
+        for round in 0..60 {
+            let (element, scale) = ([Element::F32, Element::F64][round % 2], Scale(1.0));
+            let [mut fused, mut split] = [(); 2].map(|()| vec![0; 2021 * element.size()]);
+            for (a, b) in fused.chunks_mut(element.size()).zip(split.chunks_mut(element.size())) {
+                let own = element.round((random.f64() - 0.5).powi(3));
+                let most = [0, 2, 9, 300, 1 << (round / 2)][random.usize(..5)];
+                own.write_to(a);
+                Number { bits: own.bits ^ random.u64(..=most), ..own }.write_to(b);
+            }
+            let (max_ulp, rtol) = (random.u64(..3), (round % 3 == 0).then_some(1e-6));
+            let (options, mut noise) =
+                (Options { max_ulp, rtol, ..Options::default() }, Noise::default());
+            noise.ulps = random.u64(..2);
+            let [sifted, plain] = [true, false].map(|sifts| {
+                let diff = BufferDiff { element, ..diff(&[], &[]) };
+                let (bar, near_zero) = (Bar::at(0.0, scale), scale.near_zero(element));
+                let draft = Draft { diff, scale, bar, near_zero, from_starts: [0; _], dull: 0 };
+                let mut excess = Excess::new(&options, &noise, scale, draft);
+                match sifts {
+                    true => sift(element, &fused, &split, &mut excess),
+                    false => element
+                        .differences(&fused, &split)
+                        .for_each(|(n, a, b)| excess.add(n, a, b)),
+                }
+                assert_eq!(excess.rest.dull > 300, sifts);
+                format!("{:?}", (excess.total(), excess.within_noise, excess.rest.finish()))
+            });
+            assert_eq!(sifted, plain);
         }
     }
 

@@ -2,8 +2,10 @@
 
 use super::Options;
 use super::change::{Change, UNBOUNDED, ulps};
+use super::noise::Noise;
 use super::scale::Scale;
-use super::slip::{Bar, Slip};
+use super::slip::{Bar, Slip, Tally};
+use crate::emu::lanes::Row;
 use crate::launch::{AbortKind, Number};
 
 /// The differences beyond the tolerance, in all buffers and variables.
@@ -63,48 +65,77 @@ impl Effect {
     }
 }
 
-/// Adds up the [`Effect`] of an array's elements.
-pub(super) struct Excess<'a> {
+/// Adds up the [`Effect`] of an array's elements. What noise does not explain also goes to `rest`.
+pub(super) struct Excess<'a, T> {
     options: &'a Options,
+    noise: &'a Noise,
     scale: Scale,
+    /// Without the dull slips.
     sum: Option<Effect>,
-    /// The gravity of that. Of the slips below it, only these two are kept.
+    /// The gravity and the most ULP of that.
     bar: Bar,
-    slips: usize,
     max_ulp: u64,
+    slips: usize,
+    pub within_noise: usize,
+    pub rest: T,
 }
 
-impl<'a> Excess<'a> {
-    pub fn new(options: &'a Options, scale: Scale) -> Self {
-        Self { options, scale, sum: None, bar: Bar::at(0.0, scale), slips: 0, max_ulp: 0 }
+impl<'a, T> Excess<'a, T> {
+    pub fn new(options: &'a Options, noise: &'a Noise, scale: Scale, rest: T) -> Self {
+        let bar = Bar::at(0.0, scale);
+        Self { options, noise, scale, sum: None, bar, max_ulp: 0, slips: 0, within_noise: 0, rest }
     }
 
-    /// Of two numbers with other bits, and their slip if they make one.
+    pub fn total(&self) -> Option<Effect> {
+        self.sum.map(|sum| Effect { elements: sum.elements + self.slips, ..sum })
+    }
+}
+
+impl<T: Tally> Tally for Excess<'_, T> {
     #[inline(always)]
-    pub fn add(&mut self, a: Number, b: Number, slip: Option<Slip>) {
-        match slip {
-            Some(slip) if self.options.tolerates(a, b, slip.ulp) => {}
-            Some(slip) if self.bar.clears(slip) => {
-                (self.slips, self.max_ulp) = (self.slips + 1, self.max_ulp.max(slip.ulp))
-            }
-            _ => self.add_any(a, b),
-        }
+    fn is_dull(&self, slip: Slip) -> bool {
+        let is_no_record = (slip.ulp <= self.max_ulp) & self.bar.clears(slip);
+        (is_no_record | !self.exceeds(slip))
+            & (slip.ulp > self.noise.most_explained())
+            & self.rest.is_dull(slip)
+    }
+
+    #[inline(always)]
+    fn exceeds(&self, slip: Slip) -> bool {
+        (slip.ulp > self.options.max_ulp) & !self.options.is_close(slip.first, slip.distance)
+    }
+
+    #[inline(always)]
+    fn count(&mut self, ulps: &Row<u64>, exceeding: usize) {
+        self.slips += exceeding;
+        self.rest.count(ulps, exceeding);
     }
 
     #[inline(never)]
-    fn add_any(&mut self, a: Number, b: Number) {
+    fn add(&mut self, index: usize, a: Number, b: Number) {
         let ulp = ulps(a, b);
+        if self.noise.explains(index, ulp) {
+            return self.within_noise += 1;
+        }
+        self.rest.add(index, a, b);
         if !self.options.tolerates(a, b, ulp) {
             let (change, error) = (Change::between(a, b), self.scale.error(a, b));
             let own = Effect::of_element(change, ulp, a.distance_to(b), error);
             let sum = self.sum.insert(self.sum.map_or(own, |sum| sum.and(own)));
-            self.bar = Bar::at(sum.gravity(), self.scale);
+            (self.bar, self.max_ulp) = (Bar::at(sum.gravity(), self.scale), sum.max_ulp);
         }
     }
+}
 
-    pub fn total(self) -> Option<Effect> {
-        let sum = self.sum?;
-        let (elements, max_ulp) = (sum.elements + self.slips, sum.max_ulp.max(self.max_ulp));
-        Some(Effect { elements, max_ulp, ..sum })
+/// It keeps nothing.
+impl Tally for () {
+    #[inline(always)]
+    fn is_dull(&self, _: Slip) -> bool {
+        true
     }
+
+    #[inline(always)]
+    fn count(&mut self, _: &Row<u64>, _: usize) {}
+
+    fn add(&mut self, _: usize, _: Number, _: Number) {}
 }

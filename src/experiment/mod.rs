@@ -73,18 +73,25 @@ pub struct Options {
 
 impl Options {
     fn has_tolerance(&self) -> bool {
-        self.max_ulp > 0 || self.atol.or(self.rtol).is_some()
+        self.max_ulp > 0 || self.has_bound()
     }
 
     /// For two numbers that are `ulps` apart.
-    #[inline(always)]
     fn tolerates(&self, fused: Number, split: Number, ulps: u64) -> bool {
-        let is_close = || {
-            let bound = self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * fused.to_f64().abs();
-            fused.to_f64().is_nan() || fused.distance_to(split) <= bound
-        };
-        ulps != UNBOUNDED
-            && (ulps <= self.max_ulp || self.atol.or(self.rtol).is_some() && is_close())
+        let (size, distance) = (fused.to_f64().abs(), fused.distance_to(split));
+        let is_close = self.is_close(size, distance) || size.is_nan() && self.has_bound();
+        ulps != UNBOUNDED && (ulps <= self.max_ulp || is_close)
+    }
+
+    #[inline(always)]
+    fn has_bound(&self) -> bool {
+        self.atol.is_some() | self.rtol.is_some()
+    }
+
+    /// Whether that distance from a fused value of that size is within `atol` and `rtol`.
+    #[inline(always)]
+    fn is_close(&self, size: f64, distance: f64) -> bool {
+        self.has_bound() & (distance <= self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * size)
     }
 }
 

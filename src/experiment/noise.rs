@@ -27,9 +27,14 @@ impl Noise {
         noise
     }
 
-    #[inline]
+    /// In ULP, of any element.
+    #[inline(always)]
+    pub fn most_explained(&self) -> u64 {
+        if self.erratic.is_empty() { self.ulps.saturating_mul(Self::MARGIN) } else { UNBOUNDED }
+    }
+
     pub fn explains(&self, index: usize, distance: u64) -> bool {
         distance != UNBOUNDED && distance <= self.ulps.saturating_mul(Self::MARGIN)
-            || !self.erratic.is_empty() && self.erratic.binary_search(&index).is_ok()
+            || self.erratic.binary_search(&index).is_ok()
     }
 }

@@ -5,7 +5,8 @@
 //! those around it is measured against the geometric mean of its size and theirs.
 
 use super::array::Array;
-use super::slip::larger;
+use super::slip::{Slip, Tally, larger, sift};
+use crate::emu::lanes::Row;
 use crate::launch::{Element, Kind, Number, Outcome};
 
 /// How many elements of an array are looked at to find its typical size.
@@ -27,19 +28,13 @@ impl Scale {
         fused: &Outcome,
         split: &Outcome,
     ) -> Vec<Self> {
-        let mut largest = 0f64;
+        let mut largest = Largest(0.0);
         for array in differing.filter(|array| array.element().kind() == Kind::Float) {
-            let (fused, split) = (array.after(fused), array.after(split));
-            array.element().each_difference(
-                fused,
-                split,
-                #[inline(always)]
-                |_, a, b| largest = larger(largest, size(a, b).unwrap_or(0.0)),
-            );
+            sift(array.element(), array.after(fused), array.after(split), &mut largest);
         }
         let scale = |array: &Array| {
             let own = Self::upper_quartile(array.element(), array.after(fused), array.after(split));
-            Self(own.0.max(largest * DWARFED))
+            Self(own.0.max(largest.0 * DWARFED))
         };
         arrays.iter().map(scale).collect()
     }
@@ -84,6 +79,23 @@ impl Scale {
         let one = element.round(1.0);
         let last_place = Number { bits: one.bits + 1, ..one }.to_f64() - 1.0;
         self.0 * last_place * NEAR_ZERO
+    }
+}
+
+/// The size of the largest value that differs.
+struct Largest(f64);
+
+impl Tally for Largest {
+    #[inline(always)]
+    fn is_dull(&self, slip: Slip) -> bool {
+        slip.size <= self.0
+    }
+
+    #[inline(always)]
+    fn count(&mut self, _: &Row<u64>, _: usize) {}
+
+    fn add(&mut self, _: usize, a: Number, b: Number) {
+        self.0 = larger(self.0, size(a, b).unwrap_or(0.0));
     }
 }
 

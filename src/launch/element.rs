@@ -62,41 +62,6 @@ impl Element {
             .filter(|(_, a, b)| a != b)
     }
 
-    /// The same, for millions of them: `visit` is inlined for floats and for doubles.
-    #[inline(always)]
-    pub(crate) fn each_difference(
-        self,
-        a: &[u8],
-        b: &[u8],
-        mut visit: impl FnMut(usize, Number, Number),
-    ) {
-        #[inline(always)]
-        fn scan<const N: usize>(
-            element: Element,
-            a: &[u8],
-            b: &[u8],
-            visit: &mut impl FnMut(usize, Number, Number),
-        ) {
-            let chunks = a.as_chunks::<N>().0.chunks(CHUNK).zip(b.as_chunks::<N>().0.chunks(CHUNK));
-            for (chunk, (a, b)) in chunks.enumerate().filter(|(_, (a, b))| a != b) {
-                // Which of them differ cannot be predicted, so no branch depends on one alone.
-                let mut rest =
-                    a.iter().zip(b).rev().fold(0u64, |rest, (a, b)| rest << 1 | u64::from(a != b));
-                while rest != 0 {
-                    let n = rest.trailing_zeros() as usize;
-                    visit(chunk * CHUNK + n, element.read(&a[n], 0), element.read(&b[n], 0));
-                    rest &= rest - 1;
-                }
-            }
-        }
-        match self {
-            _ if std::ptr::eq(a, b) => {}
-            Self::F32 => scan::<4>(Self::F32, a, b, &mut visit),
-            Self::F64 => scan::<8>(Self::F64, a, b, &mut visit),
-            _ => self.differences(a, b).for_each(|(index, a, b)| visit(index, a, b)),
-        }
-    }
-
     pub(crate) const ALL: [Self; 12] = {
         use Element::*;
         [F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64]

@@ -7,15 +7,16 @@
 
 use std::ops::Range;
 
-use rand_chacha::ChaCha20Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
+use arrayvec::ArrayVec;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::buffer::zeroed;
+use super::chacha::{ChaCha20, DRAWS};
 use super::count::{parse_integer, refuse_comma, refuse_padded_group};
 use super::error::{NotationError, Result};
 use super::{Element, Kind, Number};
+use crate::emu::vectors::{settled, widest};
 
 /// The elements that one thread makes at a time.
 const PART: usize = 1 << 15;
@@ -29,16 +30,14 @@ pub(super) enum Stream<'a> {
 }
 
 impl Stream<'_> {
-    fn start(self, seed: u64) -> ChaCha20Rng {
+    fn start(self, seed: u64) -> ChaCha20 {
         let (mut key, nonce) = match self {
             Self::Argument(position) => ([0; 32], position as u64),
             Self::Symbol(name) => (Sha256::digest(name).into(), 0),
             Self::Allocation(name) => (Sha256::digest(name).into(), 1),
         };
         key[..8].copy_from_slice(&seed.to_le_bytes());
-        let mut random = ChaCha20Rng::from_seed(key);
-        random.set_stream(nonce);
-        random
+        ChaCha20 { key, nonce }
     }
 }
 
@@ -108,59 +107,84 @@ impl Fill {
         stream: Stream,
     ) -> Result<Vec<u8>> {
         let mut bytes = zeroed(count * element.size())?;
-        // Each element takes so many words of the stream, so a part can start anywhere.
-        let words = match self {
+        let per_batch = match self {
             Self::Zeros => return Ok(bytes),
-            Self::Normal { .. } => 4,
-            _ => 2,
+            Self::Normal { .. } => DRAWS / 2,
+            _ => DRAWS,
         };
+        let random = stream.start(seed);
         bytes.par_chunks_mut(PART * element.size()).enumerate().for_each(|(number, part)| {
-            let mut random = stream.start(seed);
-            random.set_word_pos((number * PART * words) as u128);
-            match element {
-                Element::F32 => self.fill(Element::F32, part, &mut random),
-                Element::F64 => self.fill(Element::F64, part, &mut random),
-                _ => self.fill(element, part, &mut random),
+            let first = (number * PART / per_batch) as u64;
+            for (bytes, batch) in part.chunks_mut(per_batch * element.size()).zip(first..) {
+                widest!(|v| {
+                    let is_random = !matches!(self, Self::Constant(_));
+                    let draws = if is_random { random.draws(v, batch) } else { [0; DRAWS] };
+                    match element {
+                        Element::F32 => self.fill(Element::F32, bytes, settled(&draws)),
+                        Element::F64 => self.fill(Element::F64, bytes, settled(&draws)),
+                        _ => self.fill(element, bytes, settled(&draws)),
+                    }
+                })
             }
         });
         Ok(bytes)
     }
 
     #[inline(always)]
-    fn fill(&self, element: Element, bytes: &mut [u8], random: &mut ChaCha20Rng) {
-        for place in bytes.chunks_exact_mut(element.size()) {
-            self.draw(element, random).write_to(place);
+    fn fill(&self, element: Element, bytes: &mut [u8], draws: &[u64; DRAWS]) {
+        macro_rules! each_of {
+            ($inputs:expr, |$input:pat_param| $number:expr) => {
+                for (place, &$input) in bytes.chunks_exact_mut(element.size()).zip($inputs) {
+                    $number.write_to(place);
+                }
+            };
         }
-    }
-
-    #[inline(always)]
-    fn draw(&self, element: Element, random: &mut ChaCha20Rng) -> Number {
-        let mut fraction =
-            |bits: u32| (random.next_u64() >> (64 - bits)) as f64 / (1u64 << bits) as f64;
-        match self {
-            Self::Zeros => Number { element, bits: 0 },
-            Self::Constant(number) => *number,
+        match *self {
+            Self::Zeros => {}
+            Self::Constant(number) => each_of!(draws, |_| number),
             Self::Normal { mean, deviation } => {
-                let radius = libm::sqrt(-2.0 * libm::log(1.0 - fraction(53)));
-                let angle = std::f64::consts::TAU * fraction(53);
-                element.round(mean + deviation * radius * libm::cos(angle))
+                each_of!(&logs_and_cosines(draws), |[log, cosine]| {
+                    element.round(mean + deviation * (-2.0 * log).sqrt() * cosine)
+                })
             }
             Self::Uniform(Range { start, end }) => {
                 // With no more bits than the type holds, the default range never rounds up to 1.
-                let share = fraction(match element {
+                let bits = match element {
                     Element::Bf16 => 8,
                     Element::F16 => 11,
                     Element::F32 => 24,
                     _ => 53,
-                });
-                element.round(start * (1.0 - share) + end * share)
+                };
+                each_of!(draws, |draw| {
+                    let share = fraction(draw, bits);
+                    element.round(start * (1.0 - share) + end * share)
+                })
             }
-            Self::Integers(Range { start, end }) => {
-                let step = (u128::from(random.next_u64()) * end.abs_diff(*start)) >> 64;
-                element.wrap(start + step as i128)
-            }
+            Self::Integers(Range { start, end }) => each_of!(draws, |draw| {
+                element.wrap(start + ((u128::from(draw) * end.abs_diff(start)) >> 64) as i128)
+            }),
         }
     }
+}
+
+#[inline(always)]
+fn fraction(draw: u64, bits: u32) -> f64 {
+    (draw >> (64 - bits)) as i64 as f64 / (1u64 << bits) as f64
+}
+
+/// What Box and Muller's method needs, from each pair of draws.
+fn logs_and_cosines(draws: &[u64; DRAWS]) -> [[f64; 2]; DRAWS / 2] {
+    let (mut found, (pairs, _)) = ([[0.0; 2]; _], draws.as_chunks());
+    // The cosine branches on the eighth of the circle, which can so be predicted.
+    let mut eighths = <[ArrayVec<u8, { DRAWS / 2 }>; 8]>::default();
+    for (n, &[radius, angle]) in pairs.iter().enumerate() {
+        found[n][0] = libm::log(1.0 - fraction(radius, 53));
+        eighths[(angle >> 61) as usize].push(n as u8);
+    }
+    for n in eighths.iter().flatten().map(|&n| usize::from(n)) {
+        found[n][1] = libm::cos(std::f64::consts::TAU * fraction(pairs[n][1], 53));
+    }
+    found
 }
 
 #[cfg(test)]
@@ -200,14 +224,21 @@ mod tests {
     }
 
     #[test]
-    fn parts_go_on_where_the_one_before_ended() {
-        for (element, text) in
-            [(Element::F32, "normal"), (Element::F64, "uniform"), (Element::I8, "uniform")]
-        {
-            let (fill, mut random) =
-                (Fill::parse(element, text).unwrap(), Stream::Argument(2).start(7));
-            let in_turn = (0..PART + 9).map(|_| fill.draw(element, &mut random).to_f64());
-            assert!(in_turn.eq(values(element, text, PART + 9, 7, 2)), "{text}");
+    fn each_value_takes_the_next_draws_of_the_stream() {
+        use rand_chacha::rand_core::{Rng, SeedableRng};
+        let ChaCha20 { key, nonce } = Stream::Argument(2).start(7);
+        for text in ["normal", "uniform"] {
+            let mut random = rand_chacha::ChaCha20Rng::from_seed(key);
+            random.set_stream(nonce);
+            let mut next = || (random.next_u64() >> 11) as f64 / 2f64.powi(53);
+            let in_turn = (0..PART + 9).map(|_| match (text, next()) {
+                ("uniform", share) => share,
+                (_, share) => {
+                    (-2.0 * libm::log(1.0 - share)).sqrt()
+                        * libm::cos(std::f64::consts::TAU * next())
+                }
+            });
+            assert!(in_turn.eq(values(Element::F64, text, PART + 9, 7, 2)), "{text}");
         }
     }
 

@@ -4,6 +4,7 @@ mod addresses;
 mod argument;
 mod array_file;
 mod buffer;
+mod chacha;
 mod check;
 mod count;
 mod element;

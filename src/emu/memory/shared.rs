@@ -39,7 +39,10 @@ impl Shared {
 
     pub fn clear(&mut self) {
         for Segment { bytes, scratch } in self.parked.iter_mut().chain([&mut self.own]) {
-            bytes.fill(0);
+            // Filling no bytes at no address takes as long as a short warp does.
+            if !bytes.is_empty() {
+                bytes.fill(0);
+            }
             scratch.clear();
         }
     }

@@ -3,7 +3,7 @@
 //! Builds with debug assertions use this. They then hold the executor once, with nothing of the
 //! vectors inlined into it, and take half as long to compile.
 
-use super::{Kind, Longs, Vectors, apart};
+use super::{Kind, Longs, Triples, Vectors, apart};
 use crate::emu::lanes::{Mask, Row};
 
 macro_rules! by_kind {
@@ -35,8 +35,8 @@ impl Vectors for Kind {
         job()
     }
 
-    fn look_up<const N: usize>(self, records: &[[u32; 4]; N], indices: Row) -> [Row; 3] {
-        by_kind!(self, v.look_up(records, indices))
+    fn look_up<const N: usize>(self, table: &Triples<N>, indices: Row) -> [Row; 3] {
+        by_kind!(self, v.look_up(table, indices))
     }
 
     fn gather<const N: usize>(self, elements: &[[u8; N]], indices: Row) -> [Row; 4] {

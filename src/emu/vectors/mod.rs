@@ -21,6 +21,26 @@ use super::lanes::{Mask, Row};
 /// Sixteen 64-bit values, each with its low word first.
 pub type Longs = Row;
 
+/// A table of three words for each index, laid out both ways. `N` is 64 or 128.
+#[repr(C, align(64))]
+pub struct Triples<const N: usize> {
+    columns: [[u32; N]; 3],
+    records: [[u32; 4]; N],
+}
+
+impl<const N: usize> Triples<N> {
+    pub const fn new(triples: [[u32; 3]; N]) -> Self {
+        let (mut table, mut n) = (Self { columns: [[0; N]; 3], records: [[0; 4]; N] }, 0);
+        while n < 3 * N {
+            let (index, word) = (n / 3, n % 3);
+            table.columns[word][index] = triples[index][word];
+            table.records[index][word] = triples[index][word];
+            n += 1;
+        }
+        table
+    }
+}
+
 /// A value of the type proves that the processor has its instructions.
 pub trait Vectors: Copy {
     /// Runs `job` in a function of its own.
@@ -86,8 +106,8 @@ pub trait Vectors: Copy {
 
     /// Each index is taken modulo the length.
     fn permute(self, words: Row, indices: Row) -> Row;
-    /// Likewise. It gives the first three words of each record.
-    fn look_up<const N: usize>(self, records: &[[u32; 4]; N], indices: Row) -> [Row; 3];
+    /// Likewise.
+    fn look_up<const N: usize>(self, table: &Triples<N>, indices: Row) -> [Row; 3];
 
     /// The words of the element that each index names, or of the last. `N` is 4, 8 or 16.
     #[inline(always)]
@@ -184,7 +204,7 @@ macro_rules! widest {
     };
 }
 
-pub(super) use {apart, widest};
+pub(crate) use {apart, widest};
 
 #[cfg(test)]
 mod tests;

@@ -4,7 +4,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Mul};
 
 use bytemuck::{Pod, cast};
 
-use super::{Longs, Vectors};
+use super::{Longs, Triples, Vectors};
 use crate::emu::lanes::{LANES, Mask, Row, blend, mask, row, spread};
 
 #[derive(Clone, Copy)]
@@ -135,8 +135,8 @@ impl Vectors for Portable {
     }
 
     #[inline]
-    fn look_up<const N: usize>(self, records: &[[u32; 4]; N], indices: Row) -> [Row; 3] {
-        [0, 1, 2].map(|word| row(|lane| records[indices[lane] as usize % N][word]))
+    fn look_up<const N: usize>(self, table: &Triples<N>, indices: Row) -> [Row; 3] {
+        [0, 1, 2].map(|word| row(|lane| table.records[indices[lane] as usize % N][word]))
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use crate::emu::number::float_bits;
 fn results(
     v: impl Vectors,
     [a, b, c]: [Row; 3],
-    table: &[[u32; 4]; 64],
+    table: &[[u32; 3]; 128],
 ) -> Vec<(&'static str, Vec<u32>)> {
     let floats = |row: Row| row.map(f32::from_bits).map(float_bits).to_vec();
     let doubles = |longs: Longs| {
@@ -29,7 +29,8 @@ fn results(
     note!(floats; float_add(a, b) float_multiply(a, b) float_fused(a, b, c));
     note!(doubles; double_add(a, b) double_multiply(a, b) double_fused(a, b, c));
     note!(|any: bool| vec![any.into()]; has_nan(a) is_zero(a) is_zero(v.select(1 << (a[0] % 32), b, [0; 32])));
-    note!(|rows: [Row; 3]| rows.concat(); look_up(table, a));
+    note!(|rows: [Row; 3]| rows.concat(); look_up(&Triples::new(*table), a)
+        look_up(&Triples::new(*table.first_chunk::<64>().unwrap()), a));
     let (bytes, near) = (bytemuck::bytes_of(table), a.map(|n| n % 300));
     note!(|rows: [Row; 4]| rows.concat(); gather(bytes.as_chunks::<4>().0, near)
         gather(bytes.as_chunks::<8>().0, near) gather(bytes.as_chunks::<16>().0, near));
@@ -49,7 +50,7 @@ fn all_kinds_give_the_bits_of_plain_loops() {
             _ => random.u32(..),
         };
         let (rows, table) =
-            ([(); 3].map(|()| row(&mut word)), std::array::from_fn(|n| [n; 4].map(&mut word)));
+            ([(); 3].map(|()| row(&mut word)), std::array::from_fn(|n| [n; 3].map(&mut word)));
         let expected = results(Portable, rows, &table);
         for kind in Kind::available() {
             FORCED.set(Some(kind));

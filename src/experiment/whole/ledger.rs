@@ -14,10 +14,12 @@ use super::guess::Floats;
 use super::partings::{Measure, Parting, Partings};
 use super::spool::Spool;
 use crate::device::Address;
+use crate::emu::lanes::Row;
 use crate::experiment::effect::Excess;
 use crate::experiment::error::Result;
+use crate::experiment::noise::Noise;
 use crate::experiment::scale::Scale;
-use crate::experiment::slip::{Slip, larger};
+use crate::experiment::slip::{Slip, Tally, count_from, larger, sift};
 use crate::experiment::{Change, Options};
 use crate::host::{BufferName, DeviceMemory, Launching, Seen, Writer};
 use crate::launch::{Kind, Number};
@@ -184,22 +186,40 @@ impl Gauge<'_> {
     fn measure(self, fused: &[u8], other: &[u8]) -> Measure {
         let element = self.floats.guess(fused);
         let scale = Scale::upper_quartile(element, fused, other);
-        let (mut elements, mut most, mut excess) = (0, 0.0, Excess::new(self.options, scale));
-        element.each_difference(
-            fused,
-            other,
-            #[inline(always)]
-            |_, a, b| {
-                let slip = Slip::between(a, b);
-                let error = match slip {
-                    Some(own) => own.distance / larger(scale.0, own.size),
-                    None => share_of_value(a, b, scale),
-                };
-                (elements, most) = (elements + 1, larger(most, error));
-                excess.add(a, b, slip);
-            },
-        );
-        Measure { element: Some(element), elements, error: most, exceeded: excess.total() }
+        let (quiet, shares) = (Noise::default(), Shares { scale, elements: 0, most: 0.0 });
+        let mut excess = Excess::new(self.options, &quiet, scale, shares);
+        sift(element, fused, other, &mut excess);
+        let Shares { elements, most, .. } = excess.rest;
+        Measure {
+            element: Some(element),
+            elements: elements as u64,
+            error: most,
+            exceeded: excess.total(),
+        }
+    }
+}
+
+/// The elements that differ, and the most that one does by [`share_of_value`].
+struct Shares {
+    scale: Scale,
+    elements: usize,
+    most: f64,
+}
+
+impl Tally for Shares {
+    #[inline(always)]
+    fn is_dull(&self, slip: Slip) -> bool {
+        slip.distance / larger(self.scale.0, slip.size) <= self.most
+    }
+
+    #[inline(always)]
+    fn count(&mut self, ulps: &Row<u64>, _: usize) {
+        self.elements += count_from(1, ulps);
+    }
+
+    fn add(&mut self, _: usize, a: Number, b: Number) {
+        self.elements += 1;
+        self.most = larger(self.most, share_of_value(a, b, self.scale));
     }
 }
 

@@ -10,7 +10,7 @@ use crate::emu::execute::{
 use crate::emu::lanes::{ALL, Mask};
 use crate::emu::op::{AddressMode, Load, MicroOp, Space, Store};
 use crate::emu::registers::{Registers, RowId};
-use crate::emu::vectors::Vectors;
+use crate::emu::vectors::{Vectors, widest};
 
 /// The processor must have all that [`Avx2`](crate::emu::vectors::Avx2) stands for.
 pub type Callee =
@@ -115,7 +115,7 @@ callees! { |v, r, around, lanes, op|
         true
     }
     special(&MicroOp::Special { to, from, ref special }) {
-        float::special(v, r, lanes, [to, from], special);
+        widest!(|v| float::special(v, r, lanes, [to, from], special));
         true
     }
     collective(MicroOp::AcrossLanes(op)) {

@@ -4,7 +4,7 @@ use super::PLACE_BITS;
 use super::tables::{self, Segment};
 use crate::emu::lanes::{LANES, Row};
 use crate::emu::number::power_of_two;
-use crate::emu::vectors::{Vectors, settled};
+use crate::emu::vectors::{Triples, Vectors, settled};
 
 /// The square of 17 bits over 2^19, as a multiplier gives it that lacks all terms below 2^19.
 #[inline(always)]
@@ -16,7 +16,7 @@ fn squares(v: impl Vectors, x: Row) -> Row {
 /// A table as vectors read it.
 pub struct Records<const N: usize> {
     /// The constant coefficients lack their low bits, which are the same in all.
-    coefficients: [[u32; 4]; N],
+    coefficients: Triples<N>,
     low_bits: u32,
 }
 
@@ -24,14 +24,14 @@ const LOW_BITS: u32 = 14;
 
 impl<const N: usize> Records<N> {
     const fn of(table: &[Segment]) -> Self {
-        let (low_bits, mut coefficients, mut n) = (table[0].0 % (1 << LOW_BITS), [[0; 4]; N], 0);
+        let (low_bits, mut coefficients, mut n) = (table[0].0 % (1 << LOW_BITS), [[0; 3]; N], 0);
         while n < table.len() {
             let (constant, linear, quadratic) = table[n];
             assert!(constant % (1 << LOW_BITS) == low_bits);
-            coefficients[n] = [(constant >> LOW_BITS) as u32, linear as u32, quadratic as u32, 0];
+            coefficients[n] = [(constant >> LOW_BITS) as u32, linear as u32, quadratic as u32];
             n += 1;
         }
-        Self { coefficients, low_bits: low_bits as u32 }
+        Self { coefficients: Triples::new(coefficients), low_bits: low_bits as u32 }
     }
 
     /// Each lane's coefficients, its place and the square of that. `located` is its segment, and

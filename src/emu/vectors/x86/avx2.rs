@@ -281,11 +281,11 @@ impl Vectors for Avx2 {
 
     /// Whole records and shuffles are quicker than gathers.
     #[inline(always)]
-    fn look_up<const N: usize>(self, records: &[[u32; 4]; N], indices: Row) -> [Row; 3] {
+    fn look_up<const N: usize>(self, table: &Triples<N>, indices: Row) -> [Row; 3] {
         let indices = settled(&indices);
         let mut columns: [Parts; 3] = bytemuck::Zeroable::zeroed();
         for n in 0..4 {
-            let record = |lane: usize| cast(records[indices[8 * n + lane] as usize % N]);
+            let record = |lane: usize| cast(table.records[indices[8 * n + lane] as usize % N]);
             unsafe {
                 let (a, b) =
                     (_mm256_set_m128(record(4), record(0)), _mm256_set_m128(record(5), record(1)));

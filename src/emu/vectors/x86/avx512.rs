@@ -132,13 +132,39 @@ impl Vectors for Avx512 {
     }
 
     #[inline(always)]
-    fn look_up<const N: usize>(self, records: &[[u32; 4]; N], indices: Row) -> [Row; 3] {
-        Avx2(()).look_up(records, indices)
+    fn look_up<const N: usize>(self, table: &Triples<N>, indices: Row) -> [Row; 3] {
+        macro_rules! by_bit {
+            ($bit:literal, $set:expr, $clear:expr) => {
+                self.select(
+                    self.equal(self.and(indices, self.splat($bit)), self.splat(0)),
+                    $clear,
+                    $set,
+                )
+            };
+        }
+        let mut found = [[0; _]; 3];
+        for (own, column) in found.iter_mut().zip(&table.columns) {
+            let (parts, _) = column.as_chunks();
+            *own = by_bit!(32, self.permute(parts[1], indices), self.permute(parts[0], indices));
+            if let [_, _, third, fourth] = *parts {
+                let upper =
+                    by_bit!(32, self.permute(fourth, indices), self.permute(third, indices));
+                *own = by_bit!(64, upper, *own);
+            }
+        }
+        found
     }
 
     #[inline(always)]
     fn short_product(self, a: Row, b: Row) -> Row {
-        Avx2(()).short_product(a, b)
+        macro_rules! term {
+            ($bit:literal) => {{
+                let lacking = self.equal(self.and(a, self.splat(1 << $bit)), self.splat(0));
+                self.select(lacking, self.splat(0), self.right(b, self.splat(7 - $bit)))
+            }};
+        }
+        let early = self.add(self.add(term!(1), term!(2)), self.add(term!(3), term!(4)));
+        self.add(early, self.add(self.add(term!(5), term!(6)), term!(7)))
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{Longs, Vectors, settled};
+use super::{Longs, Triples, Vectors, settled};
 use crate::emu::lanes::{Mask, Row};
 
 macro_rules! token {
