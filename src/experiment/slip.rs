@@ -107,15 +107,13 @@ fn sift_rows<const N: usize>(
 ) -> usize {
     let rows = rows::<N>(a).iter().zip(rows::<N>(b));
     for (number, (a, b)) in rows.clone().enumerate() {
-        let pair = |n: usize| (element.read(&a[n], 0), element.read(&b[n], 0));
         let differing = mask(|n| a[n] != b[n]);
         if differing == 0 {
             continue;
         }
         let (mut ulps, mut exceeding) = ([0; LANES], 0);
         for (n, ulp) in ulps.iter_mut().enumerate() {
-            let (a, b) = pair(n);
-            let (slip, is_one) = Slip::between(a, b);
+            let (slip, is_one) = Slip::between(element.read(&a[n], 0), element.read(&b[n], 0));
             let is_dull = is_one & (slip.ulp != 0) & tally.is_dull(slip);
             *ulp = if is_dull { slip.ulp } else { 0 };
             exceeding += usize::from(is_dull & tally.exceeds(slip));
@@ -123,8 +121,7 @@ fn sift_rows<const N: usize>(
         let ulps = settled(&ulps);
         tally.count(ulps, exceeding);
         for n in each(differing & mask(|n| ulps[n] == 0)) {
-            let (a, b) = pair(n);
-            tally.add(number * LANES + n, a, b);
+            tally.add(number * LANES + n, element.read(&a[n], 0), element.read(&b[n], 0));
         }
     }
     rows.len() * LANES

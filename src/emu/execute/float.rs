@@ -5,7 +5,7 @@ use crate::emu::number::mufu;
 use crate::emu::number::{Format, Rounding, double, float_bits};
 use crate::emu::op::{Arithmetic, Doubles, Floats, Special};
 use crate::emu::registers::{Registers, RowId};
-use crate::emu::vectors::{Vectors, apart, settled};
+use crate::emu::vectors::{Vectors, apart};
 
 const F32: Format = Format::F32;
 /// The least and the most of a dividend, a divisor and their quotient that need no slow path.
@@ -149,16 +149,16 @@ pub fn special(
 ) {
     apart!(v, {
         let mut words = r.get(from);
-        std::hint::black_box(&mut words);
         match *special {
             Special::Float(function) => function.of_floats(v, &mut words),
             Special::Short { function, format, shift } => {
-                words = apart!(v, function.of_shorts(v, words, format, shift))
+                let shorts = r.row(from);
+ words = apart!(v, function.of_shorts(v, *shorts, format, shift))
             }
             Special::HighReciprocal => mufu::high_reciprocals(v, &mut words),
             Special::HighReciprocalRoot => mufu::high_reciprocal_roots(v, &mut words),
         }
-        r.put(v, to, lanes, *settled(&words));
+        r.put(v, to, lanes, words);
     })
 }
 

@@ -8,7 +8,7 @@ mod tables;
 use parabolas::{EXP2, LOG2, RECIPROCAL, RECIPROCAL_ROOT, ROOT, SIN, TANH};
 
 use super::{Format, Rounding, power_of_two};
-use crate::emu::lanes::{LANES, Row, row};
+use crate::emu::lanes::{ALL, LANES, Row, row};
 use crate::emu::vectors::{Vectors, settled};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,35 @@ impl Word {
     }
 }
 
+/// The same for whole rows of ordinary numbers. Code mostly waits for these, so their steps are few.
+impl Word {
+    /// Whether all are normal, and less than 2 to the power of `limit`.
+    #[inline(always)]
+    fn are_ordinary(self, v: impl Vectors, sizes: Row, limit: i32) -> bool {
+        let least = self.power_of_two(1 - self.bias());
+        v.less(v.subtract(sizes, v.splat(least)), v.splat(self.power_of_two(limit) - least)) == ALL
+    }
+
+    #[inline(always)]
+    fn exponents(self, v: impl Vectors, sizes: Row) -> Row {
+        v.subtract(v.right(sizes, v.splat(self.0)), v.splat(self.bias() as u32))
+    }
+
+    /// As [`root_place`].
+    #[inline(always)]
+    fn root_places(self, v: impl Vectors, sizes: Row) -> Row {
+        v.left(v.subtract(sizes, v.splat(self.power_of_two(0))), v.splat(FRACTION_BITS - self.0))
+    }
+
+    /// Values in the tables' units, each times two to the power of its scale.
+    #[inline(always)]
+    fn all_scaled(self, v: impl Vectors, floats: Row, scales: Row) -> Row {
+        let common = v.splat((self.bias() - FLOAT.bias() - UNIT_BITS) as u32);
+        let exponents = v.left(v.add(scales, common), v.splat(self.0));
+        v.add(v.right(floats, v.splat(FRACTION_BITS - self.0)), exponents)
+    }
+}
+
 /// The value of the first case that holds. It has no branches, so loops around it vectorise.
 #[inline(always)]
 fn first_of<const N: usize>(cases: [(bool, u32); N], otherwise: u32) -> u32 {
@@ -94,14 +123,16 @@ fn first_of<const N: usize>(cases: [(bool, u32); N], otherwise: u32) -> u32 {
 /// a macro, since a large closure would not be inlined.
 macro_rules! interpolate {
     ($v:ident, $words:ident, $table:ident.$how:ident, $locate:expr, |$bits:ident, $value:ident| $finish:expr $(,)?) => {
-        let located = row(|n| $locate($words[n]));
+        let mut words = *$words;
+        let words = std::hint::black_box(&mut words);
+        let located = row(|n| $locate(words[n]));
         let values = $table.$how($v, *settled(&located));
         let values = settled(&values);
-        let $words = std::hint::black_box($words);
         for n in 0..LANES {
-            let ($bits, $value) = ($words[n], values[n]);
-            $words[n] = $finish;
+            let ($bits, $value) = (words[n], values[n]);
+            words[n] = $finish;
         }
+        *$words = *settled(words);
     };
 }
 
@@ -114,6 +145,12 @@ fn root_place(word: Word, bits: u32) -> u32 {
 
 #[inline(always)]
 fn reciprocals(v: impl Vectors, word: Word, words: &mut Row) {
+    let sizes = v.and(*words, v.splat(NAN));
+    if word.are_ordinary(v, sizes, word.bias() - 2) {
+        let values = RECIPROCAL.leading(v, v.left(*words, v.splat(FRACTION_BITS + 1 - word.0)));
+        let scales = v.subtract(v.splat(0), word.exponents(v, sizes));
+        return *words = v.or(word.all_scaled(v, values, scales), v.xor(*words, sizes));
+    }
     interpolate!(v, words, RECIPROCAL.leading, |bits| word.parts(bits).1 << 1, |bits, value| {
         let ordinary = bits & SIGN | word.scaled(value, -word.parts(bits).0 - UNIT_BITS);
         let infinity = bits & SIGN | word.infinity();
@@ -123,6 +160,14 @@ fn reciprocals(v: impl Vectors, word: Word, words: &mut Row) {
 
 #[inline(always)]
 fn reciprocal_roots(v: impl Vectors, word: Word, words: &mut Row) {
+    if word.are_ordinary(v, *words, word.bias() + 1) {
+        let places = word.root_places(v, *words);
+        let is_exact = v.equal(v.and(places, v.splat(2 * FRACTION + 1)), v.splat(0));
+        let one = v.splat(FLOAT.power_of_two(UNIT_BITS));
+        let values = v.select(is_exact, one, RECIPROCAL_ROOT.leading(v, places));
+        let halves = v.right_signed(word.exponents(v, *words), v.splat(1));
+        return *words = word.all_scaled(v, values, v.subtract(v.splat(0), halves));
+    }
     interpolate!(
         v,
         words,
@@ -143,6 +188,10 @@ fn reciprocal_roots(v: impl Vectors, word: Word, words: &mut Row) {
 
 #[inline(always)]
 fn roots(v: impl Vectors, words: &mut Row) {
+    if FLOAT.are_ordinary(v, *words, FLOAT.bias() + 1) {
+        let halves = v.right_signed(FLOAT.exponents(v, *words), v.splat(1));
+        return *words = FLOAT.all_scaled(v, ROOT.leading(v, FLOAT.root_places(v, *words)), halves);
+    }
     interpolate!(v, words, ROOT.leading, |bits| root_place(FLOAT, bits), |bits, value| {
         let cases = [
             (FLOAT.is_zero(bits), bits & SIGN),

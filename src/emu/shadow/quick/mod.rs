@@ -1,4 +1,4 @@
-//! The commonest operations on shadows, each in one pass with AVX2.
+//! The commonest operations on shadows, each in one pass with AVX2 or AVX-512.
 //!
 //! Each says whether it has done its job. It leaves all that is rare to the general way, and has
 //! then changed nothing.
@@ -12,19 +12,23 @@ use super::tag::{Seal, Tag};
 use crate::emu::lanes::{Mask, Row};
 use crate::emu::op::{self, Arithmetic};
 use crate::emu::registers::{Registers, RowId};
+use crate::emu::vectors::Kind;
 #[cfg(target_arch = "x86_64")]
-use crate::emu::vectors::{Avx2, Kind};
+use crate::emu::vectors::{Avx2, Avx512};
 
 /// Proves that the processor has the instructions.
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
-pub struct Quick(Avx2);
+pub enum Quick {
+    Avx2(Avx2),
+    Avx512(Avx512),
+}
 
 #[cfg(not(target_arch = "x86_64"))]
 #[derive(Clone, Copy)]
 pub enum Quick {}
 
-/// Methods that each call a function of its own, compiled for AVX2. Unlike a closure in `apart!`,
+/// Methods that each call a function of its own, compiled for the vectors. Unlike a closure in `apart!`,
 /// that gets its arguments in registers.
 macro_rules! enabled {
     ($($(#[$doc:meta])* $visible:vis fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $function:expr;)*) => {$(
@@ -40,13 +44,21 @@ macro_rules! enabled {
         $visible fn $name(self, $($argument: $type),*) -> $result {
             #[inline(never)]
             #[target_feature(enable = "avx2,fma,bmi1,bmi2")]
-            fn $name(v: Avx2, $($argument: $type),*) -> $result {
+            fn narrow(v: Avx2, $($argument: $type),*) -> $result {
                 $function(v, $($argument),*)
             }
-            // SAFETY: an `Avx2` proves that the processor has these instructions.
+            #[inline(never)]
+            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2")]
+            fn wide(v: Avx512, $($argument: $type),*) -> $result {
+                $function(v, $($argument),*)
+            }
+            // SAFETY: each token proves that the processor has those instructions.
             #[expect(unsafe_code)]
             unsafe {
-                $name(self.0, $($argument),*)
+                match self {
+                    Self::Avx2(v) => narrow(v, $($argument),*),
+                    Self::Avx512(v) => wide(v, $($argument),*),
+                }
             }
         }
     )*};
@@ -55,20 +67,22 @@ macro_rules! enabled {
 /// `known` has a bit for each mark that has its case at the place of the seal.
 impl Quick {
     pub fn detect() -> Option<Self> {
-        #[cfg(target_arch = "x86_64")]
-        if !matches!(Kind::widest(), Kind::Portable(_)) {
-            return Avx2::detect().map(Self);
+        match Kind::widest() {
+            Kind::Portable(_) => None,
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(v) => Some(Self::Avx2(v)),
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512(v) => Some(Self::Avx512(v)),
         }
-        None
     }
 
     enabled! {
         pub fn sum(op: &op::Floats, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::floats::compute::<false, true>;
+            = x86::floats::compute::<_, false, true>;
         pub fn product(op: &op::Floats, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::floats::compute::<true, false>;
+            = x86::floats::compute::<_, true, false>;
         pub fn fused(op: &op::Floats, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::floats::compute::<true, true>;
+            = x86::floats::compute::<_, true, true>;
         fn mixed(op: &op::Floats, arithmetic: Arithmetic, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
             = x86::floats::compute_mixed;
         pub fn doubles(op: &op::Doubles, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool

@@ -1,21 +1,20 @@
 //! Quotients and roots of floats, at the end of the library's sequences for them.
 
 use super::blame;
-use super::lanes::{Doubles, Floats, Words};
+use super::lanes::{Doubles, Floats, Width, Words};
 use super::write;
 use crate::emu::lanes::Mask;
 use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::file::{File, Samples};
 use crate::emu::shadow::number::Function;
 use crate::emu::shadow::tag::{Kind, Seal, Tag};
-use crate::emu::vectors::Avx2;
 
 /// In the last place: well within what the general way takes for the function's value.
 const UNITS: i32 = 3;
 
 #[inline(always)]
-pub fn compute(
-    v: Avx2,
+pub fn compute<V: Width>(
+    v: V,
     (function, [x, y], to): (Function, [&Samples; 2], RowId),
     seal: &Seal,
     known: u32,
@@ -52,7 +51,7 @@ pub fn compute(
     if signs.is_any_below(0) {
         values = values.with_sign_of(Doubles::from_words(signs, signs));
     }
-    let errors = blame::sizes(Doubles::load_floats(v, r.row(to)) - values);
+    let errors = blame::sizes(Floats::load(v, r.row(to)).widened() - values);
     let inaccuracies = blame::inaccuracies(v, lanes, errors, blame::sizes(values));
     let tags = match blame::if_rounded(v, seal, known, inaccuracies) {
         Some(tags) => tags,
@@ -70,6 +69,6 @@ pub fn compute(
             Words::joined(tags)
         }
     };
-    write(v, file, to, lanes, Kind::Float, &values.row(), tags);
+    write(v, file, to, lanes, Kind::Float, values, tags);
     true
 }

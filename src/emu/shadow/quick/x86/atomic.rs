@@ -1,14 +1,14 @@
 //! Atomic sums of floats, in lanes that do not wait for each other.
 
 use super::blame;
-use super::lanes::{Bytes, Doubles, Floats, Words};
+use super::bytes::Bytes;
+use super::lanes::{Doubles, Floats, Width, Words};
 use crate::emu::lanes::{Mask, Row};
 use crate::emu::shadow::file::{Cells, Samples};
 use crate::emu::shadow::tag::{Kind, Seal, Tag, WORST};
-use crate::emu::vectors::Avx2;
 
 #[inline(always)]
-fn is_normal(v: Avx2, values: Floats) -> Words {
+fn is_normal<V: Width>(v: V, values: Floats<V>) -> Words<V> {
     let least = Words::splat(v, f32::MIN_POSITIVE.to_bits() as i32 - 1);
     values
         .magnitude()
@@ -17,13 +17,13 @@ fn is_normal(v: Avx2, values: Floats) -> Words {
 }
 
 #[inline(always)]
-fn is_ordinary(v: Avx2, values: Floats) -> Words {
+fn is_ordinary<V: Width>(v: V, values: Floats<V>) -> Words<V> {
     is_normal(v, values) | Words::splat(v, 1).above(values.magnitude())
 }
 
 #[inline(always)]
-pub fn add(
-    v: Avx2,
+pub fn add<V: Width>(
+    v: V,
     given: &Samples,
     seal: &Seal,
     known: u32,
@@ -39,7 +39,7 @@ pub fn add(
     let kinds = tags & Words::splat(v, Tag::KIND as i32);
     let is_fresh = (kinds ^ Words::splat(v, Kind::Float as i32)).above(Words::splat(v, 0));
     let (fresh, reals) = (is_fresh.signed_bytes().mask(), olds.widened());
-    let truths = Doubles::select(v, fresh, reals, Doubles::load(v, &cells.values));
+    let truths = Doubles::in_lanes(fresh, reals, Doubles::load(v, &cells.values));
     let (old_errors, values) =
         (blame::sizes(reals - truths), Doubles::load(v, &given.cells.values) + truths);
     values.store(&mut cells.values);

@@ -1,10 +1,10 @@
 //! The rules of `tag` for a whole warp. An inaccuracy is a byte, so one vector holds them all.
 
-use super::lanes::{Bytes, Doubles, Words};
+use super::bytes::Bytes;
+use super::lanes::{Doubles, Width, Words};
 use crate::emu::lanes::{ALL, Mask, Row};
 use crate::emu::shadow::file::Samples;
 use crate::emu::shadow::tag::{NOISE, STEPS, Seal, Tag, WORST};
-use crate::emu::vectors::Avx2;
 
 /// These two are in the third byte of a tag, and the inaccuracy is the fourth.
 const MARK: u8 = u8::MAX << (Tag::MARK_SHIFT - 16);
@@ -12,25 +12,26 @@ const ERROR_TERM: u8 = (Tag::ERROR_TERM >> 16) as u8;
 
 /// As `size_of_high`.
 #[inline(always)]
-pub fn sizes<const N: usize>(values: Doubles<N>) -> Words<N> {
+pub fn sizes<V: Width, const N: usize>(values: Doubles<V, N>) -> Words<V, N> {
     (values.high_words() << 1).shifted_unsigned(19)
 }
 
 /// Zero but in those lanes.
 #[inline(always)]
-pub fn only(v: Avx2, lanes: Mask, bytes: Bytes) -> Bytes {
+pub fn only<V: Width>(v: V, lanes: Mask, bytes: Bytes<V>) -> Bytes<V> {
     if lanes == ALL { bytes } else { bytes & Bytes::spread(v, lanes) }
 }
 
 /// As `inaccuracy`.
 #[inline(always)]
-pub fn inaccuracies(v: Avx2, lanes: Mask, errors: Words, truths: Words) -> Bytes {
-    only(v, lanes, (errors - truths + Words::splat(v, WORST + 1)).times_sign_of(errors).bytes())
+pub fn inaccuracies<V: Width>(v: V, lanes: Mask, errors: Words<V>, truths: Words<V>) -> Bytes<V> {
+    let relative = errors - truths + Words::splat(v, WORST + 1);
+    only(v, lanes, (relative & errors.above(Words::splat(v, 0))).bytes())
 }
 
 /// As [`Tag::worse`].
 #[inline(always)]
-pub fn worse(first: Words, second: Words) -> Words {
+pub fn worse<V: Width>(first: Words<V>, second: Words<V>) -> Words<V> {
     let (old, new) = (
         first.shifted_unsigned(Tag::INACCURACY_SHIFT),
         second.shifted_unsigned(Tag::INACCURACY_SHIFT),
@@ -39,12 +40,17 @@ pub fn worse(first: Words, second: Words) -> Words {
 }
 
 /// The tags of the operands that the errors came from, in bytes. An untagged one has none.
-pub type Parents = Option<[Bytes; 4]>;
+pub type Parents<V> = Option<[Bytes<V>; 4]>;
 
 /// As `culprit`. `excess` is by how much the error of the second is larger than that of the sum, plus
 /// [`STEPS`], and no less than zero.
 #[inline(always)]
-pub fn culprits(v: Avx2, first: Parents, second: [Bytes; 4], excess: Bytes) -> [Bytes; 4] {
+pub fn culprits<V: Width>(
+    v: V,
+    first: Parents<V>,
+    second: [Bytes<V>; 4],
+    excess: Bytes<V>,
+) -> [Bytes<V>; 4] {
     let none = Bytes::splat(v, 0);
     let mended =
         (excess - Bytes::splat(v, 2 * STEPS as u8)).min(second[2] & Bytes::splat(v, ERROR_TERM));
@@ -64,19 +70,24 @@ pub fn culprits(v: Avx2, first: Parents, second: [Bytes; 4], excess: Bytes) -> [
 
 /// For [`culprits`], from the sizes of the errors.
 #[inline(always)]
-pub fn excess(v: Avx2, second: Words, sum: Words) -> Bytes {
+pub fn excess<V: Width>(v: V, second: Words<V>, sum: Words<V>) -> Bytes<V> {
     (second - sum + Words::splat(v, STEPS)).bytes()
 }
 
 /// Whether they all count as rounded once.
 #[inline(always)]
-pub fn are_clean(v: Avx2, floor: Bytes, inaccuracies: Bytes) -> bool {
+pub fn are_clean<V: Width>(v: V, floor: Bytes<V>, inaccuracies: Bytes<V>) -> bool {
     (inaccuracies - (floor + Bytes::splat(v, NOISE as u8))).is_zero()
 }
 
 /// The one tag of all lanes, if they count as rounded once and that has its case.
 #[inline(always)]
-pub fn if_rounded(v: Avx2, seal: &Seal, known: u32, inaccuracies: Bytes) -> Option<Words> {
+pub fn if_rounded<V: Width>(
+    v: V,
+    seal: &Seal,
+    known: u32,
+    inaccuracies: Bytes<V>,
+) -> Option<Words<V>> {
     let [a, b, c, floor] = seal.rounded;
     if !are_clean(v, Bytes::splat(v, floor), inaccuracies) {
         return None;
@@ -90,13 +101,13 @@ pub fn if_rounded(v: Avx2, seal: &Seal, known: u32, inaccuracies: Bytes) -> Opti
 
 /// As `Tagging::one`. Also gives a test for the lanes whose tag has no case yet.
 #[inline(always)]
-pub fn tags(
-    v: Avx2,
+pub fn tags<V: Width>(
+    v: V,
     seal: &Seal,
     known: u32,
-    inaccuracy: Bytes,
-    parents: [Bytes; 4],
-) -> ([Bytes; 4], Bytes) {
+    inaccuracy: Bytes<V>,
+    parents: [Bytes<V>; 4],
+) -> ([Bytes<V>; 4], Bytes<V>) {
     macro_rules! all {
         ($byte:expr) => {
             Bytes::splat(v, $byte as u8)
@@ -121,26 +132,30 @@ pub fn tags(
     let low = low & inherits | own_low.unless(inherits);
     let (middle, marked) =
         (is_own.select(all!(seal.rounded[1]), middle), is_own.select(own_marked, marked));
-    ([low, middle, marked, inaccuracy], is_own & own_marked.look_up(v, known).equals(all!(0)))
+    ([low, middle, marked, inaccuracy], is_own & own_marked.look_up(known).equals(all!(0)))
 }
 
 /// A test for the lanes that need a closer look, from what [`tags`] gave.
 #[inline(always)]
-pub fn rare(v: Avx2, [_, _, marked, inaccuracy]: [Bytes; 4], is_new: Bytes) -> Bytes {
+pub fn rare<V: Width>(
+    v: V,
+    [_, _, marked, inaccuracy]: [Bytes<V>; 4],
+    is_new: Bytes<V>,
+) -> Bytes<V> {
     let (none, is_lost) = (Bytes::splat(v, 0), inaccuracy.equals(Bytes::splat(v, WORST as u8)));
     is_new.unless(inaccuracy.equals(none))
         | is_lost & (marked & Bytes::splat(v, ERROR_TERM)).equals(none)
 }
 
 #[inline(always)]
-fn error_sizes(v: Avx2, own: &Samples) -> Words {
+fn error_sizes<V: Width>(v: V, own: &Samples) -> Words<V> {
     let (reals, highs) = (Doubles::load(v, &own.reals), Doubles::load(v, &own.cells.values));
     sizes(reals - highs - Doubles::load(v, &own.lows))
 }
 
 #[inline(always)]
-pub fn samples(
-    v: Avx2,
+pub fn samples<V: Width>(
+    v: V,
     seal: &Seal,
     known: u32,
     lanes: Mask,

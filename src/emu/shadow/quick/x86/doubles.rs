@@ -1,41 +1,40 @@
 //! Sums and products of doubles, with the same bits and tags as the general way gives.
 
 use super::blame;
-use super::lanes::{Doubles, PARTS, Words};
+use super::lanes::{Doubles, Width, Words};
 use super::write;
-use crate::emu::lanes::{LANES, Mask, Row};
+use crate::emu::lanes::{HALF, LANES, Mask, Row};
 use crate::emu::op::{self, Arithmetic};
 use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::file::{Cells, File, Plane, Seat};
 use crate::emu::shadow::tag::{Kind, Seal, Tag, size};
-use crate::emu::vectors::Avx2;
 
-type Eight = Doubles<1>;
+type Half<V> = Doubles<V, 1>;
 
 /// As [`Extended`](crate::emu::shadow::number::Extended), for finite numbers.
 #[derive(Clone, Copy)]
-struct Pair {
-    high: Eight,
+struct Pair<V> {
+    high: Half<V>,
     /// None where it is known to be zero, which saves half the work.
-    low: Option<Eight>,
+    low: Option<Half<V>>,
 }
 
 #[inline(always)]
-fn two_sum(a: Eight, b: Eight) -> (Eight, Eight) {
+fn two_sum<V: Width>(a: Half<V>, b: Half<V>) -> (Half<V>, Half<V>) {
     let sum = a + b;
     let part = sum - a;
     (sum, (a - (sum - part)) + (b - part))
 }
 
 #[inline(always)]
-fn ordered_sum(a: Eight, b: Eight) -> (Eight, Eight) {
+fn ordered_sum<V: Width>(a: Half<V>, b: Half<V>) -> (Half<V>, Half<V>) {
     let sum = a + b;
     (sum, b - (sum - a))
 }
 
-impl Pair {
+impl<V: Width> Pair<V> {
     #[inline(always)]
-    fn plus(self, other: Self) -> (Eight, Eight) {
+    fn plus(self, other: Self) -> (Half<V>, Half<V>) {
         let (rough, error) = two_sum(self.high, other.high);
         match (self.low, other.low) {
             (None, None) => (rough, error),
@@ -49,7 +48,7 @@ impl Pair {
     }
 
     #[inline(always)]
-    fn times(self, other: Self) -> (Eight, Eight) {
+    fn times(self, other: Self) -> (Half<V>, Half<V>) {
         let rough = self.high * other.high;
         let error = self.high.mul_add(other.high, -rough);
         let across = match (self.low, other.low) {
@@ -72,8 +71,8 @@ struct Operand<'a> {
 impl<'a> Operand<'a> {
     /// If all the lanes have a shadow, or none has.
     #[inline(always)]
-    fn new(
-        v: Avx2,
+    fn new<V: Width>(
+        v: V,
         file: &'a File,
         rows: [RowId; 2],
         lanes: Mask,
@@ -91,31 +90,31 @@ impl<'a> Operand<'a> {
         belongs.then_some(Self { words, cells: Some(cells) })
     }
 
-    /// The real values of eight lanes from that one on, and their shadows.
+    /// The real values of half the lanes from that one on, and their shadows.
     #[inline(always)]
-    fn at(self, v: Avx2, lane: usize) -> (Eight, Pair) {
+    fn at<V: Width>(self, v: V, lane: usize) -> (Half<V>, Pair<V>) {
         let [lows, highs] = self.words;
-        let real = Eight::from_words(Words::load(v, &lows[lane..]), Words::load(v, &highs[lane..]));
+        let real = Half::from_words(Words::load(v, &lows[lane..]), Words::load(v, &highs[lane..]));
         let Some([lows, highs]) = self.cells else { return (real, Pair { high: real, low: None }) };
-        let high = Eight::load(v, &highs.values[lane..]);
-        (real, Pair { high, low: Some(Eight::load(v, &lows.values[lane..]).with_sign_of(high)) })
+        let high = Half::load(v, &highs.values[lane..]);
+        (real, Pair { high, low: Some(Half::load(v, &lows.values[lane..]).with_sign_of(high)) })
     }
 
     #[inline(always)]
-    fn tags(self, v: Avx2) -> Words {
+    fn tags<V: Width>(self, v: V) -> Words<V> {
         Words::load(v, self.cells.map_or(&[Tag(0); LANES], |[_, highs]| &highs.tags))
     }
 }
 
 /// As [`Tag::beside`].
 #[inline(always)]
-fn beside(v: Avx2, highs: Words) -> Words {
+fn beside<V: Width>(v: V, highs: Words<V>) -> Words<V> {
     highs << 1 & Words::splat(v, !Tag::KIND as i32) | Words::splat(v, Kind::Low as i32)
 }
 
 #[inline(always)]
-pub fn compute(
-    v: Avx2,
+pub fn compute<V: Width>(
+    v: V,
     op: &op::Doubles,
     seal: &Seal,
     known: u32,
@@ -124,16 +123,16 @@ pub fn compute(
     r: &Registers,
 ) -> bool {
     match op.arithmetic {
-        Arithmetic::Add => formula::<false, true>(v, op, seal, known, lanes, file, r),
-        Arithmetic::Multiply => formula::<true, false>(v, op, seal, known, lanes, file, r),
-        Arithmetic::Fused => formula::<true, true>(v, op, seal, known, lanes, file, r),
+        Arithmetic::Add => formula::<V, false, true>(v, op, seal, known, lanes, file, r),
+        Arithmetic::Multiply => formula::<V, true, false>(v, op, seal, known, lanes, file, r),
+        Arithmetic::Fused => formula::<V, true, true>(v, op, seal, known, lanes, file, r),
     }
 }
 
 /// `a * b + c`, or a part of it.
 #[inline(always)]
-fn formula<const MULTIPLIES: bool, const ADDS: bool>(
-    v: Avx2,
+fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
+    v: V,
     op: &op::Doubles,
     seal: &Seal,
     known: u32,
@@ -153,7 +152,7 @@ fn formula<const MULTIPLIES: bool, const ADDS: bool>(
     let [mut highs, mut lows] = [[0.0; LANES]; 2];
     // The high words of the real results, and three kinds of size.
     let [mut results, mut truths, mut errors, mut addend_errors] = [[0; LANES]; 4];
-    for lane in (0..PARTS).map(|part| 8 * part) {
+    for lane in [0, HALF] {
         let ((x, a), (y, b), (z, c)) = (a.at(v, lane), b.at(v, lane), c.at(v, lane));
         let (real, (high, low)) = match (MULTIPLIES, ADDS) {
             (true, true) => {
@@ -198,8 +197,8 @@ fn formula<const MULTIPLIES: bool, const ADDS: bool>(
             Words::joined(tags)
         }
     };
-    write(v, file, op.to[1], lanes, Kind::Double, &highs, tags);
+    write(v, file, op.to[1], lanes, Kind::Double, Doubles::load(v, &highs), tags);
     let tags = beside(v, Words::load(v, &results));
-    write(v, file, op.to[0], lanes, Kind::Low, &lows, tags);
+    write(v, file, op.to[0], lanes, Kind::Low, Doubles::load(v, &lows), tags);
     true
 }

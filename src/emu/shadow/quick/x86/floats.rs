@@ -4,7 +4,8 @@
 //! an addend is taken from its tag.
 
 use super::blame::{self, only};
-use super::lanes::{Bytes, Doubles, Floats, Words};
+use super::bytes::Bytes;
+use super::lanes::{Doubles, Floats, Width, Words};
 use super::write;
 use crate::emu::lanes::{Mask, Row};
 use crate::emu::op::{self, Arithmetic};
@@ -12,7 +13,7 @@ use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::file::{Cells, File, Plane, Samples, Seat};
 use crate::emu::shadow::quick::Quick;
 use crate::emu::shadow::tag::{Kind, NOISE, STEPS, Seal, WORST};
-use crate::emu::vectors::{Avx2, settled};
+use crate::emu::vectors::settled;
 
 const FLOOR: i32 = Kind::Float.floor();
 /// The bit of the mark of what is rounded once.
@@ -51,22 +52,22 @@ impl<'a> Operand<'a> {
     }
 
     #[inline(always)]
-    fn reals(self, v: Avx2) -> Floats {
+    fn reals<V: Width>(self, v: V) -> Floats<V> {
         Floats::load(v, self.reals)
     }
 
     #[inline(always)]
-    fn truths(self, v: Avx2) -> Doubles {
+    fn truths<V: Width>(self, v: V) -> Doubles<V> {
         match self.cells {
             Some(cells) => Doubles::load(v, &cells.values),
-            None => Doubles::load_floats(v, self.reals),
+            None => Floats::load(v, self.reals).widened(),
         }
     }
 }
 
 #[inline(always)]
-pub fn compute<const MULTIPLIES: bool, const ADDS: bool>(
-    v: Avx2,
+pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
+    v: V,
     op: &op::Floats,
     seal: &Seal,
     known: u32,
@@ -84,20 +85,20 @@ pub fn compute<const MULTIPLIES: bool, const ADDS: bool>(
         && let Some(c) = if ADDS { Operand::new(file, op.c, lanes, r) } else { Some(a) }
     {
         let formula = Formula { op, arithmetic, operands: [a, b, c] };
-        let values = formula.truths(v).row();
-        let Some(tags) = formula.tags(v, &values, seal, known, lanes) else { return false };
-        write(v, file, op.to, lanes, Kind::Float, &values, tags);
+        let Some((values, tags)) = formula.cells(v, seal, known, lanes) else { return false };
+        write(v, file, op.to, lanes, Kind::Float, values, tags);
         return true;
     }
     std::hint::cold_path();
-    Quick(v).mixed(op, arithmetic, seal, known, lanes, file, r)
+    let quick = Quick::detect().expect("it runs now");
+    quick.mixed(op, arithmetic, seal, known, lanes, file, r)
 }
 
 /// As [`compute`], where the lanes of an operand differ in what they hold.
 #[inline(always)]
 #[expect(clippy::too_many_arguments)]
-pub fn compute_mixed(
-    v: Avx2,
+pub fn compute_mixed<V: Width>(
+    v: V,
     op: &op::Floats,
     arithmetic: Arithmetic,
     seal: &Seal,
@@ -111,9 +112,8 @@ pub fn compute_mixed(
         Operand::new(file, id, lanes, r).unwrap_or_else(|| Operand::read(file, id, lanes, r, room))
     });
     let formula = Formula { op, arithmetic, operands };
-    let values = formula.truths(v).row();
-    let Some(tags) = formula.tags(v, &values, seal, known, lanes) else { return false };
-    write(v, file, op.to, lanes, Kind::Float, &values, tags);
+    let Some((values, tags)) = formula.cells(v, seal, known, lanes) else { return false };
+    write(v, file, op.to, lanes, Kind::Float, values, tags);
     true
 }
 
@@ -127,7 +127,7 @@ struct Formula<'a> {
 
 impl Formula<'_> {
     #[inline(always)]
-    fn truths(self, v: Avx2) -> Doubles {
+    fn truths<V: Width>(self, v: V) -> Doubles<V> {
         let Self { op, arithmetic, operands: [a, b, c] } = self;
         let mut values = a.truths(v);
         if op.flips[0] != 0 {
@@ -145,7 +145,7 @@ impl Formula<'_> {
 
     /// What the micro-op is about to give.
     #[inline(always)]
-    fn results(self, v: Avx2) -> Floats {
+    fn results<V: Width>(self, v: V) -> Floats<V> {
         let Self { op, arithmetic, operands: [a, b, c] } = self;
         let x = (a.reals(v).bits() ^ Words::splat(v, op.flips[0] as i32)).as_floats();
         let z = (c.reals(v).bits() ^ Words::splat(v, op.flips[1] as i32)).as_floats();
@@ -161,27 +161,25 @@ impl Formula<'_> {
         results
     }
 
-    /// Of the results with these shadows, unless one needs a closer look.
+    /// The shadows and the tags of the results, unless one needs a closer look.
     #[inline(always)]
-    fn tags(
+    fn cells<V: Width>(
         self,
-        v: Avx2,
-        values: &Row<f64>,
+        v: V,
         seal: &Seal,
         known: u32,
         lanes: Mask,
-    ) -> Option<Words> {
-        let (rounded, results) = (Doubles::load(v, values).narrowed(), self.results(v));
+    ) -> Option<(Doubles<V>, Words<V>)> {
+        let values = self.truths(v);
+        let (rounded, results) = (values.narrowed(), self.results(v));
         let (errors, sizes) = ((results - rounded).magnitude(), rounded.magnitude());
         // A byte that is negative as a signed one is 256 more as an unsigned one.
         let relative = ((errors - sizes) >> SIZE_SHIFT).signed_bytes();
         let mut inaccuracies = only(v, lanes, relative.min_signed(Bytes::splat(v, WORST as u8)));
-        // With that, the compiler leaves them in memory and has registers for the rest.
-        let values = settled(values);
         if sizes.is_any_below(SMALL) {
             std::hint::cold_path();
             let is_tiny = Words::splat(v, LEAST_NORMAL).above(sizes)
-                & Doubles::load(v, values).differs_from(Doubles::splat(v, 0.0));
+                & values.differs_from(Doubles::splat(v, 0.0));
             if !only(v, lanes, is_tiny.signed_bytes()).is_zero() {
                 return None;
             }
@@ -190,27 +188,26 @@ impl Formula<'_> {
         let excess = inaccuracies - Bytes::splat(v, (FLOOR + NOISE) as u8);
         if known & ROUNDED == 0 {
             // The first that is rounded, and no worse, is to be kept as a case.
-            let is_inexact =
-                results.widened().differs_from(Doubles::load(v, values)).signed_bytes();
+            let is_inexact = results.widened().differs_from(values).signed_bytes();
             if !only(v, lanes, is_inexact & excess.equals(Bytes::splat(v, 0))).is_zero() {
                 return None;
             }
         }
         if excess.is_zero() {
-            return Some(Words::splat(v, seal.tag().0 as i32));
+            return Some((values, Words::splat(v, seal.tag().0 as i32)));
         }
         let inaccuracies = inaccuracies.max(Bytes::splat(v, FLOOR as u8));
         let (tags, is_new) =
             blame::tags(v, seal, known | ROUNDED, inaccuracies, self.parents(v, errors));
         let is_lost = inaccuracies.equals(Bytes::splat(v, WORST as u8));
         match (is_new | is_lost).is_zero() || seal.is_error_term && is_new.is_zero() {
-            true => Some(Words::joined(tags)),
+            true => Some((values, Words::joined(tags))),
             false => None,
         }
     }
 
     #[inline(always)]
-    fn parents(self, v: Avx2, errors: Words) -> [Bytes; 4] {
+    fn parents<V: Width>(self, v: V, errors: Words<V>) -> [Bytes<V>; 4] {
         let Self { arithmetic, operands: [a, b, c], .. } = self;
         let factors = match (a.cells, b.cells.filter(|_| arithmetic != Arithmetic::Add)) {
             (Some(a), Some(b)) => {
@@ -222,8 +219,11 @@ impl Formula<'_> {
         let Some(addend) = c.cells.filter(|_| arithmetic != Arithmetic::Multiply) else {
             return factors.unwrap_or([Bytes::splat(v, 0); 4]);
         };
-        let truths = Doubles::load(v, &settled(addend).values).narrowed();
-        let sizes = Floats::load(v, settled::<Row>(c.reals)).magnitude().max(truths.magnitude());
+        // AVX2 lacks the registers to hold them till now.
+        let (addend, reals) =
+            if V::IS_512 { (addend, c.reals) } else { (settled(addend), settled(c.reals)) };
+        let truths = Doubles::load(v, &addend.values).narrowed();
+        let sizes = Floats::load(v, reals).magnitude().max(truths.magnitude());
         // By how much the addend is larger than the error, less by how much it is larger than its own.
         let above = ((sizes - errors + Words::splat(v, STEPS << SIZE_SHIFT)) >> SIZE_SHIFT).bytes();
         let tags = Words::load(v, &addend.tags).split();
@@ -232,7 +232,7 @@ impl Formula<'_> {
 }
 
 #[inline(always)]
-pub fn agree(v: Avx2, [a, b]: [RowId; 2], lanes: Mask, file: &File, r: &Registers) -> bool {
+pub fn agree<V: Width>(v: V, [a, b]: [RowId; 2], lanes: Mask, file: &File, r: &Registers) -> bool {
     let (Some(a), Some(b)) = (Operand::new(file, a, lanes, r), Operand::new(file, b, lanes, r))
     else {
         return false;

@@ -1,7 +1,8 @@
-//! Numbers in AVX2's vectors, with the operators of plain numbers. `N` counts eights of lanes.
+//! Numbers in the vectors of AVX2 or AVX-512, with the operators of plain numbers. `N` counts
+//! sixteens of lanes.
 //!
-//! SAFETY, for all of this module: each value comes of a function that is given an [`Avx2`], which
-//! proves that the processor has these instructions, and none of them reads or writes memory.
+//! SAFETY, for all of this module: each value holds a [`Width`], which proves that the processor
+//! has these instructions, and none of them reads or writes memory.
 #![expect(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -9,116 +10,149 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use crate::emu::lanes::{LANES, Mask, Row};
-use crate::emu::vectors::Avx2;
+use crate::emu::lanes::{HALF, LANES, Mask, Row};
+use crate::emu::vectors::{Avx2, Avx512, Vectors};
 
-pub const PARTS: usize = LANES / 8;
+pub trait Width: Vectors {
+    const IS_512: bool;
+}
+
+impl Width for Avx2 {
+    const IS_512: bool = false;
+}
+
+impl Width for Avx512 {
+    const IS_512: bool = true;
+}
+
+/// One vector of AVX-512, or two of AVX2.
+type Line = [u32; HALF];
 
 /// Signed. A test gives all ones where it holds.
 #[derive(Clone, Copy)]
-pub struct Words<const N: usize = PARTS>([[__m256i; 1]; N]);
+pub struct Words<V, const N: usize = 2>(pub(super) V, pub(super) [[Line; 1]; N]);
 
 #[derive(Clone, Copy)]
-pub struct Floats<const N: usize = PARTS>([[__m256; 1]; N]);
+pub struct Floats<V, const N: usize = 2>(V, [[Line; 1]; N]);
 
 #[derive(Clone, Copy)]
-pub struct Doubles<const N: usize = PARTS>([[__m256d; 2]; N]);
+pub struct Doubles<V, const N: usize = 2>(V, [[Line; 2]; N]);
 
-/// Unsigned, for all lanes at once, in the order in which packing leaves them.
-#[derive(Clone, Copy)]
-pub struct Bytes([[__m256i; 1]; 1]);
-
-/// Applies an intrinsic to each vector of the operands.
+/// Applies one of two intrinsics to each vector of the operands.
 macro_rules! by_vectors {
-    ($intrinsic:expr; $first:expr $(, $other:expr)*) => {{
+    ($narrow:expr, $wide:expr; $first:expr $(, $other:expr)*) => {{
         let mut all = $first;
-        for n in 0..all.0.len() {
-            for k in 0..all.0[n].len() {
-                all.0[n][k] = cast(unsafe { $intrinsic(cast(all.0[n][k]) $(, cast($other.0[n][k]))*) });
+        for n in 0..all.1.len() {
+            for k in 0..all.1[n].len() {
+                macro_rules! half {
+                    ($h:literal) => {
+                        $narrow(cast(halves(all.1[n][k])[$h]) $(, cast(halves($other.1[n][k])[$h]))*)
+                    };
+                }
+                all.1[n][k] = match V::IS_512 {
+                    true => cast(unsafe { $wide(cast(all.1[n][k]) $(, cast($other.1[n][k]))*) }),
+                    false => cast(unsafe { [half!(0), half!(1)] }),
+                };
             }
         }
         all
     }};
 }
 
-/// An array with that value for each part.
+/// An array with one of two values for each sixteen lanes.
 macro_rules! by_parts {
-    (|$n:pat_param| $value:expr) => {{
+    (|$n:pat_param| $narrow:expr, $wide:expr) => {{
         let mut all = [Zeroable::zeroed(); _];
         for n in 0..all.len() {
             let $n = n;
-            #[allow(unused_unsafe)]
-            let value = unsafe { $value };
-            all[n] = value;
+            all[n] = unsafe { if V::IS_512 { cast($wide) } else { cast($narrow) } };
         }
         all
     }};
 }
 
-/// The shift that makes a sign of each lane's bit.
-macro_rules! to_the_top {
-    ($word:ty) => {{
-        let (mut all, mut lane) = ([0; LANES], 0);
-        while lane < LANES {
-            all[lane] = <$word>::BITS as $word - 1 - lane as $word;
-            lane += 1;
+/// An array of constants, by their index.
+macro_rules! table {
+    (|$n:ident| $value:expr) => {
+        const {
+            let (mut all, mut $n) = ([0; _], 0);
+            while $n < all.len() {
+                all[$n] = $value;
+                $n += 1;
+            }
+            all
         }
-        all
-    }};
+    };
+}
+pub(super) use table;
+
+#[inline(always)]
+fn halves(line: Line) -> [__m256i; 2] {
+    cast(line)
 }
 
 macro_rules! methods {
-    ($($name:ident($($other:ident),*) = $intrinsic:expr;)*) => {$(
+    ($($name:ident($($other:ident),*) = $narrow:expr, $wide:expr;)*) => {$(
         #[inline(always)]
         pub fn $name(self $(, $other: Self)*) -> Self {
-            by_vectors!($intrinsic; self $(, $other)*)
+            by_vectors!($narrow, $wide; self $(, $other)*)
         }
     )*};
 }
 
 macro_rules! operators {
-    ($generics:tt $type:ty: $($trait:ident $name:ident = $intrinsic:expr),*) => {
-        $(operators!(@one $generics $type, $trait $name $intrinsic);)*
-    };
-    (@one [$($generics:tt)*] $type:ty, $trait:ident $name:ident $intrinsic:expr) => {
-        impl<$($generics)*> $trait for $type {
+    ($type:ident: $($trait:ident $name:ident = $narrow:expr, $wide:expr;)*) => {$(
+        impl<V: Width, const N: usize> $trait for $type<V, N> {
             type Output = Self;
 
             #[inline(always)]
             fn $name(self, other: Self) -> Self {
-                by_vectors!($intrinsic; self, other)
+                by_vectors!($narrow, $wide; self, other)
             }
         }
-    };
+    )*};
 }
 
-operators!([const N: usize] Words<N>: Add add = _mm256_add_epi32, Sub sub = _mm256_sub_epi32,
-    BitAnd bitand = _mm256_and_si256, BitOr bitor = _mm256_or_si256, BitXor bitxor = _mm256_xor_si256);
-operators!([const N: usize] Floats<N>: Add add = _mm256_add_ps, Sub sub = _mm256_sub_ps,
-    Mul mul = _mm256_mul_ps, Div div = _mm256_div_ps);
-operators!([const N: usize] Doubles<N>: Add add = _mm256_add_pd, Sub sub = _mm256_sub_pd,
-    Mul mul = _mm256_mul_pd, Div div = _mm256_div_pd);
-// A difference stops at zero, and a sum at 255.
-operators!([] Bytes: Add add = _mm256_adds_epu8, Sub sub = _mm256_subs_epu8,
-    BitAnd bitand = _mm256_and_si256, BitOr bitor = _mm256_or_si256);
+operators! { Words:
+    Add add = _mm256_add_epi32, _mm512_add_epi32;
+    Sub sub = _mm256_sub_epi32, _mm512_sub_epi32;
+    BitAnd bitand = _mm256_and_si256, _mm512_and_si512;
+    BitOr bitor = _mm256_or_si256, _mm512_or_si512;
+    BitXor bitxor = _mm256_xor_si256, _mm512_xor_si512;
+}
+operators! { Floats:
+    Add add = _mm256_add_ps, _mm512_add_ps;
+    Sub sub = _mm256_sub_ps, _mm512_sub_ps;
+    Mul mul = _mm256_mul_ps, _mm512_mul_ps;
+    Div div = _mm256_div_ps, _mm512_div_ps;
+}
+operators! { Doubles:
+    Add add = _mm256_add_pd, _mm512_add_pd;
+    Sub sub = _mm256_sub_pd, _mm512_sub_pd;
+    Mul mul = _mm256_mul_pd, _mm512_mul_pd;
+    Div div = _mm256_div_pd, _mm512_div_pd;
+}
 
 /// Loading and storing, at the start of a slice.
 macro_rules! memory {
     ($($type:ident)*) => {$(
-        impl<const N: usize> $type<N> {
+        impl<V: Width, const N: usize> $type<V, N> {
             #[inline(always)]
-            pub fn load(_: Avx2, from: &[impl Pod]) -> Self {
-                let (from, size) = (bytemuck::cast_slice::<_, u8>(from), size_of::<$type<1>>());
-                Self(by_parts!(|n| bytemuck::pod_read_unaligned(&from[n * size..][..size])))
+            pub fn load(v: V, from: &[impl Pod]) -> Self {
+                let (mut all, bytes) = (Self(v, [Zeroable::zeroed(); N]), bytemuck::cast_slice(from));
+                for (n, line) in all.1.as_flattened_mut().iter_mut().enumerate() {
+                    *line = cast(bytes.as_chunks::<64>().0[n] as [u8; 64]);
+                }
+                all
             }
 
             #[inline(always)]
             #[allow(dead_code, reason = "floats are only read")]
             pub fn store(self, into: &mut [impl Pod]) {
                 // All at once would be a call of `memcpy`.
-                let (places, _) = bytemuck::cast_slice_mut::<_, u8>(into).as_chunks_mut::<32>();
-                for (n, &vector) in self.0.as_flattened().iter().enumerate() {
-                    places[n] = cast(vector);
+                let (places, _) = bytemuck::cast_slice_mut::<_, u8>(into).as_chunks_mut::<64>();
+                for (n, &line) in self.1.as_flattened().iter().enumerate() {
+                    places[n] = cast(line);
                 }
             }
         }
@@ -127,330 +161,235 @@ macro_rules! memory {
 
 memory!(Words Floats Doubles);
 
-impl<const N: usize> Shl<u32> for Words<N> {
+impl<V: Width, const N: usize> Shl<u32> for Words<V, N> {
     type Output = Self;
 
     #[inline(always)]
     fn shl(self, by: u32) -> Self {
-        let by = self.like(by as i32);
-        by_vectors!(_mm256_sllv_epi32; self, by)
+        by_vectors!(_mm256_sllv_epi32, _mm512_sllv_epi32; self, Self::splat(self.0, by as i32))
     }
 }
 
-impl<const N: usize> Shr<u32> for Words<N> {
+impl<V: Width, const N: usize> Shr<u32> for Words<V, N> {
     type Output = Self;
 
     #[inline(always)]
     fn shr(self, by: u32) -> Self {
-        let by = self.like(by as i32);
-        by_vectors!(_mm256_srav_epi32; self, by)
+        by_vectors!(_mm256_srav_epi32, _mm512_srav_epi32; self, Self::splat(self.0, by as i32))
     }
 }
 
-impl<const N: usize> Words<N> {
+/// Stands for an intrinsic that AVX-512 lacks.
+macro_rules! like {
+    (fn $name:ident($($operand:ident: $type:ty),*) = $value:expr) => {
+        #[inline(always)]
+        unsafe fn $name($($operand: $type),*) -> __m512i {
+            unsafe { $value }
+        }
+    };
+}
+
+like!(fn greater(a: __m512i, b: __m512i) = _mm512_movm_epi32(_mm512_cmpgt_epi32_mask(a, b)));
+like!(fn greater_float(a: __m512, b: __m512) = _mm512_movm_epi32(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(a, b)));
+like!(fn unequal(a: __m512d, b: __m512d) = _mm512_movm_epi64(_mm512_cmp_pd_mask::<_CMP_NEQ_UQ>(a, b)));
+like!(fn blend(a: __m512i, b: __m512i, signs: __m512i) = _mm512_mask_blend_epi32(_mm512_movepi32_mask(signs), a, b));
+like!(fn blend_long(a: __m512i, b: __m512i, signs: __m512i) = _mm512_mask_blend_epi64(_mm512_movepi64_mask(signs), a, b));
+
+impl<V: Width, const N: usize> Words<V, N> {
     methods! {
-        min(other) = _mm256_min_epi32;
-        max(other) = _mm256_max_epi32;
-        max_unsigned(other) = _mm256_max_epu32;
-        above(other) = _mm256_cmpgt_epi32;
-        times_sign_of(other) = _mm256_sign_epi32;
+        min(other) = _mm256_min_epi32, _mm512_min_epi32;
+        max(other) = _mm256_max_epi32, _mm512_max_epi32;
+        max_unsigned(other) = _mm256_max_epu32, _mm512_max_epu32;
+        above(other) = _mm256_cmpgt_epi32, greater;
     }
 
     #[inline(always)]
-    pub fn splat(_: Avx2, word: i32) -> Self {
-        Self(by_parts!(|_| [_mm256_set1_epi32(word)]))
-    }
-
-    #[inline(always)]
-    fn like(self, word: i32) -> Self {
-        Self(by_parts!(|_| [_mm256_set1_epi32(word)]))
+    pub fn splat(v: V, word: i32) -> Self {
+        Self(v, by_parts!(|_| [_mm256_set1_epi32(word); 2], _mm512_set1_epi32(word)))
     }
 
     #[inline(always)]
     pub fn shifted_unsigned(self, by: u32) -> Self {
-        let by = self.like(by as i32);
-        by_vectors!(_mm256_srlv_epi32; self, by)
+        by_vectors!(_mm256_srlv_epi32, _mm512_srlv_epi32; self, Self::splat(self.0, by as i32))
     }
 
     #[inline(always)]
     pub fn unless(self, other: Self) -> Self {
-        by_vectors!(_mm256_andnot_si256; other, self)
+        by_vectors!(_mm256_andnot_si256, _mm512_andnot_si512; other, self)
     }
 
     /// `chosen` where this is negative.
     #[inline(always)]
     pub fn select(self, chosen: Self, other: Self) -> Self {
-        by_vectors!(_mm256_blendv_ps; other, chosen, self)
+        by_vectors!(_mm256_blendv_ps, blend; other, chosen, self)
+    }
+
+    /// Within each four words.
+    #[inline(always)]
+    pub(super) fn shuffle_bytes(self, order: [u8; 16]) -> Self {
+        let order = Self(self.0, [cast([order; 4]); N]);
+        by_vectors!(_mm256_shuffle_epi8, _mm512_shuffle_epi8; self, order)
     }
 
     #[inline(always)]
-    pub fn as_floats(self) -> Floats<N> {
-        Floats(by_parts!(|n| [_mm256_castsi256_ps(self.0[n][0])]))
+    pub fn as_floats(self) -> Floats<V, N> {
+        Floats(self.0, self.1)
     }
 }
 
-impl Words {
-    /// Negative in the lanes of the mask.
+impl<V: Width> Words<V> {
+    /// `chosen` in the lanes of the mask.
     #[inline(always)]
-    pub fn signs(v: Avx2, mask: Mask) -> Self {
-        let to_the_top = Self::load(v, &const { to_the_top!(u32) });
-        by_vectors!(_mm256_sllv_epi32; Self::splat(v, mask as i32), to_the_top)
+    pub fn in_lanes(mask: Mask, chosen: Self, other: Self) -> Self {
+        Self(chosen.0, cast(chosen.0.select(mask, cast(chosen.1), cast(other.1))))
     }
 
     #[inline(always)]
     pub fn is_any_below(self, limit: i32) -> bool {
-        let [[a], [b], [c], [d]] = self.0;
+        let Self(v, [a, b]) = self;
+        let Words(_, [[least]]) = Words(v, [a]).min(Words(v, [b]));
+        let [c, d] = halves(least);
         unsafe {
-            let least = _mm256_min_epi32(_mm256_min_epi32(a, b), _mm256_min_epi32(c, d));
-            _mm256_movemask_ps(cast(_mm256_cmpgt_epi32(_mm256_set1_epi32(limit), least))) != 0
-        }
-    }
-
-    /// Each held to the range of a signed byte. Tests stay tests.
-    #[inline(always)]
-    pub fn signed_bytes(self) -> Bytes {
-        let [[a], [b], [c], [d]] = self.0;
-        Bytes([[unsafe { _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d)) }]])
-    }
-
-    /// Each held to the range of a byte.
-    #[inline(always)]
-    pub fn bytes(self) -> Bytes {
-        let [[a], [b], [c], [d]] = self.0;
-        Bytes([[unsafe {
-            _mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d))
-        }]])
-    }
-
-    /// The lowest byte first.
-    #[inline(always)]
-    pub fn split(self) -> [Bytes; 4] {
-        const BY_RANK: [u8; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
-        let by_rank = Self(cast([BY_RANK; 8]));
-        let [[a], [b], [c], [d]] = by_vectors!(_mm256_shuffle_epi8; self, by_rank).0;
-        unsafe {
-            let (ab, cd) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
-            let (more_ab, more_cd) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
-            [
-                Bytes([[_mm256_unpacklo_epi64(ab, cd)]]),
-                Bytes([[_mm256_unpackhi_epi64(ab, cd)]]),
-                Bytes([[_mm256_unpacklo_epi64(more_ab, more_cd)]]),
-                Bytes([[_mm256_unpackhi_epi64(more_ab, more_cd)]]),
-            ]
-        }
-    }
-
-    #[inline(always)]
-    pub fn joined([Bytes([[a]]), Bytes([[b]]), Bytes([[c]]), Bytes([[d]])]: [Bytes; 4]) -> Self {
-        unsafe {
-            let (ab, cd) = (_mm256_unpacklo_epi8(a, b), _mm256_unpacklo_epi8(c, d));
-            let (more_ab, more_cd) = (_mm256_unpackhi_epi8(a, b), _mm256_unpackhi_epi8(c, d));
-            Self([
-                [_mm256_unpacklo_epi16(ab, cd)],
-                [_mm256_unpackhi_epi16(ab, cd)],
-                [_mm256_unpacklo_epi16(more_ab, more_cd)],
-                [_mm256_unpackhi_epi16(more_ab, more_cd)],
-            ])
+            if V::IS_512 {
+                return _mm512_cmplt_epi32_mask(cast(least), _mm512_set1_epi32(limit)) != 0;
+            }
+            let below = _mm256_cmpgt_epi32(_mm256_set1_epi32(limit), _mm256_min_epi32(c, d));
+            _mm256_movemask_ps(cast(below)) != 0
         }
     }
 }
 
-impl<const N: usize> Neg for Floats<N> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn neg(self) -> Self {
-        (self.bits() ^ self.bits().like(i32::MIN)).as_floats()
-    }
-}
-
-impl<const N: usize> Floats<N> {
+impl<V: Width, const N: usize> Floats<V, N> {
     methods! {
-        mul_add(factor, addend) = _mm256_fmadd_ps;
-        sqrt() = _mm256_sqrt_ps;
+        mul_add(factor, addend) = _mm256_fmadd_ps, _mm512_fmadd_ps;
+        sqrt() = _mm256_sqrt_ps, _mm512_sqrt_ps;
     }
 
     #[inline(always)]
-    pub fn bits(self) -> Words<N> {
-        Words(by_parts!(|n| [_mm256_castps_si256(self.0[n][0])]))
+    pub fn bits(self) -> Words<V, N> {
+        Words(self.0, self.1)
     }
 
     /// Its bits without the sign.
     #[inline(always)]
-    pub fn magnitude(self) -> Words<N> {
-        self.bits() & self.bits().like(i32::MAX)
+    pub fn magnitude(self) -> Words<V, N> {
+        self.bits() & Words::splat(self.0, i32::MAX)
     }
 
     #[inline(always)]
-    pub fn above(self, other: Self) -> Words<N> {
-        by_vectors!(_mm256_cmp_ps::<_CMP_GT_OQ>; self, other).bits()
+    pub fn above(self, other: Self) -> Words<V, N> {
+        by_vectors!(_mm256_cmp_ps::<_CMP_GT_OQ>, greater_float; self, other).bits()
     }
 
     #[inline(always)]
-    pub fn widened(self) -> Doubles<N> {
-        Doubles(by_parts!(|n| {
-            let [low, high]: [__m128; 2] = cast(self.0[n]);
-            [_mm256_cvtps_pd(low), _mm256_cvtps_pd(high)]
-        }))
+    pub fn widened(self) -> Doubles<V, N> {
+        let lines = by_parts!(
+            |n| {
+                let [a, b, c, d]: [__m128; 4] = cast(self.1[n]);
+                [_mm256_cvtps_pd(a), _mm256_cvtps_pd(b), _mm256_cvtps_pd(c), _mm256_cvtps_pd(d)]
+            },
+            {
+                let [a, b]: [__m256; 2] = cast(self.1[n]);
+                [_mm512_cvtps_pd(a), _mm512_cvtps_pd(b)]
+            }
+        );
+        Doubles(self.0, lines)
     }
 }
 
-impl<const N: usize> Neg for Doubles<N> {
+impl<V: Width, const N: usize> Neg for Doubles<V, N> {
     type Output = Self;
 
     #[inline(always)]
     fn neg(self) -> Self {
-        let sign = self.like(-0.0);
-        by_vectors!(_mm256_xor_pd; self, sign)
+        self.with_sign_of(Self::splat(self.0, -0.0))
     }
 }
 
-impl<const N: usize> Doubles<N> {
+impl<V: Width, const N: usize> Doubles<V, N> {
     methods! {
-        mul_add(factor, addend) = _mm256_fmadd_pd;
-        sqrt() = _mm256_sqrt_pd;
+        mul_add(factor, addend) = _mm256_fmadd_pd, _mm512_fmadd_pd;
+        sqrt() = _mm256_sqrt_pd, _mm512_sqrt_pd;
     }
 
     #[inline(always)]
-    pub fn splat(_: Avx2, value: f64) -> Self {
-        Self(by_parts!(|_| [_mm256_set1_pd(value); 2]))
+    pub fn splat(v: V, value: f64) -> Self {
+        Self(v, by_parts!(|_| [_mm256_set1_pd(value); 4], [_mm512_set1_pd(value); 2]))
     }
 
     #[inline(always)]
-    fn like(self, value: f64) -> Self {
-        Self(by_parts!(|_| [_mm256_set1_pd(value); 2]))
-    }
-
-    /// Quicker than widening what has been loaded.
-    #[inline(always)]
-    pub fn load_floats(_: Avx2, from: &Row) -> Self {
-        let (fours, _) = from.as_chunks::<4>();
-        Self(by_parts!(|n| {
-            [_mm256_cvtps_pd(cast(fours[2 * n])), _mm256_cvtps_pd(cast(fours[2 * n + 1]))]
-        }))
-    }
-
-    #[inline(always)]
-    pub fn from_words(lows: Words<N>, highs: Words<N>) -> Self {
-        Self(by_parts!(|n| {
-            let low = _mm256_permute4x64_epi64::<0xd8>(lows.0[n][0]);
-            let high = _mm256_permute4x64_epi64::<0xd8>(highs.0[n][0]);
-            cast([_mm256_unpacklo_epi32(low, high), _mm256_unpackhi_epi32(low, high)])
-        }))
-    }
-
-    #[inline(always)]
-    pub fn high_words(self) -> Words<N> {
-        Words(by_parts!(|n| {
-            let mixed = _mm256_shuffle_ps::<0xdd>(cast(self.0[n][0]), cast(self.0[n][1]));
-            [_mm256_permute4x64_epi64::<0xd8>(cast(mixed))]
-        }))
+    pub fn from_words(Words(v, lows): Words<V, N>, Words(_, highs): Words<V, N>) -> Self {
+        macro_rules! in_turn {
+            ($n:ident, $half:literal) => {{
+                let low = _mm256_permute4x64_epi64::<0xd8>(halves(lows[$n][0])[$half]);
+                let high = _mm256_permute4x64_epi64::<0xd8>(halves(highs[$n][0])[$half]);
+                [_mm256_unpacklo_epi32(low, high), _mm256_unpackhi_epi32(low, high)]
+            }};
+        }
+        let order: Row = table!(|n| (n / 2 + n % 2 * HALF) as u32);
+        let [early, late]: [__m512i; 2] = cast(order);
+        let lines = by_parts!(|n| [in_turn!(n, 0), in_turn!(n, 1)], {
+            let (low, high) = (cast(lows[n]), cast(highs[n]));
+            [
+                _mm512_permutex2var_epi32(low, early, high),
+                _mm512_permutex2var_epi32(low, late, high),
+            ]
+        });
+        Self(v, lines)
     }
 
     #[inline(always)]
-    pub fn narrowed(self) -> Floats<N> {
-        Floats(by_parts!(|n| {
-            [_mm256_set_m128(_mm256_cvtpd_ps(self.0[n][1]), _mm256_cvtpd_ps(self.0[n][0]))]
-        }))
+    pub fn high_words(self) -> Words<V, N> {
+        macro_rules! odd {
+            ($line:expr) => {{
+                let [a, b]: [__m256; 2] = cast($line);
+                _mm256_permute4x64_epi64::<0xd8>(cast(_mm256_shuffle_ps::<0xdd>(a, b)))
+            }};
+        }
+        let order: Line = table!(|n| 2 * n as u32 + 1);
+        let lines = by_parts!(
+            |n| [odd!(self.1[n][0]), odd!(self.1[n][1])],
+            _mm512_permutex2var_epi32(cast(self.1[n][0]), cast(order), cast(self.1[n][1]))
+        );
+        Words(self.0, lines)
     }
 
     #[inline(always)]
-    pub fn differs_from(self, other: Self) -> Words<N> {
-        by_vectors!(_mm256_cmp_pd::<_CMP_NEQ_UQ>; self, other).high_words()
+    pub fn narrowed(self) -> Floats<V, N> {
+        macro_rules! eight {
+            ($line:expr) => {{
+                let [a, b]: [__m256d; 2] = cast($line);
+                _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a))
+            }};
+        }
+        let lines = by_parts!(|n| [eight!(self.1[n][0]), eight!(self.1[n][1])], {
+            let [a, b]: [__m512d; 2] = cast(self.1[n]);
+            _mm512_insertf32x8::<1>(_mm512_castps256_ps512(_mm512_cvtpd_ps(a)), _mm512_cvtpd_ps(b))
+        });
+        Floats(self.0, lines)
+    }
+
+    #[inline(always)]
+    pub fn differs_from(self, other: Self) -> Words<V, N> {
+        by_vectors!(_mm256_cmp_pd::<_CMP_NEQ_UQ>, unequal; self, other).high_words()
     }
 
     /// Negated where `other` is negative.
     #[inline(always)]
     pub fn with_sign_of(self, other: Self) -> Self {
-        let signs = by_vectors!(_mm256_and_pd; self.like(-0.0), other);
-        by_vectors!(_mm256_xor_pd; self, signs)
+        let signs = by_vectors!(_mm256_and_pd, _mm512_and_pd; other, Self::splat(self.0, -0.0));
+        by_vectors!(_mm256_xor_pd, _mm512_xor_pd; self, signs)
     }
 }
 
-impl Doubles {
-    #[inline(always)]
-    pub fn row(self) -> Row<f64> {
-        cast(self.0)
-    }
-
+impl<V: Width> Doubles<V> {
     /// `chosen` in the lanes of the mask.
     #[inline(always)]
-    pub fn select(v: Avx2, mask: Mask, chosen: Self, other: Self) -> Self {
-        let to_the_top = Self::load(v, &const { to_the_top!(u64) });
-        let all = Self::splat(v, f64::from_bits(mask.into()));
-        let signs = by_vectors!(_mm256_sllv_epi64; all, to_the_top);
-        by_vectors!(_mm256_blendv_pd; other, chosen, signs)
-    }
-}
-
-impl Bytes {
-    methods! {
-        min(other) = _mm256_min_epu8;
-        max(other) = _mm256_max_epu8;
-        min_signed(other) = _mm256_min_epi8;
-        equals(other) = _mm256_cmpeq_epi8;
-    }
-
-    #[inline(always)]
-    pub fn splat(_: Avx2, byte: u8) -> Self {
-        Self([[unsafe { _mm256_set1_epi8(byte as i8) }]])
-    }
-
-    /// All ones in the lanes of the mask.
-    #[inline(always)]
-    pub fn spread(_: Avx2, mask: Mask) -> Self {
-        let bits = Self(cast([[[1u8, 2, 4, 8]; 4], [[16, 32, 64, 128]; 4]]));
-        let parts = Self(cast([[[0u8; 4], [1; 4], [2; 4], [3; 4]]; 2]));
-        let all = Self([[unsafe { _mm256_set1_epi32(mask as i32) }]]);
-        (by_vectors!(_mm256_shuffle_epi8; all, parts) & bits).equals(bits)
-    }
-
-    /// Takes the top five bits for the number of a bit of `set`. Zero where that is not set.
-    #[inline(always)]
-    pub fn look_up(self, v: Avx2, set: u32) -> Self {
-        unsafe {
-            let byte = Self([[_mm256_srli_epi16::<6>(self.0[0][0])]]) & Self::splat(v, 3);
-            let bit = Self([[_mm256_srli_epi16::<3>(self.0[0][0])]]) & Self::splat(v, 7);
-            let powers = _mm256_set1_epi64x(i64::from_le_bytes([1, 2, 4, 8, 16, 32, 64, 128]));
-            Self([[_mm256_shuffle_epi8(_mm256_set1_epi32(set as i32), byte.0[0][0])]])
-                & Self([[_mm256_shuffle_epi8(powers, bit.0[0][0])]])
-        }
-    }
-
-    #[inline(always)]
-    pub fn unless(self, other: Self) -> Self {
-        by_vectors!(_mm256_andnot_si256; other, self)
-    }
-
-    /// `chosen` where this test holds.
-    #[inline(always)]
-    pub fn select(self, chosen: Self, other: Self) -> Self {
-        by_vectors!(_mm256_blendv_epi8; other, chosen, self)
-    }
-
-    #[inline(always)]
-    pub fn is_zero(self) -> bool {
-        unsafe { _mm256_testz_si256(self.0[0][0], self.0[0][0]) != 0 }
-    }
-
-    #[inline(always)]
-    pub fn most(self) -> u8 {
-        let [low, high]: [__m128i; 2] = cast(self.0);
-        unsafe {
-            // There is only an instruction for the least of eight pairs of bytes.
-            let all = _mm_xor_si128(_mm_max_epu8(low, high), _mm_set1_epi8(-1));
-            let pairs = _mm_min_epu8(all, _mm_srli_epi16::<8>(all));
-            !(_mm_cvtsi128_si32(_mm_minpos_epu16(pairs)) as u8)
-        }
-    }
-
-    /// The lanes in which this test holds.
-    #[inline(always)]
-    pub fn mask(self) -> Mask {
-        unsafe {
-            let in_order =
-                _mm256_permutevar8x32_epi32(self.0[0][0], cast([0, 4, 1, 5, 2, 6, 3, 7]));
-            _mm256_movemask_epi8(in_order) as Mask
-        }
+    pub fn in_lanes(mask: Mask, chosen: Self, other: Self) -> Self {
+        let to_the_top: Row<u64> = table!(|n| 2 * LANES as u64 - 1 - n as u64);
+        let (by, all) =
+            (Self::load(other.0, &to_the_top), Self::splat(other.0, f64::from_bits(mask.into())));
+        let signs = by_vectors!(_mm256_sllv_epi64, _mm512_sllv_epi64; all, by);
+        by_vectors!(_mm256_blendv_pd, blend_long; other, chosen, signs)
     }
 }

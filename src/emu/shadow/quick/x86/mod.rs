@@ -1,40 +1,38 @@
-//! The quick ways themselves. `lanes` has their numbers, and `blame` their tags.
+//! The quick ways themselves. `lanes` and `bytes` have their numbers, and `blame` their tags.
 
 pub mod algebraic;
 pub mod atomic;
 pub mod blame;
+mod bytes;
 pub mod doubles;
 pub mod floats;
 mod lanes;
 
-use crate::emu::lanes::{Mask, Row};
+use crate::emu::lanes::Mask;
 use crate::emu::registers::RowId;
 use crate::emu::shadow::file::File;
 use crate::emu::shadow::tag::Kind;
-use crate::emu::vectors::{Avx2, settled};
-use lanes::{Doubles, Words};
+use crate::emu::vectors::settled;
+use lanes::{Doubles, Width, Words};
 
 /// Of whole words.
 #[inline(always)]
-fn write(
-    v: Avx2,
+fn write<V: Width>(
+    v: V,
     file: &mut File,
     id: RowId,
     lanes: Mask,
     kind: Kind,
-    values: &Row<f64>,
-    tags: Words,
+    mut values: Doubles<V>,
+    mut tags: Words<V>,
 ) {
     let (cells, has_others) = file.hold_words(id, lanes, kind);
     if has_others {
         // Else the compiler makes masked stores of this, which are slow.
         let old = settled(cells);
-        let tags = Words::signs(v, lanes).select(tags, Words::load(v, &old.tags));
-        Doubles::select(v, lanes, Doubles::load(v, values), Doubles::load(v, &old.values))
-            .store(&mut cells.values);
-        tags.store(&mut cells.tags);
-    } else {
-        cells.values = *values;
-        tags.store(&mut cells.tags);
+        tags = Words::in_lanes(lanes, tags, Words::load(v, &old.tags));
+        values = Doubles::in_lanes(lanes, values, Doubles::load(v, &old.values));
     }
+    values.store(&mut cells.values);
+    tags.store(&mut cells.tags);
 }
