@@ -11,17 +11,13 @@ use super::change::{Change, UNBOUNDED, ulps};
 use super::effect::{Effect, Excess};
 use super::reference::Accuracy;
 use super::scale::Scale;
-use super::slip::{Bar, Slip, Tally, count_from, sift};
-use crate::emu::lanes::Row;
+use super::slip::{Bar, Dull, STARTS, Slip, Tally, sift};
 use crate::launch::{Element, Number, Outcome};
 use crate::select::demangle;
 
 /// How many of the worst elements are kept, by kind, so that many NaNs hide nothing else.
 const WORST_VALUES: usize = 10;
 const WORST_OF_OTHER_KINDS: usize = 3;
-/// Of the bins, which are narrow where rounding errors lie, and wide where all digits are lost.
-const STARTS: [u64; 12] =
-    [1, 2, 3, 5, 9, 17, 65, 257, (1 << 12) + 1, (1 << 20) + 1, (1 << 32) + 1, UNBOUNDED];
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -235,24 +231,22 @@ struct Draft {
 
 impl Tally for Draft {
     #[inline(always)]
-    fn is_dull(&self, slip: Slip) -> bool {
-        (slip.size >= self.near_zero)
-            & (slip.ulp <= self.diff.max_ulp_away_from_zero)
-            & (slip.distance <= self.diff.max_abs_error)
-            & (slip.relative <= self.diff.max_rel_error)
-            & self.bar.clears(slip)
+    fn dullness(&self) -> impl Fn(Slip) -> bool {
+        let Self { bar, near_zero, .. } = *self;
+        let BufferDiff { max_ulp_away_from_zero, max_abs_error, max_rel_error, .. } = self.diff;
+        #[inline(always)]
+        move |slip| {
+            (slip.size >= near_zero)
+                & (slip.ulp <= max_ulp_away_from_zero)
+                & (slip.distance <= max_abs_error)
+                & (slip.relative <= max_rel_error)
+                & bar.clears(slip)
+        }
     }
 
-    #[inline(always)]
-    fn count(&mut self, ulps: &Row<u64>, _: usize) {
-        self.dull += count_from(1, ulps);
-        let most = ulps.iter().fold(0, |most, ulp| most | ulp);
-        for (count, start) in self.from_starts.iter_mut().zip(STARTS) {
-            if start > most {
-                break;
-            }
-            *count += count_from(start, ulps);
-        }
+    fn count(&mut self, Dull { from_starts, .. }: Dull) {
+        self.dull = from_starts[0];
+        self.from_starts.iter_mut().zip(from_starts).for_each(|(own, more)| *own += more);
     }
 
     fn add(&mut self, index: usize, a: Number, b: Number) {
@@ -363,8 +357,8 @@ mod tests {
             for (a, b) in fused.chunks_mut(element.size()).zip(split.chunks_mut(element.size())) {
                 let own = element.round((random.f64() - 0.5).powi(3));
                 let most = [0, 2, 9, 300, 1 << (round / 2)][random.usize(..5)];
-                own.write_to(a);
-                Number { bits: own.bits ^ random.u64(..=most), ..own }.write_to(b);
+                a.copy_from_slice(&own.bits.to_le_bytes()[..a.len()]);
+                b.copy_from_slice(&(own.bits ^ random.u64(..=most)).to_le_bytes()[..b.len()]);
             }
             let (max_ulp, rtol) = (random.u64(..3), (round % 3 == 0).then_some(1e-6));
             let (options, mut noise) =

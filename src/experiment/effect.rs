@@ -4,8 +4,7 @@ use super::Options;
 use super::change::{Change, UNBOUNDED, ulps};
 use super::noise::Noise;
 use super::scale::Scale;
-use super::slip::{Bar, Slip, Tally};
-use crate::emu::lanes::Row;
+use super::slip::{Bar, Dull, Slip, Tally};
 use crate::launch::{AbortKind, Number};
 
 /// The differences beyond the tolerance, in all buffers and variables.
@@ -93,22 +92,28 @@ impl<'a, T> Excess<'a, T> {
 
 impl<T: Tally> Tally for Excess<'_, T> {
     #[inline(always)]
-    fn is_dull(&self, slip: Slip) -> bool {
-        let is_no_record = (slip.ulp <= self.max_ulp) & self.bar.clears(slip);
-        (is_no_record | !self.exceeds(slip))
-            & (slip.ulp > self.noise.most_explained())
-            & self.rest.is_dull(slip)
+    fn dullness(&self) -> impl Fn(Slip) -> bool {
+        let (bar, max_ulp, noise) = (self.bar, self.max_ulp, self.noise.most_explained());
+        let (exceeds, is_dull) = (self.excess(), self.rest.dullness());
+        #[inline(always)]
+        move |slip| {
+            let is_no_record = (slip.ulp <= max_ulp) & bar.clears(slip);
+            (is_no_record | !exceeds(slip)) & (slip.ulp > noise) & is_dull(slip)
+        }
     }
 
     #[inline(always)]
-    fn exceeds(&self, slip: Slip) -> bool {
-        (slip.ulp > self.options.max_ulp) & !self.options.is_close(slip.first, slip.distance)
+    fn excess(&self) -> impl Fn(Slip) -> bool {
+        let (max_ulp, bound) = (self.options.max_ulp, self.options.bound());
+        // No slip is at a distance of zero.
+        let [atol, rtol] = bound.unwrap_or_default();
+        #[inline(always)]
+        move |slip| (slip.ulp > max_ulp) & (slip.distance > atol + rtol * slip.first)
     }
 
-    #[inline(always)]
-    fn count(&mut self, ulps: &Row<u64>, exceeding: usize) {
-        self.slips += exceeding;
-        self.rest.count(ulps, exceeding);
+    fn count(&mut self, dull: Dull) {
+        self.slips += dull.exceeding;
+        self.rest.count(dull);
     }
 
     #[inline(never)]
@@ -130,12 +135,9 @@ impl<T: Tally> Tally for Excess<'_, T> {
 /// It keeps nothing.
 impl Tally for () {
     #[inline(always)]
-    fn is_dull(&self, _: Slip) -> bool {
-        true
+    fn dullness(&self) -> impl Fn(Slip) -> bool {
+        |_| true
     }
-
-    #[inline(always)]
-    fn count(&mut self, _: &Row<u64>, _: usize) {}
 
     fn add(&mut self, _: usize, _: Number, _: Number) {}
 }

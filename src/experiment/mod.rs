@@ -73,25 +73,20 @@ pub struct Options {
 
 impl Options {
     fn has_tolerance(&self) -> bool {
-        self.max_ulp > 0 || self.has_bound()
+        self.max_ulp > 0 || self.bound().is_some()
     }
 
     /// For two numbers that are `ulps` apart.
     fn tolerates(&self, fused: Number, split: Number, ulps: u64) -> bool {
         let (size, distance) = (fused.to_f64().abs(), fused.distance_to(split));
-        let is_close = self.is_close(size, distance) || size.is_nan() && self.has_bound();
-        ulps != UNBOUNDED && (ulps <= self.max_ulp || is_close)
+        let is_close = |[atol, rtol]: [f64; 2]| size.is_nan() || distance <= atol + rtol * size;
+        ulps != UNBOUNDED && (ulps <= self.max_ulp || self.bound().is_some_and(is_close))
     }
 
-    #[inline(always)]
-    fn has_bound(&self) -> bool {
-        self.atol.is_some() | self.rtol.is_some()
-    }
-
-    /// Whether that distance from a fused value of that size is within `atol` and `rtol`.
-    #[inline(always)]
-    fn is_close(&self, size: f64, distance: f64) -> bool {
-        self.has_bound() & (distance <= self.atol.unwrap_or(0.0) + self.rtol.unwrap_or(0.0) * size)
+    /// `atol` and `rtol`, if either is given.
+    #[inline]
+    fn bound(&self) -> Option<[f64; 2]> {
+        self.atol.or(self.rtol).map(|_| [self.atol, self.rtol].map(Option::unwrap_or_default))
     }
 }
 

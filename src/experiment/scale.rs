@@ -6,7 +6,6 @@
 
 use super::array::Array;
 use super::slip::{Slip, Tally, larger, sift};
-use crate::emu::lanes::Row;
 use crate::launch::{Element, Kind, Number, Outcome};
 
 /// How many elements of an array are looked at to find its typical size.
@@ -87,12 +86,10 @@ struct Largest(f64);
 
 impl Tally for Largest {
     #[inline(always)]
-    fn is_dull(&self, slip: Slip) -> bool {
-        slip.size <= self.0
+    fn dullness(&self) -> impl Fn(Slip) -> bool {
+        let largest = self.0;
+        move |slip| slip.size <= largest
     }
-
-    #[inline(always)]
-    fn count(&mut self, _: &Row<u64>, _: usize) {}
 
     fn add(&mut self, _: usize, a: Number, b: Number) {
         self.0 = larger(self.0, size(a, b).unwrap_or(0.0));

@@ -1,9 +1,15 @@
 //! The commonest difference, of which a buffer may have millions, sifted out a vector at a time.
 
+use super::change::UNBOUNDED;
 use super::scale::Scale;
-use crate::emu::lanes::{LANES, Row, each, mask, row};
-use crate::emu::vectors::{settled, widest};
+use crate::emu::lanes::{LANES, Row, row};
+use crate::emu::vectors::{Vectors, settled, widest};
 use crate::launch::{Element, Number};
+
+/// Of the bins of distances in ULP, which are narrow where rounding errors lie, and wide where all
+/// digits are lost.
+pub(super) const STARTS: [u64; 12] =
+    [1, 2, 3, 5, 9, 17, 65, 257, (1 << 12) + 1, (1 << 20) + 1, (1 << 32) + 1, UNBOUNDED];
 
 /// Between two finite floats with the same sign, neither of them zero.
 #[derive(Clone, Copy)]
@@ -31,7 +37,8 @@ impl Slip {
         let (size, distance) = (larger(x.abs(), y.abs()), (x - y).abs());
         let ulp = (a.bits.wrapping_sub(b.bits) as i64).unsigned_abs();
         let slip = Self { ulp, distance, first: x.abs(), size, relative: distance / size };
-        (slip, (x * y > 0.0) & (x * y < f64::INFINITY))
+        // A test for infinity would not be vectorised.
+        (slip, (x * y > 0.0) & (x * y < 1e308))
     }
 }
 
@@ -63,20 +70,28 @@ impl Bar {
 /// What takes in the differences of two arrays. Nearly all are *dull*: slips that set no record, and
 /// so are only counted.
 pub(super) trait Tally {
-    /// It has no branches, and once it holds of a slip it always will.
-    fn is_dull(&self, slip: Slip) -> bool;
+    /// What tells a dull slip. It has no branches and reads no memory, so that it is vectorised.
+    fn dullness(&self) -> impl Fn(Slip) -> bool;
 
-    /// Whether a dull slip is beyond the tolerance.
+    /// Likewise, for one that is beyond the tolerance.
     #[inline(always)]
-    fn exceeds(&self, _: Slip) -> bool {
-        false
+    fn excess(&self) -> impl Fn(Slip) -> bool {
+        |_| false
     }
-
-    /// Their distances in ULP, with zeros between them, and how many of them exceed.
-    fn count(&mut self, ulps: &Row<u64>, exceeding: usize);
 
     /// Any other difference, in the order of the indices.
     fn add(&mut self, index: usize, a: Number, b: Number);
+
+    /// Last of all.
+    fn count(&mut self, _: Dull) {}
+}
+
+/// How many dull slips there were.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Dull {
+    /// For each of the [`STARTS`], those that are at least so far apart. The first is of all.
+    pub from_starts: [usize; STARTS.len()],
+    pub exceeding: usize,
 }
 
 /// Gives the tally each element whose bits differ.
@@ -84,8 +99,8 @@ pub(super) fn sift(element: Element, a: &[u8], b: &[u8], tally: &mut impl Tally)
     let own = &mut *tally;
     let done = match element {
         _ if std::ptr::eq(a, b) => return,
-        Element::F32 => widest!(sift_rows::<4>(Element::F32, a, b, own)),
-        Element::F64 => widest!(sift_rows::<8>(Element::F64, a, b, own)),
+        Element::F32 => widest!(|v| sift_rows::<4>(v, Element::F32, a, b, own)),
+        Element::F64 => widest!(|v| sift_rows::<8>(v, Element::F64, a, b, own)),
         _ => 0,
     };
     let [a, b] = [a, b].map(|own| &own[done * element.size()..]);
@@ -93,44 +108,51 @@ pub(super) fn sift(element: Element, a: &[u8], b: &[u8], tally: &mut impl Tally)
 }
 
 #[inline(always)]
-fn rows<const N: usize>(bytes: &[u8]) -> &[Row<[u8; N]>] {
-    bytes.as_chunks().0.as_chunks().0
+fn are_zero(v: impl Vectors, values: &Row<u64>) -> bool {
+    let [early, late]: [Row; 2] = bytemuck::cast(*values);
+    v.is_zero(v.or(early, late))
 }
 
 /// Gives the number of elements that it has gone through.
 #[inline(always)]
 fn sift_rows<const N: usize>(
+    v: impl Vectors,
     element: Element,
     a: &[u8],
     b: &[u8],
     tally: &mut impl Tally,
 ) -> usize {
-    let rows = rows::<N>(a).iter().zip(rows::<N>(b));
-    for (number, (a, b)) in rows.clone().enumerate() {
-        let differing = mask(|n| a[n] != b[n]);
-        if differing == 0 {
-            continue;
+    let [a, b] = [a, b].map(|own| own.as_chunks::<N>().0.as_chunks::<LANES>().0);
+    // Each lane counts for itself.
+    let (mut from_starts, mut exceeding) = ([[0u64; LANES]; STARTS.len()], [0u64; LANES]);
+    for (number, (a, b)) in a.iter().zip(b).enumerate().filter(|(_, (a, b))| a != b) {
+        let [mut dull, mut others] = [[0; LANES]; 2];
+        {
+            let (is_dull, exceeds) = (tally.dullness(), tally.excess());
+            for n in 0..LANES {
+                let (slip, is_one) = Slip::between(element.read(&a[n], 0), element.read(&b[n], 0));
+                dull[n] = slip.ulp & u64::from(is_one & is_dull(slip)).wrapping_neg();
+                others[n] = slip.ulp ^ dull[n];
+                exceeding[n] += u64::from((dull[n] != 0) & exceeds(slip));
+            }
         }
-        let (mut ulps, mut exceeding) = ([0; LANES], 0);
-        for (n, ulp) in ulps.iter_mut().enumerate() {
-            let (slip, is_one) = Slip::between(element.read(&a[n], 0), element.read(&b[n], 0));
-            let is_dull = is_one & (slip.ulp != 0) & tally.is_dull(slip);
-            *ulp = if is_dull { slip.ulp } else { 0 };
-            exceeding += usize::from(is_dull & tally.exceeds(slip));
+        let (dull, others) = (settled(&dull), settled(&others));
+        for (counts, start) in from_starts.iter_mut().zip(STARTS) {
+            let are_far = row(|n| u64::from(dull[n] >= start));
+            if are_zero(v, settled(&are_far)) {
+                break;
+            }
+            *counts = row(|n| counts[n] + are_far[n]);
         }
-        let ulps = settled(&ulps);
-        tally.count(ulps, exceeding);
-        for n in each(differing & mask(|n| ulps[n] == 0)) {
-            tally.add(number * LANES + n, element.read(&a[n], 0), element.read(&b[n], 0));
+        if !are_zero(v, others) {
+            for n in (0..LANES).filter(|&n| others[n] != 0) {
+                tally.add(number * LANES + n, element.read(&a[n], 0), element.read(&b[n], 0));
+            }
         }
     }
-    rows.len() * LANES
-}
-
-/// How many of [`Tally::count`]'s distances are at least that.
-#[inline(always)]
-pub(super) fn count_from(least: u64, ulps: &Row<u64>) -> usize {
-    row(|n| usize::from(ulps[n] >= least)).iter().sum()
+    let sum = |counts: Row<u64>| counts.iter().sum::<u64>() as usize;
+    tally.count(Dull { from_starts: from_starts.map(sum), exceeding: sum(exceeding) });
+    a.len().min(b.len()) * LANES
 }
 
 #[cfg(test)]

@@ -17,6 +17,20 @@ pub fn best_of<T>(runs: usize, mut job: impl FnMut() -> T) -> f64 {
     (0..runs).map(time).fold(f64::INFINITY, f64::min)
 }
 
+/// As [`best_of`], for jobs that take turns, so that a spell of noise falls on all.
+pub fn best_in_turns<const N: usize>(jobs: [&dyn Fn(); N]) -> [f64; N] {
+    let mut best = [f64::INFINITY; N];
+    for _ in 0..7 {
+        best.iter_mut().zip(jobs).for_each(|(best, job)| *best = best.min(best_of(1, job)));
+    }
+    best
+}
+
+/// Of each column.
+pub fn geometric_means<const N: usize>(rows: &[[f64; N]]) -> [f64; N] {
+    std::array::from_fn(|n| rows.iter().map(|own| own[n].powf(1.0 / rows.len() as f64)).product())
+}
+
 pub fn on_one_thread<T: Send>(job: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(job)
 }

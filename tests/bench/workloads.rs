@@ -2,16 +2,19 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use unfuse::compare::{Options, compare};
 use unfuse::launch::{Argument, Emulator, Launch};
 
 use crate::files;
-use crate::measure::{heading, on_one_thread, row, run, scratch};
+use crate::measure::{best_in_turns, geometric_means, heading, on_one_thread, row, run, scratch};
+
+pub const CUBIN: &str = "emu/speed.sm_80.cubin";
 
 /// The kernel, its grid and block, and its arguments.
-pub const WORKLOADS: [(&str, [u32; 4], &str); 4] = [
+pub type Workload = (&'static str, [u32; 4], &'static str);
+
+pub const WORKLOADS: [Workload; 4] = [
     ("stencil", [64, 256, 32, 8], "f64[2048,2048]=normal f64[2048,2048] i32:2048 i32:2048 f64:0.2"),
     ("forces", [32, 1, 128, 1], "f32[4096,4]=uniform f32[4096,3] i32:4096"),
     ("escape", [16, 64, 32, 8], "i32[512,512] i32:512 f32:0.005 i32:200"),
@@ -22,45 +25,50 @@ pub const WORKLOADS: [(&str, [u32; 4], &str); 4] = [
     ),
 ];
 
+pub fn launch_of((kernel, [grid_x, grid_y, x, y], args): Workload) -> Launch {
+    let args = Argument::parse_all(&Vec::from_iter(args.split(' ')), 0).unwrap();
+    Launch::new(kernel, [grid_x, grid_y, 1], [x, y, 1], args)
+}
+
+/// `unfuse compare`, on one thread.
+pub fn command_for((kernel, [grid_x, grid_y, x, y], args): Workload, fixture: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_unfuse"));
+    command.args(["compare", "--device=cpu", "--jobs=1", "--kernel", kernel]);
+    command.args([format!("--grid={grid_x},{grid_y}"), format!("--block={x},{y}")]);
+    command.args(args.split(' ').map(|own| format!("--arg={own}")));
+    command.arg(files::fixture_path(fixture));
+    command
+}
+
 pub fn beside_their_native_builds() {
-    let (native, cubin) = (scratch("native"), files::fixture("emu/speed.sm_80.cubin"));
+    let (native, cubin) = (scratch("native"), files::fixture(CUBIN));
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/native.cpp");
     let flags = ["-std=c++20", "-O2", "-march=native", "-ffp-contract=off", source, "-o"];
     run(Command::new("g++").args(flags).arg(&native));
-    heading(&[
-        "kernel",
-        "native, ms",
-        "launch on one thread",
-        "on all threads",
-        "a run of compare, on one",
-    ]);
-    let mut products = [1.0; 3];
-    for (kernel, shape @ [grid_x, grid_y, x, y], args) in WORKLOADS {
-        let args = Argument::parse_all(&Vec::from_iter(args.split(' ')), 0).unwrap();
-        let launch = Launch::new(kernel, [grid_x, grid_y, 1], [x, y, 1], args);
+    heading(&["kernel", "native, ms", "launch", "`compare`", "the command", "gain of all threads"]);
+    let mut rows = Vec::new();
+    for workload @ (kernel, shape, _) in WORKLOADS {
+        let launch = launch_of(workload);
         let (natively, expected) = run_natively(&native, &launch, shape);
-        let launched = || {
-            let outcome = launch.run(&Emulator::default(), &cubin).unwrap();
-            assert!(outcome.buffers.iter().map(|output| &output.bytes).eq(&expected), "{kernel}");
-            outcome.completion.time.as_secs_f64()
-        };
-        let compared = || {
-            let start = Instant::now();
-            compare(&cubin, &launch, &[&Emulator::default()], &Options::default(), |_| {}).unwrap();
-            start.elapsed().as_secs_f64() / 2.0
-        };
-        let best = |time: &dyn Fn() -> f64| {
-            (0..3).map(|_| time()).fold(f64::INFINITY, f64::min) / natively
-        };
-        let ratios =
-            [on_one_thread(|| best(&launched)), best(&launched), on_one_thread(|| best(&compared))];
-        products.iter_mut().zip(ratios).for_each(|(product, ratio)| *product *= ratio);
-        let [one, all, whole] = ratios.map(|ratio| format!("{ratio:.1}"));
-        row(&[&kernel, &format!("{:.1}", 1e3 * natively), &one, &all, &whole]);
+        let launched = || launch.run(&Emulator::default(), &cubin).unwrap();
+        assert!(launched().buffers.iter().map(|output| &output.bytes).eq(&expected), "{kernel}");
+        let compared =
+            || compare(&cubin, &launch, &[&Emulator::default()], &Options::default(), |_| {});
+        let [one, all, comparison, command] = best_in_turns([
+            &|| drop(on_one_thread(launched)),
+            &|| drop(launched()),
+            &|| drop(on_one_thread(compared).unwrap()),
+            &|| run(&mut command_for(workload, CUBIN)),
+        ]);
+        let natively = natively.min(run_natively(&native, &launch, shape).0);
+        let [launch, comparison, command] =
+            [one, comparison / 2.0, command / 2.0].map(|own| own / natively);
+        rows.push([launch, comparison, command, one / all]);
+        let [a, b, c, d] = rows[rows.len() - 1].map(|ratio| format!("{ratio:.1}"));
+        row(&[&kernel, &format!("{:.1}", 1e3 * natively), &a, &b, &c, &d]);
     }
-    let [one, all, whole] =
-        products.map(|own: f64| format!("{:.1}", own.powf(1.0 / WORKLOADS.len() as f64)));
-    row(&[&"geometric mean", &"", &one, &all, &whole]);
+    let [a, b, c, d] = geometric_means(&rows).map(|ratio| format!("{ratio:.1}"));
+    row(&[&"geometric mean", &"", &a, &b, &c, &d]);
 }
 
 /// Its time in seconds, and what it leaves in the buffers.

@@ -9,7 +9,7 @@ use crate::emu::memory::{Addresses, Memory, Pattern, Stretch, resolve};
 use crate::emu::op::{AddressMode, ConstantLoad, Load, SharedCopy, Space, Store};
 use crate::emu::registers::{Flag, Registers};
 use crate::emu::stop::Stop;
-use crate::emu::vectors::{Portable, Vectors, apart};
+use crate::emu::vectors::{Portable, Vectors, apart, prefetch_next};
 
 /// Calls `$function::<BYTES>` for the width, so that each access moves a known number of bytes.
 macro_rules! by_width {
@@ -60,7 +60,11 @@ pub fn load_at_once<const N: usize>(
         }
     } else if upper == lower.wrapping_add((N * HALF) as u64) {
         let used = N * span(lanes).start..N * span(lanes).end;
-        words = unpacked::<N>(v, memory.readable(place, N * LANES, used)?, signed);
+        let bytes = memory.readable(place, N * LANES, used)?;
+        if space == Space::Global {
+            prefetch_next(bytes);
+        }
+        words = unpacked::<N>(v, bytes, signed);
     } else {
         let (mut elements, [used, more_used]) = ([[0; N]; LANES], spans::<N>(lanes));
         let (first, second) = elements.as_flattened_mut().split_at_mut(N * HALF);

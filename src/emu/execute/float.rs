@@ -153,7 +153,7 @@ pub fn special(
             Special::Float(function) => function.of_floats(v, &mut words),
             Special::Short { function, format, shift } => {
                 let shorts = r.row(from);
- words = apart!(v, function.of_shorts(v, *shorts, format, shift))
+                words = apart!(v, function.of_shorts(v, *shorts, format, shift))
             }
             Special::HighReciprocal => mufu::high_reciprocals(v, &mut words),
             Special::HighReciprocalRoot => mufu::high_reciprocal_roots(v, &mut words),

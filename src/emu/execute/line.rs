@@ -4,9 +4,9 @@
 use super::elements::{packed, put, repeated, unpacked};
 use crate::emu::lanes::{ALL, LANES};
 use crate::emu::memory::{Addresses, Memory, resolve};
-use crate::emu::op::{Load, Store};
+use crate::emu::op::{Load, Space, Store};
 use crate::emu::registers::Registers;
-use crate::emu::vectors::Vectors;
+use crate::emu::vectors::{Vectors, prefetch_next};
 
 /// Why an access was not done.
 pub enum Miss {
@@ -27,6 +27,9 @@ pub fn load<const N: usize>(
     if step == N as u32 {
         addresses.are_in_line(v, N as u32, N).then_some(()).ok_or(Miss::Narrowly)?;
         let bytes = memory.readable(place, N * LANES, 0..N * LANES).ok_or(Miss::Narrowly)?;
+        if op.space == Space::Global {
+            prefetch_next(bytes);
+        }
         put::<N>(v, r, ALL, &op.to, unpacked::<N>(v, bytes, false));
     } else if step == 0 {
         addresses.are_in_line(v, 0, N).then_some(()).ok_or(Miss::Narrowly)?;
@@ -48,6 +51,9 @@ pub fn store<const N: usize>(
     let addresses = Addresses::of(&op.address, r);
     addresses.are_in_line(v, N as u32, N).then_some(())?;
     let bytes = memory.writable(resolve(op.space, addresses.at(0)), N * LANES)?;
+    if op.space == Space::Global {
+        prefetch_next(bytes);
+    }
     bytes.copy_from_slice(packed::<N>(v, r, &op.from).as_flattened());
     Some(())
 }

@@ -8,6 +8,7 @@ use super::file::{Cell, Cells, PLANES, Plane, Sample};
 use super::slabs::Lease;
 use super::tag::{Kind, Tag};
 use crate::emu::lanes::{LANES, each, row};
+use crate::emu::vectors::prefetch_next;
 
 pub const WORDS: usize = 1024;
 pub const PAGE_BYTES: u64 = 4 * WORDS as u64;
@@ -45,14 +46,16 @@ impl Sheet {
     /// Likewise, for all their words.
     #[inline(always)]
     pub fn set_run<const N: usize>(&mut self, start: usize, cells: [&Cells; N]) {
-        let (values, _) = self.values[start..][..N * LANES].as_chunks_mut::<N>();
-        for (n, own) in values.iter_mut().enumerate() {
+        let (values, tags) =
+            (&mut self.values[start..][..N * LANES], &mut self.tags[start..][..N * LANES]);
+        prefetch_next(values);
+        prefetch_next(tags);
+        for (n, own) in values.as_chunks_mut::<N>().0.iter_mut().enumerate() {
             for word in 0..N {
                 own[word] = cells[word].values[n];
             }
         }
-        let (tags, _) = self.tags[start..][..N * LANES].as_chunks_mut::<N>();
-        for (n, own) in tags.iter_mut().enumerate() {
+        for (n, own) in tags.as_chunks_mut::<N>().0.iter_mut().enumerate() {
             for word in 0..N {
                 own[word] = cells[word].tags[n];
             }

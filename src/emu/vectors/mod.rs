@@ -127,6 +127,16 @@ pub trait Vectors: Copy {
     }
 }
 
+/// Asks the cache for as many bytes after these. The next block mostly wants them, but where each
+/// warp has a row of a matrix, the processor does not foresee that.
+#[inline(always)]
+pub fn prefetch_next<T>(items: &[T]) {
+    for _offset in (0..size_of_val(items)).step_by(64) {
+        #[cfg(target_arch = "x86_64")]
+        x86::prefetch(items.as_ptr_range().end.wrapping_byte_add(_offset).cast());
+    }
+}
+
 /// Stands between [`Vectors`] and plain loops. Without it, the compiler takes their rows apart.
 #[inline(always)]
 pub fn settled<T>(rows: &T) -> &T {

@@ -14,12 +14,11 @@ use super::guess::Floats;
 use super::partings::{Measure, Parting, Partings};
 use super::spool::Spool;
 use crate::device::Address;
-use crate::emu::lanes::Row;
 use crate::experiment::effect::Excess;
 use crate::experiment::error::Result;
 use crate::experiment::noise::Noise;
 use crate::experiment::scale::Scale;
-use crate::experiment::slip::{Slip, Tally, count_from, larger, sift};
+use crate::experiment::slip::{Dull, Slip, Tally, larger, sift};
 use crate::experiment::{Change, Options};
 use crate::host::{BufferName, DeviceMemory, Launching, Seen, Writer};
 use crate::launch::{Kind, Number};
@@ -208,13 +207,13 @@ struct Shares {
 
 impl Tally for Shares {
     #[inline(always)]
-    fn is_dull(&self, slip: Slip) -> bool {
-        slip.distance / larger(self.scale.0, slip.size) <= self.most
+    fn dullness(&self) -> impl Fn(Slip) -> bool {
+        let Self { scale: Scale(typical), most, .. } = *self;
+        move |slip| slip.distance / larger(typical, slip.size) <= most
     }
 
-    #[inline(always)]
-    fn count(&mut self, ulps: &Row<u64>, _: usize) {
-        self.elements += count_from(1, ulps);
+    fn count(&mut self, dull: Dull) {
+        self.elements += dull.from_starts[0];
     }
 
     fn add(&mut self, _: usize, a: Number, b: Number) {

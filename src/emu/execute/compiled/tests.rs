@@ -103,7 +103,7 @@ fn some_registers(constants: &[(RowId, Fixed)], seed: u64) -> Box<Registers> {
         _ if random.u8(..) < oddness && random.bool() => some_number(random, Format::F32),
         _ if random.u8(..) < oddness => random.u32(..70),
         0 => (random.i8(..) as f32 / 4.0).to_bits(),
-        _ => random.u32(..) & 0x83ff_ffff | 0x3c00_0000 + (random.u32(..2) << 26),
+        _ => random.u32(..) & 0x83ff_ffff | (0x3c00_0000 + (random.u32(..2) << 26)),
     };
     r.clear(&[]);
     for reg in RegSet::everything().iter() {

@@ -36,6 +36,26 @@ fn the_bits_are_those_of_an_a100() {
     assert_eq!([reciprocal[0], root[0]], [0x3fd5_5555, 0x3fea_20bd]);
 }
 
+#[test]
+fn a_lane_gets_the_same_bits_beside_ordinary_numbers_as_beside_a_nan() {
+    let mut random = fastrand::Rng::with_seed(16);
+    let units: [fn(&mut Row); 5] = [
+        |words| widest!(|v| Reciprocal.of_floats(v, words)),
+        |words| widest!(|v| ReciprocalRoot.of_floats(v, words)),
+        |words| widest!(|v| Root.of_floats(v, words)),
+        |words| widest!(|v| high_reciprocals(v, words)),
+        |words| widest!(|v| high_reciprocal_roots(v, words)),
+    ];
+    for (top, unit) in (0..1 << 12).flat_map(|top| units.map(|unit| (top << 20, unit))) {
+        let mut alone =
+            row(|n| top | [0, 1, 0xf_ffff].get(n).copied().unwrap_or(random.u32(..1 << 20)));
+        let mut beside = row(|n| if n == LANES - 1 { NAN } else { alone[n] });
+        unit(&mut alone);
+        unit(&mut beside);
+        assert_eq!(alone[..LANES - 1], beside[..LANES - 1], "{top:#x}");
+    }
+}
+
 /// FNV-1a, of whole values.
 fn hash(values: impl Iterator<Item = u64>) -> u64 {
     values.fold(0xcbf2_9ce4_8422_2325, |hash, value| (hash ^ value).wrapping_mul(0x100_0000_01b3))

@@ -83,7 +83,7 @@ impl Quick {
             = x86::floats::compute::<_, true, false>;
         pub fn fused(op: &op::Floats, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
             = x86::floats::compute::<_, true, true>;
-        fn mixed(op: &op::Floats, arithmetic: Arithmetic, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
+        fn mixed(op: (&op::Floats, Arithmetic), seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
             = x86::floats::compute_mixed;
         pub fn doubles(op: &op::Doubles, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
             = x86::doubles::compute;

@@ -40,6 +40,12 @@ macro_rules! token {
 token!(Avx2: "avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt");
 token!(Avx512: "avx2" "fma" "f16c" "avx512f" "avx512bw" "avx512dq" "avx512vl" "bmi1" "bmi2" "lzcnt" "popcnt");
 
+/// Any address will do.
+#[inline(always)]
+pub fn prefetch(address: *const i8) {
+    unsafe { _mm_prefetch::<_MM_HINT_T1>(address) }
+}
+
 /// Applies an intrinsic to each part of the rows.
 macro_rules! by_parts {
     ($intrinsic:expr; $($operand:ident),*) => {{

@@ -91,16 +91,14 @@ pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     }
     std::hint::cold_path();
     let quick = Quick::detect().expect("it runs now");
-    quick.mixed(op, arithmetic, seal, known, lanes, file, r)
+    quick.mixed((op, arithmetic), seal, known, lanes, file, r)
 }
 
 /// As [`compute`], where the lanes of an operand differ in what they hold.
 #[inline(always)]
-#[expect(clippy::too_many_arguments)]
 pub fn compute_mixed<V: Width>(
     v: V,
-    op: &op::Floats,
-    arithmetic: Arithmetic,
+    (op, arithmetic): (&op::Floats, Arithmetic),
     seal: &Seal,
     known: u32,
     lanes: Mask,
@@ -200,7 +198,8 @@ impl Formula<'_> {
         let (tags, is_new) =
             blame::tags(v, seal, known | ROUNDED, inaccuracies, self.parents(v, errors));
         let is_lost = inaccuracies.equals(Bytes::splat(v, WORST as u8));
-        match (is_new | is_lost).is_zero() || seal.is_error_term && is_new.is_zero() {
+        let is_rare = if seal.is_error_term { is_new } else { is_new | is_lost };
+        match is_rare.is_zero() {
             true => Some((values, Words::joined(tags))),
             false => None,
         }
