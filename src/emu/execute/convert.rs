@@ -72,6 +72,22 @@ fn at_once(
             let whole = settled(&whole);
             if signed { row(|n| f64::from(whole[n] as i32)) } else { row(|n| whole[n].into()) }
         }
+        FromInteger { to, from: Integer { signed, .. } }
+            if to == FLOAT || rounding == Rounding::Nearest =>
+        {
+            let high = |n: usize| if signed { f64::from(highs[n] as i32) } else { highs[n].into() };
+            // A float must not be rounded twice, so what no double holds becomes one sticky bit.
+            let is_long = |n: usize| (to == FLOAT) & (high(n).abs() >= f64::from(1 << 20));
+            let low = |n: usize| {
+                if is_long(n) {
+                    (((words[n] & 0x7ff) + 0x7ff) | words[n]) & !0x7ff
+                } else {
+                    words[n]
+                }
+            };
+            let (high, low): (Row<f64>, Row) = (row(high), row(low));
+            row(|n| high[n] * 2f64.powi(32) + f64::from(low[n]))
+        }
         Reals { from: Real::Double, .. } | ToInteger { from: Real::Double, .. } => {
             bytemuck::cast(v.zip(*words, *highs))
         }
@@ -191,16 +207,16 @@ mod tests {
     #[test]
     fn the_hosts_conversions_are_those_of_the_rule_for_one_lane() {
         let (mut random, mut served) = (fastrand::Rng::with_seed(5), 0);
-        for _ in 0..6000 {
+        for _ in 0..8000 {
             let [to, from] = [(); 2].map(|()| if random.bool() { FLOAT } else { Real::Double });
-            let whole = Integer { bits: 8 << random.u8(..3), signed: random.bool() };
+            let whole = Integer { bits: 8 << random.u8(..4), signed: random.bool() };
             let (types, is_long) = match random.u8(..3) {
                 0 => (Converted::Reals { to, from, integral: to == from }, to == Real::Double),
                 1 => (Converted::ToInteger { to: whole, from, nan: 7 }, false),
                 _ => (Converted::FromInteger { to, from: whole }, to == Real::Double),
             };
             let is_whole = matches!(types, Converted::FromInteger { .. });
-            let shift = if is_whole { random.u32(..32 / u32::from(whole.bits)) } else { 0 };
+            let shift = if is_whole { random.u32(..32u32.div_ceil(whole.bits.into())) } else { 0 };
             let (rounding, flush) = (ROUNDINGS[random.usize(..4)], random.bool());
             let conversion =
                 Conversion { types, rounding, flush, shift: shift * u32::from(whole.bits) };
@@ -212,6 +228,11 @@ mod tests {
                 let value = if odd.is_nan() || random.bool() { large } else { odd };
                 let value = modest.map_or(value, |shift| large.abs() / f64::from(1 << shift));
                 match from {
+                    // Also just beside the middle of two floats.
+                    _ if is_whole && whole.bits == 64 => {
+                        let short = random.i64(..) >> 39 << random.u32(..40);
+                        short.wrapping_add(random.i64(..) >> random.u32(40..64)) as u64
+                    }
                     _ if is_whole => (value as i64) as u64,
                     Real::Double => {
                         value.to_bits() ^ random.u64(..) >> random.u32(30..64) & !0 >> 12

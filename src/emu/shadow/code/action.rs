@@ -18,7 +18,7 @@ pub enum Action {
     MayClear([RowId; 3], Results),
     /// So they do once that call is understood.
     Inner(u16, Results),
-    /// These five are tried before the general way. All but the last are of floats.
+    /// These five are tried before the general way. The first three are of floats.
     Sum(Quick, Seal),
     Product(Quick, Seal),
     Fused(Quick, Seal),
@@ -45,7 +45,7 @@ impl Action {
     /// The quick way to what the step means, if there is one.
     pub(super) fn shortcut(step: &Step, op: &MicroOp) -> Option<Self> {
         let quick = Quick::detect()?;
-        if let MicroOp::CompareFloats { .. } = op {
+        if let MicroOp::CompareFloats { .. } | MicroOp::CompareDoubles(_) = op {
             return (!step.is_quiet).then_some(Self::Comparison(quick));
         }
         let own = step.meaning.computation()?;

@@ -6,14 +6,14 @@
 
 use super::Follower;
 use super::blame::Deed;
-use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, mask, row};
+use crate::emu::lanes::{ALL, HALF, LANES, Mask, each, first, mask, row};
 use crate::emu::registers::Registers;
 use crate::emu::shadow::code::{Argument, Call, Hook, Plan, Step};
 use crate::emu::shadow::file::{Sample, Samples, Seat};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::{Extended, Function};
 use crate::emu::shadow::tag::{Kind, PlaceId, Seal, Stamp, Tag};
-use crate::emu::vectors::{Portable, widest};
+use crate::emu::vectors::{Vectors, widest};
 
 /// For one call, of those that find nothing sure.
 const SEARCHES: u8 = 48;
@@ -401,12 +401,24 @@ impl Follower<'_> {
         if begun & lanes == 0 {
             return;
         }
-        let mut reals: Row<f64> = Default::default();
-        seat.read(Portable, registers, &mut reals);
+        let (is_round, is_infinite) = widest!(|v| {
+            let (mut reals, least) = ([0.0; LANES], own.kind.least_normal());
+            seat.read(v, registers, &mut reals);
+            let [early, late] = bytemuck::cast(row(|n| reals[n].abs()));
+            macro_rules! sizes {
+                ($test:ident, $other:expr) => {{
+                    let other = bytemuck::cast([$other; HALF]);
+                    v.$test(early, other) | v.$test(late, other) << HALF
+                }};
+            }
+            (
+                sizes!(double_less, least) | sizes!(double_equal, 1f64),
+                !sizes!(double_less, f64::INFINITY),
+            )
+        });
         // A finite one is then a constant, which has no shadow.
         let shadowed = self.warp.file.shadowed(seat, lanes);
-        let is_round = mask(|n| reals[n].abs() < own.kind.least_normal() || reals[n].abs() == 1.0);
-        let is_edge = mask(|n| !reals[n].is_finite()) | is_round & (ended | !shadowed);
+        let is_edge = is_infinite | is_round & (ended | !shadowed);
         let lanes =
             lanes & begun & if own.family.has_one_path() { is_edge } else { is_edge | ended };
         if lanes != 0 {

@@ -171,6 +171,9 @@ impl<'a> Follower<'a> {
             Action::Comparison(quick) if let MicroOp::CompareFloats { test, .. } = op => {
                 return quick.agree([test.a, test.b], lanes, file, r);
             }
+            Action::Comparison(quick) if let MicroOp::CompareDoubles(test) = op => {
+                return quick.doubles_agree([test.a, test.b], lanes, file, r);
+            }
             Action::Load if let MicroOp::Load(op) = op => self.load(op, lanes, r),
             _ => return false,
         }

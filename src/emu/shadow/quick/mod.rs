@@ -89,6 +89,7 @@ impl Quick {
             = x86::doubles::compute;
         /// Whether it is plain that the shadows of two floats compare as the floats do.
         pub fn agree(rows: [RowId; 2], lanes: Mask, file: &File, r: &Registers) -> bool = x86::floats::agree;
+        pub fn doubles_agree(rows: [[RowId; 2]; 2], lanes: Mask, file: &File, r: &Registers) -> bool = x86::doubles::agree;
         /// Gives the float in a row the shadow of a quotient or a root, if that is what it holds.
         pub fn call(ending: (Function, [&Samples; 2], RowId), seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
             = x86::algebraic::compute;

@@ -1,7 +1,8 @@
-//! Sums and products of doubles, with the same bits and tags as the general way gives.
+//! Sums, products and comparisons of doubles.
 
 use super::blame;
-use super::lanes::{Doubles, Width, Words};
+use super::bytes::Bytes;
+use super::lanes::{Doubles, Floats, Width, Words};
 use super::write;
 use crate::emu::lanes::{HALF, LANES, Mask, Row};
 use crate::emu::op::{self, Arithmetic};
@@ -173,12 +174,20 @@ fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     }
 
     let errors = Words::load(v, &errors);
-    let is_infinite = errors.above(Words::splat(v, size(f64::MAX)));
-    if !blame::only(v, lanes, is_infinite.signed_bytes()).is_zero() {
+    let room = Words::splat(v, size(f64::MAX)) - errors;
+    if room.is_any_below(0) && lanes & room.signed_bytes().mask() != 0 {
         return false;
     }
     let inaccuracies = blame::inaccuracies(v, lanes, errors, Words::load(v, &truths));
-    let tags = match blame::if_rounded(v, seal, known, inaccuracies) {
+    let rounded = match known >> seal.tag().mark() & 1 {
+        0 => blame::if_rounded(v, seal, known, inaccuracies),
+        // No type is finer, so it never matters that a double is better than rounded.
+        _ if blame::are_clean(v, Bytes::splat(v, seal.rounded[3]), inaccuracies) => {
+            Some(Words::splat(v, seal.tag().0 as i32))
+        }
+        _ => None,
+    };
+    let tags = match rounded {
         Some(tags) => tags,
         None => {
             let mut parents = a.tags(v);
@@ -201,4 +210,30 @@ fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     let tags = beside(v, Words::load(v, &results));
     write(v, file, op.to[0], lanes, Kind::Low, Doubles::load(v, &lows), tags);
     true
+}
+
+#[inline(always)]
+pub fn agree<V: Width>(
+    v: V,
+    [a, b]: [[RowId; 2]; 2],
+    lanes: Mask,
+    file: &File,
+    r: &Registers,
+) -> bool {
+    let (Some(a), Some(b)) =
+        (Operand::new(v, file, a, lanes, r), Operand::new(v, file, b, lanes, r))
+    else {
+        return false;
+    };
+    if a.cells.is_none() && b.cells.is_none() {
+        return true;
+    }
+    let mut agreements = [0; LANES];
+    for lane in [0, HALF] {
+        let ((x, a), (y, b)) = (a.at(v, lane), b.at(v, lane));
+        ((a.high - b.high) * (x - y)).high_words().store(&mut agreements[lane..]);
+    }
+    // The high word of a NaN is one as a float too.
+    let agree = Floats::load(v, &agreements).above(Words::splat(v, 0).as_floats());
+    lanes & !agree.signed_bytes().mask() == 0
 }
