@@ -45,7 +45,15 @@ pub fn beside_their_native_builds() {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/native.cpp");
     let flags = ["-std=c++20", "-O2", "-march=native", "-ffp-contract=off", source, "-o"];
     run(Command::new("g++").args(flags).arg(&native));
-    heading(&["kernel", "native, ms", "launch", "`compare`", "the command", "gain of all threads"]);
+    heading(&[
+        "kernel",
+        "native, ms",
+        "launch",
+        "`compare`",
+        "the command",
+        "gain of all threads",
+        "of separate launches",
+    ]);
     let mut rows = Vec::new();
     for workload @ (kernel, shape, _) in WORKLOADS {
         let launch = launch_of(workload);
@@ -54,21 +62,31 @@ pub fn beside_their_native_builds() {
         assert!(launched().buffers.iter().map(|output| &output.bytes).eq(&expected), "{kernel}");
         let compared =
             || compare(&cubin, &launch, &[&Emulator::default()], &Options::default(), |_| {});
-        let [one, all, comparison, command] = best_in_turns([
+        // What the machine's threads can give, as they may share a core or its memory.
+        let threads = rayon::current_num_threads();
+        let separately = || {
+            std::thread::scope(|scope| {
+                for _ in 0..threads {
+                    scope.spawn(|| drop(on_one_thread(launched)));
+                }
+            })
+        };
+        let [one, all, separate, comparison, command] = best_in_turns([
             &|| drop(on_one_thread(launched)),
             &|| drop(launched()),
+            &separately,
             &|| drop(on_one_thread(compared).unwrap()),
             &|| run(&mut command_for(workload, CUBIN)),
         ]);
         let natively = natively.min(run_natively(&native, &launch, shape).0);
         let [launch, comparison, command] =
             [one, comparison / 2.0, command / 2.0].map(|own| own / natively);
-        rows.push([launch, comparison, command, one / all]);
-        let [a, b, c, d] = rows[rows.len() - 1].map(|ratio| format!("{ratio:.1}"));
-        row(&[&kernel, &format!("{:.1}", 1e3 * natively), &a, &b, &c, &d]);
+        rows.push([launch, comparison, command, one / all, threads as f64 * one / separate]);
+        let [a, b, c, d, e] = rows[rows.len() - 1].map(|ratio| format!("{ratio:.1}"));
+        row(&[&kernel, &format!("{:.1}", 1e3 * natively), &a, &b, &c, &d, &e]);
     }
-    let [a, b, c, d] = geometric_means(&rows).map(|ratio| format!("{ratio:.1}"));
-    row(&[&"geometric mean", &"", &a, &b, &c, &d]);
+    let [a, b, c, d, e] = geometric_means(&rows).map(|ratio| format!("{ratio:.1}"));
+    row(&[&"geometric mean", &"", &a, &b, &c, &d, &e]);
 }
 
 /// Its time in seconds, and what it leaves in the buffers.
