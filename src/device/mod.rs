@@ -163,6 +163,8 @@ pub struct Completion {
     /// Whether [`Self::HEADROOM`] times the work might have been taken for a hang.
     pub(crate) is_near_limit: bool,
     pub(crate) trace: Option<Trace>,
+    /// A digest of what it printed, where the device sees that.
+    pub(crate) printed: Option<u64>,
 }
 
 impl Completion {

@@ -298,10 +298,12 @@ impl Context for Machine<'_> {
 
     fn launch(&mut self, call: &Call) -> Result<Result<Completion, Abort>, DeviceError> {
         self.chip.aftermath = Aftermath::default();
-        match self.launch_alone(call)? {
-            Ok(completion) => self.launch_children(call, completion),
-            aborted => Ok(aborted),
-        }
+        let ending = match self.launch_alone(call)? {
+            Ok(completion) => self.launch_children(call, completion)?,
+            aborted => aborted,
+        };
+        let printed = Some(xxhash_rust::xxh3::xxh3_64(&self.chip.aftermath.printed));
+        Ok(ending.map(|completion| Completion { printed, ..completion }))
     }
 }
 
@@ -370,7 +372,7 @@ impl Chip<'_> {
             Err(breakdown) => return Ok(Err(self.explain(image, call, breakdown)?)),
         };
         let is_near_limit = longest > self.emulator.budget / Completion::HEADROOM;
-        Ok(Ok(Completion { time, is_near_limit, trace: None }))
+        Ok(Ok(Completion { time, is_near_limit, ..Completion::default() }))
     }
 }
 

@@ -63,7 +63,9 @@ pub(super) fn doubt(
         None => subject.trips_at_sites()?,
     };
     let is_written = |array: &&Array| runs.iter().any(|run| array.is_written(run));
+    let [before, after] = runs.map(|run| run.completion.printed);
     Ok(match () {
+        () if before != after => Some(Doubt::PrintsDiffer),
         () if !any_ran => Some(Doubt::NoSiteRan),
         () if !arrays.iter().any(is_written) => Some(Doubt::NothingWritten),
         () if is_nothing_finite(arrays, runs) => Some(Doubt::NothingFinite),
@@ -88,8 +90,8 @@ pub(super) fn limits(subject: &OneKernel, cubin: &Cubin, ran: Option<&[bool]>) -
             "the selection left {count} more of this kernel's sites fused ({places})"
         ));
     }
-    if cubin.symbols().iter().any(|symbol| symbol.name == "vprintf") {
-        notes.push("what a kernel prints is not compared".into());
+    if ran.is_none() && cubin.symbols().iter().any(|symbol| symbol.name == "vprintf") {
+        notes.push("what a kernel prints on a GPU is not compared".into());
     }
     notes
 }

@@ -29,6 +29,8 @@ pub enum Doubt {
     NothingLaunched,
     NoSiteRan,
     NothingWritten,
+    /// One kernel leaves the same values in memory, but prints other text.
+    PrintsDiffer,
     /// A program has no output to compare.
     NothingPrinted,
     /// Launches wrote other bits, and too many to be held against the tolerance.
@@ -58,6 +60,7 @@ impl Doubt {
             Self::NothingLaunched => "nothing_launched",
             Self::NoSiteRan => "no_site_ran",
             Self::NothingPrinted => "nothing_printed",
+            Self::PrintsDiffer => "prints_differ",
             Self::Unmeasured => "unmeasured",
             Self::NothingWritten => "nothing_written",
             Self::NothingFinite => "nothing_finite",
@@ -84,6 +87,9 @@ impl fmt::Display for Doubt {
             Self::NothingLaunched => f.write_str("the program launched no kernel"),
             Self::NothingPrinted => {
                 f.write_str("the program printed nothing, and no result file was named")
+            }
+            Self::PrintsDiffer => {
+                f.write_str("the kernel prints other text when split, although its buffers agree")
             }
             Self::Unmeasured => f.write_str(
                 "launches wrote other bits, and too much to hold it all against the tolerance",

@@ -102,7 +102,7 @@ impl Context for Remote<'_> {
         Ok(match self.link.ask(&launch, (&[], &mut []), limit) {
             Ok(Ending::Finished(time)) => {
                 let is_near_limit = time > limit / Completion::HEADROOM as u32;
-                Ok(Completion { time, is_near_limit, trace: None })
+                Ok(Completion { time, is_near_limit, ..Completion::default() })
             }
             Ok(Ending::Faulted(cause)) => {
                 Err(abort(AbortKind::Fault, format!("it faulted: {cause}"), None))

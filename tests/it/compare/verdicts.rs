@@ -77,6 +77,17 @@ fn same_names_the_sites_that_it_does_not_speak_for() {
 }
 
 #[test]
+fn a_kernel_that_prints_another_number_is_not_the_same() {
+    assert_verdict(
+        "prints_residual",
+        "f32[32]=normal f32[32]",
+        "inconclusive",
+        "prints other text",
+    );
+    assert_verdict("prints_residual", "f32[32]=3 f32[32]", "same", "");
+}
+
+#[test]
 fn a_variable_that_nobody_set_is_named_until_it_is_set() {
     let words = "f32[96]=normal f32[32]";
     assert_verdict("unset_constant", words, "inconclusive", "`softening`");

@@ -45,16 +45,23 @@ pub fn advice(doubt: &Doubt, tried: Tried) -> String {
              those kernels and check their results, or select others."
         }
         (Doubt::NothingLaunched, _) => {
- "Check its arguments and what it printed: `unfuse run --fused` shows that. Where it keeps results and reuses them, move those away."
-}
-(Doubt::NoSiteRan | Doubt::NothingWritten | Doubt::NothingFinite, Tried::Program) => {
- "Give it an input with which it does the computation in question, and check the selection."
-}
-(Doubt::NothingPrinted, _) => {
- "Name its result files with `--output FILE`, or bisect `--on memory`. If it prints to stderr, run it as sh -c './app 2>&1'."
-}
-(Doubt::Unmeasured, _) => "Use a smaller problem, or leave out the tolerance.",
-(Doubt::NothingWritten, _) => {
+            "Check its arguments and what it printed: `unfuse run --fused` shows that. Where it \
+             keeps results and reuses them, move those away."
+        }
+        (Doubt::NoSiteRan | Doubt::NothingWritten | Doubt::NothingFinite, Tried::Program) => {
+            "Give it an input with which it does the computation in question, and check the \
+             selection."
+        }
+        (Doubt::NothingPrinted, _) => {
+            "Name its result files with `--output FILE`, or bisect `--on memory`. If it prints to \
+             stderr, run it as sh -c './app 2>&1'."
+        }
+        (Doubt::PrintsDiffer, _) => {
+            "Store those values in a buffer, or give the whole program after `--`, whose output is \
+             measured."
+        }
+        (Doubt::Unmeasured, _) => "Use a smaller problem, or leave out the tolerance.",
+        (Doubt::NothingWritten, _) => {
             "Give inputs that are not all zeros, such as 'f32[N]=normal', and check the other \
              arguments. If the results are meant to be zeros, fill the output first: 'f32[N]=-1'."
         }
@@ -79,9 +86,10 @@ pub fn advice(doubt: &Doubt, tried: Tried) -> String {
              `--rtol 1e-5`, or use `--device cpu`."
         }
         (Doubt::Unrepeatable, Tried::Program) => {
- "Fix its random seeds, and have it set all the memory that it reads. On a GPU, `--device cpu` rules out atomics and races."
-}
-(Doubt::Unrepeatable, Tried::Command) => {
+            "Fix its random seeds, and have it set all the memory that it reads. On a GPU, \
+             `--device cpu` rules out atomics and races."
+        }
+        (Doubt::Unrepeatable, Tried::Command) => {
             "Make the command repeatable: fix its seeds, allow for the order of atomics, and keep \
              nothing from one run to the next."
         }
