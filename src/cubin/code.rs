@@ -1,12 +1,14 @@
 //! A code section with all that the rest of the file says about it.
 
+use std::sync::OnceLock;
+
 use super::error::{CubinDamage, CubinError, Result};
 use super::section::CODE_PREFIX;
 use super::{
     Attribute, AttributeId, Le, Section, SectionId, SectionKind, Symbol, SymbolId, SymbolKind,
     words,
 };
-use crate::isa::{Arch, Offset, Target, Word};
+use crate::isa::{Arch, Decoding, Offset, Program, Target, Word};
 
 /// An index into [`super::Cubin::code`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,6 +62,8 @@ pub struct Code<'a> {
     pub function_attributes: Vec<Attribute<'a>>,
     /// Its own attribute, constant and shared sections.
     pub companions: Vec<SectionId>,
+    target: &'static Target,
+    decoding: OnceLock<Decoding>,
 }
 
 /// A function symbol. `start` is an instruction of the section.
@@ -101,6 +105,11 @@ impl<'a> Code<'a> {
         Word::all_in(self.bytes)
     }
 
+    /// Decoded once for all who ask. Fails with the first word that the table lacks.
+    pub fn program(&self) -> Result<Program<'_>, Offset> {
+        self.decoding.get_or_init(|| Decoding::of(self.bytes, self.target)).program(self.bytes)
+    }
+
     pub fn end(&self) -> Offset {
         Offset(self.bytes.len() as u32)
     }
@@ -123,7 +132,7 @@ impl<'a> Code<'a> {
         })
     }
 
-    fn new(id: CodeId, section: &Section<'a>) -> Self {
+    fn new(id: CodeId, section: &Section<'a>, target: &'static Target) -> Self {
         let header_registers = section.header.sh_info.get(Le).to_be_bytes()[0];
         Self {
             id,
@@ -147,6 +156,8 @@ impl<'a> Code<'a> {
             attributes: Vec::new(),
             function_attributes: Vec::new(),
             companions: Vec::new(),
+            target,
+            decoding: OnceLock::new(),
         }
     }
 
@@ -226,8 +237,9 @@ pub(super) fn read_all<'a>(
     arch: Arch,
 ) -> Result<Vec<Code<'a>>> {
     // Older code has shorter instructions, so that it would pass for damaged.
-    Target::of(arch)?;
-    let mut code: Vec<_> = sections.iter().filter_map(|s| Some(Code::new(s.code()?, s))).collect();
+    let target = Target::of(arch)?;
+    let mut code: Vec<_> =
+        sections.iter().filter_map(|s| Some(Code::new(s.code()?, s, target))).collect();
     if let Some(cut) = code.iter().find(|code| !code.end().is_aligned()) {
         return Err(CubinDamage::PartialInstruction { function: cut.name.into() }.into());
     }
@@ -268,10 +280,15 @@ pub(super) fn read_all<'a>(
 }
 
 fn add_companion<'a>(code: &mut Code<'a>, section: &Section<'a>) -> Result<()> {
+    const PARAMETER_RECORD: usize = 16;
     code.companions.push(section.id);
     match section.kind {
         SectionKind::Shared => code.shared_size = section.size,
         SectionKind::Attributes => {
+            // Most records describe a parameter.
+            let records = section.bytes.len() / PARAMETER_RECORD;
+            code.parameters.reserve(records);
+            code.attributes.reserve(records + records / 2);
             for attribute in section.attributes() {
                 let attribute = attribute?;
                 code.add_attribute(attribute).ok_or_else(|| senseless(&attribute, section))?;

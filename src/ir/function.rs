@@ -1,8 +1,8 @@
 //! A code section, decoded and cut into basic blocks.
 
+use std::cell::OnceCell;
 use std::ops::{Range, RangeInclusive};
 
-use bitvec::prelude::{BitVec, bitvec};
 use rustc_hash::FxHashMap;
 
 use super::graph::{BlockId, Components, Edge, Graph};
@@ -18,8 +18,6 @@ pub struct Function<'a> {
     pub target: &'static Target,
     pub is_kernel: bool,
     pub instrs: Program<'a>,
-    /// Every register that the section reads or writes.
-    pub touched: RegSet,
     /// The calls whose callee only its place shows to be a routine: it has no symbol.
     pub unnamed_calls: Vec<usize>,
     /// The first instruction of each block, then the section's end.
@@ -27,17 +25,18 @@ pub struct Function<'a> {
     /// For each block, then each junction.
     usages: Vec<Usage>,
     graph: Graph,
+    touched: OnceCell<RegSet>,
 }
 
 impl<'a> Function<'a> {
-    pub fn lift(code: &Code<'a>, target: &'static Target) -> Result<Self, Obstacle> {
-        let instrs =
-            Program::decode(code.bytes, target).map_err(|at| Reason::UnknownInstruction.at(at))?;
-        let starts = block_starts(code, &instrs)?;
+    pub fn lift(code: &'a Code, target: &'static Target) -> Result<Self, Obstacle> {
+        let instrs = code.program().map_err(|at| Reason::UnknownInstruction.at(at))?;
+        let (starts, blocks) = block_starts(code, &instrs)?;
         let mut edges = Edges {
             code,
             instrs: &instrs,
             starts: &starts,
+            blocks,
             nodes: starts.len() - 1,
             list: Vec::with_capacity(2 * starts.len()),
             unnamed_calls: Vec::new(),
@@ -45,12 +44,14 @@ impl<'a> Function<'a> {
         edges.connect()?;
         let (nodes, graph) = (edges.nodes, Graph::new(edges.nodes, &edges.list));
         let (is_kernel, unnamed_calls) = (code.is_kernel, edges.unnamed_calls);
-        let (mut usages, mut touched) = (Vec::with_capacity(nodes), RegSet::EMPTY);
-        for &[start, end] in starts.array_windows() {
-            usages.push(Usage::of(instrs.slice(start as usize..end as usize), &mut touched));
-        }
-        usages.resize(nodes, Usage::default());
+        let (usages, touched) = (Usage::of_blocks(&instrs, &starts, nodes), OnceCell::new());
         Ok(Self { target, is_kernel, instrs, touched, unnamed_calls, starts, usages, graph })
+    }
+
+    /// Every register that the section reads or writes.
+    pub fn touched(&self) -> RegSet {
+        let add = |all, instr: Decoded| all | instr.read_set() | instr.write_set();
+        *self.touched.get_or_init(|| self.instrs.iter().fold(RegSet::EMPTY, add))
     }
 
     /// The basic blocks, in the order of the code.
@@ -90,10 +91,12 @@ impl<'a> Function<'a> {
         &self,
         mut offsets: &'o [Offset],
     ) -> impl Iterator<Item = (BlockId, &'o [Offset])> {
-        self.blocks().filter_map(move |block| {
-            let end = self.starts[block.index() + 1] as usize;
-            let count = offsets.iter().take_while(|offset| offset.index() < end).count();
-            offsets.split_off(..count).filter(|_| count > 0).map(|own| (block, own))
+        let mut ends = self.starts.iter().skip(1).enumerate();
+        std::iter::from_fn(move || {
+            let first = offsets.first()?.index();
+            let (block, &end) = ends.find(|&(_, &end)| end as usize > first)?;
+            let count = offsets.iter().take_while(|offset| offset.index() < end as usize).count();
+            Some((BlockId::new(block), offsets.split_off(..count)?))
         })
     }
 
@@ -101,7 +104,7 @@ impl<'a> Function<'a> {
     pub fn ending_in(&self, flow: Flow) -> impl Iterator<Item = (BlockId, usize)> {
         let ends = self.instrs.landmarks().filter(move |(_, instr)| instr.flow == flow);
         ends.map(|(last, _)| {
-            (BlockId::new(block_at(&self.starts, Offset::of(last + 1)).index() - 1), last)
+            (BlockId::new(self.starts.partition_point(|&start| start as usize <= last) - 1), last)
         })
     }
 
@@ -136,43 +139,44 @@ fn destination(instrs: &Program, index: usize) -> Option<Offset> {
     (offset.is_aligned() && offset.index() < instrs.len()).then_some(offset)
 }
 
-fn block_starts(code: &Code, instrs: &Program) -> Result<Vec<u32>, Obstacle> {
-    let mut starts: BitVec = bitvec![0; instrs.len() + 1];
+/// Also gives, for each instruction that starts a block, the number of that.
+fn block_starts(code: &Code, instrs: &Program) -> Result<(Vec<u32>, Vec<u32>), Obstacle> {
+    let mut starts = vec![0; instrs.len() + 1];
     let tabled = code.indirect_branches.iter().flat_map(|branch| branch.targets.iter().copied());
     let entries = code.functions.iter().map(|function| function.start);
     for offset in entries.chain(tabled).chain([Offset(0), code.end()]) {
-        starts.set(offset.index(), true);
+        starts[offset.index()] = 1;
     }
     for (index, instr) in instrs.landmarks() {
         // A redirected call's base is only a number to add to, and may lie anywhere.
         if instr.has_displacement && instr.flow != Flow::IndirectCall {
             let stray = || Reason::StrayTarget.at(Offset::of(index));
-            starts.set(destination(instrs, index).ok_or_else(stray)?.index(), true);
+            starts[destination(instrs, index).ok_or_else(stray)?.index()] = 1;
         }
         // The registers that a warp owns change here, so no choice of one may span it. And no
         // half may stray between the two RPCMOVs that park a register.
         if matches!(instr.op, Op::Usetmaxreg | Op::Rpcmov) {
-            starts[index..=index + 1].fill(true);
+            starts[index..=index + 1].fill(1);
         } else if instr.flow != Flow::Next {
-            starts.set(index + 1, true);
+            starts[index + 1] = 1;
         }
     }
-    let (mut list, mut previous) = (Vec::with_capacity(starts.count_ones()), 0);
-    for start in starts.iter_ones() {
-        while start - previous > LONGEST_BLOCK {
-            previous += LONGEST_BLOCK;
-            list.push(previous as u32);
+    let (mut list, mut previous) = (Vec::with_capacity(instrs.len() / 4), 0);
+    for (index, start) in starts.iter_mut().enumerate() {
+        if *start != 0 || index - previous == LONGEST_BLOCK {
+            (*start, previous) = (list.len() as u32, index);
+            list.push(index as u32);
         }
-        list.push(start as u32);
-        previous = start;
     }
-    Ok(list)
+    Ok((list, starts))
 }
 
 struct Edges<'a> {
     code: &'a Code<'a>,
     instrs: &'a Program<'a>,
     starts: &'a [u32],
+    /// By the instruction that starts it.
+    blocks: Vec<u32>,
     nodes: usize,
     list: Vec<(BlockId, BlockId, Edge)>,
     unnamed_calls: Vec<usize>,
@@ -191,7 +195,7 @@ impl Edges<'_> {
         for block in (0..blocks).map(BlockId::new) {
             let last = self.starts[block.index() + 1] as usize - 1;
             let (instr, offset) = (self.instrs.at(last), Offset::of(last));
-            let named = destination(self.instrs, last);
+            let named = instr.has_displacement.then(|| destination(self.instrs, last)).flatten();
             match (instr.flow, named) {
                 (Flow::Call, Some(to)) if self.is_true_call(last, to) => {
                     calls.push((block, self.block_at(to)))
@@ -283,13 +287,8 @@ impl Edges<'_> {
         BlockId::new(self.nodes - 1)
     }
 
+    /// The block that starts at `offset`.
     fn block_at(&self, offset: Offset) -> BlockId {
-        block_at(self.starts, offset)
+        BlockId::new(self.blocks[offset.index()] as usize)
     }
-}
-
-/// The block that starts at `offset`.
-#[inline]
-fn block_at(starts: &[u32], offset: Offset) -> BlockId {
-    BlockId::new(starts.partition_point(|&start| start < offset.index() as u32))
 }

@@ -72,6 +72,6 @@ impl Liveness {
 /// Arguments pass through unmentioned, and a caller may keep values in any register that it knows
 /// its callee to leave alone. Only R0 and R3 never carry anything.
 fn across_convention(function: &Function) -> RegSet {
-    let holding_values = if function.is_kernel { function.touched } else { RegSet::everything() };
+    let holding_values = if function.is_kernel { function.touched() } else { RegSet::everything() };
     holding_values - RegSet::range(RegFile::General, 0..1) - RegSet::range(RegFile::General, 3..4)
 }

@@ -1,6 +1,6 @@
 //! What each block does to the registers, worked out once for all passes.
 
-use crate::isa::{Decoded, RegSet};
+use crate::isa::{Program, RegSet};
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
@@ -10,16 +10,20 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Also adds all that the block reads or writes to `touched`.
+    /// For the blocks between `starts`, and then for junctions, `nodes` in all.
     #[inline(never)]
-    pub fn of<'a>(block: impl Iterator<Item = Decoded<'a>>, touched: &mut RegSet) -> Self {
-        let (mut usage, mut written) = (Self::default(), RegSet::EMPTY);
-        for instr in block {
-            usage.read_first |= instr.read_set() - usage.overwritten;
-            usage.overwritten |= instr.overwritten_set();
-            written |= instr.write_set();
-        }
-        *touched |= usage.read_first | written;
-        usage
+    pub fn of_blocks(instrs: &Program, starts: &[u32], nodes: usize) -> Vec<Self> {
+        let of_block = |&[start, end]: &[u32; 2]| {
+            let mut usage = Self::default();
+            for instr in instrs.slice(start as usize..end as usize) {
+                usage.read_first |= instr.read_set() - usage.overwritten;
+                usage.overwritten |= instr.overwritten_set();
+            }
+            usage
+        };
+        let mut usages = Vec::with_capacity(nodes);
+        usages.extend(starts.array_windows().map(of_block));
+        usages.resize(nodes, Self::default());
+        usages
     }
 }

@@ -1,26 +1,42 @@
 //! The scheduling bits that every instruction carries.
 
 use std::fmt::{self, Write};
+use std::num::NonZeroU8;
 
 use super::table::layout::{CONTROL, READ_BARRIER, REUSE, STALL, STAY, WAIT, WRITE_BARRIER};
 use super::{Field, Word};
 
 pub(super) const NO_BARRIER: u64 = 7;
 
-/// One of a warp's six scoreboard counters.
+/// One of a warp's six scoreboard counters. As an enum, it fits a byte even where it is optional.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Barrier(u8);
+pub enum Barrier {
+    B0,
+    B1,
+    B2,
+    B3,
+    B4,
+    B5,
+}
 
 impl Barrier {
     pub const COUNT: usize = 6;
 
     #[inline]
     pub fn new(number: u64) -> Option<Self> {
-        (number < Self::COUNT as u64).then_some(Self(number as u8))
+        Some(match number {
+            0 => Self::B0,
+            1 => Self::B1,
+            2 => Self::B2,
+            3 => Self::B3,
+            4 => Self::B4,
+            5 => Self::B5,
+            _ => return None,
+        })
     }
 
     pub const fn index(self) -> usize {
-        self.0 as usize
+        self as usize
     }
 }
 
@@ -35,12 +51,16 @@ impl BarrierSet {
         Self(bits as u8 & Self::ALL.0)
     }
 
+    pub const fn bits(self) -> u64 {
+        self.0 as u64
+    }
+
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }
 
     pub const fn contains(self, barrier: Barrier) -> bool {
-        self.0 >> barrier.0 & 1 != 0
+        self.0 >> (barrier as u8) & 1 != 0
     }
 
     pub const fn intersects(self, other: Self) -> bool {
@@ -58,22 +78,22 @@ impl BarrierSet {
     pub fn iter(self) -> impl Iterator<Item = Barrier> {
         let mut rest = self.0;
         std::iter::from_fn(move || {
-            let lowest = Barrier::new(rest.trailing_zeros().into())?;
+            let lowest = NonZeroU8::new(rest)?.trailing_zeros();
             rest &= rest - 1;
-            Some(lowest)
+            Barrier::new(lowest.into())
         })
     }
 }
 
 impl From<Barrier> for BarrierSet {
     fn from(barrier: Barrier) -> Self {
-        Self(1 << barrier.0)
+        Self(1 << barrier as u8)
     }
 }
 
 impl From<Option<Barrier>> for BarrierSet {
     fn from(barrier: Option<Barrier>) -> Self {
-        barrier.map_or(Self::EMPTY, Self::from)
+        Self::from_bits(1 << barrier.map_or(Barrier::COUNT, Barrier::index))
     }
 }
 
@@ -155,7 +175,7 @@ impl Control {
 /// writes, whether it yields, and its stall. Reuse flags are printed with their operands.
 impl fmt::Display for Control {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digit = |barrier: Option<Barrier>| barrier.map_or('-', |b| char::from(b'0' + b.0));
+        let digit = |barrier: Option<Barrier>| barrier.map_or('-', |b| char::from(b'0' + b as u8));
         f.write_char('B')?;
         for barrier in BarrierSet::ALL.iter() {
             f.write_char(digit(self.wait.contains(barrier).then_some(barrier)))?;
@@ -166,7 +186,8 @@ impl fmt::Display for Control {
 }
 
 impl Word {
-    #[inline]
+    /// Inlined early: as a return value it is packed into one word, which the compiler does not undo.
+    #[inline(always)]
     pub fn control(self) -> Control {
         Control {
             stall: self.get(STALL) as u8,
@@ -193,6 +214,12 @@ impl Word {
         SETS[self.get(BOTH) as usize]
     }
 
+    /// Whether the two set the same barriers, each for the same purpose.
+    #[inline]
+    pub fn has_barriers_of(self, other: Self) -> bool {
+        (self.0 ^ other.0) & (WRITE_BARRIER.mask() | READ_BARRIER.mask()) == 0
+    }
+
     /// A barrier numbered 6 is neither one of the six nor none.
     #[inline]
     pub fn has_known_barriers(self) -> bool {
@@ -207,6 +234,12 @@ impl Word {
 
     #[inline]
     #[must_use]
+    pub fn with_reuse(self, reuse: Reuse) -> Self {
+        self.with(REUSE, reuse.0.into())
+    }
+
+    #[inline]
+    #[must_use]
     pub fn with_control_of(self, other: Self) -> Self {
         Self(self.0 & !Control::MASK | other.0 & Control::MASK)
     }
@@ -217,10 +250,10 @@ impl Word {
         (self.0 ^ other.0) & !Control::MASK == 0
     }
 
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn with_control(self, control: Control) -> Self {
-        let number = |barrier: Option<Barrier>| barrier.map_or(NO_BARRIER, |b| b.0.into());
+        let number = |barrier: Option<Barrier>| barrier.map_or(NO_BARRIER, |b| b as u64);
         self.with(STALL, control.stall.into())
             .with(STAY, (!control.yields).into())
             .with(WRITE_BARRIER, number(control.write_barrier))

@@ -1,31 +1,31 @@
 //! Sets of registers.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 
-use bitvec::prelude::{BitArray, Lsb0};
+use wide::u64x2;
 
 use super::{Reg, RegFile};
 
 const WORDS: usize = Reg::COUNT / 64;
 const GENERAL_WORDS: usize = 4;
 
-/// Whole-set operations work on the words, since bitvec's own go bit by bit and are 70 times slower.
+/// A bit for each register. As plain words, the compiler would vectorise only some of its uses.
 #[derive(Clone, Copy, Default)]
-#[repr(align(16))]
-pub struct RegSet(BitArray<[u64; WORDS], Lsb0>);
+pub struct RegSet([u64x2; WORDS / 2]);
 
 impl RegSet {
-    pub const EMPTY: Self = Self(BitArray::ZERO);
+    pub const EMPTY: Self = Self([u64x2::ZERO; _]);
 
     /// The registers of `file` whose numbers are in `numbers`.
     pub fn range(file: RegFile, numbers: std::ops::Range<u16>) -> Self {
         let (first, count) = file.span();
-        let index = |number: u16| usize::from(first + number.min(count));
-        let mut set = Self::EMPTY;
-        set.0[index(numbers.start.min(numbers.end))..index(numbers.end)].fill(true);
-        set
+        let [start, end] = [numbers.start, numbers.end].map(|number| first + number.min(count));
+        let below = |index: u16| {
+            let word = |n| !u64::MAX.unbounded_shl(u32::from(index).saturating_sub(64 * n as u32));
+            Self(bytemuck::cast::<[u64; WORDS], _>(std::array::from_fn(word)))
+        };
+        below(end) - below(start)
     }
 
     pub fn whole(file: RegFile) -> Self {
@@ -44,9 +44,8 @@ impl RegSet {
     /// A mask, for choices that a branch would not foresee.
     #[inline]
     pub fn all_if(condition: bool) -> Self {
-        static MASKS: [RegSet; 2] =
-            [RegSet::EMPTY, RegSet(BitArray { data: [u64::MAX; _], _ord: PhantomData })];
-        MASKS[usize::from(condition)]
+        static MASKS: [u64x2; 2] = [u64x2::ZERO, u64x2::MAX];
+        Self([MASKS[usize::from(condition)]; _])
     }
 
     pub fn everything() -> Self {
@@ -55,22 +54,23 @@ impl RegSet {
 
     #[inline]
     pub fn contains(&self, reg: Reg) -> bool {
-        self.0.data[reg.index() / 64] >> (reg.index() % 64) & 1 != 0
+        self.words()[reg.index() / 64] >> (reg.index() % 64) & 1 != 0
     }
 
     #[inline]
     pub fn insert(&mut self, reg: Reg) {
-        self.0.data[reg.index() / 64] |= 1 << (reg.index() % 64);
+        self.words_mut()[reg.index() / 64] |= 1 << (reg.index() % 64);
     }
 
     #[inline]
     pub fn remove(&mut self, reg: Reg) {
-        self.0.data[reg.index() / 64] &= !(1 << (reg.index() % 64));
+        self.words_mut()[reg.index() / 64] &= !(1 << (reg.index() % 64));
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        *self == Self::EMPTY
+        let [low, high, others] = self.0;
+        low | high | others == u64x2::ZERO
     }
 
     #[inline]
@@ -79,7 +79,7 @@ impl RegSet {
     }
 
     pub fn len(&self) -> usize {
-        self.0.count_ones()
+        self.words().iter().map(|word| word.count_ones() as usize).sum()
     }
 
     #[inline]
@@ -88,7 +88,7 @@ impl RegSet {
         std::iter::from_fn(move || {
             while word == 0 {
                 at = at.checked_sub(1)?;
-                word = self.0.data[at % WORDS];
+                word = self.words()[at % WORDS];
             }
             let bit = word.ilog2();
             word ^= 1 << bit;
@@ -98,7 +98,7 @@ impl RegSet {
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Reg> + use<> {
-        let (mut words, mut at) = (self.0.data, 0);
+        let (mut words, mut at) = (*self.words(), 0);
         std::iter::from_fn(move || {
             while *words.get(at)? == 0 {
                 at += 1;
@@ -111,26 +111,44 @@ impl RegSet {
 
     #[inline]
     pub fn general(self) -> Self {
-        let [a, b, c, d, ..] = self.0.data;
-        Self(BitArray::new([a, b, c, d, 0, 0]))
+        let [low, high, _] = self.0;
+        Self([low, high, u64x2::ZERO])
+    }
+
+    /// The even registers whose odd neighbour is in the set too.
+    #[inline]
+    pub fn starts_of_pairs(self) -> Self {
+        const EVEN: u64x2 = u64x2::from_array([u64::MAX / 3; 2]);
+        Self(self.0.map(|words| words & (words >> 1) & EVEN))
     }
 
     #[inline]
     pub fn sketch(&self) -> Sketch {
-        let [a, b, c, d, e, f] = self.0.data;
+        let [a, b, c, d, e, f] = *self.words();
         Sketch { general: a | b | c | d, others: e | f }
     }
 
     #[inline]
-    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
-        Self(BitArray::new(std::array::from_fn(|n| with(self.0.data[n], other.0.data[n]))))
+    fn words(&self) -> &[u64; WORDS] {
+        bytemuck::cast_ref(&self.0)
+    }
+
+    #[inline]
+    fn words_mut(&mut self) -> &mut [u64; WORDS] {
+        bytemuck::cast_mut(&mut self.0)
+    }
+
+    #[inline]
+    fn combine(self, other: Self, with: impl Fn(u64x2, u64x2) -> u64x2) -> Self {
+        let ([a, b, c], [x, y, z]) = (self.0, other.0);
+        Self([with(a, x), with(b, y), with(c, z)])
     }
 }
 
 impl PartialEq for RegSet {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.combine(*other, |a, b| a ^ b).0.data.into_iter().fold(0, BitOr::bitor) == 0
+        self.combine(*other, |a, b| a ^ b).is_empty()
     }
 }
 
@@ -254,16 +272,13 @@ impl BitAnd for Sketch {
 
 /// The words of a set that hold the general registers.
 #[derive(Clone, Copy)]
-#[repr(align(16))]
+#[repr(align(32))]
 struct GeneralWords([u64; GENERAL_WORDS]);
 
 /// For one width, the run of general registers that starts at each number. Looking one up is
 /// quicker than setting its bits, and has no branch.
 #[derive(Clone, Copy)]
-pub(super) struct Runs {
-    sets: &'static [GeneralWords; 256],
-    from_zero: u64,
-}
+pub(super) struct Runs(&'static [GeneralWords; 256]);
 
 impl Runs {
     pub const WIDEST: u8 = 4;
@@ -284,17 +299,27 @@ impl Runs {
             }
             sets
         };
-        Self { sets: &SETS[usize::from(width)], from_zero: (1 << width) - 1 }
+        Self(&SETS[usize::from(width)])
     }
 
     #[inline]
     pub fn set(self, first: u8) -> RegSet {
-        let [a, b, c, d] = self.sets[usize::from(first)].0;
-        RegSet(BitArray::new([a, b, c, d, 0, 0]))
+        let [low, high] = bytemuck::cast(self.0[usize::from(first)].0);
+        RegSet([low, high, u64x2::ZERO])
+    }
+}
+
+/// As [`Runs`], for sketches: the run that starts at R0.
+#[derive(Clone, Copy)]
+pub(super) struct RunSketches(u8);
+
+impl RunSketches {
+    pub fn of_width(width: u8) -> Self {
+        Self((1 << width) - 1)
     }
 
     #[inline]
     pub fn sketch(self, first: u8) -> Sketch {
-        Sketch { general: self.from_zero.rotate_left(first.into()), others: 0 }
+        Sketch { general: u64::from(self.0).rotate_left(first.into()), others: 0 }
     }
 }

@@ -1,14 +1,17 @@
 //! What all words have in common that differ only in their general registers, their numbers and
-//! their control bits. A large file has a thousand or two such templates, so the passes that visit
+//! their control bits. A large file has a few thousand such templates, so the passes that visit
 //! every instruction work each one out once, and keep no more than a pointer for an instruction.
 
-use std::cell::Cell;
+use std::any::Any;
 use std::ops::Deref;
+use std::sync::OnceLock;
+
+use wide::u8x16;
 
 use super::encoding::{Encoding, Lane, RegisterField};
 use super::{
-    Access, BarrierSet, Control, Flow, Guard, Instr, Op, Reg, RegSet, Role, Runs, Sketch, Span,
-    Unit, Word, WordBytes,
+    Access, BarrierSet, Control, Flow, Guard, Instr, Op, Reg, RegSet, Role, RunSketches, Runs,
+    Sketch, Span, Unit, Word, WordBytes,
 };
 
 /// The public fields mean what [`Instr`]'s methods of the same names do. What most passes ask for
@@ -26,56 +29,67 @@ pub struct Template {
     /// Whether it bears on control flow, on code addresses, or on what the warp waits for or owns.
     pub is_landmark: bool,
     pub guard: Guard,
+    /// What the decoder knows it by: any of its words, without the bits that vary.
+    pub(super) key: u8x16,
     /// By [`Lane`], the registers that each number in it would stand for.
     lanes: [Runs; Lane::ALL.len()],
     /// The registers that are the same in all words of the template.
-    fixed_sketches: [Sketch; 2],
     fixed_reads: RegSet,
     fixed_writes: RegSet,
     reads: Vec<RegisterByte>,
     writes: Vec<RegisterByte>,
-    roles: [Option<(RegisterByte, u8)>; Role::ALL.len()],
+    roles: [RegisterByte; Role::ALL.len()],
+    /// 0 for a role that no general register has.
+    role_widths: [u8; Role::ALL.len()],
+    lane_sketches: [RunSketches; Lane::ALL.len()],
+    fixed_sketches: [Sketch; 2],
     encoding: &'static Encoding,
-    pub id: TemplateId,
+    note: OnceLock<Box<dyn Any + Send + Sync>>,
     fixed_sources: RegSet,
 }
 
-/// No two templates of one thread have the same.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TemplateId(u64);
-
-impl TemplateId {
-    fn next() -> Self {
-        thread_local!(static COUNT: Cell<u64> = const { Cell::new(0) });
-        Self(COUNT.replace(COUNT.get() + 1))
-    }
-}
-
 /// One register of an instruction: a byte of the word, plus a number.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct RegisterByte {
-    byte: u8,
+    byte: BytePlace,
     ends_operand: bool,
     plus: u16,
+}
+
+/// As an enum, it needs no check of bounds.
+#[derive(Clone, Copy, Default)]
+#[repr(u8)]
+enum BytePlace {
+    #[default]
+    Opcode = 0,
+    Destination = Lane::Destination.byte() as u8,
+    A = Lane::A.byte() as u8,
+    B = Lane::B.byte() as u8,
+    C = Lane::C.byte() as u8,
 }
 
 impl RegisterByte {
     /// `reg` as it lies in `word`. One that no lane holds is counted from the opcode's first byte.
     fn of(reg: Reg, word: Word, lane: Option<Lane>, ends_operand: bool) -> Self {
-        let byte = lane.map_or(0, |lane| lane.byte());
-        let plus = (reg.index() as u16).wrapping_sub(word.to_bytes()[byte].into());
-        Self { byte: byte as u8, ends_operand, plus }
+        let byte = match lane {
+            None => BytePlace::Opcode,
+            Some(Lane::Destination) => BytePlace::Destination,
+            Some(Lane::A) => BytePlace::A,
+            Some(Lane::B) => BytePlace::B,
+            Some(Lane::C) => BytePlace::C,
+        };
+        let plus = (reg.index() as u16).wrapping_sub(word.to_bytes()[byte as usize].into());
+        Self { byte, ends_operand, plus }
     }
 
     #[inline]
     fn reg(self, bytes: &WordBytes) -> Reg {
-        let byte = bytes[usize::from(self.byte) % Word::BYTES];
-        Reg::at(self.plus.wrapping_add(byte.into()))
+        Reg::at(self.plus.wrapping_add(bytes[self.byte as usize].into()))
     }
 }
 
 impl Template {
-    pub(super) fn of(instr: &Instr) -> Self {
+    pub(super) fn of(instr: &Instr, key: u8x16) -> Self {
         let (word, encoding, op) = (instr.word(), instr.encoding, instr.op());
         let mut widths = [0; Lane::ALL.len()];
         let mut operands = |fields: &[RegisterField], access, places: &mut Vec<_>| {
@@ -96,7 +110,7 @@ impl Template {
             fixed
         };
         let predicate = encoding.guard.reg(word);
-        let [mut reads, mut writes] = [8, 4].map(Vec::with_capacity);
+        let (mut reads, mut writes) = (Vec::with_capacity(6), Vec::new());
         reads.extend(predicate.map(|reg| RegisterByte::of(reg, word, None, true)));
         let fixed_sources = operands(&encoding.reads, Access::Read, &mut reads);
         let fixed_writes = operands(&encoding.writes, Access::Write, &mut writes);
@@ -105,9 +119,10 @@ impl Template {
             let (span, lane) = placed(&field?, word, Access::Read)?;
             Some((RegisterByte::of(span.first, word, lane, true), span.count))
         };
+        let roles = encoding.roles.map(|field| role(field).unwrap_or_default());
         let has_displacement = encoding.displacement.is_some();
         Self {
-            id: TemplateId::next(),
+            note: OnceLock::new(),
             op,
             unit: instr.unit(),
             flow: instr.flow(),
@@ -124,14 +139,17 @@ impl Template {
                     Op::Lepc | Op::Rpcmov | Op::Usetmaxreg | Op::Warpgroup | Op::Depbar
                 ),
             encoding,
-            fixed_sources,
+            key,
             fixed_reads,
             fixed_writes,
+            fixed_sources,
             fixed_sketches: [fixed_reads.sketch(), fixed_writes.sketch()],
             lanes: widths.map(Runs::of_width),
+            lane_sketches: widths.map(RunSketches::of_width),
             reads,
             writes,
-            roles: encoding.roles.map(role),
+            roles: roles.map(|(place, _)| place),
+            role_widths: roles.map(|(_, width)| width),
         }
     }
 }
@@ -164,7 +182,7 @@ impl<'a> Decoded<'a> {
         Word::from_bytes(*self.bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn control(self) -> Control {
         self.word().control()
     }
@@ -172,6 +190,13 @@ impl<'a> Decoded<'a> {
     #[inline]
     pub fn barriers(self) -> BarrierSet {
         self.word().barriers()
+    }
+
+    /// What `work_out` makes of the template, which is kept with it. There is room for one type.
+    #[inline]
+    pub fn note<T: Any + Send + Sync>(self, work_out: fn(Decoded) -> T) -> &'a T {
+        let note = self.template.note.get_or_init(|| Box::new(work_out(self)));
+        note.downcast_ref().expect("all notes are of one type")
     }
 
     /// For what only the table knows, such as operands and modifiers.
@@ -199,18 +224,18 @@ impl<'a> Decoded<'a> {
 
     #[inline]
     pub fn read_set(self) -> RegSet {
-        self.template.fixed_reads | self.varying_reads()
+        self.fixed_reads | self.varying_reads()
     }
 
     /// [`Self::read_set`] without the guard.
     #[inline]
     pub fn source_set(self) -> RegSet {
-        self.template.fixed_sources | self.varying_reads()
+        self.fixed_sources | self.varying_reads()
     }
 
     #[inline]
     pub fn write_set(self) -> RegSet {
-        self.template.fixed_writes | self.lane_set(Lane::Destination)
+        self.fixed_writes | self.lane_set(Lane::Destination)
     }
 
     /// All that it writes if it [overwrites](Instr::overwrites), or else nothing.
@@ -221,20 +246,21 @@ impl<'a> Decoded<'a> {
 
     #[inline]
     pub fn read_sketch(self) -> Sketch {
-        let [fixed, _] = self.template.fixed_sketches;
+        let [fixed, _] = self.fixed_sketches;
         fixed | self.lane_sketch(Lane::A) | self.lane_sketch(Lane::B) | self.lane_sketch(Lane::C)
     }
 
     #[inline]
     pub fn write_sketch(self) -> Sketch {
-        let [_, fixed] = self.template.fixed_sketches;
+        let [_, fixed] = self.fixed_sketches;
         fixed | self.lane_sketch(Lane::Destination)
     }
 
     /// The general register, and its width, that a reuse flag of `role` would keep.
     #[inline]
     pub fn register_in(self, role: Role) -> Option<(Reg, u8)> {
-        self.template.roles[role as usize].map(|(place, width)| (place.reg(self.bytes), width))
+        let width = self.role_widths[role as usize];
+        (width > 0).then(|| (self.roles[role as usize].reg(self.bytes), width))
     }
 
     #[inline]
@@ -249,7 +275,7 @@ impl<'a> Decoded<'a> {
 
     #[inline]
     fn lane_sketch(self, lane: Lane) -> Sketch {
-        self.template.lanes[lane as usize].sketch(self.bytes[lane.byte()])
+        self.template.lane_sketches[lane as usize].sketch(self.bytes[lane.byte()])
     }
 }
 

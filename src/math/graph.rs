@@ -31,11 +31,15 @@ impl Graph {
     }
 
     /// The nodes that flow into an input.
+    #[inline]
     pub fn sources(&self, input: Input) -> impl Iterator<Item = NodeId> + use<> {
+        let mut nodes = Sources::default().nodes;
         match input {
-            Input::Variable(value) => self.forks.sources(value).nodes.into_iter(),
-            Input::Constant(_) => Sources::default().nodes.into_iter(),
+            Input::Variable(Traced::Result(node)) => nodes.push(node),
+            Input::Variable(value @ Traced::Either(_)) => nodes = self.forks.sources(value).nodes,
+            _ => {}
         }
+        nodes.into_iter()
     }
 
     /// For each node, whether it is computed from constants alone.
@@ -69,7 +73,8 @@ impl Graph {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::NoUninit)]
+#[repr(transparent)]
 pub struct NodeId(pub u32);
 
 impl NodeId {

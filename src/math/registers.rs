@@ -1,7 +1,5 @@
 //! What each register holds at the instruction that is being traced.
 
-use std::collections::BTreeMap;
-
 use super::values::{Condition, Forks, Traced};
 use crate::isa::{Guard, Offset, Reg, RegFile, RegSet};
 
@@ -17,9 +15,8 @@ pub struct Registers {
     slots: [u16; Reg::COUNT],
     last_writes: [Offset; Reg::COUNT],
     data_registers: RegSet,
-    /// The values with which forward branches arrive at their targets.
-    open_branches: BTreeMap<Offset, Vec<Traced>>,
-    next_target: Option<Offset>,
+    /// The values with which forward branches arrive at their targets, the nearest last.
+    open_branches: Vec<(Offset, Vec<Traced>)>,
     /// Lists of values that are no longer needed.
     spare: Vec<Vec<Traced>>,
     at: Offset,
@@ -29,13 +26,12 @@ pub struct Registers {
 impl Registers {
     pub fn new(instructions: usize) -> Self {
         Self {
-            forks: Forks::with_capacity(instructions / 2),
-            values: Vec::with_capacity(64),
+            forks: Forks::with_capacity(instructions),
+            values: Vec::with_capacity(128),
             slots: [UNWRITTEN; Reg::COUNT],
             last_writes: [Offset(0); Reg::COUNT],
             data_registers: RegSet::whole(RegFile::General) | RegSet::whole(RegFile::Uniform),
-            open_branches: BTreeMap::new(),
-            next_target: None,
+            open_branches: Vec::new(),
             spare: Vec::new(),
             at: Offset(0),
             condition: None,
@@ -45,23 +41,24 @@ impl Registers {
     pub fn enter_routine(&mut self) {
         self.values.fill(Traced::OPAQUE);
         self.open_branches.clear();
-        self.next_target = None;
     }
 
     /// Moves on to an instruction, which the one before may or may not fall into.
     #[inline]
     pub fn arrive(&mut self, at: Offset, falls_in: bool) {
         self.at = at;
-        if self.next_target.is_some_and(|target| target <= at)
-            && let Some((_, mut arriving)) = self.open_branches.pop_first()
-        {
-            arriving.resize(self.values.len(), Traced::OPAQUE);
-            if falls_in {
-                self.forks.join_all(&mut arriving, &self.values);
-            }
-            self.spare.push(std::mem::replace(&mut self.values, arriving));
-            self.next_target = self.open_branches.keys().next().copied();
+        if let Some((_, arriving)) = self.open_branches.pop_if(|(target, _)| *target <= at) {
+            self.meet(arriving, falls_in);
         }
+    }
+
+    #[inline(never)]
+    fn meet(&mut self, mut arriving: Vec<Traced>, falls_in: bool) {
+        arriving.resize(self.values.len(), Traced::OPAQUE);
+        if falls_in {
+            self.forks.join_all(&mut arriving, &self.values);
+        }
+        self.spare.push(std::mem::replace(&mut self.values, arriving));
     }
 
     #[inline]
@@ -75,15 +72,19 @@ impl Registers {
     }
 
     pub fn branch_forwards(&mut self, target: Offset) {
-        if let Some(arriving) = self.open_branches.get_mut(&target) {
-            arriving.resize(self.values.len(), Traced::OPAQUE);
-            self.forks.join_all(arriving, &self.values);
-        } else if self.open_branches.len() < MAX_OPEN_BRANCHES {
-            let mut copy =
-                self.spare.pop().unwrap_or_else(|| Vec::with_capacity(self.values.capacity()));
-            copy.clone_from(&self.values);
-            self.open_branches.insert(target, copy);
-            self.next_target = self.open_branches.keys().next().copied();
+        match self.open_branches.binary_search_by(|(own, _)| target.cmp(own)) {
+            Ok(known) => {
+                let (_, arriving) = &mut self.open_branches[known];
+                arriving.resize(self.values.len(), Traced::OPAQUE);
+                self.forks.join_all(arriving, &self.values);
+            }
+            Err(place) if self.open_branches.len() < MAX_OPEN_BRANCHES => {
+                let mut copy =
+                    self.spare.pop().unwrap_or_else(|| Vec::with_capacity(self.values.capacity()));
+                copy.clone_from(&self.values);
+                self.open_branches.insert(place, (target, copy));
+            }
+            Err(_) => {}
         }
     }
 

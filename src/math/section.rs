@@ -7,7 +7,7 @@ use super::signature::Signatures;
 use super::subroutines::{Routine, routines};
 use crate::cubin::{self, Code, Cubin, SectionId, SectionKind};
 use crate::isa::{
-    Bank, Constant, Generation, Instr, Modifier, Offset, Op, OpFilter, Program, Target,
+    Bank, Constant, Decoding, Generation, Instr, Modifier, Offset, Op, OpFilter, Program, Target,
 };
 
 /// The constant bank in which the compiler keeps literals.
@@ -87,21 +87,24 @@ impl<'a> Section<'a> {
             || cubin::words(literals).any(|word| signatures.has_constant_word(word))
     }
 
-    /// The routine's instructions, in runs between those that the table lacks, each with its start.
-    pub fn known_runs(
+    /// The routine's instructions, in runs between those that the table lacks: where each run
+    /// starts, and its place in a program.
+    #[inline]
+    pub fn visit_known_runs(
         &self,
         routine: &Routine,
-    ) -> impl Iterator<Item = (Offset, Program<'a>)> + use<'a> {
-        let (code, target, Range { mut start, end }) =
-            (self.code.bytes, self.target, routine.range.clone());
-        std::iter::from_fn(move || {
-            let run = Program::decode_known(
-                code.get(start.bytes() as usize..end.bytes() as usize)?,
-                target,
-            );
-            let next = Offset::of(start.index() + run.len() + 1);
-            Some((std::mem::replace(&mut start, next), run))
-        })
+        mut visit: impl FnMut(Offset, &Program, Range<usize>),
+    ) {
+        let Range { mut start, end } = routine.range;
+        if let Ok(whole) = self.code.program() {
+            return visit(start, &whole, start.index()..end.index());
+        }
+        while let Some(rest) = self.code.bytes.get(start.bytes() as usize..end.bytes() as usize) {
+            let decoding = Decoding::of(rest, self.target);
+            let run = decoding.known_part(rest);
+            visit(start, &run, 0..run.len());
+            start = Offset::of(start.index() + run.len() + 1);
+        }
     }
 
     /// One 32-bit word of the constant operand of the instruction at `at`, if it is a literal.

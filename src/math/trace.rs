@@ -3,6 +3,8 @@
 //! Forward branches carry the registers to their target. Backward ones carry nothing, as no sequence
 //! is told by what goes round a loop. A mistake here can mislabel a site, but never break code.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Input, Magnitude, Node};
@@ -13,7 +15,8 @@ use super::section::Section;
 use super::subroutines::Routine;
 use super::values::Traced;
 use crate::isa::{
-    Decoded, Flow, Guard, Modifier, Offset, Op, Reg, RegFile, RegSet, Role, SpecialRegister, Value,
+    Decoded, Flow, Guard, Modifier, Offset, Op, Program, Reg, RegFile, RegSet, Role,
+    SpecialRegister, Value,
 };
 
 /// How many of a loop's constants are checked, which keeps deeply nested loops linear.
@@ -24,7 +27,7 @@ pub fn trace(section: &Section) -> Graph {
     let mut tracer = Tracer {
         section,
         clobbers: subroutines.map(|r| (r.range.start, written_by(section, r))).collect(),
-        graph: Graph { nodes: Vec::with_capacity(section.len() / 4), ..Graph::default() },
+        graph: Graph { nodes: Vec::with_capacity(section.len() / 3), ..Graph::default() },
         registers: Registers::new(section.len()),
         spills: FxHashMap::default(),
         held_constants: Vec::new(),
@@ -36,9 +39,9 @@ pub fn trace(section: &Section) -> Graph {
 
 fn written_by(section: &Section, routine: &Routine) -> RegSet {
     let mut written = RegSet::EMPTY;
-    for (_, run) in section.known_runs(routine) {
-        run.iter().for_each(|instr| written |= instr.write_set());
-    }
+    section.visit_known_runs(routine, |_, program, run| {
+        program.slice(run).for_each(|instr| written |= instr.write_set());
+    });
     written
 }
 
@@ -66,24 +69,28 @@ struct HeldConstant {
 impl Tracer<'_> {
     fn routine(&mut self, routine: &Routine) {
         self.registers.enter_routine();
-        for (start, run) in self.section.known_runs(routine) {
-            let mut falls_in = true;
-            for (index, instr) in (start.index()..).zip(run.iter()) {
-                self.at = Offset::of(index);
-                self.registers.arrive(self.at, falls_in);
-                falls_in = instr.may_fall_through;
-                match instr.guard {
-                    Guard::Never => continue,
-                    guard => self.registers.set_guard(guard),
-                }
-                match instr.flow {
-                    Flow::Next => self.execute(instr),
-                    _ => self.control_flow(instr),
-                }
+        self.section.visit_known_runs(routine, |start, program, run| self.run(start, program, run));
+    }
+
+    #[inline(never)]
+    fn run(&mut self, start: Offset, program: &Program, run: Range<usize>) {
+        let (mut next, mut falls_in) = (start, true);
+        for instr in program.slice(run) {
+            (self.at, next) = (next, next.next());
+            self.registers.arrive(self.at, falls_in);
+            falls_in = instr.may_fall_through;
+            match instr.guard {
+                Guard::Never => continue,
+                guard => self.registers.set_guard(guard),
+            }
+            match instr.flow {
+                Flow::Next => self.execute(instr),
+                _ => self.control_flow(instr),
             }
         }
     }
 
+    #[inline(never)]
     fn control_flow(&mut self, instr: Decoded) {
         let target = instr.instr().displacement().map(|by| i64::from(self.at.next().bytes()) + by);
         let target = target.and_then(|target| u32::try_from(target).ok()).map(Offset);
@@ -120,7 +127,7 @@ impl Tracer<'_> {
     fn execute(&mut self, instr: Decoded) {
         use Op::*;
         if instr.writes().len() == 0 {
-            if instr.op == Stl {
+            if instr.op == Stl && instr.reads().contains(Reg::STACK_POINTER) {
                 self.spill(instr);
             }
             return;
@@ -167,6 +174,7 @@ impl Tracer<'_> {
         }
     }
 
+    #[inline(never)]
     fn spill(&mut self, instr: Decoded) {
         let [(address, _), (data, width)] =
             [0, 1].map(|position| operand(instr, Role::B, position));
@@ -175,17 +183,20 @@ impl Tracer<'_> {
         }
     }
 
+    #[inline(never)]
     fn arithmetic(&mut self, operation: Operation, instr: Decoded) -> Traced {
         let (node, held_before) = (self.graph.nodes.len(), self.held_constants.len());
         let mut inputs = [Input::Variable(Traced::NOTHING); 3];
         for (input, &role) in operation.roles().iter().enumerate() {
-            let operand = operand(instr, role, 1 + input);
-            inputs[input] = self.input(operation, operand);
-            if let (Input::Constant(_), Value::Register(_, Some(reg))) = (inputs[input], operand.0)
-            {
-                let written_at = self.registers.last_write(reg);
-                self.held_constants.push(HeldConstant { node, input, reg, written_at });
-            }
+            let high = instr
+                .register_in(role)
+                .map(|(first, width)| first.further(width.saturating_sub(1)));
+            inputs[input] = match high.map(|reg| self.registers.read(reg)) {
+                Some(Traced::Constant(_)) | None => {
+                    self.take_input(operation, operand(instr, role, 1 + input), input)
+                }
+                Some(value) => Input::Variable(value),
+            };
         }
         let at = self.at.bytes() as usize;
         let value = self.graph.add(Node { at, may_fuse: false, operation, inputs });
@@ -193,6 +204,17 @@ impl Tracer<'_> {
             self.held_constants.truncate(held_before);
         }
         value
+    }
+
+    /// Input number `input` of the next node, which may be a constant.
+    #[inline(never)]
+    fn take_input(&mut self, operation: Operation, operand: Operand, input: usize) -> Input {
+        let taken = self.input(operation, operand);
+        if let (Input::Constant(_), Value::Register(_, Some(reg))) = (taken, operand.0) {
+            let (node, written_at) = (self.graph.nodes.len(), self.registers.last_write(reg));
+            self.held_constants.push(HeldConstant { node, input, reg, written_at });
+        }
+        taken
     }
 
     fn is_correction(&self, instr: Decoded) -> bool {

@@ -4,12 +4,14 @@
 //! on, so a sequence looks the same whether the compiler chose a branch, a guard or a select.
 
 use arrayvec::ArrayVec;
+use bytemuck::NoUninit;
 
 use super::graph::NodeId;
 use crate::isa::{Offset, Reg};
 
 /// Every kind holds 32 bits, so that two values compare without a branch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
+#[repr(u32)]
 pub enum Traced {
     Unknown(Unknown),
     Constant(u32),
@@ -17,7 +19,8 @@ pub enum Traced {
     Either(ForkId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
+#[repr(transparent)]
 pub struct Unknown(u32);
 
 impl Traced {
@@ -31,9 +34,22 @@ impl Traced {
     pub const RETURNED: Self = Self::Unknown(Unknown(3));
     /// Halves that are 1.0 or 0.0, as a test for equality left them.
     pub const TRUTH: Self = Self::Unknown(Unknown(4));
+
+    /// Equal for equal values, and quicker to compare.
+    #[inline]
+    fn bits(self) -> u64 {
+        bytemuck::cast(self)
+    }
+
+    #[inline]
+    fn mark(self) -> u64 {
+        const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+        1 << (self.bits().wrapping_mul(SCATTER) >> (u64::BITS - u64::BITS.ilog2()))
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, NoUninit)]
+#[repr(transparent)]
 pub struct ForkId(u32);
 
 impl ForkId {
@@ -116,9 +132,16 @@ impl Forks {
     }
 
     pub fn join_all(&mut self, values: &mut [Traced], others: &[Traced]) {
-        for (value, &other) in values.iter_mut().zip(others) {
-            if *value != other {
-                *value = self.join(*value, other);
+        const RUN: usize = u64::BITS as usize;
+        for (values, others) in values.chunks_mut(RUN).zip(others.chunks(RUN)) {
+            // Few differ, and no branch could foresee which.
+            let pairs = values.iter().zip(others).rev();
+            let mut different =
+                pairs.fold(0, |all: u64, (a, b)| all << 1 | u64::from(a.bits() != b.bits()));
+            while different != 0 {
+                let at = different.trailing_zeros() as usize;
+                values[at] = self.join(values[at], others[at]);
+                different &= different - 1;
             }
         }
     }
@@ -157,7 +180,8 @@ impl Forks {
         let mut sources = Sources::default();
         let mut found = ArrayVec::<Traced, { 2 * FORKS_FOLLOWED + 1 }>::new();
         found.push(value);
-        let mut next = 0;
+        // A bit for each value found, which spares most of the searches.
+        let (mut next, mut marks) = (0, value.mark());
         while let Some(&value) = found.get(next) {
             match value {
                 Traced::Unknown(_) | Traced::Constant(_) => {
@@ -168,8 +192,10 @@ impl Forks {
                 Traced::Either(ForkId(index)) => {
                     let Fork { first, second, .. } = self.forks[index as usize];
                     for value in [first, second] {
-                        sources.has_opaque |=
-                            !found.contains(&value) && found.try_push(value).is_err();
+                        let is_known = marks & value.mark() != 0
+                            && found.iter().any(|known| known.bits() == value.bits());
+                        sources.has_opaque |= !is_known && found.try_push(value).is_err();
+                        marks |= value.mark();
                     }
                 }
             }

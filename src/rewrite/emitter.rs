@@ -44,9 +44,10 @@ impl Emitter<'_> {
     /// Spills rather than add registers that cost more than `affordable`.
     pub fn run(section: &Analysed, affordable: Cost) -> Result<Emitted, Obstacle> {
         let &Analysed { code, function, liveness, ownership, sites, schedule } = section;
-        let times = RegisterTimes::new(function, pair::half_units(function, sites));
+        let half_units = pair::half_units(function, sites);
+        let times = RegisterTimes::new(function, half_units);
         let draft = Draft::for_code(function.instrs.len(), sites.len());
-        let scratch = Scratch::new(code, function, affordable);
+        let scratch = Scratch::new(code, function, half_units, affordable);
         let mut emitter = Emitter {
             scheduler: Scheduler::new(&times),
             issuer: Issuer::new(function, ownership, times, draft),

@@ -19,7 +19,7 @@ pub fn refresh(function: &Function, draft: &mut Draft) {
     if function.instrs.units.contains(Unit::Tensor) {
         drop_stale_index_flags(function, draft);
     }
-    Decoder::with(function.target, |decoder| flag_halves(function, draft, decoder));
+    flag_halves(function, draft, &Decoder::of(function.target));
 }
 
 #[inline(never)]
@@ -28,16 +28,20 @@ fn drop_stale_flags(function: &Function, draft: &mut Draft) {
     for end in draft.added.iter().map(|added| added.at as usize).chain([draft.words.len()]) {
         // Where the code next departs from the original.
         let mut next_change = if end < draft.words.len() { end } else { usize::MAX };
+        let is_unbroken = start < end
+            && draft.origins[end - 1].index() - draft.origins[start].index() == end - 1 - start;
+        if is_unbroken {
+            start = next_change.saturating_sub(REACH).max(start);
+        }
         for at in (start..end).rev() {
             let (word, origin) = (Word::from_bytes(draft.words[at]), draft.origins[at]);
             if at + 1 < end && draft.origins[at + 1] != origin.next() {
                 next_change = at + 1;
             }
-            let control = word.control();
-            if control.reuse != Reuse::NONE && next_change - at <= REACH {
+            let flags = word.control().reuse;
+            if flags != Reuse::NONE && next_change - at <= REACH {
                 let run = origin.index()..origin.index() + next_change - at;
-                let reuse = still_read(function, run, control.reuse);
-                draft.words[at] = word.with_control(Control { reuse, ..control }).to_bytes();
+                draft.words[at] = word.with_reuse(still_read(function, run, flags)).to_bytes();
             }
         }
         start = end + 1;
@@ -65,12 +69,14 @@ fn drop_stale_index_flags(function: &Function, draft: &mut Draft) {
 }
 
 #[inline(never)]
-fn flag_halves(function: &Function, draft: &mut Draft, decoder: &mut Decoder) {
+fn flag_halves(function: &Function, draft: &mut Draft, decoder: &Decoder) {
     // The added instruction after this one, and what it could reuse.
     let mut later = (usize::MAX, Operands::NONE);
     for &Added { at, ends_block } in draft.added.iter().rev() {
         let (at, bytes) = (at as usize, draft.words[at as usize]);
-        let Some(half) = decoder.decode(&bytes).filter(|half| half.unit == Unit::Fp32) else {
+        let may_be_fp32 = function.instrs.at(draft.origins[at].index()).unit == Unit::Fp32;
+        let half = may_be_fp32.then(|| decoder.decode(&bytes)).flatten();
+        let Some(half) = half.filter(|half| half.unit == Unit::Fp32) else {
             later = (at, Operands::NONE);
             continue;
         };

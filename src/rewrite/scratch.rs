@@ -4,7 +4,7 @@ use super::Occupancy;
 use super::step::Step;
 use crate::cubin::Code;
 use crate::ir::Function;
-use crate::isa::{Op, Reg, RegFile, RegSet, Span};
+use crate::isa::{Op, Reg, RegFile, RegSet, Span, Unit, UnitSet};
 
 /// A register count includes two that no instruction may name.
 const RESERVED: u8 = 2;
@@ -41,7 +41,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(code: &Code, function: &Function, affordable: Cost) -> Self {
+    pub fn new(code: &Code, function: &Function, half_units: UnitSet, affordable: Cost) -> Self {
         let count = code.header_registers.unwrap_or(code.registers).min(code.registers);
         let reconfigures = code.reconfigures_registers
             || function.instrs.landmarks().any(|(_, instr)| instr.op == Op::Usetmaxreg);
@@ -72,10 +72,8 @@ impl Scratch {
         };
         let ceiling = if affordable == Cost::Nothing { free_limit } else { ceiling };
 
-        // A uniform register belongs to the whole warp, and its other threads may be elsewhere in the code.
-        let uniform = RegSet::range(RegFile::Uniform, 0..UNIFORM_REGISTERS);
-        let unused = if code.is_kernel { uniform - function.touched } else { RegSet::EMPTY };
-        let uniform = if unused.is_empty() { uniform & function.touched } else { unused };
+        let has_uniform_sites = half_units.contains(Unit::Uniform);
+        let uniform = if has_uniform_sites { uniform_pool(function) } else { RegSet::EMPTY };
         Self { beyond, count, free_limit, ceiling, reconfigures, general: below(count), uniform }
     }
 
@@ -113,6 +111,13 @@ impl Scratch {
     }
 }
 
+/// A uniform register belongs to the whole warp, and its other threads may be elsewhere in the code.
+fn uniform_pool(function: &Function) -> RegSet {
+    let uniform = RegSet::range(RegFile::Uniform, 0..UNIFORM_REGISTERS);
+    let unused = if function.is_kernel { uniform - function.touched() } else { RegSet::EMPTY };
+    if unused.is_empty() { uniform & function.touched() } else { unused }
+}
+
 /// The registers that a count allows, but for the stack pointer.
 fn below(count: u8) -> RegSet {
     let mut regs = RegSet::range(RegFile::General, 0..count.saturating_sub(RESERVED).into());
@@ -120,12 +125,9 @@ fn below(count: u8) -> RegSet {
     regs
 }
 
-/// The aligned runs of `width` registers, highest first: ptxas hands out low ones soonest again.
+/// Single registers or aligned pairs, highest first: ptxas hands out low ones soonest again.
 #[inline]
 pub fn spans(free: RegSet, width: u8) -> impl Iterator<Item = Span> {
-    let starts = free
-        .descending()
-        .filter(move |first| width == 1 || first.index().is_multiple_of(width.into()));
-    let runs = starts.map(move |first| Span { first, count: width });
-    runs.filter(move |span| span.iter().skip(1).all(|reg| free.contains(reg)))
+    let starts = if width == 1 { free } else { free.starts_of_pairs() };
+    starts.descending().map(move |first| Span { first, count: width })
 }

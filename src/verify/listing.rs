@@ -77,9 +77,8 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// Fails with the first word that the table lacks.
-    pub fn decode(code: &'a Code<'a>, target: &'static Target) -> Result<Self, Offset> {
-        Ok(Self { code, target, steps: Program::decode(code.bytes, target)?, tags: Vec::new() })
+    pub fn new(code: &'a Code<'a>, target: &'static Target, steps: Program<'a>) -> Self {
+        Self { code, target, steps, tags: Vec::new() }
     }
 
     #[inline]
@@ -102,12 +101,11 @@ impl<'a> Listing<'a> {
     /// As [`Self::same_operation`], for two runs of instructions.
     #[inline]
     pub fn same_operations(&self, own: Range<usize>, other: &Self, others: Range<usize>) -> bool {
+        let (words, other_words) =
+            (&self.steps.words()[own.clone()], &other.steps.words()[others.clone()]);
         let is_like = |(&a, &b)| Word::from_bytes(a).is_like(Word::from_bytes(b));
         own.len() == others.len()
-            && self.steps.words()[own.clone()]
-                .iter()
-                .zip(&other.steps.words()[others.clone()])
-                .all(is_like)
+            && (words == other_words || words.iter().zip(other_words).all(is_like))
             && self.tags.get(own) == other.tags.get(others)
     }
 

@@ -26,7 +26,7 @@ use rayon::prelude::*;
 pub use fault::{Fault, FaultKind};
 
 use crate::cubin::{Code, Cubin, Result};
-use crate::isa::{self, Offset, Target};
+use crate::isa::{self, Decoding, Offset, Target};
 use blocks::Blocks;
 use fault::Finding;
 use graph::Graph;
@@ -84,16 +84,18 @@ impl<'a> Files<'a> {
         if old.bytes == new.bytes {
             return Checked { moves: Moves::None, needs: Needs::default() };
         }
-        let matched =
-            self.pair(old, new).map_err(|finding| vec![finding]).and_then(|(pair, addresses)| {
-                Ok((values::check(&pair, &addresses, self.largest_count)?, pair))
-            });
+        let decoding = Decoding::of(new.bytes, self.target);
+        let paired = self.pair(old, new, &decoding).map_err(|finding| vec![finding]);
+        let matched = paired.and_then(|(pair, addresses)| {
+            Ok((values::check(&pair, &addresses, self.largest_count)?, pair))
+        });
         match matched {
             Ok((matched, pair)) => {
                 hazards::check(&pair, &matched.origins, findings);
                 findings.extend(metadata::short_padding(&pair));
                 let needs = Needs::of(&pair, &matched, findings);
-                Checked { moves: Moves::of(pair, matched.origins), needs }
+                let moves = Moves::of([old, new], self.target, pair.blocks, matched.origins);
+                Checked { moves, needs }
             }
             Err(found) => {
                 findings.extend(found);
@@ -103,19 +105,26 @@ impl<'a> Files<'a> {
     }
 
     /// Also returns the original's `MOV`s of code addresses.
-    fn pair(&self, old: &'a Code, new: &'a Code) -> Result<(Pair<'a>, Vec<usize>), Finding> {
+    fn pair<'p>(
+        &self,
+        old: &'p Code,
+        new: &'p Code,
+        of_new: &'p Decoding,
+    ) -> Result<(Pair<'p>, Vec<usize>), Finding> {
         let unknown = |code: &Code, at: Offset| {
             let word = code.words().nth(at.index()).unwrap_or_default();
             isa::describe(word, self.target, at)
         };
-        let mut old = Listing::decode(old, self.target).map_err(|at| {
+        let old_steps = old.program().map_err(|at| {
             let message =
                 format!("the original has an unknown instruction at {at}: {}", unknown(old, at));
             FaultKind::Unverifiable.at(Offset::default(), message)
         })?;
-        let mut new = Listing::decode(new, self.target).map_err(|at| {
+        let new_steps = of_new.program(new.bytes).map_err(|at| {
             FaultKind::Encoding.at(at, format_args!("this is no instruction: {}", unknown(new, at)))
         })?;
+        let mut old = Listing::new(old, self.target, old_steps);
+        let mut new = Listing::new(new, self.target, new_steps);
         metadata::tag_relocated(self, &mut old, &mut new)?;
         old.drop_index_flags_as_in(&new);
         let blocks = Blocks::pair(&mut old, &new)?;

@@ -5,7 +5,6 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::Pair;
 use super::blocks::Blocks;
 use super::listing::Shape;
 use super::values::Origins;
@@ -73,9 +72,10 @@ impl Map<'_> {
 
 /// For each instruction of a block, and for its end: how many before it count.
 fn counts_before(block: Range<usize>, counts: impl Fn(usize) -> bool) -> Vec<u32> {
-    let running = block.scan(0, |count, index| {
-        *count += u32::from(counts(index));
-        Some(*count)
+    let mut count = 0;
+    let running = block.map(|index| {
+        count += u32::from(counts(index));
+        count
     });
     [0].into_iter().chain(running).collect()
 }
@@ -83,8 +83,13 @@ fn counts_before(block: Range<usize>, counts: impl Fn(usize) -> bool) -> Vec<u32
 const BYTES: u64 = Word::BYTES as u64;
 
 impl<'a> Moves<'a> {
-    pub(super) fn of(Pair { old, new, blocks, .. }: Pair<'a>, origins: Origins) -> Self {
-        let (old, new, kinds) = (old.code, new.code, ShapeFilters::of(old.target));
+    pub fn of(
+        [old, new]: [&'a Code; 2],
+        target: &Target,
+        blocks: Blocks,
+        origins: Origins,
+    ) -> Self {
+        let kinds = ShapeFilters::of(target);
         Self::Known(Box::new(Map { old, new, kinds, blocks, origins, fixed: Mutex::default() }))
     }
 

@@ -114,7 +114,7 @@ static FLOAT_PAIR: FmaEncoding = FmaEncoding {
     ..FLOAT_FIELDS
 };
 
-static DOUBLE: FmaEncoding = FmaEncoding {
+pub static DOUBLE: FmaEncoding = FmaEncoding {
     precision: Precision::F64,
     width: 2,
     multiply: operation(float::DMUL),

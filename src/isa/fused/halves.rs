@@ -29,6 +29,8 @@ impl Fma {
         // With the encoding known, the compiler folds all its fields into a few masks.
         if std::ptr::eq(self.encoding, &FLOAT) {
             Self { encoding: &FLOAT, ..self }.encode_halves(product)
+        } else if std::ptr::eq(self.encoding, &DOUBLE) {
+            Self { encoding: &DOUBLE, ..self }.encode_halves(product)
         } else {
             self.encode_halves(product)
         }

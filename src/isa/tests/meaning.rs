@@ -6,7 +6,7 @@ use super::walk::{encodings, noise, samples};
 use super::{ARCHS, arch_of, assembled, target, words_in};
 use crate::files;
 use crate::isa::table::Meaning;
-use crate::isa::{Flow, Instr, Offset, Program, Role, Target, Trap, Value, Word};
+use crate::isa::{Decoding, Flow, Instr, Offset, Role, Target, Trap, Value, Word};
 
 #[test]
 fn every_word_of_every_fixture_decodes() {
@@ -81,7 +81,8 @@ fn effects_name_the_registers_that_nvdisasm_does_not_draw() {
 fn reuse_roles_follow_the_arithmetic_and_not_the_bits() {
     let roles = |instr: Instr| {
         let bytes = instr.word().to_bytes();
-        let program = Program::decode(&bytes, target("sm_70")).unwrap();
+        let decoding = Decoding::of(&bytes, target("sm_70"));
+        let program = decoding.program(&bytes).unwrap();
         format!("{:?}", Role::ALL.map(|role| program.at(0).register_in(role)))
     };
     let fadd = assembled("sm_70", "FADD R5, R9, R8");

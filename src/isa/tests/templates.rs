@@ -6,7 +6,7 @@ use fastrand::Rng;
 use super::walk::{encodings, samples};
 use super::{ARCHS, arch, assembled};
 use crate::isa::{
-    BarrierSet, Decoded, Decoder, Field, Guard, Instr, Program, Reg, RegSet, Role, Target, Value,
+    BarrierSet, Decoded, Decoder, Decoding, Field, Guard, Instr, Reg, RegSet, Role, Target, Value,
     Word,
 };
 
@@ -55,22 +55,21 @@ fn templates_say_what_the_table_does_of_every_encoding_and_its_relatives() {
         let instrs = encodings(target.generation)
             .flat_map(|encoding| samples(encoding, target, &mut rng, 1));
         let mut compared = 0;
-        Decoder::with(target, |decoder| {
-            for word in instrs.flat_map(|instr| relatives(instr.word())) {
-                match (decoder.decode(&word.to_bytes()), Instr::decode(word, target)) {
-                    (Some(quick), Some(instr)) => assert_agrees(quick, &instr),
-                    (None, None) => continue,
-                    _ => panic!("only one of the two knows {word:x?}"),
-                }
-                compared += 1;
+        let decoder = Decoder::of(target);
+        for word in instrs.flat_map(|instr| relatives(instr.word())) {
+            match (decoder.decode(&word.to_bytes()), Instr::decode(word, target)) {
+                (Some(quick), Some(instr)) => assert_agrees(quick, &instr),
+                (None, None) => continue,
+                _ => panic!("only one of the two knows {word:x?}"),
             }
-        });
+            compared += 1;
+        }
         assert!(compared > 20_000, "{compared} for sm_{}", target.number);
     }
 }
 
 #[test]
-fn a_program_keeps_its_templates_when_the_decoder_starts_afresh() {
+fn a_program_keeps_its_templates_when_the_decoder_is_full() {
     // Each table, guard and predicate result is another template.
     let guards = (0..7).flat_map(|guard| ["", "!"].map(|not| format!("@{not}P{guard}")));
     let shapes = guards.flat_map(|guard| (0..7).map(move |result| (guard.clone(), result)));
@@ -86,7 +85,7 @@ fn a_program_keeps_its_templates_when_the_decoder_starts_afresh() {
     });
     let code: Vec<_> = variants.flat_map(|instr| instr.unwrap().word().to_bytes()).collect();
     let target = Target::of(arch("sm_70")).unwrap();
-    for quick in Program::decode(&code, target).unwrap().iter() {
+    for quick in Decoding::of(&code, target).program(&code).unwrap().iter() {
         assert_agrees(quick, &Instr::decode(quick.word(), target).unwrap());
     }
 }
@@ -95,6 +94,6 @@ fn a_program_keeps_its_templates_when_the_decoder_starts_afresh() {
 fn a_thread_may_change_between_generations() {
     // Volta lacks it.
     let code = assembled("sm_75", "UMOV UR4, 0x10").word().to_bytes();
-    let knows = |name| Program::decode(&code, Target::of(arch(name)).unwrap()).is_ok();
+    let knows = |name| Decoding::of(&code, Target::of(arch(name)).unwrap()).program(&code).is_ok();
     assert_eq!(["sm_75", "sm_70", "sm_75", "sm_70"].map(knows), [true, false, true, false]);
 }

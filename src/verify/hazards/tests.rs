@@ -10,7 +10,7 @@ use super::{Cause, FINDERS, Side, latency};
 use crate::cubin::Cubin;
 use crate::files;
 use crate::isa::latency::{Dependence, Latencies};
-use crate::isa::{Arch, Target, Unit};
+use crate::isa::{Arch, Decoding, Target, Unit};
 use crate::verify::Files;
 
 fn for_each_section(bytes: &[u8], mut visit: impl FnMut(Side)) {
@@ -18,7 +18,8 @@ fn for_each_section(bytes: &[u8], mut visit: impl FnMut(Side)) {
     let target = Target::of(cubin.arch()).unwrap();
     let files = Files { old: &cubin, new: &cubin, target, largest_count: 0 };
     for code in cubin.code() {
-        let (pair, _) = files.pair(code, code).unwrap();
+        let decoding = Decoding::of(code.bytes, target);
+        let (pair, _) = files.pair(code, code, &decoding).unwrap();
         visit(Side {
             listing: &pair.old,
             starts: &pair.blocks.old,

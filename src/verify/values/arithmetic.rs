@@ -1,19 +1,33 @@
 //! When a multiply and an add are a fused instruction rounded twice.
 
-use std::rc::Rc;
-
 use super::ValueNumber;
-use super::recipe::{Datum, Format, Look, Mode, Read, Recipe, Recipes, Source};
+use super::recipe::{Clamp, Datum, Format, Look, Mode, Read, Recipe, Source};
 use crate::isa::{Decoded, Guard, Modifier, Value};
 use crate::verify::listing::{Listing, RelocationTag, Shape};
 
+/// The numbers of the registers that a multiply, an add or a fused instruction reads.
+#[derive(Clone, Copy)]
+pub(super) struct Inputs([ValueNumber; Read::POSITIONS]);
+
+impl Inputs {
+    pub const NONE: Self = Self([ValueNumber::NONE; _]);
+
+    /// What follows the instruction's own is never looked at.
+    #[inline]
+    pub fn starting_with(numbers: impl Iterator<Item = ValueNumber>) -> Self {
+        let mut inputs = Self::NONE;
+        let places = inputs.0[..Read::NONE.position()].iter_mut();
+        places.zip(numbers).for_each(|(place, number)| *place = number);
+        inputs
+    }
+}
+
 /// An operation apart from its encoding.
 pub(super) struct Arithmetic<'a> {
-    recipe: Rc<Recipe>,
+    recipe: &'a Recipe,
     step: Decoded<'a>,
     tag: RelocationTag,
-    /// Those of the registers that it reads.
-    numbers: &'a [ValueNumber],
+    inputs: &'a Inputs,
 }
 
 /// One of the sources of an operation.
@@ -33,6 +47,7 @@ impl Term<'_> {
     }
 
     /// The bits of an immediate, or the bank and offset of a constant, and their relocations.
+    #[inline(never)]
     fn spelling(self) -> (Option<Value>, RelocationTag) {
         (
             self.0.step.instr().operand_value(self.1.position.into()).map(|(value, _)| value),
@@ -67,22 +82,16 @@ impl Term<'_> {
 impl<'a> Arithmetic<'a> {
     /// `None` for what no half of a site can be, such as a scaled multiply.
     #[inline(always)]
-    pub fn of(
-        recipes: &mut Recipes,
-        listing: &'a Listing,
-        index: usize,
-        numbers: &'a [ValueNumber],
-    ) -> Option<Self> {
+    pub fn of(listing: &'a Listing, index: usize, inputs: &'a Inputs) -> Option<Self> {
         let (step, tag) = (listing.steps.at(index), listing.tag(index));
-        let (recipe, numbers) =
-            (recipes.of(step)?, &numbers[..numbers.len().min(step.reads().len())]);
+        let recipe = Recipe::of(step)?;
         let can_be_relocated =
             || recipe.sources.iter().any(|source| source.look.datum.is_spelled());
         (tag == RelocationTag::default() || can_be_relocated()).then_some(Self {
             recipe,
             step,
             tag,
-            numbers,
+            inputs,
         })
     }
 
@@ -102,7 +111,7 @@ impl<'a> Arithmetic<'a> {
         let is_symmetric = || matches!(mode.rounding, Modifier::Rn | Modifier::Rz) && !mode.absorbs;
         let is_split = (a.is_like(x) && b.is_like(y) || a.is_like(y) && b.is_like(x))
             && (!flipped || is_symmetric())
-            && multiply.recipe.mode == Mode { clamp: None, ..mode }
+            && multiply.recipe.mode == Mode { clamp: Clamp::None, ..mode }
             && add.recipe.mode == Mode { absorbs: false, ..mode }
             && add.guard() == self.guard()
             && add.clamps_if() == self.clamps_if()
@@ -130,7 +139,7 @@ impl<'a> Arithmetic<'a> {
                 == Mode {
                     flushes: movers.flushes && mode.flushes,
                     absorbs: false,
-                    clamp: None,
+                    clamp: Clamp::None,
                     ..mode
                 }
             && self.runs_with(mover)
@@ -143,7 +152,7 @@ impl<'a> Arithmetic<'a> {
 
     #[inline]
     fn number(&self, read: Read) -> ValueNumber {
-        self.numbers.get(read.position()).copied().unwrap_or(ValueNumber::NONE)
+        self.inputs.0[read.position()]
     }
 
     #[inline]

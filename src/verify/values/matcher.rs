@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::arithmetic::Arithmetic;
+use super::arithmetic::{Arithmetic, Inputs};
 use super::explain::Mismatch;
-use super::recipe::Recipes;
 use super::registers::Registers;
 use super::spills::Slots;
 use super::{Matched, Origins, ValueNumber};
@@ -38,13 +37,11 @@ const END: u32 = u32::MAX;
 const CHAINS: usize = Reg::COUNT + 2;
 const NO_CHAIN: Chain = Chain { next: END, last: END };
 
-/// The numbers that a multiply or an add reads.
-type Inputs = [ValueNumber; 8];
-
 /// A rewritten instruction that may turn out to be the first half of a site.
 #[derive(Clone, Copy)]
 struct Product {
     index: usize,
+    overwrites: bool,
     inputs: Inputs,
     result: [ValueNumber; 2],
     /// What its destination keeps if the guard fails.
@@ -73,7 +70,6 @@ pub(super) struct Matcher<'a> {
     chains: [Chain; CHAINS],
     /// By the register that holds it.
     products: Vec<Option<Product>>,
-    recipes: Recipes,
     /// The registers of the instructions that the original lacks.
     named: RegSet,
     slots: Slots,
@@ -94,7 +90,6 @@ impl<'a> Matcher<'a> {
             inputs: Vec::with_capacity(1024),
             chains: [NO_CHAIN; CHAINS],
             products: vec![None; Reg::COUNT],
-            recipes: Recipes::borrow(),
             named: RegSet::EMPTY,
             slots: Slots::default(),
             origins: Origins(vec![Origins::INSERTED; pair.new.steps.len()]),
@@ -242,10 +237,8 @@ impl<'a> Matcher<'a> {
         Ok(())
     }
 
-    fn rounds_once(&mut self, index: usize) -> bool {
-        Arithmetic::of(&mut self.recipes, self.new, index, &[])
-            .as_ref()
-            .is_some_and(Arithmetic::rounds_once)
+    fn rounds_once(&self, index: usize) -> bool {
+        Arithmetic::of(self.new, index, &Inputs::NONE).as_ref().is_some_and(Arithmetic::rounds_once)
     }
 
     #[inline]
@@ -271,52 +264,53 @@ impl<'a> Matcher<'a> {
     #[inline]
     fn product(&self, index: usize, step: Decoded) -> Product {
         let beneath = self.now.pair(step.writes());
-        Product { index, inputs: self.read(step), result: beneath, beneath }
+        Product {
+            index,
+            overwrites: step.overwrites,
+            inputs: self.read(step),
+            result: beneath,
+            beneath,
+        }
     }
 
     #[inline]
     fn read(&self, step: Decoded) -> Inputs {
-        let mut inputs = [ValueNumber::NONE; _];
-        inputs
-            .iter_mut()
-            .zip(step.reads().iter())
-            .for_each(|(input, reg)| *input = self.now.get(reg));
-        inputs
+        Inputs::starting_with(step.reads().iter().map(|reg| self.now.get(reg)))
     }
 
     /// What the add at `index` completes the original's site at `position` from, if it does.
     #[inline(never)]
-    fn earlier_parts(&mut self, index: usize, step: Decoded, position: u32) -> Option<EarlyHalves> {
+    fn earlier_parts(&self, index: usize, step: Decoded, position: u32) -> Option<EarlyHalves> {
         let (old, new, site) = (self.old, self.new, self.original(position));
         let original = old.steps.at(site);
         if Shape::of(original) != Shape::Fused || original.write_set() != step.write_set() {
             return None;
         }
         let inputs = &self.inputs[self.records[position as usize].inputs as usize..];
-        let site = Arithmetic::of(&mut self.recipes, old, site, inputs)?;
+        let inputs = Inputs::starting_with(inputs.iter().copied());
+        let site = Arithmetic::of(old, site, &inputs)?;
         let inputs = self.read(step);
-        let add = Arithmetic::of(&mut self.recipes, new, index, &inputs)?;
+        let add = Arithmetic::of(new, index, &inputs)?;
         let held = step.reads().iter().filter_map(|reg| {
             self.products[reg.index()].as_ref().filter(|held| held.result[0] == self.now.get(reg))
         });
         let (multiply, mover) = held.clone().find_map(|product| {
-            let multiply = Arithmetic::of(&mut self.recipes, new, product.index, &product.inputs)?;
+            let multiply = Arithmetic::of(new, product.index, &product.inputs)?;
             let (addend, term) = site.after(&multiply, product.result, &add)?;
             if addend.is(term) {
                 return Some((product, None));
             }
             let moved = held.clone().find(|moved| {
-                let mover = Arithmetic::of(&mut self.recipes, new, moved.index, &moved.inputs);
+                let mover = Arithmetic::of(new, moved.index, &moved.inputs);
                 mover.is_some_and(|mover| site.moves(&mover, moved.result, addend, term))
             })?;
             Some((product, Some(moved)))
         })?;
         // Under the site's own guard, what they wrote is not there if the guard fails.
-        let is_shadow = |part: &&Product| {
-            !new.steps.at(part.index).overwrites && part.result == self.now.pair(step.writes())
-        };
-        let beneath =
-            Some(multiply).filter(is_shadow).or(mover.filter(is_shadow)).map(|part| part.beneath);
+        let is_shadow =
+            |part: &&Product| !part.overwrites && part.result == self.now.pair(step.writes());
+        let shadow = if is_shadow(&multiply) { Some(multiply) } else { mover.filter(is_shadow) };
+        let beneath = shadow.map(|part| part.beneath);
         Some(EarlyHalves { multiply: multiply.index, mover: mover.map(|it| it.index), beneath })
     }
 

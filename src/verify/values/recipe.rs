@@ -1,11 +1,6 @@
 //! What a template says about a multiply, an add or a fused instruction, worked out once.
 
-use std::cell::Cell;
-use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
-
-use crate::isa::{Bank, Decoded, Guard, Instr, Modifier, Op, Operand, Reg, TemplateId, Value};
+use crate::isa::{Bank, Decoded, Guard, Instr, Modifier, Op, Operand, Reg, Value};
 use crate::verify::listing::Shape;
 
 #[derive(Clone, Copy)]
@@ -29,13 +24,20 @@ pub(super) enum Format {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clamp {
+    None,
+    Saturate,
+    Rectify,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Mode {
     pub format: Format,
     pub rounding: Modifier,
     pub flushes: bool,
     /// FMZ: zero times anything is zero.
     pub absorbs: bool,
-    pub clamp: Option<Modifier>,
+    pub clamp: Clamp,
 }
 
 /// One of the registers that an instruction reads.
@@ -43,11 +45,13 @@ pub(super) struct Mode {
 pub(super) struct Read(u8);
 
 impl Read {
-    const NONE: Self = Self(u8::MAX);
+    /// The last is that of no register.
+    pub const POSITIONS: usize = 8;
+    pub const NONE: Self = Self(Self::POSITIONS as u8 - 1);
 
     #[inline]
     pub fn position(self) -> usize {
-        self.0.into()
+        usize::from(self.0) % Self::POSITIONS
     }
 }
 
@@ -68,13 +72,15 @@ pub(super) struct Source {
 pub(super) struct Look {
     pub datum: Datum,
     absolute: bool,
-    /// `None` for the whole, with its lanes in order.
-    lanes: Option<Modifier>,
+    lanes: Modifier,
 }
+
+/// The selector of the whole, with its lanes in order.
+const IN_ORDER: Modifier = Modifier::H1H0;
 
 impl Look {
     pub const fn plain(datum: Datum) -> Self {
-        Self { datum, absolute: false, lanes: None }
+        Self { datum, absolute: false, lanes: IN_ORDER }
     }
 }
 
@@ -94,37 +100,17 @@ impl Datum {
     }
 }
 
-type Known = FxHashMap<TemplateId, Option<Rc<Recipe>>>;
-
-thread_local!(static KNOWN: Cell<Known> = Cell::default());
-
-/// The thread's recipes, which it gets back when this is dropped.
-pub(super) struct Recipes(Known);
-
-impl Recipes {
-    const MOST_KEPT: usize = 4096;
-
-    pub fn borrow() -> Self {
-        Self(KNOWN.take())
-    }
-
+impl Recipe {
     #[inline]
-    pub fn of(&mut self, step: Decoded) -> Option<Rc<Recipe>> {
-        self.0.entry(step.id).or_insert_with(|| recipe(step).map(Rc::new)).clone()
-    }
-}
-
-impl Drop for Recipes {
-    fn drop(&mut self) {
-        if self.0.len() <= Self::MOST_KEPT {
-            KNOWN.set(std::mem::take(&mut self.0));
-        }
+    pub fn of(step: Decoded<'_>) -> Option<&Self> {
+        step.note(recipe).as_ref()
     }
 }
 
 #[cold]
 fn recipe(step: Decoded) -> Option<Recipe> {
     let (instr, shape) = (step.instr(), Shape::of(step));
+    (step.reads().len() <= Read::NONE.position()).then_some(())?;
     // The reads come in the order of the operands, so two that name one register are told apart.
     let mut reads = step.reads().iter().zip(0..);
     let mut read = |reg: Option<Reg>| {
@@ -136,7 +122,7 @@ fn recipe(step: Decoded) -> Option<Recipe> {
         guard => (Read::NONE, guard == Guard::Never),
     };
     let mut operands = instr.operands();
-    lanes(&operands.next()?).is_none().then_some(())?;
+    (lanes(&operands.next()?) == IN_ORDER).then_some(())?;
     let zero = Source {
         look: Look::plain(Datum::Zero),
         negated: false,
@@ -167,7 +153,8 @@ fn recipe(step: Decoded) -> Option<Recipe> {
         };
     }
     let mode = mode(&instr)?;
-    let condition = operands.find(|operand| operand.width > 0).filter(|_| mode.clamp.is_some());
+    let condition =
+        operands.find(|operand| operand.width > 0).filter(|_| mode.clamp != Clamp::None);
     let clamps_if = condition.map(|operand| match operand.value {
         Value::Register(_, predicate) => (read(predicate), operand.inverted),
         _ => (Read::NONE, operand.inverted),
@@ -175,9 +162,8 @@ fn recipe(step: Decoded) -> Option<Recipe> {
     Some(Recipe { shape, mode, guard, clamps_if, sources })
 }
 
-/// The operand's selector, unless that takes all lanes in order.
-fn lanes(operand: &Operand) -> Option<Modifier> {
-    operand.selector.filter(|&selector| !matches!(selector, Modifier::H1H0 | Modifier::Pair))
+fn lanes(operand: &Operand) -> Modifier {
+    operand.selector.filter(|&selector| selector != Modifier::Pair).unwrap_or(IN_ORDER)
 }
 
 fn mode(instr: &Instr) -> Option<Mode> {
@@ -189,13 +175,14 @@ fn mode(instr: &Instr) -> Option<Mode> {
         _ => Format::HalfPair,
     };
     let mut mode =
-        Mode { format, rounding: Modifier::Rn, flushes: false, absorbs: false, clamp: None };
+        Mode { format, rounding: Modifier::Rn, flushes: false, absorbs: false, clamp: Clamp::None };
     for modifier in instr.modifiers() {
         match modifier {
             Modifier::Rn | Modifier::Rm | Modifier::Rp | Modifier::Rz => mode.rounding = modifier,
             Modifier::Ftz => mode.flushes = true,
             Modifier::Fmz => (mode.flushes, mode.absorbs) = (true, true),
-            Modifier::Sat | Modifier::Relu if mode.clamp.is_none() => mode.clamp = Some(modifier),
+            Modifier::Sat if mode.clamp == Clamp::None => mode.clamp = Clamp::Saturate,
+            Modifier::Relu if mode.clamp == Clamp::None => mode.clamp = Clamp::Rectify,
             Modifier::Bf16V2 => mode.format = Format::BfloatPair,
             Modifier::Mma => {}
             _ => return None,
