@@ -13,7 +13,7 @@ use super::operation::{Kind, Operation};
 use super::signature::{Evidence, InputPattern, Label, SignatureStep, Signatures, StepId};
 
 /// A node as far as the signatures can tell it from others.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub struct NodeShape {
     pub operation: Operation,
     pub inputs: [Seen; 3],
@@ -21,7 +21,7 @@ pub struct NodeShape {
     pub is_constant: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Seen {
     Constant(Magnitude),
     /// The steps that any of its sources could be.
@@ -29,6 +29,25 @@ pub enum Seen {
         steps: SetId,
         has_bits: bool,
     },
+}
+
+/// A [`NodeShape`] as plain numbers, which are quicker to hash and to compare.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ShapeKey(u64, u64, u64, Operation, bool);
+
+impl NodeShape {
+    #[inline(always)]
+    fn key(self) -> ShapeKey {
+        const SIGN: u64 = 1 << 63;
+        let number = |input| match input {
+            Seen::Constant(Magnitude(bits)) => bits,
+            Seen::Variable { steps, has_bits } => {
+                SIGN | u64::from(steps.0) << 1 | u64::from(has_bits)
+            }
+        };
+        let [a, b, c] = self.inputs;
+        ShapeKey(number(a), number(b), number(c), self.operation, self.is_constant)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -75,7 +94,7 @@ pub struct Automaton<'a> {
     set_ids: FxHashMap<Rc<[StepId]>, SetId>,
     unions: FxHashMap<(SetId, SetId), SetId>,
     states: Vec<State>,
-    state_ids: FxHashMap<NodeShape, StateId>,
+    state_ids: FxHashMap<ShapeKey, StateId>,
 }
 
 impl<'a> Automaton<'a> {
@@ -105,9 +124,9 @@ impl<'a> Automaton<'a> {
         &self.states[id.0 as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn state_of(&mut self, shape: NodeShape) -> StateId {
-        self.state_ids.get(&shape).copied().unwrap_or_else(|| self.learn_shape(shape))
+        self.state_ids.get(&shape.key()).copied().unwrap_or_else(|| self.learn_shape(shape))
     }
 
     /// All constants that no signature has are alike, so their shapes share a state.
@@ -121,8 +140,8 @@ impl<'a> Automaton<'a> {
         });
         let general = NodeShape { inputs, ..shape };
         let state =
-            self.state_ids.get(&general).copied().unwrap_or_else(|| self.add_state(general));
-        self.state_ids.extend([(general, state), (shape, state)]);
+            self.state_ids.get(&general.key()).copied().unwrap_or_else(|| self.add_state(general));
+        self.state_ids.extend([(general.key(), state), (shape.key(), state)]);
         state
     }
 

@@ -41,10 +41,15 @@ pub fn complete(graph: &Graph, names: &mut [Option<&str>]) {
 /// All that is left of `hypot(3.1, 4.2)` is a sum of squares of literals under a root. The user's
 /// own would have been worked out.
 fn name_constant_lengths(graph: &Graph, names: &mut [Option<&str>]) {
+    let is_square = |&Node { operation, inputs: [a, b, _], .. }: &Node| {
+        matches!(a, Input::Constant(_)) && a == b && operation.commutes()
+    };
+    if !graph.nodes.iter().any(is_square) {
+        return;
+    }
     let mut is_sum = Vec::with_capacity(names.len());
     for node in &graph.nodes {
-        let [a, b, addend] = node.inputs;
-        let is_square = node.operation.commutes() && a == b && matches!(a, Input::Constant(_));
+        let (addend, is_square) = (node.inputs[2], is_square(node));
         let adds_squares = matches!(addend, Input::Constant(_) | Input::Variable(Traced::NOTHING))
             || is_square && graph.sources(addend).any(|source| is_sum[source.index()]);
         is_sum.push(is_square && adds_squares);

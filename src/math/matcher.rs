@@ -24,8 +24,12 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Labels {
     let mut states = Vec::with_capacity(graph.nodes.len());
     let mut forks = vec![None; graph.forks.len()];
     for (node, is_constant) in graph.nodes.iter().zip(graph.constant_nodes()) {
-        let mut see = |input: usize| see(node.inputs[input], graph, &states, &mut forks, automaton);
-        let inputs = [see(0), see(1), see(2)];
+        let [a, b, c] = node.inputs;
+        let inputs = [
+            see(a, graph, &states, &mut forks, automaton),
+            see(b, graph, &states, &mut forks, automaton),
+            see(c, graph, &states, &mut forks, automaton),
+        ];
         states.push(automaton.state_of(NodeShape {
             operation: node.operation,
             inputs,
@@ -62,12 +66,12 @@ pub fn label(graph: &Graph, automaton: &mut Automaton) -> Labels {
 }
 
 /// `forks` remembers what each has been seen as.
-#[inline]
+#[inline(always)]
 fn see(
     input: Input,
     graph: &Graph,
     states: &[StateId],
-    forks: &mut [Option<Seen>],
+    forks: &mut [Option<(SetId, bool)>],
     automaton: &mut Automaton,
 ) -> Seen {
     let plain = |steps, has_bits| Seen::Variable { steps, has_bits };
@@ -77,16 +81,27 @@ fn see(
             plain(automaton.state(states[node.index()]).steps, false)
         }
         Input::Variable(value @ Traced::Either(fork)) => {
-            *forks[fork.index()].get_or_insert_with(|| {
-                let sources = graph.forks.sources(value);
-                let steps = sources.nodes.iter().fold(SetId::EMPTY, |all, node| {
-                    automaton.union(all, automaton.state(states[node.index()]).steps)
-                });
-                plain(steps, sources.has_bits)
-            })
+            let known = &mut forks[fork.index()];
+            let (steps, has_bits) =
+                *known.get_or_insert_with(|| see_fork(value, graph, states, automaton));
+            plain(steps, has_bits)
         }
         Input::Variable(value) => plain(SetId::EMPTY, value == Traced::BITS),
     }
+}
+
+#[inline(never)]
+fn see_fork(
+    value: Traced,
+    graph: &Graph,
+    states: &[StateId],
+    automaton: &mut Automaton,
+) -> (SetId, bool) {
+    let sources = graph.forks.sources(value);
+    let steps = sources.nodes.iter().fold(SetId::EMPTY, |all, node| {
+        automaton.union(all, automaton.state(states[node.index()]).steps)
+    });
+    (steps, sources.has_bits)
 }
 
 struct Confirmation<'a> {

@@ -24,6 +24,7 @@ mod trace;
 mod values;
 
 use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::cubin::{Code, Cubin, SectionId};
 use crate::isa::{Offset, Target};
@@ -39,6 +40,8 @@ thread_local! {
     static PTX: RefCell<Automaton<'static>> = Automaton::new(Signatures::built_in(Language::Ptx)).into();
 }
 
+static IS_PREPARING: AtomicBool = AtomicBool::new(false);
+
 /// The sites that are part of a maths sequence, in order, each with its name.
 #[derive(Default)]
 pub struct Sequences(Vec<(Offset, &'static str)>);
@@ -46,6 +49,10 @@ pub struct Sequences(Vec<(Offset, &'static str)>);
 impl Sequences {
     pub fn sites(&self) -> usize {
         self.0.len()
+    }
+
+    pub fn offsets(&self) -> impl Iterator<Item = Offset> {
+        self.0.iter().map(|&(offset, _)| offset)
     }
 
     pub fn at(&self, site: Offset) -> Option<&'static str> {
@@ -87,7 +94,16 @@ impl<'a> Recogniser<'a> {
 
 /// Has another thread read the signatures, which takes as long as reading a large cubin.
 pub fn prepare() {
-    rayon::spawn(|| _ = Signatures::built_in(Language::Sass));
+    IS_PREPARING.store(true, Relaxed);
+    rayon::spawn(|| {
+        Signatures::built_in(Language::Sass);
+        IS_PREPARING.store(false, Relaxed);
+    });
+}
+
+/// Whether recognising would have to wait for that thread.
+pub fn is_preparing() -> bool {
+    IS_PREPARING.load(Relaxed)
 }
 
 /// Where the operations are that belong to a sequence, in order, each with its name.

@@ -100,11 +100,12 @@ impl Operation {
     }
 
     /// The reverse of `to_string`.
-    pub fn named(name: &str) -> Option<Self> {
-        let mut words = name.split('.');
-        let kind = words.next().and_then(|word| KINDS.iter().position(|&kind| kind == word))?;
+    pub fn named(name: &[u8]) -> Option<Self> {
+        let mut words = name.split(|&byte| byte == b'.');
+        let kind =
+            words.next().and_then(|word| KINDS.iter().position(|kind| kind.as_bytes() == word))?;
         words.try_fold(Self(kind as u8), |Self(all), word| {
-            Self::FLAGS.iter().find(|flag| flag.1 == word).map(|flag| Self(all | flag.0))
+            Self::FLAGS.iter().find(|flag| flag.1.as_bytes() == word).map(|flag| Self(all | flag.0))
         })
     }
 

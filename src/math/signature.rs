@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use arrayvec::ArrayVec;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::graph::Magnitude;
 use super::operation::Operation;
@@ -120,10 +120,16 @@ impl Signatures {
     }
 
     pub fn new(names: Vec<String>, steps: Vec<SignatureStep>) -> Self {
-        let mut starts = FxHashMap::<_, Vec<_>>::default();
-        let (mut first_links, mut links) = (vec![None; steps.len()], Vec::new());
-        let mut constant_words = FxHashSet::from_iter([super::quad::TELLING_WORD]);
+        let mut starts =
+            FxHashMap::<_, Vec<_>>::with_capacity_and_hasher(steps.len() / 4, FxBuildHasher);
+        let (mut first_links, mut links) =
+            (vec![None; steps.len()], Vec::with_capacity(2 * steps.len()));
+        let mut constants = FxHashSet::with_capacity_and_hasher(steps.len() / 4, FxBuildHasher);
+        let mut constant_words =
+            FxHashSet::with_capacity_and_hasher(steps.len() / 4, FxBuildHasher);
+        constant_words.insert(super::quad::TELLING_WORD);
         for (id, step) in (0..).map(StepId).zip(&steps) {
+            constants.extend(step.constants());
             let constant = step
                 .constants()
                 .min_by_key(|constant| (constant.is_round(), constant.0.trailing_zeros()));
@@ -144,7 +150,7 @@ impl Signatures {
                 constant_words.insert(if step.operation.is_double() { high } else { single });
             }
         }
-        let constants = steps.iter().flat_map(SignatureStep::constants).collect();
+
         Self { names, steps, starts, first_links, links, constants, constant_words }
     }
 

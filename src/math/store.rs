@@ -3,7 +3,7 @@
 use super::graph::Magnitude;
 use super::operation::Operation;
 use super::signature::{
-    Evidence, InputPattern, Label, OF_A_CONSTANT, SignatureStep, Signatures, StepId,
+    Evidence, InputPattern, Label, OF_A_CONSTANT, SignatureStep, Signatures, StepId, StepList,
 };
 
 #[cfg(test)]
@@ -26,47 +26,57 @@ const ROLES: [(Evidence, &str); 4] = [
 
 /// Panics on a damaged file, which is part of the program and no input.
 pub fn parse(text: &str) -> Signatures {
-    let (mut names, mut steps, mut label) = (vec![OF_A_CONSTANT.to_owned()], Vec::new(), Label(0));
-    for line in text.lines().filter(|line| !line.starts_with('#')) {
-        match line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            Some(name) => label = Label::of(name, &mut names),
-            None => steps.push(parse_step(line, label, &steps).expect(line)),
+    let ends = || memchr::memchr_iter(b'\n', text.as_bytes());
+    let (mut names, mut label) = (vec![OF_A_CONSTANT.to_owned()], Label(0));
+    let (mut steps, mut start) = (Vec::with_capacity(ends().count()), 0);
+    for end in ends() {
+        let line = &text[std::mem::replace(&mut start, end + 1)..end];
+        match line.as_bytes() {
+            [b'#', ..] => {}
+            [b'[', .., b']'] => label = Label::of(&line[1..line.len() - 1], &mut names),
+            _ => steps.push(parse_step(line, label, &steps).expect(line)),
         }
     }
     Signatures::new(names, steps)
 }
 
 fn parse_step(line: &str, label: Label, earlier: &[SignatureStep]) -> Option<SignatureStep> {
-    let mut words = line.split_ascii_whitespace();
+    let mut words = line.as_bytes().split(|&byte| byte == b' ');
     let (number, evidence, operation) = (words.next()?, words.next()?, words.next()?);
-    let (evidence, _) = ROLES.into_iter().find(|&(_, mark)| mark == evidence)?;
+    let (evidence, _) = ROLES.into_iter().find(|&(_, mark)| mark.as_bytes() == evidence)?;
     let operation = Operation::named(operation)?;
     let mut inputs = [InputPattern::Any, InputPattern::Any, InputPattern::Any];
     for (input, word) in inputs.iter_mut().zip(words) {
         *input = parse_pattern(word, operation)?;
     }
-    (number.parse() == Ok(earlier.len())).then(|| SignatureStep {
+    (step_id(number) == Some(StepId(earlier.len() as u16))).then(|| SignatureStep {
         evidence,
         ..SignatureStep::new(operation, inputs, label, earlier)
     })
 }
 
-fn parse_pattern(word: &str, operation: Operation) -> Option<InputPattern> {
+fn parse_pattern(word: &[u8], operation: Operation) -> Option<InputPattern> {
     Some(match word {
-        "_" => InputPattern::Any,
-        "bits" => InputPattern::Bits,
-        "folded" => InputPattern::Folded,
-        _ if let Some(list) = word.strip_prefix('@') => {
-            let numbers = list.strip_suffix('+').unwrap_or(list).split(',');
-            let steps = numbers.map(|number| number.parse().ok().map(StepId));
-            InputPattern::From {
-                steps: steps.collect::<Option<_>>()?,
-                is_open: list.ends_with('+'),
+        b"_" => InputPattern::Any,
+        b"bits" => InputPattern::Bits,
+        b"folded" => InputPattern::Folded,
+        [b'@', list @ ..] => {
+            let mut steps = StepList::new();
+            for number in list.strip_suffix(b"+").unwrap_or(list).split(|&byte| byte == b',') {
+                steps.push(step_id(number)?);
             }
+            InputPattern::From { steps, is_open: list.ends_with(b"+") }
         }
-        _ if operation.is_double() => InputPattern::Constant(Magnitude::of(word.parse().ok()?)),
-        _ => InputPattern::Constant(Magnitude::of(word.parse::<f32>().ok()?.into())),
+        _ => InputPattern::Constant(Magnitude::of(match str::from_utf8(word).ok()? {
+            number if operation.is_double() => number.parse().ok()?,
+            number => number.parse::<f32>().ok()?.into(),
+        })),
     })
+}
+
+fn step_id(digits: &[u8]) -> Option<StepId> {
+    let add = |number: u16, &digit| Some(10 * number + char::from(digit).to_digit(10)? as u16);
+    digits.iter().try_fold(0, add).map(StepId)
 }
 
 #[cfg(test)]

@@ -28,6 +28,13 @@ impl Choice {
         self.sites.iter().map(|site| site.offset).collect()
     }
 
+    /// Leaves those of the chosen sites fused.
+    pub(super) fn keep_math(&mut self, math: Sequences) {
+        let mut kept = math.offsets().peekable();
+        self.sites.retain(|site| kept.next_if_eq(&site.offset).is_none());
+        self.fused.math = math.sites();
+    }
+
     /// Leaves the chosen sites fused after all.
     pub fn skip(&mut self) {
         self.fused.skipped += std::mem::take(&mut self.sites).len();

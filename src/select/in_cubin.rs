@@ -13,7 +13,7 @@ use super::{Origin, Selection, Selector};
 use crate::cubin::{Code, Cubin, LineTable};
 use crate::isa::fused::{self, Fused};
 use crate::isa::{Offset, Op, OpFilter, Target, Word};
-use crate::math::Recogniser;
+use crate::math::{self, Recogniser, Sequences};
 
 /// Whether unfuse has rewritten a cubin before.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,14 +55,8 @@ impl Selector<'_> {
         let mut choices: Vec<_> =
             sections.map(|(code, is_taken)| scope.choose(code, is_taken)).collect();
         if self.selection.keeps_math() {
-            label_math(cubin, target, &mut choices);
-            for Choice { sites, math, fused } in &mut choices {
-                let kept = std::mem::take(math);
-                sites.retain(|site| kept.at(site.offset).is_none());
-                fused.math = kept.sites();
-            }
+            label_math(cubin, target, &mut choices, Choice::keep_math);
         }
-
         let stamps = cubin.stamps()?;
         if stamps.is_empty() {
             return Ok((History::Original, choices));
@@ -85,20 +79,28 @@ impl Selector<'_> {
     /// Finds the maths sequences among the chosen sites, unless those were left out already.
     pub fn label(&self, cubin: &Cubin, choices: &mut [Choice]) -> Result<()> {
         if !self.selection.keeps_math() {
-            label_math(cubin, cubin.target()?, choices);
+            label_math(cubin, cubin.target()?, choices, |choice, math| choice.math = math);
         }
         Ok(())
     }
 }
 
-fn label_math(cubin: &Cubin, target: &'static Target, choices: &mut [Choice]) {
+fn label_math(
+    cubin: &Cubin,
+    target: &'static Target,
+    choices: &mut [Choice],
+    take: fn(&mut Choice, Sequences),
+) {
     if choices.iter().all(|choice| choice.sites.is_empty()) {
         return;
     }
     let maths = Recogniser::new(cubin, target);
+    // Rather than wait, do what a split needs anyway.
+    let chosen = cubin.code().iter().zip(&*choices).filter(|(_, choice)| !choice.sites.is_empty());
+    chosen.take_while(|_| math::is_preparing()).for_each(|(code, _)| _ = code.program());
     let sections = cubin.code().par_iter().zip(choices).with_max_len(1);
     sections.filter(|(_, choice)| !choice.sites.is_empty()).for_each(|(code, choice)| {
-        choice.math = maths.sequences(code, choice.sites.iter().map(|site| site.offset));
+        take(choice, maths.sequences(code, choice.sites.iter().map(|site| site.offset)));
     });
 }
 
