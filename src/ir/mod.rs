@@ -2,6 +2,7 @@
 
 mod function;
 mod graph;
+mod in_flight;
 mod liveness;
 mod obstacle;
 mod ownership;
@@ -10,7 +11,8 @@ mod usage;
 
 pub use function::Function;
 pub use graph::{BlockId, Edge};
+pub use in_flight::InFlight;
 pub use liveness::Liveness;
 pub use obstacle::{Obstacle, Reason};
-pub use ownership::{InFlight, Ownership};
+pub use ownership::Ownership;
 pub use return_address::ReturnAddresses;

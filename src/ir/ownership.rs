@@ -4,64 +4,61 @@
 //! a late store would save one.
 
 use super::graph::Worklist;
-use super::{BlockId, Function};
-use crate::isa::{Barrier, BarrierSet, Decoded, Instr, Op, RegSet, Unit, UnitSet, Value};
+use super::in_flight::{InFlight, Queue, depbar, waits_of};
+use super::{BlockId, Edge, Function};
+use crate::isa::{Barrier, BarrierSet, Decoded, Op, RegSet, Unit, UnitSet};
 
-/// Owned registers, by what releases them.
+/// What may release a register: a wait for one of the barriers, or only the original code's
+/// overwriting it. It is a set, with a bit for each of those.
 #[derive(Clone, Copy, Default)]
-struct Owned {
-    /// The barriers whose set below counts. Most of the time few do.
-    busy: BarrierSet,
-    until_barrier: [RegSet; Barrier::COUNT],
-    /// No barrier is known to cover these: only the original code's overwriting them shows them free.
-    until_overwritten: RegSet,
-}
+struct Until(u8);
 
-impl Owned {
-    #[inline]
-    fn held(&self) -> impl Iterator<Item = (Barrier, RegSet)> {
-        self.busy.iter().map(|barrier| (barrier, self.until_barrier[barrier.index()]))
-    }
+impl Until {
+    const KINDS: usize = Barrier::COUNT + 1;
+    /// Of a register that is free already.
+    const NOTHING: Self = Self(0);
+    const OVERWRITTEN: Self = Self(1 << Barrier::COUNT);
 
     #[inline]
-    fn set_of(&mut self, barrier: Barrier) -> &mut RegSet {
-        if !self.busy.contains(barrier) {
-            self.busy |= barrier.into();
-            self.until_barrier[barrier.index()] = RegSet::EMPTY;
-        }
-        &mut self.until_barrier[barrier.index()]
+    fn waited_for(barriers: impl Into<BarrierSet>) -> Self {
+        Self(barriers.into().bits() as u8)
     }
 
-    /// Says whether any of `regs` is new.
     #[inline]
-    fn hold(&mut self, regs: RegSet, until: Option<Barrier>) -> bool {
-        let known = match until {
-            Some(barrier) => self.set_of(barrier),
-            None => &mut self.until_overwritten,
-        };
-        let is_new = !(regs - *known).is_empty();
-        *known |= regs;
-        is_new
+    fn barriers(self) -> BarrierSet {
+        BarrierSet::from_bits(self.0.into())
     }
 
-    fn release(&mut self, regs: RegSet) {
-        self.busy.iter().for_each(|barrier| self.until_barrier[barrier.index()] -= regs);
-        self.until_overwritten -= regs;
+    #[inline]
+    fn is_nothing(self) -> bool {
+        self.0 == 0
     }
-}
 
-/// Instructions that finish in the order of their issue.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Queue {
-    Op(Op),
-    Fp64,
-}
+    #[inline]
+    fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 
-/// Registers of instructions that set no barrier, which a later one of their queue may yet cover.
-struct Uncovered {
-    queue: Queue,
-    reads: RegSet,
-    writes: RegSet,
+    /// What is left after a wait for `barriers`.
+    #[inline]
+    fn after(self, barriers: BarrierSet) -> Self {
+        Self(self.0 & !Self::waited_for(barriers).0)
+    }
+
+    /// Of one with a single member, a number below [`Self::KINDS`].
+    #[inline]
+    fn kind(self) -> usize {
+        (self.0 | Self::OVERWRITTEN.0).trailing_zeros() as usize
+    }
+
+    #[inline]
+    fn members(mut self) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let lowest = Self(self.0 & self.0.wrapping_neg());
+            self.0 ^= lowest.0;
+            (!lowest.is_nothing()).then_some(lowest)
+        })
+    }
 }
 
 /// Arithmetic whose latency varies by chip is scoreboarded wherever ptxas treats it so.
@@ -81,243 +78,194 @@ fn scoreboarded_units(function: &Function) -> UnitSet {
     Unit::ALL.into_iter().filter(is_scoreboarded).collect()
 }
 
-/// The state while walking forward through a block.
-pub struct InFlight {
-    owned: Owned,
-    uncovered: Vec<Uncovered>,
-    any: RegSet,
-    scoreboarded: UnitSet,
-}
-
-impl InFlight {
-    #[inline]
-    pub fn owned(&self) -> RegSet {
-        self.any
-    }
-
-    /// The owned registers that no wait is known to release.
-    #[inline]
-    pub fn stuck(&self) -> RegSet {
-        self.uncovered
-            .iter()
-            .fold(self.owned.until_overwritten, |all, one| all | one.reads | one.writes)
-    }
-
-    /// The barriers to wait for before `regs` are free, unless they are stuck.
-    pub fn barriers_holding(&self, regs: &RegSet) -> BarrierSet {
-        let holding = self.owned.held().filter(|(_, held)| held.intersects(regs));
-        holding.fold(BarrierSet::EMPTY, |all, (barrier, _)| all | barrier.into())
-    }
-
-    /// The barriers that nothing in flight is known to count on.
-    pub fn idle_barriers(&self) -> BarrierSet {
-        BarrierSet::ALL.without(self.owned.busy)
-    }
-
-    pub fn is_scoreboarded(&self, unit: Unit) -> bool {
-        self.scoreboarded.contains(unit)
-    }
-
-    pub fn hold(&mut self, regs: RegSet, until: Barrier) {
-        self.owned.hold(regs, Some(until));
-        self.any |= regs;
-    }
-
-    #[inline]
-    pub fn wait(&mut self, barriers: BarrierSet) {
-        if barriers.intersects(self.owned.busy) {
-            self.owned.busy = self.owned.busy.without(barriers);
-            self.recount();
-        }
-    }
-
-    /// Steps over an instruction and its waits.
-    #[inline(always)]
-    pub fn issue(&mut self, instr: Decoded) {
-        self.wait(waits_of(instr));
-        let writes = instr.write_set();
-        if writes.intersects(&self.any) && instr.overwrites {
-            self.release(writes);
-        }
-        if self.is_scoreboarded(instr.unit) | instr.runs_on | !instr.barriers().is_empty() {
-            self.start(instr);
-        }
-    }
-
-    fn release(&mut self, regs: RegSet) {
-        self.owned.release(regs);
-        self.any -= regs;
-        for Uncovered { reads, writes, .. } in &mut self.uncovered {
-            *reads -= regs;
-            *writes -= regs;
-        }
-    }
-
-    fn start(&mut self, instr: Decoded) {
-        // The guard is read at issue.
-        let (mut reads, mut writes) = (instr.source_set(), instr.write_set());
-        if instr.runs_on {
-            reads = instr.read_set();
-            self.owned.until_overwritten |= reads | writes;
-            self.any |= reads | writes;
-            return;
-        }
-        self.any |= reads | writes;
-
-        let queue = if instr.unit == Unit::Fp64 { Queue::Fp64 } else { Queue::Op(instr.op) };
-        if let Some(at) = self.uncovered.iter().position(|earlier| earlier.queue == queue) {
-            let earlier = self.uncovered.swap_remove(at);
-            (reads, writes) = (reads | earlier.reads, writes | earlier.writes);
-        }
-        let control = instr.control();
-        if let Some(barrier) = control.read_barrier.or(control.write_barrier) {
-            *self.owned.set_of(barrier) |= std::mem::take(&mut reads);
-        }
-        match control.write_barrier {
-            Some(barrier) => *self.owned.set_of(barrier) |= writes,
-            None => self.uncovered.push(Uncovered { queue, reads, writes }),
-        }
-    }
-
-    fn recount(&mut self) {
-        self.any = self.owned.held().fold(self.stuck(), |all, (_, held)| all | held);
-    }
-
-    fn clear(&mut self) {
-        (self.owned.busy, self.owned.until_overwritten, self.any) = Default::default();
-        self.uncovered.clear();
-    }
-}
-
 /// The state at the start of every block.
 pub struct Ownership {
-    at_start: Vec<Owned>,
+    at_start: Vec<Start>,
+    /// The first is empty, and stands for all that are.
+    sets: Vec<RegSet>,
     scoreboarded: UnitSet,
     /// Barriers that a `DEPBAR` counts on, so that setting one more often would change its meaning.
     pub counted: BarrierSet,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Start {
+    /// What holds any register. Most of the time few do.
+    busy: Until,
+    /// By [`Until::kind`], a place in [`Ownership::sets`].
+    sets: [u32; Until::KINDS],
 }
 
 impl Ownership {
     #[inline(never)]
     pub fn of(function: &Function) -> Self {
         let depbars = function.instrs.landmarks().filter(|(_, instr)| instr.op == Op::Depbar);
+        let nodes = function.nodes().len();
         let mut ownership = Self {
-            at_start: vec![Owned::default(); function.nodes().len()],
+            at_start: vec![Start::default(); nodes],
+            sets: Vec::with_capacity(3 * nodes),
             scoreboarded: scoreboarded_units(function),
             counted: depbars
                 .fold(BarrierSet::EMPTY, |all, (_, one)| all | depbar(one.instr()).counted),
         };
-        let mut state = ownership.walker();
-        let mut worklist = Worklist::forward(function.nodes().len());
-        let mut waited = vec![BarrierSet::EMPTY; function.nodes().len()];
-        for block in function.blocks() {
-            let lasting;
-            (waited[block.index()], lasting) = ownership.look_back(function, block);
-            // What a block itself leaves owned is the same at every visit, so it is passed on once.
-            if lasting > 0 {
-                state.clear();
-                let end = function.range(block).end;
-                function.instrs.slice(end - lasting..end).for_each(|instr| state.issue(instr));
-                for (barrier, regs) in state.owned.held() {
-                    ownership.pass_on(function, block, regs, Some(barrier), &mut worklist);
-                }
-                ownership.pass_on(function, block, state.stuck(), None, &mut worklist);
+        ownership.sets.push(RegSet::EMPTY);
+        let (mut worklist, mut waited) = (Worklist::forward(nodes), vec![BarrierSet::EMPTY; nodes]);
+        let mut left = Leftovers::new(ownership.scoreboarded);
+        // What a block itself leaves owned is the same at every visit, so it is passed on once.
+        for block in function.nodes() {
+            let (at, successors) = (block.index(), function.successors(block));
+            waited[at] = left.find(function, block);
+            let overwritten = function.usage(block).overwritten;
+            let lasting = ownership.at_start[at].busy.after(waited[at]);
+            for until in lasting.members() {
+                left.hold(ownership.held(block, until) - overwritten, until);
+            }
+            for until in std::mem::take(&mut left.busy).members() {
+                let regs = std::mem::take(&mut left.sets[until.kind()]);
+                ownership.pass_on(successors, regs, until, |next| {
+                    if next <= block {
+                        worklist.push(next);
+                    }
+                });
             }
         }
-
         while let Some(block) = worklist.pop() {
-            let (at, overwritten) = (block.index(), function.usage(block).overwritten);
-            for barrier in ownership.at_start[at].busy.without(waited[at]).iter() {
-                let regs = ownership.at_start[at].until_barrier[barrier.index()] - overwritten;
-                ownership.pass_on(function, block, regs, Some(barrier), &mut worklist);
+            let (at, successors) = (block.index(), function.successors(block));
+            for until in ownership.at_start[at].busy.after(waited[at]).members() {
+                let regs = ownership.held(block, until) - function.usage(block).overwritten;
+                ownership.pass_on(successors, regs, until, |next| worklist.push(next));
             }
-            let regs = ownership.at_start[at].until_overwritten - overwritten;
-            ownership.pass_on(function, block, regs, None, &mut worklist);
         }
         ownership
     }
 
-    /// The barriers that the block waits for, and how many of its last instructions it takes to
-    /// hold all that may still own a register at its end.
     #[inline]
-    fn look_back(&self, function: &Function, block: BlockId) -> (BarrierSet, usize) {
-        let (mut waited, mut lasting) = (BarrierSet::EMPTY, 0);
-        for (count, instr) in (1..).zip(function.body(block).rev()) {
-            let barriers = instr.barriers();
-            let is_uncovered = (self.scoreboarded.contains(instr.unit) | !barriers.is_empty())
-                & (barriers.is_empty()
-                    | instr.control().write_barrier.is_none() & (instr.writes().len() > 0));
-            if is_uncovered | instr.runs_on | !barriers.without(waited).is_empty() {
-                lasting = count;
-            }
-            waited |= waits_of(instr);
-        }
-        (waited, lasting)
+    fn held(&self, block: BlockId, until: Until) -> RegSet {
+        self.sets[self.at_start[block.index()].sets[until.kind()] as usize]
     }
 
     #[inline(always)]
     fn pass_on(
         &mut self,
-        function: &Function,
-        from: BlockId,
+        successors: &[(BlockId, Edge)],
         regs: RegSet,
-        until: Option<Barrier>,
-        worklist: &mut Worklist,
+        until: Until,
+        mut has_grown: impl FnMut(BlockId),
     ) {
         if regs.is_empty() {
             return;
         }
-        for &(next, _) in function.successors(from) {
-            if self.at_start[next.index()].hold(regs, until) {
-                worklist.push(next);
+        for &(next, _) in successors {
+            let start = &mut self.at_start[next.index()];
+            let place = &mut start.sets[until.kind()];
+            if *place == 0 {
+                *place = self.sets.len() as u32;
+                start.busy = start.busy.or(until);
+                self.sets.push(regs);
+            } else if (regs - self.sets[*place as usize]).is_empty() {
+                continue;
+            } else {
+                self.sets[*place as usize] |= regs;
             }
+            has_grown(next);
         }
     }
 
     /// A state for [`Self::enter`] to fill.
     pub fn walker(&self) -> InFlight {
-        InFlight {
-            owned: Owned::default(),
-            uncovered: Vec::new(),
-            any: RegSet::EMPTY,
-            scoreboarded: self.scoreboarded,
-        }
+        InFlight::new(self.scoreboarded)
     }
 
     pub fn enter(&self, block: BlockId, state: &mut InFlight) {
-        state.clear();
-        state.owned = self.at_start[block.index()];
-        state.recount();
-    }
-}
-
-/// The barriers that have run out once the instruction has issued.
-#[inline]
-fn waits_of(instr: Decoded) -> BarrierSet {
-    let wait = instr.control().wait;
-    if instr.op == Op::Depbar && instr.overwrites {
-        wait | depbar(instr.instr()).emptied
-    } else {
-        wait
-    }
-}
-
-#[derive(Default)]
-struct Depbar {
-    counted: BarrierSet,
-    emptied: BarrierSet,
-}
-
-#[cold]
-fn depbar(instr: Instr) -> Depbar {
-    let mut depbar = Depbar::default();
-    for operand in instr.operands() {
-        match operand.value {
-            Value::Barrier(barrier) => depbar.counted = barrier.into(),
-            Value::Immediate(0) => depbar.emptied |= depbar.counted,
-            Value::Barriers(listed) => depbar.emptied |= listed,
-            _ => {}
+        state.restart(self.held(block, Until::OVERWRITTEN));
+        for barrier in self.at_start[block.index()].busy.barriers().iter() {
+            state.hold(self.held(block, Until::waited_for(barrier)), barrier);
         }
     }
-    depbar
+}
+
+/// What the instructions of one block still own at its end: what [`InFlight`] would come to, but
+/// found backwards, which passes over all that the block waits for.
+struct Leftovers {
+    scoreboarded: UnitSet,
+    busy: Until,
+    /// By [`Until::kind`].
+    sets: [RegSet; Until::KINDS],
+    covers: [Cover; Queue::COUNT],
+}
+
+/// What the later instructions of a queue, within one block, do for an earlier one without a barrier.
+#[derive(Clone, Copy)]
+struct Cover {
+    block: BlockId,
+    reads: Until,
+    writes: Until,
+}
+
+impl Cover {
+    fn none(block: BlockId) -> Self {
+        Self { block, reads: Until::OVERWRITTEN, writes: Until::OVERWRITTEN }
+    }
+}
+
+impl Leftovers {
+    fn new(scoreboarded: UnitSet) -> Self {
+        let covers = [Cover::none(BlockId::ENTRY); _];
+        Self { scoreboarded, busy: Until::NOTHING, sets: [RegSet::EMPTY; _], covers }
+    }
+
+    /// Returns the barriers that the block waits for.
+    #[inline(never)]
+    fn find(&mut self, function: &Function, block: BlockId) -> BarrierSet {
+        let (instrs, range) = (&function.instrs, function.range(block));
+        // What the instructions from `summed` on overwrite.
+        let (mut overwritten, mut summed) = (RegSet::EMPTY, range.end);
+        let mut waited = BarrierSet::EMPTY;
+        for (index, instr) in instrs.backwards(range) {
+            if (!instr.barriers().is_empty()
+                || self.scoreboarded.contains(instr.unit)
+                || instr.runs_on)
+                && let Cover { reads, writes, .. } = self.cover(instr, block, waited)
+                && !reads.or(writes).is_nothing()
+            {
+                let later = instrs.slice(index + 1..std::mem::replace(&mut summed, index + 1));
+                later.for_each(|later| overwritten |= later.overwritten_set());
+                if !reads.is_nothing() {
+                    let read = if instr.runs_on { instr.read_set() } else { instr.source_set() };
+                    self.hold(read - overwritten, reads);
+                }
+                if !writes.is_nothing() && instr.writes().len() > 0 {
+                    self.hold(instr.write_set() - overwritten, writes);
+                }
+            }
+            waited |= waits_of(instr);
+        }
+        waited
+    }
+
+    /// What releases the registers of `instr`, after which its block waits for `waited`.
+    #[inline]
+    fn cover(&mut self, instr: Decoded, block: BlockId, waited: BarrierSet) -> Cover {
+        if instr.runs_on {
+            return Cover::none(block);
+        }
+        let (control, cover) = (instr.control(), &mut self.covers[Queue::of(instr).index()]);
+        if cover.block != block {
+            *cover = Cover::none(block);
+        }
+        if let Some(barrier) = control.write_barrier {
+            cover.writes = Until::waited_for(barrier).after(waited);
+            cover.reads = cover.writes;
+        }
+        if let Some(barrier) = control.read_barrier {
+            cover.reads = Until::waited_for(barrier).after(waited);
+        }
+        *cover
+    }
+
+    #[inline]
+    fn hold(&mut self, regs: RegSet, until: Until) {
+        self.busy = self.busy.or(until);
+        self.sets[until.kind()] |= regs;
+    }
 }

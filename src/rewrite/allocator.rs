@@ -78,7 +78,12 @@ pub fn least_disturbing(
     let written_soon = soon.iter().fold(RegSet::EMPTY, |all, step| all | step.instr.write_set());
     let now = issuer.next_turn();
     let is_undisturbed = |reg| issuer.times.writable(reg) <= now && !written_soon.contains(reg);
-    let mut candidates = spans(free, width).take(TRIED).peekable();
-    let highest = *candidates.peek()?;
-    Some(candidates.find(|span| span.iter().all(is_undisturbed)).unwrap_or(highest))
+    let mut highest = None;
+    for span in spans(free, width).take(TRIED) {
+        if span.iter().all(is_undisturbed) {
+            return Some(span);
+        }
+        highest.get_or_insert(span);
+    }
+    highest
 }

@@ -16,6 +16,9 @@ struct AfterHalf {
     read_after_write: [ByUnit; RegFile::ALL.len()],
     write_after_write: ByUnit,
     write_after_read: ByUnit,
+    /// The longest of the last two, among the section's units.
+    overwriting: u8,
+    reading: u8,
 }
 
 /// From an instruction to a half that depends on it.
@@ -110,6 +113,10 @@ impl RegisterTimes {
                 writes;
             self.half_reach = reads.into_iter().chain(writes).fold(self.half_reach, u8::max);
         }
+        let longest =
+            |by_unit: ByUnit| self.units.iter().map(|unit| by_unit[unit as usize]).fold(1, u8::max);
+        [after.overwriting, after.reading] =
+            [after.write_after_write, after.write_after_read].map(longest);
     }
 
     fn learn_before(&mut self, unit: Unit, half_units: UnitSet) {
@@ -138,20 +145,20 @@ impl RegisterTimes {
         self.table.read_after_write(multiply, add, file)
     }
 
-    /// Until any instruction of the section may read or overwrite what `unit` wrote.
-    pub fn settling_time(&self, unit: Unit, file: RegFile) -> u8 {
-        self.longest(|next| self.table.read_after_write(unit, next, file))
-            .max(self.overwriting_time(unit))
+    /// Until any instruction of the section may read or overwrite what a half wrote.
+    pub fn settling_time(&self, half: Unit, file: RegFile) -> u8 {
+        self.longest(|next| self.table.read_after_write(half, next, file))
+            .max(self.overwriting_time(half))
     }
 
-    /// Until any instruction of the section may overwrite what `unit` wrote.
-    pub fn overwriting_time(&self, unit: Unit) -> u8 {
-        self.longest(|next| self.table.write_after_write(unit, next))
+    /// Until any instruction of the section may overwrite what a half wrote.
+    pub fn overwriting_time(&self, half: Unit) -> u8 {
+        self.after_half[half as usize].overwriting
     }
 
-    /// Until any instruction of the section may overwrite what `unit` read.
-    pub fn reading_time(&self, unit: Unit) -> u8 {
-        self.longest(|next| self.table.write_after_read(unit, next))
+    /// Until any instruction of the section may overwrite what a half read.
+    pub fn reading_time(&self, half: Unit) -> u8 {
+        self.after_half[half as usize].reading
     }
 
     /// Until `reader` may read a general register, whichever instruction of the section wrote it.

@@ -65,7 +65,7 @@ impl Step<'_> {
 pub struct Steps<'a> {
     pub list: Vec<Step<'a>>,
     pub floating: Vec<Floating>,
-    /// Before each step, then after the last.
+    /// Before each step that a product may precede, then after the last.
     live: Vec<RegSet>,
     /// When the block ended in the original.
     pub end: Cycle,
@@ -103,6 +103,7 @@ impl<'a> Steps<'a> {
         self.list.clear();
         self.floating.clear();
         let start = function.range(block).start;
+        let first_site = sites[0].index() - start;
         let (mut issued, mut after_fence) = (Cycle::default(), start);
         let (uses, floating) = (&mut *self.uses, &mut self.floating);
         self.list.extend(function.range(block).zip(function.body(block)).map(|(index, instr)| {
@@ -121,7 +122,7 @@ impl<'a> Steps<'a> {
                 {
                     step.treatment = Treatment::Floating;
                     let (factors, guard) = (fma.sources(Half::Multiply), step.guard());
-                    let written = |reg: &Reg| uses[reg.index()].after_last_write as usize;
+                    let written = |&reg: &Reg| uses[reg.index()].after_last_write as usize;
                     let earliest =
                         factors.iter().chain(&guard).map(written).fold(after_fence, Ord::max);
                     floating.push(Floating {
@@ -148,16 +149,17 @@ impl<'a> Steps<'a> {
         }));
         self.end = issued;
         self.find_deadlines(start);
-        self.find_live_sets(live_after);
+        // No product is placed before this.
+        let first = self.floating.first().map_or(first_site, |site| site.earliest.min(first_site));
+        self.find_live_sets(first, live_after);
     }
 
     fn find_deadlines(&mut self, start: usize) {
         let (uses, mut next_fence) = (&mut *self.uses, start + self.list.len());
         let mut after = self.list.len();
         for site in self.floating.iter_mut().rev() {
-            let later = (site.step + 1..after).zip(&self.list[site.step + 1..after]);
-            for (at, step) in later.rev() {
-                let index = (start + at) as u32;
+            for step in self.list[site.step + 1..after].iter().rev() {
+                let index = step.offset.index() as u32;
                 for reg in step.instr.reads().iter() {
                     uses[reg.index()].next_read_or_write = index;
                 }
@@ -165,7 +167,7 @@ impl<'a> Steps<'a> {
                     let uses = &mut uses[reg.index()];
                     (uses.next_read_or_write, uses.next_write) = (index, index);
                 }
-                next_fence = if step.is_fence() { start + at } else { next_fence };
+                next_fence = if step.is_fence() { index as usize } else { next_fence };
             }
             let sooner = |deadline: usize, index: u32| match index as usize {
                 index if index > start + site.step => deadline.min(index),
@@ -173,18 +175,18 @@ impl<'a> Steps<'a> {
             };
             let result = uses[site.destination.index()].next_read_or_write;
             let sources =
-                site.addend.iter().chain(&site.guard).map(|reg| uses[reg.index()].next_write);
+                site.addend.iter().chain(&site.guard).map(|&reg| uses[reg.index()].next_write);
             let deadline = sources.chain([result]).fold(next_fence, sooner) - start;
             site.deadline = self.list.get(deadline).map_or(self.end, |step| step.issued);
             after = site.step + 1;
         }
     }
 
-    fn find_live_sets(&mut self, mut live: RegSet) {
+    fn find_live_sets(&mut self, first: usize, mut live: RegSet) {
         let count = self.list.len();
         self.live.resize(self.live.len().max(count + 1), RegSet::EMPTY);
         self.live[count] = live;
-        for (before, step) in self.live.iter_mut().zip(&self.list).rev() {
+        for (before, step) in self.live[first..count].iter_mut().zip(&self.list[first..]).rev() {
             Liveness::step_back(&mut live, step.instr);
             *before = live;
         }
