@@ -164,7 +164,9 @@ impl Blocks {
 }
 
 fn anchors(listing: &Listing, end: usize) -> Vec<usize> {
-    listing.anchors().take_while(|&index| index < end).collect()
+    let mut anchors = Vec::with_capacity(listing.steps.landmarks().len());
+    anchors.extend(listing.anchors().take_while(|&index| index < end));
+    anchors
 }
 
 fn misplaced(cut: &Cut, listing: &Listing) -> Finding {

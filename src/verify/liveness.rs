@@ -37,6 +37,7 @@ impl Summary {
 pub struct Usage {
     /// For each node, from its start to its end.
     own: Vec<Summary>,
+    /// These two hold general registers only.
     pub written: RegSet,
     pub named: RegSet,
 }
@@ -44,20 +45,19 @@ pub struct Usage {
 impl Usage {
     #[inline(never)]
     pub fn of(pair: &Pair) -> Self {
-        let (mut written, mut named, everything) =
-            (RegSet::EMPTY, RegSet::EMPTY, RegSet::everything());
-        let summarise = |node| {
-            let mut summary = Summary { needs: RegSet::EMPTY, spares: everything };
+        let (mut written, everything) = (RegSet::EMPTY, RegSet::everything());
+        let mut own = Vec::with_capacity(pair.graph.nodes());
+        for node in 0..pair.graph.nodes() {
+            let (mut needs, mut overwritten) = (RegSet::EMPTY, RegSet::EMPTY);
             for step in pair.old.steps.slice(pair.blocks.old.range(node)) {
-                summary.needs |= step.read_set() & summary.spares;
-                summary.spares -= step.overwritten_set();
-                written |= step.write_set();
+                needs |= step.read_set() - overwritten;
+                overwritten |= step.overwritten_set();
+                written = (written | step.write_set()).general();
             }
-            named |= summary.needs;
-            summary
-        };
-        let own = (0..pair.graph.nodes()).map(summarise).collect();
-        Self { own, written, named: named | written }
+            own.push(Summary { needs, spares: everything - overwritten });
+        }
+        let named = own.iter().fold(written, |all, summary| all | summary.needs.general());
+        Self { own, written, named }
     }
 }
 
@@ -113,7 +113,7 @@ impl<'a> Liveness<'a> {
         successors.fold(Summary::default(), |all, next| all.or(self.summaries[next]))
     }
 
-    #[inline]
+    #[inline(always)]
     fn at_exit(&self, node: usize) -> Summary {
         let onward = self.onward(node);
         match self.pair.graph.exits[node] {

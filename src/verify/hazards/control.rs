@@ -40,6 +40,7 @@ fn is_legal(step: Decoded) -> bool {
 /// Waits and stalls also order memory and the warp's own state, which no register shows. So an
 /// instruction keeps its barriers, and one that synchronises keeps its stall and finds every
 /// barrier waited for that it did in the original. So does the end of each block.
+#[inline(never)]
 pub fn compare(pair: &Pair, origins: &Origins, changes: &ChangeMap, findings: &mut Vec<Finding>) {
     let Pair { old, new, blocks, .. } = pair;
     for block in (0..blocks.count()).filter(|&block| !changes.spare(block)) {
@@ -47,7 +48,7 @@ pub fn compare(pair: &Pair, origins: &Origins, changes: &ChangeMap, findings: &m
         let (mut old_open, mut new_open) = (Open::new(), Open::new());
         let mut passed = was.start;
         for (index, step) in new.steps.indexed(now.clone()) {
-            new_open.wait(step.control());
+            new_open.wait(step);
             let Some(origin) = origins.of(index) else { continue };
             let original = old.steps.at(origin);
             if step.is_pure && original.barriers().is_empty()
@@ -55,21 +56,21 @@ pub fn compare(pair: &Pair, origins: &Origins, changes: &ChangeMap, findings: &m
             {
                 continue;
             }
-            let (before, control) = (original.control(), step.control());
             if !step.is_pure {
                 old.steps.slice(passed..origin).for_each(|step| old_open.pass(step));
-                old_open.wait(before);
+                old_open.wait(original);
                 passed = origin;
                 let synchronises =
                     matches!(step.unit, Unit::Control | Unit::FromControl | Unit::Misc);
-                let needed = if synchronises { old_open.closed() } else { before.wait };
+                let needed = if synchronises { old_open.closed() } else { original.control().wait };
                 if let Some(barrier) = needed.without(new_open.closed()).iter().next() {
                     let what = format!("no longer waits for barrier {}", barrier.index());
                     findings.push(new.blame(index, FaultKind::Scoreboard, what));
                     new_open.0 = new_open.0.without(needed);
                 }
-                if synchronises && control.stall.wrapping_sub(1) < before.stall.wrapping_sub(1) {
-                    let what = format!("stalls for {} cycles, not {}", control.stall, before.stall);
+                let (before, stall) = (original.control().stall, step.control().stall);
+                if synchronises && stall.wrapping_sub(1) < before.wrapping_sub(1) {
+                    let what = format!("stalls for {stall} cycles, not {before}");
                     findings.push(new.blame(index, FaultKind::Latency, what));
                 }
             }
@@ -96,9 +97,10 @@ pub fn compare(pair: &Pair, origins: &Origins, changes: &ChangeMap, findings: &m
 #[inline]
 fn keeps_barriers(original: Decoded, step: Decoded) -> bool {
     let keeps = |was: Option<_>, now| was.is_none() || was == now;
-    let (was, now) = (original.control(), step.control());
-    original.word() == step.word()
-        || keeps(was.write_barrier, now.write_barrier) && keeps(was.read_barrier, now.read_barrier)
+    original.word().has_barriers_of(step.word()) || {
+        let (was, now) = (original.control(), step.control());
+        keeps(was.write_barrier, now.write_barrier) && keeps(was.read_barrier, now.read_barrier)
+    }
 }
 
 /// The barriers that may count an instruction with an effect, as far as one block shows.
@@ -113,15 +115,15 @@ impl Open {
         BarrierSet::ALL.without(self.0)
     }
 
-    fn wait(&mut self, control: Control) {
-        self.0 = self.0.without(control.wait);
+    #[inline]
+    fn wait(&mut self, step: Decoded) {
+        self.0 = self.0.without(step.control().wait);
     }
 
     #[inline]
     fn pass(&mut self, step: Decoded) {
-        self.wait(step.control());
-        if !step.is_pure && step.op != Op::Nop {
-            self.0 |= step.barriers();
-        }
+        self.wait(step);
+        self.0 |=
+            if step.is_pure | (step.op == Op::Nop) { BarrierSet::EMPTY } else { step.barriers() };
     }
 }

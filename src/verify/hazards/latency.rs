@@ -6,7 +6,7 @@ use super::paths::Paths;
 use super::{Cause, Hazard, Side};
 use crate::isa::latency::{Bounds, Dependence, Latencies, Portion, Use};
 use crate::isa::{
-    Bank, BarrierSet, Constant, Decoded, Flow, Op, Reg, RegFile, Regs, Sketch, Unit, Value,
+    Bank, BarrierSet, Constant, Decoded, Op, Reg, RegFile, Regs, Sketch, Unit, Value,
 };
 use crate::verify::listing::{Listing, is_guarded};
 
@@ -39,7 +39,9 @@ pub fn visit_pairs(side: Side, spare: u8, mut report: impl FnMut(Hazard)) {
         spare,
     };
     for block in 0..side.starts.count() {
-        let range = side.near_changes(block, |distance| distance.cycles < Latencies::LONGEST);
+        let mut range = side.near_changes(block, |distance| distance.cycles < Latencies::LONGEST);
+        let is_far = |&(at, step): &_| side.distance_to_change(at).cycles >= rules.reach(step);
+        range.start += listing.steps.indexed(range.clone()).take_while(is_far).count();
         for start in range.clone().step_by(RUN) {
             let steps = listing.steps.slice(start..range.end.min(start + RUN));
             outlines.clear();
@@ -76,7 +78,6 @@ struct Outline {
     reach: u8,
     sets: BarrierSet,
     waits: BarrierSet,
-    leaves_section: bool,
 }
 
 struct Rules<'a> {
@@ -88,22 +89,26 @@ struct Rules<'a> {
 
 impl Rules<'_> {
     #[inline]
+    fn reach(&self, step: Decoded) -> u8 {
+        let reach = self.bounds[step.unit as usize].reach;
+        (reach[usize::from(!step.write_sketch().is_general())] + self.spare).min(Latencies::LONGEST)
+    }
+
+    #[inline]
     fn outline(&self, step: Decoded) -> Outline {
-        let (bounds, writes) = (&self.bounds[step.unit as usize], step.write_sketch());
-        let reach = bounds.reach[usize::from(!writes.is_general())];
         Outline {
             reads: step.read_sketch(),
-            writes,
+            writes: step.write_sketch(),
             unit: step.unit,
             stall: stall(step),
-            reach: (reach + self.spare).min(Latencies::LONGEST),
+            reach: self.reach(step),
             sets: step.barriers(),
             waits: step.control().wait,
-            leaves_section: step.flow != Flow::Next && self.listing.leaves_section(step),
         }
     }
 
-    /// Whether `earlier` is out of reach within `rest`, with nothing to look into on the way.
+    /// Whether `earlier` is out of reach within `rest` of its block, with nothing to look into on
+    /// the way. Its results are then ready for another section too, as only a block's end leads to one.
     #[inline]
     fn is_clear(&self, earlier: &Outline, rest: &[Outline]) -> bool {
         let mut cycles = earlier.stall;
@@ -111,10 +116,7 @@ impl Rules<'_> {
             if cycles >= earlier.reach {
                 return true;
             }
-            if self.may_depend(earlier, later, cycles)
-                | waits_early(earlier, later, cycles)
-                | later.leaves_section
-            {
+            if self.may_depend(earlier, later, cycles) | waits_early(earlier, later, cycles) {
                 return false;
             }
             cycles += later.stall;
@@ -129,15 +131,12 @@ impl Rules<'_> {
             earlier.writes & later.writes,
             earlier.reads & later.writes,
         ];
-        if (shared[0] | shared[1] | shared[2]).is_empty() {
-            return false;
-        }
         let bounds = self.bounds[earlier.unit as usize].general[later.unit as usize];
-        let is_near = |kind: usize| {
-            !shared[kind].is_general()
-                | !shared[kind].is_empty() & (cycles < bounds[kind] + self.spare)
+        let near = |kind: usize| match cycles < bounds[kind] + self.spare {
+            true => shared[kind],
+            false => shared[kind].without_general(),
         };
-        is_near(0) | is_near(1) | is_near(2)
+        !(near(0) | near(1) | near(2)).is_empty()
     }
 
     /// Takes a path on past `later`, and reports the cycles that each dependence has and needs.
@@ -163,7 +162,7 @@ impl Rules<'_> {
             distance.replaced |= replaced_by(earlier, later);
         }
         distance.cycles += next.stall;
-        if next.leaves_section {
+        if self.listing.leaves_section(later) {
             // Code elsewhere may start with a store, which needs its operands soonest.
             let needed =
                 self.latencies.read_after_write(earlier.unit, Unit::Global, RegFile::General);

@@ -5,6 +5,7 @@
 //! original. The original is searched only once the rewritten code has shown one.
 
 mod changes;
+mod claim;
 mod control;
 mod flights;
 mod latency;
@@ -26,7 +27,7 @@ use super::graph::Graph;
 use super::listing::Listing;
 use super::values::Origins;
 use crate::isa::latency::Dependence;
-use crate::isa::{Decoded, Offset, Op, Reg, Role, Word};
+use crate::isa::{Offset, Op, Reg, Role, Word};
 
 /// One of the two sections.
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ pub struct Side<'a> {
     pub changes: Option<&'a ChangeMap>,
 }
 
-impl<'a> Side<'a> {
+impl Side<'_> {
     /// No distance throughout the original, all of which is searched.
     #[inline]
     fn distance_to_change(&self, index: usize) -> ToChange {
@@ -63,13 +64,6 @@ impl<'a> Side<'a> {
     #[inline]
     fn is_untouched(&self, block: usize) -> bool {
         self.changes.is_some_and(|changes| changes.spare(block))
-    }
-
-    /// The block's instructions, each with its index.
-    #[inline]
-    fn walk(&self, block: usize) -> impl Iterator<Item = (usize, Decoded<'a>)> + use<'a> {
-        let range = self.starts.range(block);
-        self.listing.steps.indexed(range)
     }
 }
 

@@ -6,8 +6,8 @@
 use std::ops::ControlFlow;
 
 use super::paths::Paths;
-use super::{Cause, Hazard, Side, ToChange};
-use crate::isa::{Decoded, Reg, Reuse, Role, Span};
+use super::{Cause, Hazard, Side};
+use crate::isa::{Decoded, Reg, Reuse, Role, Span, Word};
 
 /// Instructions for which an entry that nothing evicts is followed.
 const LIFETIME: u8 = 64;
@@ -20,17 +20,17 @@ struct CacheEntry {
 
 pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
     let mut paths = Paths::new();
-    for block in 0..side.starts.count() {
-        let is_near = |distance: ToChange| distance.instructions <= LIFETIME;
-        let range = side.near_changes(block, is_near);
-        for (at, step) in side.listing.steps.indexed(range) {
-            let flags = step.control().reuse;
-            if flags == Reuse::NONE
-                || !step.unit.has_reuse_flags()
-                || !is_near(side.distance_to_change(at))
-            {
-                continue;
-            }
+    let (words, mut block) = (&side.listing.steps.words()[..side.starts.end()], 0);
+    for (at, &bytes) in words.iter().enumerate() {
+        let flags = Word::from_bytes(bytes).control().reuse;
+        if flags == Reuse::NONE || side.distance_to_change(at).instructions > LIFETIME {
+            continue;
+        }
+        let step = side.listing.steps.at(at);
+        while side.starts.range(block).end <= at {
+            block += 1;
+        }
+        if step.unit.has_reuse_flags() {
             for role in Role::ALL.into_iter().filter(|&role| flags.contains(role)) {
                 let Some((reg, width)) = step.register_in(role) else {
                     hazards.push(Hazard::new(at, Cause::ReuseOfNothing(role)));

@@ -3,10 +3,13 @@
 //! Such an instruction owns its registers until one of its barriers has been waited for. Each
 //! queue works in order, so the barriers of later instructions in the same queue will do as well.
 
-use super::flights::{Claim, Counts, Flight, Flights, Queue, Threads, ending};
+use std::ops::Range;
+
+use super::claim::{Claim, Counts, Queue, Threads};
+use super::flights::{Entries, Flight, Flights};
 use super::{Cause, Hazard, Side};
 use crate::isa::{
-    Barrier, BarrierSet, Decoded, Modifier, Op, Reg, RegFile, RegSet, Sketch, Unit, UnitSet, Value,
+    Barrier, BarrierSet, Decoded, Modifier, Op, Reg, RegFile, RegSet, Unit, UnitSet, Value,
 };
 use crate::verify::graph::{Graph, Worklist};
 use crate::verify::listing::Listing;
@@ -18,27 +21,42 @@ struct Scoreboard<'a> {
     counts: Counts,
     convergence: RegSet,
     flights: Flights,
-    /// All that `flights` is to write, and all that it owns.
+    totals: Totals,
+}
+
+/// Of all flights, so that most instructions need look at none.
+#[derive(Clone, Copy, Default)]
+struct Totals {
     written: RegSet,
     owned: RegSet,
-    /// At least the predicates that guard any of it.
-    guards: Sketch,
-    /// At least the barriers that end any of it.
+    /// At least the barriers that end any.
     ending: BarrierSet,
+    may_be_guarded: bool,
+}
+
+impl Totals {
+    #[inline]
+    fn add(&mut self, &Flight { claim, regs }: &Flight) {
+        self.owned |= regs;
+        self.written |= regs & RegSet::all_if(claim.is_write());
+        self.ending |= claim.until();
+        self.may_be_guarded |= claim.is_guarded();
+    }
 }
 
 pub fn find(side: Side, hazards: &mut Vec<Hazard>) {
     let (graph, mut board) = (side.graph, Scoreboard::new(side.listing));
     let carries_on = carrying_on(graph);
-    let mut entries = vec![Flights::default(); graph.nodes()];
+    let mut entries = Entries::new(graph.nodes());
     let mut worklist = Worklist::of(graph, (0..graph.nodes()).filter(|&node| !carries_on[node]));
     while let Some(first) = worklist.pop() {
-        board.flights.0.clone_from(&entries[first].0);
+        board.flights.0.clear();
+        board.flights.0.extend_from_slice(entries.of(first));
         board.total();
         for node in first.. {
-            side.walk(node).for_each(|(index, step)| board.issue(index, step, hazards));
+            board.run(side.starts.range(node), hazards);
             for next in graph.issue.from(node).filter(|&next| !carries_on[next]) {
-                if entries[next].join(&board.flights) {
+                if entries.join(next, &board.flights) {
                     worklist.push(next);
                 }
             }
@@ -97,63 +115,73 @@ impl<'a> Scoreboard<'a> {
             counts,
             convergence: RegSet::whole(RegFile::Convergence),
             flights: Flights::default(),
-            written: RegSet::EMPTY,
-            owned: RegSet::EMPTY,
-            guards: Sketch::default(),
-            ending: BarrierSet::EMPTY,
+            totals: Totals::default(),
         }
     }
 
     #[inline]
     fn total(&mut self) {
-        let (mut written, mut owned) = (RegSet::EMPTY, RegSet::EMPTY);
-        (self.guards, self.ending) = Default::default();
-        for Flight { claim, regs } in &self.flights.0 {
-            owned |= *regs;
-            written |= *regs & RegSet::all_if(claim.is_write);
-            self.guards = self.guards | claim.threads.sketch();
-            self.ending |= claim.until;
-        }
-        (self.written, self.owned) = (written, owned);
+        let mut totals = Totals::default();
+        self.flights.0.iter().for_each(|flight| totals.add(flight));
+        self.totals = totals;
     }
 
     #[inline(never)]
-    fn end(&mut self, has_ended: impl Fn(&Claim) -> bool) {
-        self.flights.0.retain(|flight| !has_ended(&flight.claim));
-        self.total();
+    fn end(&mut self, has_ended: impl Fn(Claim) -> bool) {
+        let (flights, mut totals, mut lasting) = (&mut self.flights.0[..], Totals::default(), 0);
+        for at in 0..flights.len() {
+            if !has_ended(flights[at].claim) {
+                totals.add(&flights[at]);
+                flights[lasting] = flights[at];
+                lasting += 1;
+            }
+        }
+        self.flights.0.truncate(lasting);
+        self.totals = totals;
     }
 
-    #[inline]
-    fn issue(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
-        let wait = step.control().wait;
-        if wait.intersects(self.ending) {
-            self.end(|claim| claim.until.intersects(wait));
+    #[inline(never)]
+    fn run(&mut self, block: Range<usize>, hazards: &mut Vec<Hazard>) {
+        for (index, step) in self.listing.steps.indexed(block) {
+            let wait = step.control().wait;
+            if wait.intersects(self.totals.ending) {
+                self.end(move |claim| claim.until().intersects(wait));
+            }
+            let (reads, writes) = (step.read_set(), step.write_set());
+            if !(reads & self.totals.written | writes & self.totals.owned).is_empty() {
+                self.touch(index, step, hazards);
+            }
+            if !step.barriers().is_empty() || self.units.contains(step.unit) || step.runs_on {
+                self.launch(step, reads, writes);
+            }
+            if self.totals.may_be_guarded & !step.write_sketch().is_general() {
+                self.forget_guards(step);
+            }
+            if step.is_landmark | (step.op == Op::Bar) {
+                self.synchronise(index, step, hazards);
+            }
         }
-        if !(step.read_set() & self.written | step.write_set() & self.owned).is_empty() {
-            self.touch(index, step, hazards);
-        }
-        if self.units.contains(step.unit) | step.runs_on | !step.barriers().is_empty() {
-            self.launch(step);
-        }
-        if !(step.write_sketch() & self.guards).is_empty() {
-            self.flights.forget_guards(step.write_set());
-        }
-        if step.is_landmark | (step.op == Op::Bar) {
-            self.synchronise(index, step, hazards);
+    }
+
+    #[inline(never)]
+    fn forget_guards(&mut self, step: Decoded) {
+        for predicate in step.writes().iter().filter(|reg| !reg.is_general()) {
+            self.flights.forget_guard(predicate);
         }
     }
 
     #[inline(never)]
     fn touch(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
-        let (owned, threads) = (self.owned, Threads::of(step));
-        if step.read_set().intersects(&self.written) {
+        let (owned, threads) = (self.totals.owned, Threads::of(step));
+        if step.read_set().intersects(&self.totals.written) {
             // One matrix product may go on from the sums of another.
             let reads =
                 step.reads().iter().filter(|&reg| !(step.runs_on && step.writes().contains(reg)));
             let is_pending = |&reg: &Reg| {
                 let mut owners = self.flights.0.iter().filter(|flight| flight.regs.contains(reg));
-                owners
-                    .any(|flight| flight.claim.is_write && !flight.claim.threads.excludes(threads))
+                owners.any(|flight| {
+                    flight.claim.is_write() && !flight.claim.threads().excludes(threads)
+                })
             };
             hazards.extend(
                 reads.filter(is_pending).map(|reg| Hazard::new(index, Cause::InFlightWrite(reg))),
@@ -165,34 +193,35 @@ impl<'a> Scoreboard<'a> {
     }
 
     /// The ways other than a wait mask in which claims end.
-    #[inline]
+    #[inline(never)]
     fn synchronise(&mut self, index: usize, step: Decoded, hazards: &mut Vec<Hazard>) {
         let listing = self.listing;
         match step.op {
             _ if listing.leaves_section(step) => {
-                let cause = |reg| match self.written.contains(reg) {
+                let cause = |reg| match self.totals.written.contains(reg) {
                     true => Cause::InFlightWrite(reg),
                     false => Cause::InFlightRead(reg),
                 };
-                hazards.extend(self.owned.iter().map(|reg| Hazard::new(index, cause(reg))));
+                hazards.extend(self.totals.owned.iter().map(|reg| Hazard::new(index, cause(reg))));
                 self.end(|_| step.overwrites);
             }
             Op::Depbar if step.overwrites => {
                 let (counted, others) = depbar(listing, index);
                 self.end(|claim| {
-                    let is_early = |(barrier, count): (Barrier, u8)| {
-                        claim.until.contains(barrier) && claim.overtaken[barrier.index()] >= count
-                    };
-                    claim.until.intersects(others) || counted.is_some_and(is_early)
+                    claim.until().intersects(others)
+                        || counted
+                            .is_some_and(|(barrier, count)| claim.is_counted_out(barrier, count))
                 });
             }
             Op::Bar if step.overwrites && blocks_at_once(listing, index) => {
-                self.end(|claim| !claim.is_write && claim.queue == Queue::of_unit(Unit::Global));
+                self.end(|claim| {
+                    !claim.is_write() && claim.queue() == Queue::of_unit(Unit::Global)
+                });
             }
             Op::Warpgroup if step.overwrites => {
                 let left = listing.instr(index).operands().next_back().map(|count| count.value);
                 self.end(|claim| {
-                    claim.queue == Queue::WARPGROUP && left == Some(Value::Immediate(0))
+                    claim.queue() == Queue::WARPGROUP && left == Some(Value::Immediate(0))
                 });
             }
             _ => {}
@@ -203,9 +232,9 @@ impl<'a> Scoreboard<'a> {
     fn overwrite(&mut self, step: Decoded, reg: Reg) -> Option<Cause> {
         let threads = Threads::of(step);
         let owners = self.flights.0.iter().filter(|f| {
-            f.regs.contains(reg) && !f.claim.precedes(step) && !f.claim.threads.excludes(threads)
+            f.regs.contains(reg) && !f.claim.precedes(step) && !f.claim.threads().excludes(threads)
         });
-        let is_write = owners.map(|flight| flight.claim.is_write).max()?;
+        let is_write = owners.map(|flight| flight.claim.is_write()).max()?;
         // Either this is a fault, or ptxas knows the register to be free from here on.
         if step.overwrites {
             self.flights.0.iter_mut().for_each(|flight| flight.regs.remove(reg));
@@ -215,35 +244,27 @@ impl<'a> Scoreboard<'a> {
     }
 
     #[inline(never)]
-    fn launch(&mut self, step: Decoded) {
-        if !step.barriers().is_empty() {
-            self.flights.cover(step, &self.counts);
+    fn launch(&mut self, step: Decoded, reads: RegSet, writes: RegSet) {
+        let [reading, writing] = Claim::both_of(step);
+        if !reading.until().is_empty() {
+            self.flights.cover([reading, writing], &self.counts);
         }
         // Predicates and uniform registers are read at issue.
-        let (reads, writes) = (step.read_set().general(), step.write_set() - self.convergence);
+        let (reads, mut writes) = (reads.general(), writes - self.convergence);
+        self.totals.written |= writes;
+        self.totals.owned |= reads | writes;
+        self.totals.ending |= reading.until();
+        self.totals.may_be_guarded |= reading.is_guarded();
         // A generic atomic tells at once whether its address is one that it can serve.
-        let answer = (writes - writes.general()) & RegSet::all_if(step.op == Op::Atom);
-        let threads = Threads::of(step);
-        let claim = |is_write| Claim {
-            queue: Queue::of(step, is_write),
-            threads,
-            until: ending(step, is_write),
-            is_write,
-            overtaken: [0; Barrier::COUNT],
-        };
+        if step.op == Op::Atom && writes != writes.general() {
+            self.flights.add(writing.lasting_until(reading.until()), writes - writes.general());
+            writes = writes.general();
+        }
         if !reads.is_empty() {
-            self.flights.add(Flight { claim: claim(false), regs: reads });
+            self.flights.add(reading, reads);
         }
-        if !(writes - answer).is_empty() {
-            self.flights.add(Flight { claim: claim(true), regs: writes - answer });
+        if !writes.is_empty() {
+            self.flights.add(writing, writes);
         }
-        if !answer.is_empty() {
-            let claim = Claim { until: ending(step, false), ..claim(true) };
-            self.flights.add(Flight { claim, regs: answer });
-        }
-        self.written |= writes;
-        self.owned |= reads | writes;
-        self.guards = self.guards | threads.sketch();
-        self.ending |= step.barriers();
     }
 }

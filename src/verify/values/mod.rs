@@ -14,6 +14,7 @@ mod registers;
 mod spills;
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use super::Pair;
 use super::convention::{Convention, stack_pointer_load};
@@ -52,7 +53,7 @@ impl Origins {
 pub struct Matched {
     pub origins: Origins,
     pub spills: StackUse,
-    /// The registers of the original's instructions, and of those that it lacks.
+    /// At least the general registers of the original's instructions, and of those that it lacks.
     pub named_before: RegSet,
     pub named_anew: RegSet,
 }
@@ -96,7 +97,7 @@ pub fn check(pair: &Pair, addresses: &[usize], largest_count: u8) -> Result<Matc
     if findings.is_empty() { Ok(matcher.finish(usage.named)) } else { Err(findings) }
 }
 
-fn clobbered(pair: &Pair, block: std::ops::Range<usize>, reg: Reg) -> Finding {
+fn clobbered(pair: &Pair, block: Range<usize>, reg: Reg) -> Finding {
     let new = &pair.new;
     match block.clone().rfind(|&index| new.steps.at(index).writes().contains(reg)) {
         Some(index) => {
