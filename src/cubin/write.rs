@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use object::elf::{self, FileHeader64, ProgramHeader64, SectionHeader64};
 use object::{U32, U64, pod};
+use rayon::prelude::*;
 
 use super::error::{CubinDamage, Result};
 use super::{Edits, Le, Section, SectionKind};
@@ -64,18 +65,32 @@ impl<'e> Layout<'e> {
         Ok(Self(extents))
     }
 
+    /// On all threads, since much of the time goes into getting the memory.
     fn concatenate(&self, file: &[u8]) -> Vec<u8> {
-        let size = self.0.last().map_or(0, |last| last.new_end() + file.len() - last.old.end);
-        let mut out = Vec::with_capacity(size);
-        let mut old_end = 0;
+        const CHUNK: usize = 1 << 13;
+        let (mut pieces, mut old_end, mut new_end) =
+            (Vec::with_capacity(2 * self.0.len() + 1), 0, 0);
         for extent in &self.0 {
-            out.extend_from_slice(&file[old_end..extent.old.start]);
-            out.resize(extent.new_start, 0);
-            out.extend_from_slice(extent.bytes);
-            out.resize(extent.new_end(), 0);
-            old_end = extent.old.end;
+            pieces.extend([
+                (new_end, &file[old_end..extent.old.start]),
+                (extent.new_start, extent.bytes),
+            ]);
+            (old_end, new_end) = (extent.old.end, extent.new_end());
         }
-        out.extend_from_slice(&file[old_end..]);
+        pieces.push((new_end, &file[old_end..]));
+        let size = new_end + file.len() - old_end;
+        let chunk = |number| {
+            let (mut chunk, start) = ([0; CHUNK], number * CHUNK);
+            let rest = &pieces[pieces.partition_point(|(at, bytes)| at + bytes.len() <= start)..];
+            for &(at, bytes) in rest.iter().take_while(|(at, _)| *at < start + CHUNK) {
+                let (from, to) = (at.max(start), (at + bytes.len()).min(start + CHUNK));
+                chunk[from - start..to - start].copy_from_slice(&bytes[from - at..to - at]);
+            }
+            chunk
+        };
+        let chunks = (0..size.div_ceil(CHUNK)).into_par_iter().with_min_len(32).map(chunk);
+        let mut out = chunks.collect::<Vec<_>>().into_flattened();
+        out.truncate(size);
         out
     }
 

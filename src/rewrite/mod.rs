@@ -114,25 +114,30 @@ pub fn rewrite_again<'c>(
         return Ok(Rewritten { changes: None, figures, skipped: Vec::new() });
     }
 
-    let fixups = Fixups::of(cubin)?;
-    let rewrite_one = |(code, sites): (&Code, &Vec<Offset>)| {
+    let check_all = || {
+        let fixups = Fixups::of(cubin)?;
+        let checks: Vec<_> = chosen.iter().map(|(code, _)| fixups.check(code)).collect();
+        Ok::<_, RewriteError>((fixups, checks))
+    };
+    let rewrite_one = |&(code, sites): &(&Code, &Vec<Offset>)| {
         crate::cancel::check();
         let fresh = Analysis::new();
         let analysis = known.get(code.id.index()).unwrap_or(&fresh);
-        fixups
-            .check(code)
-            .map_err(|immovable| Reason::Metadata(immovable.reason).at(immovable.offset))
-            .and_then(|()| rewrite_code(cubin, code, target, sites, options.schedule, analysis))
-            .map_err(|obstacle| Refusal::of(&obstacle, code, cubin.arch(), target))
+        rewrite_code(cubin, code, target, sites, options.schedule, analysis)
     };
-    let (mut new, mut skipped) = (Vec::new(), Vec::new());
-    for result in chosen.into_par_iter().with_max_len(1).map(rewrite_one).collect::<Vec<_>>() {
-        match result {
+    let rewrite_all = || chosen.par_iter().with_max_len(1).map(rewrite_one).collect::<Vec<_>>();
+    let (checked, results) = rayon::join(check_all, rewrite_all);
+    let (fixups, checks) = checked?;
+    let (mut new, mut skipped) = (Vec::with_capacity(chosen.len()), Vec::new());
+    for (((code, _), check), result) in chosen.iter().zip(checks).zip(results) {
+        let check =
+            check.map_err(|immovable| Reason::Metadata(immovable.reason).at(immovable.offset));
+        match check.and(result) {
             Ok((code, own_figures)) => {
                 figures[code.code.index()] = own_figures;
                 new.push(code);
             }
-            Err(refusal) => skipped.push(refusal),
+            Err(obstacle) => skipped.push(Refusal::of(&obstacle, code, cubin.arch(), target)),
         }
     }
     if !skipped.is_empty() && !options.skip_unsupported {

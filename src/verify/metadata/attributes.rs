@@ -9,12 +9,12 @@ const WORD: usize = size_of::<u32>();
 
 impl Audit<'_> {
     pub(super) fn attributes(&mut self) {
-        for code in self.old.code() {
-            if self.has_moved(code.id) {
-                self.named_instructions(code);
-                self.jump_tables(code);
+        self.each(self.old.code(), |audit, code| {
+            if audit.has_moved(code.id) {
+                audit.named_instructions(code);
+                audit.jump_tables(code);
             }
-        }
+        });
         let of_file = self
             .old
             .sections()

@@ -13,6 +13,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 pub(super) use layout::{different_contents, short_padding};
+use rayon::prelude::*;
 pub(super) use relocations::tag_relocated;
 
 use super::fault::{Fault, FaultKind};
@@ -28,30 +29,64 @@ struct Audit<'a> {
     /// Bytes, at the same position in both files, that a check has judged.
     vouched: Vec<(SectionId, Range<usize>)>,
     lines: lines::Places,
-    faults: &'a mut Vec<Fault>,
+    faults: Vec<Fault>,
 }
 
 pub(super) fn check(files: &Files, checked: &[Checked], faults: &mut Vec<Fault>) -> Result<()> {
     let Files { old, new, .. } = *files;
-    let mut audit =
-        Audit { old, new, checked, vouched: Vec::new(), lines: lines::Places::default(), faults };
-    old.code().iter().for_each(|code| audit.vouch_for_resources(code));
     // Otherwise equal bytes are all that is asked, and the records need not even be readable.
-    if old.code().iter().any(|code| audit.has_moved(code.id)) {
-        audit.attributes();
-        audit.frames()?;
-        audit.live_ranges()?;
-        audit.line_programs()?;
-        audit.symbols();
-        audit.relocations();
-    }
-    audit.headers();
-    audit.segments();
+    let has_moved = checked.iter().any(|section| !matches!(section.moves, Moves::None));
+    let (mut audit, mut rest) = (Audit::new(old, new, checked), Audit::new(old, new, checked));
+    let of_functions = || -> Result<()> {
+        old.code().iter().for_each(|code| audit.vouch_for_resources(code));
+        if has_moved {
+            audit.attributes();
+            audit.frames()?;
+            audit.live_ranges()?;
+        }
+        Ok(())
+    };
+    // These ask where the line tables have gone.
+    let of_file = || -> Result<()> {
+        if has_moved {
+            rest.line_programs()?;
+            rest.symbols();
+            rest.relocations();
+        }
+        rest.headers();
+        rest.segments();
+        Ok(())
+    };
+    let (of_functions, of_file) = rayon::join(of_functions, of_file);
+    of_functions.and(of_file)?;
+    audit.lines = rest.lines;
+    audit.vouched.extend(rest.vouched);
+    audit.faults.extend(rest.faults);
     audit.other_bytes();
+    faults.extend(audit.faults);
     Ok(())
 }
 
 impl<'a> Audit<'a> {
+    fn new(old: &'a Cubin, new: &'a Cubin, checked: &'a [Checked]) -> Self {
+        let (vouched, lines, faults) = Default::default();
+        Self { old, new, checked, vouched, lines, faults }
+    }
+
+    /// Judges records on all threads. They must have nothing to do with line tables.
+    fn each<T: Sync>(&mut self, records: &[T], judge: impl Fn(&mut Self, &T) + Sync) {
+        const RECORDS_A_TASK: usize = 32;
+        let parts = records.par_chunks(RECORDS_A_TASK).map(|records| {
+            let mut part = Self::new(self.old, self.new, self.checked);
+            records.iter().for_each(|record| judge(&mut part, record));
+            (part.vouched, part.faults)
+        });
+        for (vouched, faults) in parts.collect::<Vec<_>>() {
+            self.vouched.extend(vouched);
+            self.faults.extend(faults);
+        }
+    }
+
     /// Each section of the original that must last, with what it has become.
     fn sections(&self) -> impl Iterator<Item = (&'a Section<'a>, &'a Section<'a>)> + use<'a> {
         layout::lasting(self.old, self.new).iter().zip(self.new.sections())
@@ -66,7 +101,10 @@ impl<'a> Audit<'a> {
     }
 
     fn vouch(&mut self, section: SectionId, position: usize, length: usize) {
-        self.vouched.push((section, position..position + length));
+        match self.vouched.last_mut() {
+            Some((own, range)) if (*own, range.end) == (section, position) => range.end += length,
+            _ => self.vouched.push((section, position..position + length)),
+        }
     }
 
     /// The rewritten file's 32-bit word at a position, which the caller is to judge.
