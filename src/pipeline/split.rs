@@ -42,16 +42,27 @@ pub fn split_file(
     let container = Container::parse(&bytes).map_err(|error| in_input(error.into()))?;
     let staged = OnceLock::new();
     let stage = |new: &[u8]| {
-        staged.get_or_init(|| Staged::write(output, Some(&bytes), |out| out.write_all(new)));
+        staged.get_or_init(|| {
+            Staged::write(output, Some(&bytes), new.len(), |out| out.write_all(new))
+        });
     };
     // A bare cubin is the whole output, so it can go to the disk while it is being verified.
     let is_replaceable = files::is_replaceable(output, &bytes)?;
     let early = (container.kind() == Kind::Cubin && is_replaceable).then_some(&stage as _);
     let (file, mut report) =
         split_container(&container, options, progress, early).map_err(in_input)?;
+    if let Some(staged) = staged.into_inner().filter(|_| file.is_some()) {
+        drop(file);
+        drop(container);
+        // Each takes the system a while.
+        let (notes, ()) = rayon::join(|| staged?.commit(), || drop(bytes));
+        report.notes.extend(notes?);
+        return Ok(report);
+    }
     let notes = match file {
-        Some(_) if let Some(staged) = staged.into_inner() => staged?.commit()?,
-        Some(file) => files::write_with(output, Some(&bytes), |out| file.write_to(out))?,
+        Some(file) => {
+            files::write_with(output, Some(&bytes), file.len(), |out| file.write_to(out))?
+        }
         // Build systems go by the time of the last change.
         None if bytes.is_at(output) => Vec::new(),
         None => files::write_output(output, &bytes, Some(&bytes))?,
