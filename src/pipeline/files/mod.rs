@@ -98,7 +98,8 @@ impl<'p> Staged<'p> {
             tempfile::Builder::new().prefix(".unfuse-").make_in(folder, create)
         })?;
         // This saves a third of the time of writing. If it fails, the writing tells whether that matters.
-        let _ = rustix::fs::fallocate(temporary.as_file(), FallocateFlags::empty(), 0, size as u64);
+        let _ =
+            rustix::fs::fallocate(temporary.as_file(), FallocateFlags::KEEP_SIZE, 0, size as u64);
         buffered(temporary.as_file(), fill)?;
         let losses = attributes::hand_on(temporary.as_file(), &target, like)?;
         // A full disk may only show once the data is flushed, and must not cost the old file.
