@@ -12,7 +12,7 @@ use crate::emu::shadow::tag::{Kind, Seal, Tag};
 /// In the last place: well within what the general way takes for the function's value.
 const UNITS: i32 = 3;
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn compute<V: Width>(
     v: V,
     (function, [x, y], to): (Function, [&Samples; 2], RowId),

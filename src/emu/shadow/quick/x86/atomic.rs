@@ -7,7 +7,7 @@ use crate::emu::lanes::{Mask, Row};
 use crate::emu::shadow::file::{Cells, Samples};
 use crate::emu::shadow::tag::{Kind, Seal, Tag, WORST};
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn is_normal<V: Width>(v: V, values: Floats<V>) -> Words<V> {
     let least = Words::splat(v, f32::MIN_POSITIVE.to_bits() as i32 - 1);
     values
@@ -16,12 +16,12 @@ fn is_normal<V: Width>(v: V, values: Floats<V>) -> Words<V> {
         .unless(values.magnitude().above(Words::splat(v, f32::MAX.to_bits() as i32)))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn is_ordinary<V: Width>(v: V, values: Floats<V>) -> Words<V> {
     is_normal(v, values) | Words::splat(v, 1).above(values.magnitude())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn add<V: Width>(
     v: V,
     given: &Samples,

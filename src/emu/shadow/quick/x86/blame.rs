@@ -11,26 +11,26 @@ const MARK: u8 = u8::MAX << (Tag::MARK_SHIFT - 16);
 const ERROR_TERM: u8 = (Tag::ERROR_TERM >> 16) as u8;
 
 /// As `size_of_high`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn sizes<V: Width, const N: usize>(values: Doubles<V, N>) -> Words<V, N> {
     (values.high_words() << 1).shifted_unsigned(19)
 }
 
 /// Zero but in those lanes.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn only<V: Width>(v: V, lanes: Mask, bytes: Bytes<V>) -> Bytes<V> {
     if lanes == ALL { bytes } else { bytes & Bytes::spread(v, lanes) }
 }
 
 /// As `inaccuracy`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn inaccuracies<V: Width>(v: V, lanes: Mask, errors: Words<V>, truths: Words<V>) -> Bytes<V> {
     let relative = errors - truths + Words::splat(v, WORST + 1);
     only(v, lanes, (relative & errors.above(Words::splat(v, 0))).bytes())
 }
 
 /// As [`Tag::worse`].
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn worse<V: Width>(first: Words<V>, second: Words<V>) -> Words<V> {
     let (old, new) = (
         first.shifted_unsigned(Tag::INACCURACY_SHIFT),
@@ -44,7 +44,7 @@ pub type Parents<V> = Option<[Bytes<V>; 4]>;
 
 /// As `culprit`. `excess` is by how much the error of the second is larger than that of the sum, plus
 /// [`STEPS`], and no less than zero.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn culprits<V: Width>(
     v: V,
     first: Parents<V>,
@@ -69,19 +69,19 @@ pub fn culprits<V: Width>(
 }
 
 /// For [`culprits`], from the sizes of the errors.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn excess<V: Width>(v: V, second: Words<V>, sum: Words<V>) -> Bytes<V> {
     (second - sum + Words::splat(v, STEPS)).bytes()
 }
 
 /// Whether they all count as rounded once.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn are_clean<V: Width>(v: V, floor: Bytes<V>, inaccuracies: Bytes<V>) -> bool {
     (inaccuracies - (floor + Bytes::splat(v, NOISE as u8))).is_zero()
 }
 
 /// The one tag of all lanes, if they count as rounded once and that has its case.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn if_rounded<V: Width>(
     v: V,
     seal: &Seal,
@@ -100,7 +100,7 @@ pub fn if_rounded<V: Width>(
 }
 
 /// As `Tagging::one`. Also gives a test for the lanes whose tag has no case yet.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn tags<V: Width>(
     v: V,
     seal: &Seal,
@@ -136,7 +136,7 @@ pub fn tags<V: Width>(
 }
 
 /// A test for the lanes that need a closer look, from what [`tags`] gave.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn rare<V: Width>(
     v: V,
     [_, _, marked, inaccuracy]: [Bytes<V>; 4],
@@ -147,13 +147,13 @@ pub fn rare<V: Width>(
         | is_lost & (marked & Bytes::splat(v, ERROR_TERM)).equals(none)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn error_sizes<V: Width>(v: V, own: &Samples) -> Words<V> {
     let (reals, highs) = (Doubles::load(v, &own.reals), Doubles::load(v, &own.cells.values));
     sizes(reals - highs - Doubles::load(v, &own.lows))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn samples<V: Width>(
     v: V,
     seal: &Seal,

@@ -30,7 +30,7 @@ const BY_RANK: [u8; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15]
 
 macro_rules! methods {
     ($($visible:vis $name:ident = $intrinsic:ident;)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         $visible fn $name(self, other: Self) -> Self {
             Self(self.0, unsafe { $intrinsic(self.1, other.1) })
         }
@@ -64,13 +64,13 @@ impl<V: Width> Bytes<V> {
         shuffled = _mm256_shuffle_epi8;
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn splat(v: V, byte: u8) -> Self {
         Self(v, unsafe { _mm256_set1_epi8(byte as i8) })
     }
 
     /// All ones in the lanes of the mask.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn spread(v: V, mask: Mask) -> Self {
         let bits: Row<u8> = table!(|n| 1 << (four_at::<V>(n / 4) % 2 * 4 + n % 4));
         let parts: Row<u8> = table!(|n| four_at::<V>(n / 4) as u8 / 2);
@@ -79,7 +79,7 @@ impl<V: Width> Bytes<V> {
     }
 
     /// Takes the top five bits for the number of a bit of `set`. Zero where that is not set.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn look_up(self, set: u32) -> Self {
         let v = self.0;
         unsafe {
@@ -90,23 +90,23 @@ impl<V: Width> Bytes<V> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn unless(self, other: Self) -> Self {
         Self(self.0, unsafe { _mm256_andnot_si256(other.1, self.1) })
     }
 
     /// `chosen` where this test holds.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn select(self, chosen: Self, other: Self) -> Self {
         Self(self.0, unsafe { _mm256_blendv_epi8(other.1, chosen.1, self.1) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_zero(self) -> bool {
         unsafe { _mm256_testz_si256(self.1, self.1) != 0 }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn most(self) -> u8 {
         let [low, high]: [__m128i; 2] = cast(self.1);
         unsafe {
@@ -118,7 +118,7 @@ impl<V: Width> Bytes<V> {
     }
 
     /// The lanes in which this test holds.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn mask(self) -> Mask {
         let places: [u32; 8] = table!(|four| place_of::<V>(four) as u32);
         unsafe { _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(self.1, cast(places))) as Mask }
@@ -127,7 +127,7 @@ impl<V: Width> Bytes<V> {
 
 impl<V: Width> Words<V> {
     /// Each held to the range of a signed byte. Tests stay tests.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn signed_bytes(self) -> Bytes<V> {
         let ([a, b, c, d], [early, late]): ([__m256i; 4], [__m512i; 2]) =
             (cast(self.1), cast(self.1));
@@ -140,7 +140,7 @@ impl<V: Width> Words<V> {
     }
 
     /// Each held to the range of a byte.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bytes(self) -> Bytes<V> {
         let ([a, b, c, d], [early, late]): ([__m256i; 4], [__m512i; 2]) =
             (cast(self.1), cast(self.1));
@@ -153,7 +153,7 @@ impl<V: Width> Words<V> {
     }
 
     /// The lowest byte first.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn split(self) -> [Bytes<V>; 4] {
         let Self(v, by_rank) = self.shuffle_bytes(BY_RANK);
         let [a, b, c, d]: [__m256i; 4] = if V::IS_512 {
@@ -174,7 +174,7 @@ impl<V: Width> Words<V> {
         [Bytes(v, a), Bytes(v, b), Bytes(v, c), Bytes(v, d)]
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn joined([Bytes(v, a), Bytes(_, b), Bytes(_, c), Bytes(_, d)]: [Bytes<V>; 4]) -> Self {
         unsafe {
             if V::IS_512 {

@@ -20,21 +20,21 @@ struct Pair<V> {
     low: Option<Half<V>>,
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn two_sum<V: Width>(a: Half<V>, b: Half<V>) -> (Half<V>, Half<V>) {
     let sum = a + b;
     let part = sum - a;
     (sum, (a - (sum - part)) + (b - part))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn ordered_sum<V: Width>(a: Half<V>, b: Half<V>) -> (Half<V>, Half<V>) {
     let sum = a + b;
     (sum, b - (sum - a))
 }
 
 impl<V: Width> Pair<V> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plus(self, other: Self) -> (Half<V>, Half<V>) {
         let (rough, error) = two_sum(self.high, other.high);
         match (self.low, other.low) {
@@ -48,7 +48,7 @@ impl<V: Width> Pair<V> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn times(self, other: Self) -> (Half<V>, Half<V>) {
         let rough = self.high * other.high;
         let error = self.high.mul_add(other.high, -rough);
@@ -71,7 +71,7 @@ struct Operand<'a> {
 
 impl<'a> Operand<'a> {
     /// If all the lanes have a shadow, or none has.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn new<V: Width>(
         v: V,
         file: &'a File,
@@ -92,7 +92,7 @@ impl<'a> Operand<'a> {
     }
 
     /// The real values of half the lanes from that one on, and their shadows.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at<V: Width>(self, v: V, lane: usize) -> (Half<V>, Pair<V>) {
         let [lows, highs] = self.words;
         let real = Half::from_words(Words::load(v, &lows[lane..]), Words::load(v, &highs[lane..]));
@@ -101,19 +101,19 @@ impl<'a> Operand<'a> {
         (real, Pair { high, low: Some(Half::load(v, &lows.values[lane..]).with_sign_of(high)) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn tags<V: Width>(self, v: V) -> Words<V> {
         Words::load(v, self.cells.map_or(&[Tag(0); LANES], |[_, highs]| &highs.tags))
     }
 }
 
 /// As [`Tag::beside`].
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn beside<V: Width>(v: V, highs: Words<V>) -> Words<V> {
     highs << 1 & Words::splat(v, !Tag::KIND as i32) | Words::splat(v, Kind::Low as i32)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn compute<V: Width>(
     v: V,
     op: &op::Doubles,
@@ -131,7 +131,7 @@ pub fn compute<V: Width>(
 }
 
 /// `a * b + c`, or a part of it.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     v: V,
     op: &op::Doubles,
@@ -212,7 +212,7 @@ fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     true
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn agree<V: Width>(
     v: V,
     [a, b]: [[RowId; 2]; 2],

@@ -33,7 +33,7 @@ struct Operand<'a> {
 
 impl<'a> Operand<'a> {
     /// If all the lanes have the shadow of a float, or none has any.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn new(file: &'a File, id: RowId, lanes: Mask, r: &'a Registers) -> Option<Self> {
         let reals = r.row(id);
         if file.is_bare(id, lanes) {
@@ -45,18 +45,18 @@ impl<'a> Operand<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(file: &File, id: RowId, lanes: Mask, r: &'a Registers, room: &'a mut Samples) -> Self {
         file.read(Seat::Float(id), lanes, r, room);
         Self { reals: r.row(id), cells: Some(&room.cells) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn reals<V: Width>(self, v: V) -> Floats<V> {
         Floats::load(v, self.reals)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn truths<V: Width>(self, v: V) -> Doubles<V> {
         match self.cells {
             Some(cells) => Doubles::load(v, &cells.values),
@@ -65,7 +65,7 @@ impl<'a> Operand<'a> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     v: V,
     op: &op::Floats,
@@ -95,7 +95,7 @@ pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
 }
 
 /// As [`compute`], where the lanes of an operand differ in what they hold.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn compute_mixed<V: Width>(
     v: V,
     (op, arithmetic): (&op::Floats, Arithmetic),
@@ -124,7 +124,7 @@ struct Formula<'a> {
 }
 
 impl Formula<'_> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn truths<V: Width>(self, v: V) -> Doubles<V> {
         let Self { op, arithmetic, operands: [a, b, c] } = self;
         let mut values = a.truths(v);
@@ -142,7 +142,7 @@ impl Formula<'_> {
     }
 
     /// What the micro-op is about to give.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn results<V: Width>(self, v: V) -> Floats<V> {
         let Self { op, arithmetic, operands: [a, b, c] } = self;
         let x = (a.reals(v).bits() ^ Words::splat(v, op.flips[0] as i32)).as_floats();
@@ -160,7 +160,7 @@ impl Formula<'_> {
     }
 
     /// The shadows and the tags of the results, unless one needs a closer look.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn cells<V: Width>(
         self,
         v: V,
@@ -205,7 +205,7 @@ impl Formula<'_> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn parents<V: Width>(self, v: V, errors: Words<V>) -> [Bytes<V>; 4] {
         let Self { arithmetic, operands: [a, b, c], .. } = self;
         let factors = match (a.cells, b.cells.filter(|_| arithmetic != Arithmetic::Add)) {
@@ -230,7 +230,7 @@ impl Formula<'_> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn agree<V: Width>(v: V, [a, b]: [RowId; 2], lanes: Mask, file: &File, r: &Registers) -> bool {
     let (Some(a), Some(b)) = (Operand::new(file, a, lanes, r), Operand::new(file, b, lanes, r))
     else {

@@ -86,14 +86,14 @@ macro_rules! table {
 }
 pub(super) use table;
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn halves(line: Line) -> [__m256i; 2] {
     cast(line)
 }
 
 macro_rules! methods {
     ($($name:ident($($other:ident),*) = $narrow:expr, $wide:expr;)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name(self $(, $other: Self)*) -> Self {
             by_vectors!($narrow, $wide; self $(, $other)*)
         }
@@ -105,7 +105,7 @@ macro_rules! operators {
         impl<V: Width, const N: usize> $trait for $type<V, N> {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $name(self, other: Self) -> Self {
                 by_vectors!($narrow, $wide; self, other)
             }
@@ -137,7 +137,7 @@ operators! { Doubles:
 macro_rules! memory {
     ($($type:ident)*) => {$(
         impl<V: Width, const N: usize> $type<V, N> {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             pub fn load(v: V, from: &[impl Pod]) -> Self {
                 let (mut all, bytes) = (Self(v, [Zeroable::zeroed(); N]), bytemuck::cast_slice(from));
                 for (n, line) in all.1.as_flattened_mut().iter_mut().enumerate() {
@@ -146,7 +146,7 @@ macro_rules! memory {
                 all
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             #[allow(dead_code, reason = "floats are only read")]
             pub fn store(self, into: &mut [impl Pod]) {
                 // All at once would be a call of `memcpy`.
@@ -164,7 +164,7 @@ memory!(Words Floats Doubles);
 impl<V: Width, const N: usize> Shl<u32> for Words<V, N> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn shl(self, by: u32) -> Self {
         by_vectors!(_mm256_sllv_epi32, _mm512_sllv_epi32; self, Self::splat(self.0, by as i32))
     }
@@ -173,7 +173,7 @@ impl<V: Width, const N: usize> Shl<u32> for Words<V, N> {
 impl<V: Width, const N: usize> Shr<u32> for Words<V, N> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn shr(self, by: u32) -> Self {
         by_vectors!(_mm256_srav_epi32, _mm512_srav_epi32; self, Self::splat(self.0, by as i32))
     }
@@ -182,7 +182,7 @@ impl<V: Width, const N: usize> Shr<u32> for Words<V, N> {
 /// Stands for an intrinsic that AVX-512 lacks.
 macro_rules! like {
     (fn $name:ident($($operand:ident: $type:ty),*) = $value:expr) => {
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         unsafe fn $name($($operand: $type),*) -> __m512i {
             unsafe { $value }
         }
@@ -203,35 +203,35 @@ impl<V: Width, const N: usize> Words<V, N> {
         above(other) = _mm256_cmpgt_epi32, greater;
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn splat(v: V, word: i32) -> Self {
         Self(v, by_parts!(|_| [_mm256_set1_epi32(word); 2], _mm512_set1_epi32(word)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn shifted_unsigned(self, by: u32) -> Self {
         by_vectors!(_mm256_srlv_epi32, _mm512_srlv_epi32; self, Self::splat(self.0, by as i32))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn unless(self, other: Self) -> Self {
         by_vectors!(_mm256_andnot_si256, _mm512_andnot_si512; other, self)
     }
 
     /// `chosen` where this is negative.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn select(self, chosen: Self, other: Self) -> Self {
         by_vectors!(_mm256_blendv_ps, blend; other, chosen, self)
     }
 
     /// Within each four words.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn shuffle_bytes(self, order: [u8; 16]) -> Self {
         let order = Self(self.0, [cast([order; 4]); N]);
         by_vectors!(_mm256_shuffle_epi8, _mm512_shuffle_epi8; self, order)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_floats(self) -> Floats<V, N> {
         Floats(self.0, self.1)
     }
@@ -239,12 +239,12 @@ impl<V: Width, const N: usize> Words<V, N> {
 
 impl<V: Width> Words<V> {
     /// `chosen` in the lanes of the mask.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn in_lanes(mask: Mask, chosen: Self, other: Self) -> Self {
         Self(chosen.0, cast(chosen.0.select(mask, cast(chosen.1), cast(other.1))))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_any_below(self, limit: i32) -> bool {
         let Self(v, [a, b]) = self;
         let Words(_, [[least]]) = Words(v, [a]).min(Words(v, [b]));
@@ -265,23 +265,23 @@ impl<V: Width, const N: usize> Floats<V, N> {
         sqrt() = _mm256_sqrt_ps, _mm512_sqrt_ps;
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bits(self) -> Words<V, N> {
         Words(self.0, self.1)
     }
 
     /// Its bits without the sign.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn magnitude(self) -> Words<V, N> {
         self.bits() & Words::splat(self.0, i32::MAX)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn above(self, other: Self) -> Words<V, N> {
         by_vectors!(_mm256_cmp_ps::<_CMP_GT_OQ>, greater_float; self, other).bits()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn widened(self) -> Doubles<V, N> {
         let lines = by_parts!(
             |n| {
@@ -300,7 +300,7 @@ impl<V: Width, const N: usize> Floats<V, N> {
 impl<V: Width, const N: usize> Neg for Doubles<V, N> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn neg(self) -> Self {
         self.with_sign_of(Self::splat(self.0, -0.0))
     }
@@ -312,12 +312,12 @@ impl<V: Width, const N: usize> Doubles<V, N> {
         sqrt() = _mm256_sqrt_pd, _mm512_sqrt_pd;
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn splat(v: V, value: f64) -> Self {
         Self(v, by_parts!(|_| [_mm256_set1_pd(value); 4], [_mm512_set1_pd(value); 2]))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn from_words(Words(v, lows): Words<V, N>, Words(_, highs): Words<V, N>) -> Self {
         macro_rules! in_turn {
             ($n:ident, $half:literal) => {{
@@ -338,7 +338,7 @@ impl<V: Width, const N: usize> Doubles<V, N> {
         Self(v, lines)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn high_words(self) -> Words<V, N> {
         macro_rules! odd {
             ($line:expr) => {{
@@ -354,7 +354,7 @@ impl<V: Width, const N: usize> Doubles<V, N> {
         Words(self.0, lines)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn narrowed(self) -> Floats<V, N> {
         macro_rules! eight {
             ($line:expr) => {{
@@ -369,13 +369,13 @@ impl<V: Width, const N: usize> Doubles<V, N> {
         Floats(self.0, lines)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn differs_from(self, other: Self) -> Words<V, N> {
         by_vectors!(_mm256_cmp_pd::<_CMP_NEQ_UQ>, unequal; self, other).high_words()
     }
 
     /// Negated where `other` is negative.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with_sign_of(self, other: Self) -> Self {
         let signs = by_vectors!(_mm256_and_pd, _mm512_and_pd; other, Self::splat(self.0, -0.0));
         by_vectors!(_mm256_xor_pd, _mm512_xor_pd; self, signs)
@@ -384,7 +384,7 @@ impl<V: Width, const N: usize> Doubles<V, N> {
 
 impl<V: Width> Doubles<V> {
     /// `chosen` in the lanes of the mask.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn in_lanes(mask: Mask, chosen: Self, other: Self) -> Self {
         let to_the_top: Row<u64> = table!(|n| 2 * LANES as u64 - 1 - n as u64);
         let (by, all) =

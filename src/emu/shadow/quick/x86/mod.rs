@@ -1,4 +1,6 @@
 //! The quick ways themselves. `lanes` and `bytes` have their numbers, and `blame` their tags.
+//!
+//! All is inlined, to be compiled for the vectors. Builds with debug assertions would take twice as long so.
 
 pub mod algebraic;
 pub mod atomic;
@@ -16,7 +18,7 @@ use crate::emu::vectors::settled;
 use lanes::{Doubles, Width, Words};
 
 /// Of whole words.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write<V: Width>(
     v: V,
     file: &mut File,
