@@ -21,8 +21,8 @@ use super::observer::Observer;
 use super::stop::Stop;
 
 /// The instructions in a run, and those in a launch for fewer of which waking threads does not pay.
-const RUN: u64 = 30_000;
-const LEAST_LAUNCH: u64 = 4 * RUN;
+const RUN: u64 = 8_000;
+const LEAST_LAUNCH: u64 = 3 * RUN;
 /// For each thread. The first wave is short, in case it is in vain.
 const MOST_RUNS: u64 = 64;
 /// For each thread: a wave ends once it holds so much, which is then still in the cache.
