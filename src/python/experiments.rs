@@ -115,7 +115,7 @@ impl Experiment {
             false => (fused, self.comparison.fused_finished()),
         };
         let mut after = launch.buffers().zip(&run.buffers).map(|((_, before), after)| {
-            (before.element().to_string(), before.shape().to_vec(), &*after.bytes)
+            (before.element().to_string(), before.shape().to_vec(), &after.bytes[..])
         });
         let args = launch.args.iter().map(|argument| match argument {
             Argument::Buffer(_) => after.next(),
