@@ -9,12 +9,8 @@ const HEAP_STEP: usize = 16 << 20;
 /// Larger blocks go straight back to the system, so that one huge kernel's do not add up.
 const LARGEST_KEPT: usize = 6 << 20;
 
-/// So many threads start on a huge page at once, in a job that is sure to need them. More would
-/// take much memory on a large machine.
-const EAGER_THREADS: usize = 4;
-
 /// What the main thread does during a job.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum Main {
     /// As one of the threads, which saves waking another.
     Works,
@@ -24,12 +20,11 @@ pub enum Main {
 
 pub fn start(jobs: Option<NonZeroUsize>, main: Main) -> Result<(), rayon::ThreadPoolBuildError> {
     keep_freed_blocks(HEAP_STEP);
-    let is_eager = move |thread| main == Main::Works && thread < EAGER_THREADS;
-    prefer_huge_pages(is_eager(0));
+    prefer_huge_pages();
     keep_freed_blocks(LARGEST_KEPT);
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(jobs.map_or(0, NonZeroUsize::get))
-        .start_handler(move |thread| prefer_huge_pages(is_eager(thread)));
+        .start_handler(|_| prefer_huge_pages());
     match main {
         Main::Works => pool.use_current_thread().build_global(),
         Main::MayWait => pool.build_global(),
@@ -52,9 +47,8 @@ fn keep_freed_blocks(largest: usize) {
 }
 
 /// Advises on a stretch of this thread's heap, which then goes back to it. The part before the
-/// first boundary keeps small pages, so a thread that needs little takes little. An eager
-/// thread leaves that part unused: its faults would take ten times as long as one huge page.
-fn prefer_huge_pages(is_eager: bool) {
+/// first boundary keeps small pages, so a thread that needs little takes little.
+fn prefer_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
     let mut stretch = Vec::<u8>::with_capacity(HEAP_STEP - HUGE_PAGE);
     let room = stretch.spare_capacity_mut();
@@ -66,8 +60,4 @@ fn prefer_huge_pages(is_eager: bool) {
     unsafe {
         libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE)
     };
-    if is_eager {
-        stretch.shrink_to(skipped);
-        std::hint::black_box(stretch).leak();
-    }
 }
