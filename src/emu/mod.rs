@@ -3,6 +3,10 @@
 //! `lower` turns a module's instructions into micro-ops, once. A launch's `grid` hands teams of blocks
 //! to threads, a `team` runs its blocks together, a `block` lets its warps take turns, and `execute`
 //! runs a warp's micro-ops. `docs/emulator.md` says what it assumes.
+#![cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, unused_imports, reason = "only x86 has compiled code and quick shadows")
+)]
 
 mod banks;
 mod block;

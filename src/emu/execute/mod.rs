@@ -17,7 +17,6 @@ pub mod float;
 pub mod half;
 mod integer;
 mod lanewise;
-mod line;
 mod matrix;
 mod mbarrier;
 mod reduction;

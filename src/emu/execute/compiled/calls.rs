@@ -3,9 +3,9 @@
 //! One that does not succeed has changed nothing that matters, so that the interpreter can do the
 //! micro-op again and say what went wrong.
 
+use super::line::{self, Miss};
 use crate::emu::execute::{
     Surroundings, access, across_lanes, atomic, convert, float, half, integer, lanewise,
-    line::{self, Miss},
 };
 use crate::emu::lanes::{ALL, Mask};
 use crate::emu::op::{AddressMode, Load, MicroOp, Space, Store};

@@ -9,6 +9,7 @@ mod assemble;
 mod calls;
 mod encode;
 mod formula;
+mod line;
 mod listing;
 mod liveness;
 mod meaning;

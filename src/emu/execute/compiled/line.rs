@@ -1,7 +1,7 @@
 //! The commonest loads and stores, in as few instructions as can be: all lanes of a warp reach one
 //! element, or each the element after that of the lane before it.
 
-use super::elements::{packed, put, repeated, unpacked};
+use crate::emu::execute::elements::{packed, put, repeated, unpacked};
 use crate::emu::lanes::{ALL, LANES};
 use crate::emu::memory::{Addresses, Memory, resolve};
 use crate::emu::op::{Load, Space, Store};
