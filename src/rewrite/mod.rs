@@ -126,7 +126,8 @@ pub fn rewrite_again<'c>(
         rewrite_code(cubin, code, target, sites, options.schedule, analysis)
     };
     let rewrite_all = || chosen.par_iter().with_max_len(1).map(rewrite_one).collect::<Vec<_>>();
-    let (checked, results) = rayon::join(check_all, rewrite_all);
+    // This thread goes on to verify, and so had best be the one whose heap a huge kernel grows.
+    let (results, checked) = rayon::join(rewrite_all, check_all);
     let (fixups, checks) = checked?;
     let (mut new, mut skipped) = (Vec::with_capacity(chosen.len()), Vec::new());
     for (((code, _), check), result) in chosen.iter().zip(checks).zip(results) {

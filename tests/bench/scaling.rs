@@ -6,7 +6,7 @@ use std::process::Command;
 use unfuse::SplitOptions;
 
 use crate::measure::{
-    best_of, heading, memory_limit, on_one_thread, peak_megabytes, row, run, scratch,
+    best_in_turns, heading, memory_limit, on_one_thread, peak_megabytes, row, run, scratch,
 };
 use crate::{cycles, files, tool};
 
@@ -44,13 +44,16 @@ pub fn at_ten_times_the_size() {
         "6 × size + 30",
     ]);
     for shape in SHAPES {
-        let [(small, small_time), (large, large_time)] = [1, 10].map(|factor| {
-            let cubin = assemble(&(shape.ptx)(factor * shape.count));
-            let instructions: usize =
-                cycles::code_sections(&cubin).iter().map(|code| code.len()).sum();
-            let split = || unfuse::split(&cubin, &SplitOptions::default()).unwrap();
-            (instructions, on_one_thread(|| best_of(5, split)))
+        let cubins = [1, 10].map(|factor| assemble(&(shape.ptx)(factor * shape.count)));
+        let [small, large] = cubins
+            .each_ref()
+            .map(|cubin| cycles::code_sections(cubin).iter().map(|code| code.len()).sum::<usize>());
+        let split = |cubin| drop(unfuse::split(cubin, &SplitOptions::default()).unwrap());
+        // A shorter time would more often fall wholly within a quiet spell.
+        let [ten_times, large_time] = on_one_thread(|| {
+            best_in_turns([&|| (0..10).for_each(|_| split(&cubins[0])), &|| split(&cubins[1])])
         });
+        let small_time = ten_times / 10.0;
         let growth = (large_time / large as f64) / (small_time / small as f64);
         let [small_ms, large_ms] =
             [small_time, large_time].map(|time| format!("{:.1}", 1e3 * time));
