@@ -215,12 +215,18 @@ impl Weaver<'_> {
         let mut formulas = operands.formulas;
         let is_doubtful = written.iter().any(|&(sink, _)| sink == Sink::Doubt);
         let is_read = reached(&formulas, written.iter().map(|&(_, term)| term));
+        // Only the interpreter reads a double's high word as it was before any change of sign.
+        let tells_nans = |id| {
+            let mut all = self.ops[ops.clone()].iter();
+            all.any(|own| matches!(&own.op, MicroOp::Double(op) if op.stored_highs.contains(&id)))
+        };
         let (mut outputs, mut doubts) = (Vec::new(), formulas.constant(0));
         for (sink, term) in written {
             match sink {
                 Sink::Row(id) => {
                     let old = formulas.term(Formula::Row(id));
-                    let is_kept = is_doubtful && is_read.get(old.0) == Some(&true);
+                    let is_kept =
+                        is_doubtful && (is_read.get(old.0) == Some(&true) || tells_nans(id));
                     outputs.extend(is_kept.then_some((Sink::Kept(id), old)));
                     let new =
                         if id.is_by_lane() { formulas.blend(active, term, old) } else { term };

@@ -184,6 +184,29 @@ fn check_fixtures(rounds: usize) {
 }
 
 #[test]
+fn a_strand_in_doubt_puts_back_the_word_that_gives_a_nan_its_sign() {
+    use crate::emu::op::{Arithmetic, Doubles};
+    let [low, high, negated, other] = [4, 5, 6, 7].map(RowId::general);
+    let sum = MicroOp::Double(Doubles {
+        arithmetic: Arithmetic::Add,
+        rounding: crate::emu::number::Rounding::Nearest,
+        to: [low, high],
+        operands: [[other, other], [other, other], [low, negated]],
+        stored_highs: [other, other, high],
+    });
+    let ops = [sum, Diversion::Exit.into()].map(|op| Guarded {
+        guard: Condition::TRUE,
+        instruction: 0,
+        op,
+    });
+    let (constants, needed) = Default::default();
+    let weaver =
+        Weaver { ops: &ops, constants, needed, is_target: vec![false; 2], is_partial: false };
+    let outputs = weaver.strand(0).unwrap().outputs;
+    assert!(outputs.iter().any(|&(sink, _)| sink == strand::Sink::Kept(high)));
+}
+
+#[test]
 fn compiled_code_leaves_the_interpreters_registers() {
     check_fixtures(10);
 }
