@@ -43,6 +43,12 @@ fn main() {
     }
     println!("cargo::rustc-env=SPLITTER_FINGERPRINT={:x}", hasher.finish());
     println!("cargo::rerun-if-changed={SHIM}");
+    // So that the tests of host code show as skipped where they cannot run.
+    println!("cargo::rustc-check-cfg=cfg(host_avx2)");
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        println!("cargo::rustc-cfg=host_avx2");
+    }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let target = env::var("TARGET").expect("cargo sets it");
     if !(target.starts_with("x86_64-") && target.ends_with("-linux-gnu")) {

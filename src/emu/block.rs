@@ -229,8 +229,7 @@ impl Block {
         let from_others = || grid.spare.lock().expect("no thread panics").pop();
         let mut warp = spare.pop().or_else(from_others).unwrap_or_else(Warp::new);
         let (code, sprint) = (grid.image.kernel.code, Sprint::of(grid.image, observer));
-        let (routine, marks) =
-            (grid.image.routine(code), observer.marks().map_or(&mut [][..], |own| own));
+        let routine = grid.image.routine(code);
         self.prepare(&mut warp, grid, routine);
         for (number, threads) in grid.threads.iter().enumerate().skip(first) {
             let registers = &mut warp.registers;
@@ -242,7 +241,10 @@ impl Block {
             around.memory.stack.clear();
             around.laps = LAPS;
             let next = match sprint.filter(|_| threads.lanes == ALL && around.fuel > 0) {
-                Some(sprint) => sprint.run(registers, around, marks),
+                Some(sprint) => {
+                    observer.turn(self.place, number);
+                    sprint.run(registers, around, observer)
+                }
                 None => Some(0),
             };
             if let Some(op) = next {

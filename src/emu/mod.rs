@@ -13,6 +13,7 @@ mod block;
 mod children;
 mod driver_words;
 mod error;
+mod escort;
 mod execute;
 mod grid;
 mod kernel;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::escort::{Duty, Escort};
 use super::kernel::Pc;
 use super::lanes::Mask;
 use super::memory::Memory;
@@ -19,13 +20,25 @@ pub struct Event<'a> {
 
 /// The executor is compiled for each kind, so a hook that does nothing costs nothing.
 pub trait Observer: Send + Sync + Sized {
-    /// Whether an atomic whose result is not used may be done later, out of its sight.
-    const LETS_ATOMICS_WAIT: bool = true;
+    /// Whether compiled code does its [`Self::duties`]. A section keeps that code for all launches,
+    /// so only one kind of observer may have any. No atomic is then put off, out of its sight.
+    const HAS_DUTIES: bool = false;
 
-    /// Whether it can do without the hooks for single micro-ops, which compiled code does not call.
+    /// Compiled code calls no hook for a single micro-op, but for its duties.
     #[inline]
     fn allows_compiled_code(&self) -> bool {
         false
+    }
+
+    /// For each micro-op of the section last entered.
+    fn duties(&self) -> Option<Vec<Duty>> {
+        None
+    }
+
+    /// What those are done on.
+    #[inline]
+    fn escort(&mut self) -> Option<Escort<'_>> {
+        None
     }
 
     /// One that has seen nothing, for a run of blocks on a thread of its own. The run may be thrown
@@ -68,8 +81,11 @@ pub trait Observer: Send + Sync + Sized {
     fn before(&mut self, _: Event, _: &Registers) {}
 
     /// As [`Self::before`], for an observer that reads the memory that the micro-op is about to.
+    /// Says whether it has done the micro-op itself, which then gets no [`Self::after`].
     #[inline]
-    fn inspect(&mut self, _: Event, _: &Registers, _: &mut Memory) {}
+    fn inspect(&mut self, _: Event, _: &mut Registers, _: &mut Memory) -> bool {
+        false
+    }
 
     /// As [`Self::before`], but only for loads and atomics.
     #[inline]

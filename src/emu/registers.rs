@@ -236,6 +236,11 @@ impl Registers {
         &self.rows[id.index()]
     }
 
+    #[inline]
+    pub fn row_mut(&mut self, id: RowId) -> &mut Row {
+        &mut self.rows[id.index()]
+    }
+
     #[inline(always)]
     pub fn write(&mut self, id: RowId, active: Mask, values: Row) {
         let stored = &mut self.rows[id.index()];

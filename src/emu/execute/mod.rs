@@ -8,7 +8,7 @@ mod access;
 mod across_lanes;
 mod atomic;
 mod bulk;
-mod compare;
+pub mod compare;
 #[cfg_attr(not(target_arch = "x86_64"), path = "uncompiled.rs")]
 mod compiled;
 mod convert;
@@ -34,6 +34,7 @@ use compiled::HostCode;
 use super::Compiling;
 use super::banks::Banks;
 use super::children::Children;
+use super::escort::Escort;
 use super::kernel::{Image, Pc};
 use super::lanes::{ALL, Mask, first, row};
 use super::lower::Routine;
@@ -66,6 +67,8 @@ pub struct Surroundings<'a> {
     pub fuel: i64,
     /// How many more times the warp may go back in its code before another has a turn.
     pub laps: i32,
+    /// Whether compiled code has already shown the observer the micro-op that it has left undone.
+    pub is_inspected: bool,
 }
 
 impl<'a> Surroundings<'a> {
@@ -83,6 +86,7 @@ impl<'a> Surroundings<'a> {
             compiling: Compiling::default(),
             fuel: 0,
             laps: 0,
+            is_inspected: false,
         }
     }
 
@@ -118,8 +122,28 @@ impl<'a> Surroundings<'a> {
 pub struct Flavour {
     /// Whether some lanes of the warp are not on the path.
     is_partial: bool,
-    /// Whether it notes which micro-ops run.
-    is_marking: bool,
+    service: Service,
+}
+
+/// What compiled code does for the observer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Service {
+    None,
+    /// It notes which micro-ops run.
+    Marks,
+    Duties,
+}
+
+impl Flavour {
+    #[inline(always)]
+    fn new<O: Observer>(lanes: Mask, observer: &mut O) -> Self {
+        let service = match observer.marks() {
+            _ if O::HAS_DUTIES => Service::Duties,
+            Some(_) => Service::Marks,
+            None => Service::None,
+        };
+        Self { is_partial: lanes != ALL, service }
+    }
 }
 
 /// Lanes at the same micro-op.
@@ -160,12 +184,12 @@ pub fn run<'a, O: Observer>(
     observer: &mut O,
 ) -> Handover<'a> {
     let Routine { ops, compiled, .. } = image.routine(path.pc.code);
-    let flavour = Flavour { is_partial: path.lanes != ALL, is_marking: observer.marks().is_some() };
+    let flavour = Flavour::new(path.lanes, observer);
     let (may_compile, mut host_code) = (observer.allows_compiled_code(), None);
     if may_compile {
         host_code = compiled.code(flavour);
         if host_code.is_none() {
-            host_code = compiled.once_due(image, path.pc.code, flavour, around.compiling);
+            host_code = compiled.once_due(image, path.pc.code, flavour, around.compiling, &|| observer.duties());
         }
     }
     let (fuel, own) = (around.fuel, &mut *around);
@@ -174,6 +198,22 @@ pub fn run<'a, O: Observer>(
         compiled.warm(flavour, fuel.abs_diff(around.fuel));
     }
     handover
+}
+
+/// What compiled code is given, by [`Service`].
+enum Watch<'a> {
+    Marks(&'a mut [bool]),
+    Duties(Escort<'a>),
+}
+
+impl<'a> Watch<'a> {
+    #[inline(always)]
+    fn of<O: Observer>(observer: &'a mut O) -> Self {
+        match O::HAS_DUTIES {
+            true => Self::Duties(observer.escort().expect("it has duties")),
+            false => Self::Marks(observer.marks().map_or(&mut [], |own| own)),
+        }
+    }
 }
 
 /// Runs a whole warp from its start in compiled code, without the cost of its scheduler.
@@ -189,8 +229,7 @@ impl<'a> Sprint<'a> {
     pub fn of(image: Image<'a>, observer: &mut impl Observer) -> Option<Self> {
         observer.allows_compiled_code().then(|| observer.enter(image.kernel.code))?;
         let Routine { ops, compiled, .. } = image.routine(image.kernel.code);
-        let flavour = Flavour { is_partial: false, is_marking: observer.marks().is_some() };
-        Some(Self { ops, host_code: compiled.code(flavour)? })
+        Some(Self { ops, host_code: compiled.code(Flavour::new(ALL, observer))? })
     }
 
     /// Gives the micro-op at which the warp goes on, unless it has exited.
@@ -199,9 +238,10 @@ impl<'a> Sprint<'a> {
         self,
         registers: &mut Registers,
         around: &mut Surroundings,
-        marks: &mut [bool],
+        observer: &mut impl Observer,
     ) -> Option<usize> {
-        let next = self.host_code.run((self.ops, 0), [ALL; 2], registers, around, marks);
+        let watch = Watch::of(observer);
+        let next = self.host_code.run((self.ops, 0), [ALL; 2], registers, around, watch);
         let Guarded { guard, instruction, op } = &self.ops[next];
         let exits = matches!(op, MicroOp::Divert(own) if matches!(**own, Diversion::Exit))
             && registers.test(*guard) == ALL;
@@ -209,7 +249,8 @@ impl<'a> Sprint<'a> {
         if !exits {
             return Some(next);
         }
-        marks.get_mut(next).into_iter().for_each(|mark| *mark = true);
+        observer.marks().into_iter().for_each(|marks| marks[next] = true);
+        observer.exit();
         None
     }
 }
@@ -233,9 +274,13 @@ fn run_with<'a, O: Observer>(
     }
     let ran = &mut marks[..if is_marking { ops.len() } else { 0 }];
     let handover = loop {
-        if let Some(host_code) = host_code.filter(|_| observer.allows_compiled_code()) {
-            next = host_code.run((ops, next), [active, live], registers, around, ran);
+        if let Some(host_code) = host_code.filter(|_| observer.allows_compiled_code())
+            && !(O::HAS_DUTIES && around.is_inspected)
+        {
+            let watch = if O::HAS_DUTIES { Watch::of(observer) } else { Watch::Marks(ran) };
+            next = host_code.run((ops, next), [active, live], registers, around, watch);
         }
+        let is_inspected = O::HAS_DUTIES && std::mem::take(&mut around.is_inspected);
         let guarded = &ops[next];
         let lanes = active & registers.test(guarded.guard);
         let event = Event { pc: Pc { code, op: next }, guarded, lanes };
@@ -248,7 +293,9 @@ fn run_with<'a, O: Observer>(
             ran[event.pc.op] = true;
         }
         observer.before(event, registers);
-        observer.inspect(event, registers, &mut around.memory);
+        if !is_inspected && observer.inspect(event, registers, &mut around.memory) {
+            continue;
+        }
         let r = &mut *registers;
         macro_rules! or_stop {
             ($access:expr) => {
@@ -348,7 +395,7 @@ fn run_with<'a, O: Observer>(
             }
             Atomic(ref op) => {
                 observer.reads(event, r);
-                or_stop!(atomic::run(v, r, around, lanes, op, O::LETS_ATOMICS_WAIT))
+                or_stop!(atomic::run(v, r, around, lanes, op, !O::HAS_DUTIES))
             }
             LongSwap(ref op) => {
                 observer.reads(event, r);

@@ -1,7 +1,8 @@
 //! Stands in for `compiled` on the processors that it has no code for.
 
-use super::{Flavour, Surroundings};
+use super::{Flavour, Surroundings, Watch};
 use crate::emu::Compiling;
+use crate::emu::escort::Duty;
 use crate::emu::kernel::Image;
 use crate::emu::lanes::Mask;
 use crate::emu::op::Guarded;
@@ -10,13 +11,13 @@ use crate::emu::registers::Registers;
 pub enum HostCode {}
 
 impl HostCode {
-    pub fn run(
+    pub(super) fn run(
         &self,
         _: (&[Guarded], usize),
         _: [Mask; 2],
         _: &mut Registers,
         _: &mut Surroundings,
-        _: &mut [bool],
+        _: Watch,
     ) -> usize {
         match *self {}
     }
@@ -32,7 +33,7 @@ impl Compilations {
 
     pub fn warm(&self, _: Flavour, _: u64) {}
 
-    pub fn once_due(&self, _: Image, _: usize, _: Flavour, _: Compiling) -> Option<&HostCode> {
+    pub fn once_due(&self, _: Image, _: usize, _: Flavour, _: Compiling, _: &dyn Fn() -> Option<Vec<Duty>>) -> Option<&HostCode> {
         None
     }
 }

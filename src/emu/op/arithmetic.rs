@@ -63,6 +63,17 @@ pub enum Arithmetic {
     Fused,
 }
 
+impl Arithmetic {
+    #[inline]
+    pub const fn of(multiplies: bool, adds: bool) -> Self {
+        match (multiplies, adds) {
+            (true, true) => Self::Fused,
+            (true, false) => Self::Multiply,
+            (false, _) => Self::Add,
+        }
+    }
+}
+
 /// `a * b + c` on doubles. A sum and a product have an operand that changes nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Doubles {

@@ -276,10 +276,15 @@ impl File {
         self.held[id.index()] & in_both(lanes) == 0
     }
 
-    /// Whether no lane of any of them has a shadow.
     #[inline(always)]
-    pub fn are_bare(&self, [a, b, c]: [RowId; 3]) -> bool {
-        self.held[a.index()] | self.held[b.index()] | self.held[c.index()] == 0
+    pub fn are_bare(&self, [a, b, c]: [RowId; 3], lanes: Mask) -> bool {
+        (self.held[a.index()] | self.held[b.index()] | self.held[c.index()]) & in_both(lanes) == 0
+    }
+
+    /// For compiled code, which clears them itself.
+    #[inline(always)]
+    pub fn held(&mut self) -> &mut [u64; ROWS] {
+        &mut self.held
     }
 
     /// What all lanes with a shadow hold, or nothing if they may differ.
@@ -291,7 +296,7 @@ impl File {
     /// Whether it is plain that all the lanes hold a whole word of that kind.
     #[inline(always)]
     pub fn is_all(&self, id: RowId, kind: Kind, lanes: Mask) -> bool {
-        (lanes & !self.lanes(id, Plane::Lower) == 0) & (self.kind(id, Plane::Lower) == kind)
+        lanes & !self.lanes(id, Plane::Lower) == 0 && (self.kind(id, Plane::Lower) == kind)
     }
 
     /// Those of `among` that hold that kind.

@@ -172,7 +172,10 @@ impl Findings {
         let grades = settled(&grades);
         let near = lanes & mask(|n| (grades[n] != 0) & !tags[n].is_error_term());
         let counts = self.counts(kind);
-        for n in each(near) {
+        // Most have all their bits, and each would wait for the count of the last.
+        let whole = near & mask(|n| grades[n] == u32::from(best.0));
+        counts[usize::from(best.0)] += u64::from(whole.count_ones());
+        for n in each(near & !whole) {
             counts[grades[n] as usize % Grade::COUNT] += 1;
         }
         let traced = Grade::whole(kind.precision() - TRACED_BITS).0.into();

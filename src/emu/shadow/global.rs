@@ -112,12 +112,17 @@ impl GlobalShadows {
 
     /// Of what a launch has left in memory.
     pub fn judge(&mut self, global: &Global) -> Findings {
-        let judge = |mut findings: Findings, number: &u64| {
-            let bytes = global.tail(number * PAGE_BYTES).unwrap_or_default();
-            self.own.get(number).inspect(|page| judge_page(page, bytes, &mut findings));
+        let find = |number: &u64| {
+            Some((self.own.get(number)?, global.tail(number * PAGE_BYTES).unwrap_or_default()))
+        };
+        let judge = |mut findings: Findings, numbers: &[u64]| {
+            let mut pages = numbers.iter().filter_map(find).peekable();
+            while let Some(page) = pages.next() {
+                judge_page(page, pages.peek().copied(), &mut findings);
+            }
             findings
         };
-        let batches = self.written.par_iter().with_min_len(BATCH).fold(Findings::default, judge);
+        let batches = self.written.par_chunks(BATCH).fold(Findings::default, judge);
         let findings = batches.reduce_with(|mut all, more| {
             all.add(more);
             all

@@ -31,15 +31,17 @@ use super::memory::Global;
 use crate::cubin::{Code, Cubin};
 use crate::device::Module;
 use code::Plan;
-use follow::{Common, Learnt, SpareWarps};
+use follow::{Common, Lessons, SpareWarps};
 use global::GlobalShadows;
 use pages::{PAGE_BYTES, Page};
 
-/// One shadowed run, which may have many contexts.
+/// One shadowed run at a time, which may have many contexts.
 pub struct Shadowing {
     outline: fn(&Cubin, &Code) -> Outline,
     keeps_buffers: bool,
     record: Mutex<Record>,
+    /// While any is leased, the sheets that one run frees stay for the next, which saves their page faults.
+    _sheet: slabs::Lease,
 }
 
 #[derive(Default)]
@@ -59,9 +61,10 @@ impl Record {
 
 impl Shadowing {
     pub fn new(outline: fn(&Cubin, &Code) -> Outline, keeps_buffers: bool) -> Arc<Self> {
-        Arc::new(Self { outline, keeps_buffers, record: Mutex::default() })
+        Arc::new(Self { outline, keeps_buffers, record: Mutex::default(), _sheet: Default::default() })
     }
 
+    /// It can then serve another run.
     pub fn finish(&self) -> Record {
         std::mem::take(&mut self.record())
     }
@@ -103,7 +106,7 @@ impl ShadowBuffer {
 /// What is known of the code that a kernel can reach. Both are by code section.
 struct Study {
     plans: Vec<OnceLock<Box<Plan>>>,
-    learnt: FxHashMap<usize, Vec<Learnt>>,
+    learnt: FxHashMap<usize, Lessons>,
 }
 
 /// The shadows of one context.

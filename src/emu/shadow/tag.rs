@@ -176,6 +176,12 @@ impl Tag {
         (self.0 >> Self::INACCURACY_SHIFT) as i32
     }
 
+    #[must_use]
+    #[inline(always)]
+    pub fn with_inaccuracy(self, inaccuracy: i32) -> Self {
+        Self(self.0 & (Self::BLAME | Self::KIND) | (inaccuracy as u32) << Self::INACCURACY_SHIFT)
+    }
+
     #[inline(always)]
     pub fn mark(self) -> u32 {
         self.0 >> Self::MARK_SHIFT & 31
@@ -270,20 +276,19 @@ impl Stamp {
 /// All that the quick ways need to know of an operation to tag its results.
 #[derive(Clone, Copy)]
 pub struct Seal {
-    /// The bytes of the tag of a result that is rounded once.
-    pub rounded: [u8; 4],
+    /// That of a result that is rounded once.
+    pub rounded: Tag,
+    /// The halves of one with only its place and its kind, the low one first.
+    pub unmarked: [u16; 2],
+    pub place: PlaceId,
     pub is_error_term: bool,
 }
 
 impl Seal {
     #[inline(always)]
     pub fn new(stamp: Stamp, is_error_term: bool) -> Self {
-        Self { rounded: stamp.own(stamp.floor).0.to_le_bytes(), is_error_term }
-    }
-
-    #[inline(always)]
-    pub fn tag(&self) -> Tag {
-        Tag(u32::from_le_bytes(self.rounded))
+        let unmarked = bytemuck::cast(Stamp { floor: 0, ..stamp }.own(0));
+        Self { rounded: stamp.own(stamp.floor), unmarked, place: stamp.place, is_error_term }
     }
 }
 

@@ -131,9 +131,20 @@ pub trait Vectors: Copy {
 /// warp has a row of a matrix, the processor does not foresee that.
 #[inline(always)]
 pub fn prefetch_next<T>(items: &[T]) {
-    for _offset in (0..size_of_val(items)).step_by(64) {
+    prefetch_from(items.as_ptr_range().end.cast(), size_of_val(items));
+}
+
+/// Asks the cache for these.
+#[inline(always)]
+pub fn prefetch<T>(items: &[T]) {
+    prefetch_from(items.as_ptr().cast(), size_of_val(items));
+}
+
+#[inline(always)]
+fn prefetch_from(_start: *const i8, bytes: usize) {
+    for _offset in (0..bytes).step_by(64) {
         #[cfg(target_arch = "x86_64")]
-        x86::prefetch(items.as_ptr_range().end.wrapping_byte_add(_offset).cast());
+        x86::prefetch(_start.wrapping_byte_add(_offset));
     }
 }
 

@@ -54,8 +54,8 @@ pub fn of_kernel(
     keeps_values: bool,
 ) -> Result<(Truth, Vec<Remark>)> {
     let emulator = Emulator::behind(device).ok_or(CompareError::TruthNeedsEmulator)?;
+    let shadowing = shadowing(keeps_values);
     let run = |cubin: &[u8]| -> Result<(Record, Option<Outcome>)> {
-        let shadowing = shadowing(keeps_values);
         let outcome = launch.run(&emulator.shadowed(shadowing.clone()), cubin)?;
         Ok((shadowing.finish(), keeps_values.then_some(outcome)))
     };

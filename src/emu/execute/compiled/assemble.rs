@@ -10,23 +10,26 @@ use iced_x86::Register::{self, AL, EAX, ECX, EDX, R8D, R9, R12, R13, R14, R14D, 
 use iced_x86::Register::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
 
 use super::calls::{self, Callee};
+use super::duties;
 use super::encode::{EightLanes, FRAME_BYTES, MASKS, REGISTERS, encode, mask_of, test_of};
 use super::formula::LaneSet;
 use super::listing::{Jump, Label, Listing, VECTOR_BYTES, past, x64};
 use super::plan::{Cell, Place, Plan, Planned, Ymm};
 use super::strand::Weaver;
+use crate::emu::escort::Duty;
 use crate::emu::execute::Surroundings;
 use crate::emu::lanes::Row;
 use crate::emu::op::{Gathering, Guarded, MicroOp};
 use crate::emu::registers::{Condition, Flag, RowId};
 
 /// What the host's registers hold, of those that outlast a call.
-const AROUND: Register = R12;
-const MARKS: Register = R13;
-const ACTIVE: Register = R14D;
+pub const AROUND: Register = R12;
+/// The marks, or the escort.
+pub const WATCH: Register = R13;
+pub const ACTIVE: Register = R14D;
 const SAVED: [Register; 6] = [RBP, RBX, R12, R13, R14, R15];
 /// The lanes of a micro-op that is no part of a strand. It is a callee's third argument.
-const LANES: Register = EDX;
+pub const LANES: Register = EDX;
 
 const ROW_BYTES: i32 = size_of::<Row>() as i32;
 /// A strand of no more instructions is written out four times, and a longer one is a loop.
@@ -45,6 +48,15 @@ struct Exit {
     op: usize,
     /// The rows to put back first.
     kept: Vec<RowId>,
+    /// Whether a hook has seen the micro-op.
+    is_inspected: bool,
+}
+
+/// How a micro-op is done, with those that go with it.
+enum Piece {
+    Strand(Range<usize>, Plan),
+    Branch { target: usize },
+    Call(Callee),
 }
 
 struct Assembler<'a> {
@@ -73,7 +85,7 @@ pub fn section(weaver: &Weaver, is_marking: bool) -> Assembled {
     Assembled { bytes: assembler.finish(), entries }
 }
 
-impl Assembler<'_> {
+impl<'a> Assembler<'a> {
     /// The start of an [`Entrance`](super::Entrance).
     fn enter(&mut self) {
         SAVED.into_iter().for_each(|own| x64!(self.out; Push_r64 own));
@@ -84,7 +96,7 @@ impl Assembler<'_> {
             Sub_rm64_imm32 RSP, FRAME_BYTES;
             Mov_r64_rm64 REGISTERS, RDI;
             Mov_r64_rm64 AROUND, RSI;
-            Mov_r64_rm64 MARKS, RDX;
+            Mov_r64_rm64 WATCH, RDX;
             Mov_r32_rm32 ACTIVE, ECX;
             Mov_rm32_r32 mask_of(LaneSet::Active), ECX;
             Mov_rm32_r32 mask_of(LaneSet::Live), R8D;
@@ -93,11 +105,14 @@ impl Assembler<'_> {
     }
 
     fn finish(mut self) -> Vec<u8> {
-        for Exit { label, op, kept } in std::mem::take(&mut self.exits) {
+        for Exit { label, op, kept, is_inspected } in std::mem::take(&mut self.exits) {
             self.out.place(label);
             for (number, id) in kept.into_iter().enumerate() {
                 let from = Place::Memory(Cell::Kept(number));
                 self.unroll(&[Planned::Load(Ymm(0), from), Planned::Store(Cell::Row(id), Ymm(0))]);
+            }
+            if is_inspected {
+                duties::note_inspection(&mut self.out);
             }
             self.leave(op);
         }
@@ -114,40 +129,83 @@ impl Assembler<'_> {
     }
 
     fn exit(&mut self, op: usize, kept: Vec<RowId>) -> Label {
-        let label = self.out.label();
-        self.exits.push(Exit { label, op, kept });
+        let (label, is_inspected) = (self.out.label(), matches!(self.duty(op), Some(Duty::Around(..))));
+        self.exits.push(Exit { label, op, kept, is_inspected });
         label
     }
 
-    /// Gives the micro-op after those that it took, or `None` if it left one to the interpreter.
-    fn piece(&mut self, at: usize) -> Option<usize> {
+    fn duty(&self, at: usize) -> Option<&'a Duty> {
+        self.weaver.duties.map(|all| &all[at])
+    }
+
+    fn choose(&self, at: usize) -> Option<Piece> {
         let Guarded { guard, op, .. } = &self.weaver.ops[at];
         if let Some(strand) = self.weaver.strand(at)
             && let Some(plan) = Plan::of(&strand)
         {
-            self.strand(strand.ops.clone(), plan);
-            return Some(strand.ops.end);
+            return Some(Piece::Strand(strand.ops, plan));
         }
+        match *op {
+            MicroOp::Branch { target, when: Gathering::Any | Gathering::Unanimous } => {
+                Some(Piece::Branch { target: target as usize })
+            }
+            _ => {
+                let is_whole = *guard == Condition::TRUE && !self.weaver.is_partial;
+                calls::callee(op, is_whole, self.weaver.duties.is_none()).map(Piece::Call)
+            }
+        }
+    }
+
+    /// Finds the [`LANES`], and goes to the next micro-op if there are none.
+    fn guard(&mut self, at: usize) {
+        let guard = self.weaver.ops[at].guard;
         x64!(self.out; Mov_r32_rm32 LANES, ACTIVE);
-        if *guard != Condition::TRUE {
-            x64!(self.out; And_r32_rm32 LANES, test_of(*guard));
+        if guard != Condition::TRUE {
+            x64!(self.out; And_r32_rm32 LANES, test_of(guard));
             self.out.jump(Jump::IfZero, self.labels[at + 1]);
         }
-        let is_whole = *guard == Condition::TRUE && !self.weaver.is_partial;
-        if let MicroOp::Branch { target, when: Gathering::Any | Gathering::Unanimous } = *op {
-            self.branch(at, target as usize);
-        } else if let Some(callee) = calls::callee(op, is_whole) {
-            self.call(at, callee);
-        } else {
+    }
+
+    /// Gives the micro-op after those that it took, or `None` if it left one to the interpreter.
+    fn piece(&mut self, at: usize) -> Option<usize> {
+        let (guarded, duty) = (&self.weaver.ops[at], self.duty(at));
+        if let Some(&Duty::Instead(hook)) = duty {
+            let exit = self.exit(at, Vec::new());
+            self.guard(at);
+            duties::call(&mut self.out, hook, guarded, at);
+            self.out.jump(Jump::IfZero, exit);
+            return Some(at + 1);
+        }
+        let Some(piece) = self.choose(at) else {
+            self.guard(at);
             self.leave(at);
             return None;
+        };
+        let end = if let Piece::Strand(ops, _) = &piece { ops.end } else { at + 1 };
+        if let Some(&Duty::Around(before, _)) = duty {
+            self.guard(at);
+            duties::save_lanes(&mut self.out);
+            duties::call(&mut self.out, before, guarded, at);
+            self.out.jump(Jump::UnlessZero, self.labels[end]);
+        } else if let Some(all) = self.weaver.duties {
+            let (exit, Weaver { ops, is_partial, .. }) = (self.exit(at, Vec::new()), self.weaver);
+            duties::clear(&mut self.out, ops, all, at..end, *is_partial, exit);
         }
-        Some(at + 1)
+        match piece {
+            Piece::Strand(ops, plan) => self.strand(ops, plan),
+            Piece::Branch { target } => self.branch(at, target),
+            Piece::Call(callee) => self.call(at, callee),
+        }
+        if let Some(&Duty::Around(_, Some(after))) = duty {
+            duties::restore_lanes(&mut self.out);
+            duties::call(&mut self.out, after, guarded, at);
+        }
+        Some(end)
     }
 
     fn mark(&mut self, Range { mut start, end }: Range<usize>) {
         while start < end && self.is_marking {
-            let place = past(MARKS, start as i32);
+            let place = past(WATCH, start as i32);
             if start + 4 <= end {
                 x64!(self.out; Mov_rm32_imm32 place, 0x0101_0101);
                 start += 4;
@@ -167,7 +225,7 @@ impl Assembler<'_> {
                 self.mark(own);
             } else {
                 x64!(self.out; Test_rm32_r32 test_of(guard), ACTIVE; Setne_rm8 AL);
-                own.for_each(|at| x64!(self.out; Or_rm8_r8 past(MARKS, at as i32), AL));
+                own.for_each(|at| x64!(self.out; Or_rm8_r8 past(WATCH, at as i32), AL));
             }
         }
     }
@@ -229,6 +287,7 @@ impl Assembler<'_> {
         let [from, to] = [at, target].map(|own| self.weaver.ops[own].instruction as i32);
         let [fuel, laps] = [offset_of!(Surroundings, fuel), offset_of!(Surroundings, laps)]
             .map(|own| past(AROUND, own as i32));
+        self.guard(at);
         x64!(self.out; Cmp_r32_rm32 LANES, ACTIVE);
         self.out.jump(Jump::UnlessZero, exit);
         x64!(self.out; Mov_r64_rm64 RAX, fuel; Sub_rm64_imm32 RAX, from + 1);
@@ -242,6 +301,7 @@ impl Assembler<'_> {
 
     fn call(&mut self, at: usize, callee: Callee) {
         let (exit, op) = (self.exit(at, Vec::new()), std::ptr::from_ref(&self.weaver.ops[at].op));
+        self.guard(at);
         self.mark(at..at + 1);
         x64!(self.out;
             Mov_r64_rm64 RDI, REGISTERS;

@@ -8,6 +8,7 @@ use crate::emu::execute::{
     Surroundings, access, across_lanes, atomic, convert, float, half, integer, lanewise,
 };
 use crate::emu::lanes::{ALL, Mask};
+use crate::emu::memory::View;
 use crate::emu::op::{AddressMode, Load, MicroOp, Space, Store};
 use crate::emu::registers::{Registers, RowId};
 use crate::emu::vectors::{Vectors, widest};
@@ -94,6 +95,7 @@ callees! { |v, r, around, lanes, op|
         access::load_constant(v, r, around.banks, lanes, op).is_ok()
     }
     reduce(MicroOp::Atomic(op)) { atomic::reduce(v, r, around, lanes, op).is_some() }
+    reduce_at_once(_) { matches!(around.memory.global, View::Sole(_)) && reduce(r, around, lanes, op) }
     fetch(&MicroOp::Fetch { to, constant }) {
         r.put(v, to, lanes, v.splat(around.banks.value(constant)));
         true
@@ -124,8 +126,8 @@ callees! { |v, r, around, lanes, op|
     }
 }
 
-/// `is_whole` says that all lanes of a warp take part.
-pub fn callee(op: &MicroOp, is_whole: bool) -> Option<Callee> {
+/// `is_whole` says that all lanes of a warp take part, and `may_wait` that an atomic may be put off.
+pub fn callee(op: &MicroOp, is_whole: bool, may_wait: bool) -> Option<Callee> {
     macro_rules! by_form {
         ($op:ident, $plainly:ident, $other:ident) => {{
             let is_global = $op.space == Space::Global;
@@ -147,7 +149,8 @@ pub fn callee(op: &MicroOp, is_whole: bool) -> Option<Callee> {
         MicroOp::Load(op) => by_form!(op, load_of_some, load),
         MicroOp::Store(op) => by_form!(op, store_in_line, store),
         MicroOp::LoadConstant(_) => load_constant,
-        MicroOp::Atomic(_) => reduce,
+        MicroOp::Atomic(_) if may_wait => reduce,
+        MicroOp::Atomic(_) => reduce_at_once,
         MicroOp::Fetch { .. } => fetch,
         MicroOp::MultiplyWide { .. } => multiply_wide,
         MicroOp::Lanewise { .. } => of_words,

@@ -20,7 +20,7 @@ pub const REGISTERS: Register = RBX;
 pub const MASKS: [[Register; 2]; MOST_FLAGS + 1] =
     [[ECX, CL], [EDX, DL], [EDI, DIL], [R8D, R8L], [R9D, R9L], [R10D, R10L], [R11D, R11L]];
 
-/// The stack holds the spilled vectors, and then the active and the live lanes.
+/// The stack holds the spilled vectors, and then the active, the live and the saved lanes.
 const SPILL_BYTES: i32 = SPILLS as i32 * VECTOR_BYTES;
 pub const FRAME_BYTES: i32 = SPILL_BYTES + VECTOR_BYTES;
 
@@ -38,6 +38,10 @@ pub fn mask_of(set: LaneSet) -> MemoryOperand {
         LaneSet::Active => past(RSP, SPILL_BYTES),
         LaneSet::Live => past(RSP, SPILL_BYTES + 4),
     }
+}
+
+pub fn saved_lanes() -> MemoryOperand {
+    past(RSP, SPILL_BYTES + 8)
 }
 
 pub fn test_of(condition: Condition) -> MemoryOperand {

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::formula::{Binary, Formula, Formulas, LaneSet, Term};
 use super::liveness::Needed;
 use super::meaning;
+use crate::emu::escort::Duty;
 use crate::emu::lanes::ALL;
 use crate::emu::op::{Fixed, Guarded, MicroOp};
 use crate::emu::registers::{Condition, Flag, Identity, KEPT_ROWS, RowId};
@@ -181,17 +182,23 @@ pub struct Weaver<'a> {
     pub is_target: Vec<bool>,
     /// Whether some lanes of the warp are not on the path.
     pub is_partial: bool,
+    /// By micro-op.
+    pub duties: Option<&'a [Duty]>,
 }
 
 impl Weaver<'_> {
+    fn has_hook(&self, at: usize) -> bool {
+        self.duties.is_some_and(|all| !matches!(all[at], Duty::Clears(_)))
+    }
+
     /// The longest from that micro-op, if it can start one.
     pub fn strand(&self, start: usize) -> Option<Strand> {
         let (formulas, written, results, consumed) = Default::default();
         let (constants, guard) = (&self.constants, Condition::TRUE);
         let mut operands = Operands { formulas, constants, written, guard, results, consumed };
-        // This one is often in doubt, so it takes no others with it.
-        let converges = |at: usize| matches!(self.ops[at].op, MicroOp::Converge { .. });
-        let may_go_on = |at: usize| !self.is_target[at] && !converges(at) && !converges(start);
+        // Converging is often in doubt, so it takes no others with it.
+        let is_alone = |at: usize| matches!(self.ops[at].op, MicroOp::Converge { .. }) || self.has_hook(at);
+        let may_go_on = |at: usize| !self.is_target[at] && !is_alone(at) && !is_alone(start);
         let count = (start..start + MOST_OPS)
             .take_while(|&at| (at == start || may_go_on(at)) && operands.add(&self.ops[at]))
             .count();
@@ -203,7 +210,7 @@ impl Weaver<'_> {
         let (last, next) = (&self.ops[ops.end - 1], &self.ops[ops.end]);
         written.retain(|&(sink, term)| match sink {
             Sink::Row(id) if operands.formulas[term] == Formula::Row(id) => false,
-            _ if last.instruction == next.instruction => true,
+            _ if last.instruction == next.instruction || self.has_hook(ops.start) => true,
             Sink::Row(id) => self.needed.row(id, next.instruction),
             Sink::Flag(flag) => self.needed.flag(flag, next.instruction),
             _ => true,

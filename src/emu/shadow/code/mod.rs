@@ -8,16 +8,18 @@ mod intent;
 mod meaning;
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 
 pub use action::{Action, Results};
 pub use calls::{Argument, Call, Hook};
 pub use intent::{Intent, is_rounder};
 pub use meaning::{Clamp, Computation, Decision, Meaning, Rule};
 
-use super::Shadowing;
+use super::{Shadowing, follow};
 use super::file::Seat;
 use super::findings::Place;
-use super::tag::PlaceId;
+use super::quick::Quick;
+use super::tag::{Kind, PlaceId, Seal, Stamp};
 use crate::emu::kernel::Image;
 use crate::emu::op::{Arithmetic, Diversion, Guarded, MicroOp};
 use crate::emu::registers::RowId;
@@ -51,7 +53,7 @@ pub struct Step {
     /// Whether it is the library's, whose decisions are not reported.
     pub is_quiet: bool,
     /// What is tried before the general way.
-    pub shortcut: Option<Action>,
+    pub shortcut: Option<follow::Hook>,
     /// Whether it may put the exponent into a function's result.
     pub may_rescale: bool,
     /// Each with its call, as are the next two.
@@ -59,11 +61,21 @@ pub struct Step {
     pub ends: Option<(usize, Seat)>,
     /// Once that is understood, this needs no shadow.
     pub inner_to: Option<usize>,
+    /// Whether an operand of an [`Action::MayClear`] has had a shadow so far.
+    pub has_met_shadows: AtomicBool,
+}
+
+impl Step {
+    fn seal(&self) -> Seal {
+        let kind = self.meaning.computation().map_or(Kind::Nothing, |own| own.to.kind());
+        Seal::new(Stamp::new(self.place, kind), self.intent == Intent::ErrorTerm)
+    }
 }
 
 pub struct Plan {
-    /// These two are by micro-op.
+    /// These three are by micro-op.
     pub actions: Vec<Action>,
+    pub seals: Vec<Seal>,
     pub steps: Vec<Step>,
     pub calls: Vec<Call>,
 }
@@ -161,15 +173,16 @@ impl Plan {
                 hooks: Vec::new(),
                 ends: None,
                 inner_to: None,
+                has_met_shadows: AtomicBool::new(false),
             }
         };
         let mut steps = Vec::from_iter(intent::intents(&section).into_iter().enumerate().map(step));
         let calls = calls::find(&section, &mut steps, &|op| place(op, false));
-        let mut actions = Vec::new();
-        for (step, Guarded { op, .. }) in steps.iter_mut().zip(section.ops) {
-            step.shortcut = Action::shortcut(step, op);
-            actions.push(Action::of(step, op));
+        let (mut actions, quick) = (Vec::new(), Quick::detect());
+        for (op, step) in steps.iter_mut().enumerate() {
+            step.shortcut = quick.and_then(|quick| action::shortcut(&section, op, step, quick));
+            actions.push(Action::of(&section, op, step, &calls));
         }
-        Self { actions, steps, calls }
+        Self { actions, seals: steps.iter().map(Step::seal).collect(), steps, calls }
     }
 }

@@ -27,6 +27,7 @@ fn run_of(words: &Row, step: usize) -> Option<usize> {
 }
 
 impl Follower<'_> {
+    #[inline(never)]
     pub(super) fn access(&mut self, step: &Step, event: Event, r: &Registers, memory: &mut Memory) {
         let lanes = event.lanes;
         match &event.guarded.op {
@@ -262,6 +263,7 @@ impl Follower<'_> {
     }
 
     /// What a kernel prints counts as written.
+    #[inline(never)]
     pub(super) fn look_at_printing(&mut self, event: Event, r: &Registers, memory: &mut Memory) {
         let MicroOp::Divert(diversion) = &event.guarded.op else { return };
         let Diversion::Jump { base, offset } = **diversion else { return };

@@ -33,6 +33,7 @@ impl Follower<'_> {
         u32::BITS - used.leading_zeros() <= own.to.kind().precision()
     }
 
+    #[inline(never)]
     pub(super) fn read_operands(
         &mut self,
         all: &[Computation],
@@ -71,6 +72,7 @@ impl Follower<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn compute(
         &mut self,
         step: &Step,

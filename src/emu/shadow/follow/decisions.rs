@@ -24,6 +24,7 @@ fn holds(Relation(orders): Relation, a: (f64, f64), b: (f64, f64)) -> bool {
 }
 
 impl Follower<'_> {
+    #[inline(never)]
     pub(super) fn decide(
         &mut self,
         place: PlaceId,

@@ -30,13 +30,20 @@ pub struct Calls {
 
 impl Calls {
     #[inline(always)]
-    fn with_room_for(&mut self, number: usize, call: &Call) -> &mut Self {
+    fn with_room_for<'a>(all: &'a mut Vec<Self>, code: usize, number: usize, call: &Call) -> &'a mut Self {
         let slots = call.first_slot + call.variables;
-        if self.waiting.len() <= number || self.slots.len() < slots {
-            self.waiting.resize(self.waiting.len().max(number + 1), Waiting::default());
-            self.slots.resize_with(self.slots.len().max(slots), Samples::default);
+        if all.get(code).is_none_or(|own| own.waiting.len() <= number || own.slots.len() < slots) {
+            Self::make_room(all, code, number + 1, slots);
         }
-        self
+        &mut all[code]
+    }
+
+    #[cold]
+    fn make_room(all: &mut Vec<Self>, code: usize, calls: usize, slots: usize) {
+        all.resize_with(all.len().max(code + 1), Self::default);
+        let own = &mut all[code];
+        own.waiting.resize(own.waiting.len().max(calls), Waiting::default());
+        own.slots.resize_with(own.slots.len().max(slots), Samples::default);
     }
 }
 
@@ -61,37 +68,45 @@ struct Guess {
     is_sure: bool,
 }
 
-#[derive(Clone, Default)]
-pub struct Learnt {
-    guesses: Vec<Guess>,
-    searches: u8,
+/// What has been learnt of a section's calls. Both are by call.
+#[derive(Clone)]
+pub struct Lessons {
+    calls: Vec<Learnt>,
     /// Whether its inner steps, and the variables that no guess has, can be left alone.
-    pub is_settled: bool,
+    pub settled: Vec<bool>,
 }
 
-impl Learnt {
-    pub fn for_each_call(plan: &Plan) -> Vec<Self> {
-        vec![Self::default(); plan.calls.len()]
+#[derive(Clone, Default)]
+struct Learnt {
+    guesses: Vec<Guess>,
+    searches: u8,
+}
+
+impl Lessons {
+    pub fn new(plan: &Plan) -> Self {
+        Self { calls: vec![Learnt::default(); plan.calls.len()], settled: vec![false; plan.calls.len()] }
     }
 
-    pub fn join(all: &mut [Self], later: Vec<Self>) {
-        for (own, later) in all.iter_mut().zip(later) {
+    pub fn join(&mut self, later: Self) {
+        self.settled.iter_mut().zip(later.settled).for_each(|(own, later)| *own |= later);
+        for (own, later) in self.calls.iter_mut().zip(later.calls) {
             own.searches = own.searches.max(later.searches);
-            own.is_settled |= later.is_settled;
             later.guesses.into_iter().for_each(|guess| own.add(guess));
         }
     }
 
+    fn wants(&self, call: usize, variable: usize) -> bool {
+        let has_it = |own: &Guess| own.arguments.contains(&Argument::Variable(variable));
+        !self.settled[call] || self.calls[call].guesses.iter().any(has_it)
+    }
+}
+
+impl Learnt {
     fn add(&mut self, guess: Guess) {
         self.guesses.retain(|own| own.is_sure);
         if !self.guesses.contains(&guess) && self.guesses.len() < MOST_GUESSES {
             self.guesses.push(guess);
         }
-    }
-
-    fn wants(&self, variable: usize) -> bool {
-        !self.is_settled
-            || self.guesses.iter().any(|own| own.arguments.contains(&Argument::Variable(variable)))
     }
 }
 
@@ -343,18 +358,19 @@ fn nudged(function: Function, x: Sample, y: Sample, value: f64) -> Option<Extend
 }
 
 impl Follower<'_> {
+    #[inline(always)]
     fn calls(&mut self, call: usize) -> &mut Calls {
-        self.warp.calls.entry(self.code).or_default().with_room_for(call, &self.plan.calls[call])
+        Calls::with_room_for(&mut self.warp.calls, self.code, call, &self.plan.calls[call])
     }
 
     pub(super) fn run_hooks(&mut self, step: &Step, lanes: Mask, registers: &Registers) {
         for &(call, hook) in &step.hooks {
             let own = &self.plan.calls[call];
             match hook {
-                Hook::Capture { variable, .. } if !self.learnt[call].wants(variable) => {}
+                Hook::Capture { variable, .. } if !self.learnt.wants(call, variable) => {}
                 Hook::Capture { variable, seat, is_negated, enters } => {
                     let super::Warp { calls, file, .. } = &mut *self.warp;
-                    let calls = calls.entry(self.code).or_default().with_room_for(call, own);
+                    let calls = Calls::with_room_for(calls, self.code, call, own);
                     let (slot, waiting) =
                         (&mut calls.slots[own.first_slot + variable], &mut calls.waiting[call]);
                     let room = &mut *self.result;
@@ -395,6 +411,7 @@ impl Follower<'_> {
     }
 
     /// A result at the edge of the range may have been put together on a path of its own.
+    #[inline(never)]
     fn retry(&mut self, call: usize, seat: Seat, lanes: Mask, registers: &Registers) {
         let (own, Waiting { begun, ended }) =
             (&self.plan.calls[call], self.calls(call).waiting[call]);
@@ -437,7 +454,7 @@ impl Follower<'_> {
         lanes: Mask,
         registers: &Registers,
     ) -> Option<bool> {
-        let (call, guess) = (&self.plan.calls[number], self.learnt[number].guesses.first()?);
+        let (call, guess) = (&self.plan.calls[number], self.learnt.calls[number].guesses.first()?);
         let (Seat::Float(to), [Argument::Variable(x), Argument::Variable(y)]) =
             (seat, guess.arguments)
         else {
@@ -446,7 +463,7 @@ impl Follower<'_> {
         let is_plain = call.family.is_algebraic() && guess.is_sure && !guess.is_negated;
         let (quick, super::Warp { calls, file, .. }) =
             (self.ledger.quick.filter(|_| is_plain)?, &mut *self.warp);
-        let slots = calls.get(&self.code)?.slots.get(call.first_slot..)?;
+        let slots = calls.get(self.code)?.slots.get(call.first_slot..)?;
         let (seal, known) =
             (Seal::new(Stamp::new(place, Kind::Float), false), self.ledger.known_at(place));
         let call = (guess.function, [slots.get(x)?, slots.get(y)?], to);
@@ -454,6 +471,7 @@ impl Follower<'_> {
     }
 
     /// Gives the lanes whose shadow it has set.
+    #[inline(always)]
     fn identify(
         &mut self,
         number: usize,
@@ -466,13 +484,26 @@ impl Follower<'_> {
         if self.identify_quickly(number, seat, place, lanes, registers) == Some(true) {
             return lanes;
         }
+        self.identify_slowly(number, seat, place, lanes, registers, is_last_step)
+    }
+
+    #[inline(never)]
+    fn identify_slowly(
+        &mut self,
+        number: usize,
+        seat: Seat,
+        place: PlaceId,
+        lanes: Mask,
+        registers: &Registers,
+        is_last_step: bool,
+    ) -> Mask {
         self.calls(number);
-        let (call, learnt) = (&self.plan.calls[number], &mut self.learnt[number]);
+        let (call, learnt) = (&self.plan.calls[number], &mut self.learnt.calls[number]);
         let (super::Warp { calls, file, .. }, [operands, [found, result, _]]) =
             (&mut *self.warp, &mut *self.operands);
         file.read(seat, lanes, registers, found);
         let trial =
-            Trial { call, slots: &calls[&self.code].slots[call.first_slot..], found, is_last_step };
+            Trial { call, slots: &calls[self.code].slots[call.first_slot..], found, is_last_step };
         let (mut left, mut tried) = (lanes, 0);
         while left != 0 {
             let may_search = learnt.searches < SEARCHES;
@@ -486,7 +517,7 @@ impl Follower<'_> {
                     }));
                     let Some((guess, is_plain)) = best else { break };
                     learnt.add(guess);
-                    learnt.is_settled |= guess.is_sure && is_plain && call.has_one_path;
+                    self.learnt.settled[number] |= guess.is_sure && is_plain && call.has_one_path;
                     (guess, true)
                 }
             };

@@ -5,6 +5,7 @@ mod arithmetic;
 mod atomic;
 mod blame;
 mod decisions;
+mod duties;
 mod library;
 mod matrix;
 mod moves;
@@ -12,11 +13,13 @@ mod reduction;
 mod spaces;
 
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-pub use library::Learnt;
+pub use duties::Hook;
+pub use library::Lessons;
 
 use super::Shadowing;
 use super::code::{Action, Meaning, Plan, Results, Step};
@@ -25,6 +28,7 @@ use super::findings::Findings;
 use super::global::GlobalShadows;
 use super::pages::Scratch;
 use super::tag::{PlaceId, Seal};
+use crate::emu::escort::{Duty, Escort};
 use crate::emu::kernel::{Image, Pc};
 use crate::emu::lanes::{ALL, LANES, Mask, Row, each};
 use crate::emu::memory::Memory;
@@ -39,7 +43,7 @@ use spaces::Spaces;
 pub type SpareWarps = Mutex<Vec<Box<Warp>>>;
 
 /// What outlasts a launch: memory, what has been learnt of calls, and which cases are known.
-pub type Lasting = (GlobalShadows, FxHashMap<usize, Vec<Learnt>>, Vec<u32>);
+pub type Lasting = (GlobalShadows, FxHashMap<usize, Lessons>, Vec<u32>);
 
 /// What all forks of a launch share.
 pub struct Common<'a> {
@@ -56,7 +60,7 @@ pub struct Warp {
     file: File,
     stack: Scratch,
     /// By code section.
-    calls: FxHashMap<usize, Calls>,
+    calls: Vec<Calls>,
     /// Where each lane last made a call from the user's code.
     callers: Row<PlaceId>,
     /// The launch that it was last used in.
@@ -65,12 +69,13 @@ pub struct Warp {
 
 pub struct Follower<'a> {
     common: &'a Common<'a>,
-    /// These four are of the section that runs.
+    /// These five are of the section that runs.
     code: usize,
     plan: &'a Plan,
     actions: &'a [Action],
-    learnt: Vec<Learnt>,
-    learnt_elsewhere: FxHashMap<usize, Vec<Learnt>>,
+    seals: &'a [Seal],
+    learnt: Lessons,
+    learnt_elsewhere: FxHashMap<usize, Lessons>,
     /// The one whose turn it is, and its number in the team until it exits.
     warp: Box<Warp>,
     seat: Option<usize>,
@@ -83,6 +88,7 @@ pub struct Follower<'a> {
     result: Box<Samples>,
     words: [Row; 3],
     sums: Option<matrix::Sums>,
+    firsts: Box<reduction::Firsts>,
     is_pending: bool,
 }
 
@@ -106,7 +112,8 @@ impl<'a> Follower<'a> {
             code,
             plan,
             actions: &plan.actions,
-            learnt: learnt.remove(&code).unwrap_or_else(|| Learnt::for_each_call(plan)),
+            seals: &plan.seals,
+            learnt: learnt.remove(&code).unwrap_or_else(|| Lessons::new(plan)),
             learnt_elsewhere: learnt,
             warp: common.spare_warp(),
             seat: None,
@@ -118,6 +125,7 @@ impl<'a> Follower<'a> {
             result,
             words,
             sums: None,
+            firsts: Box::default(),
             is_pending: false,
         }
     }
@@ -142,44 +150,25 @@ impl<'a> Follower<'a> {
         self.warp.file.clear(second, lanes);
     }
 
-    /// Says whether that is all.
+    /// What the shortcut of that micro-op works on: the file, its seal, and the marks that are known.
     #[inline(always)]
-    fn act(&mut self, action: &Action, op: &MicroOp, lanes: Mask, r: &Registers) -> bool {
-        let (file, known) =
-            (&mut self.warp.file, |seal: &Seal| self.ledger.known_at(seal.tag().origin().place));
-        match action {
-            Action::Idle => {}
-            Action::Clears(results) => self.clear(results, lanes),
-            Action::MayClear(operands, results) if file.are_bare(*operands) => {
-                self.clear(results, lanes)
-            }
-            Action::Inner(call, results) if self.learnt[usize::from(*call)].is_settled => {
-                self.clear(results, lanes)
-            }
-            Action::Sum(quick, seal) if let MicroOp::FloatAdd(op) = op => {
-                return quick.sum(op, seal, known(seal), lanes, file, r);
-            }
-            Action::Product(quick, seal) if let MicroOp::FloatMultiply(op) = op => {
-                return quick.product(op, seal, known(seal), lanes, file, r);
-            }
-            Action::Fused(quick, seal) if let MicroOp::FloatFused(op) = op => {
-                return quick.fused(op, seal, known(seal), lanes, file, r);
-            }
-            Action::Doubles(quick, seal) if let MicroOp::Double(op) = op => {
-                return quick.doubles(op, seal, known(seal), lanes, file, r);
-            }
-            Action::Comparison(quick) if let MicroOp::CompareFloats { test, .. } = op => {
-                return quick.agree([test.a, test.b], lanes, file, r);
-            }
-            Action::Comparison(quick) if let MicroOp::CompareDoubles(test) = op => {
-                return quick.doubles_agree([test.a, test.b], lanes, file, r);
-            }
-            Action::Load if let MicroOp::Load(op) = op => self.load(op, lanes, r),
-            _ => return false,
-        }
-        true
+    pub(super) fn for_shortcut(&mut self, op: usize) -> Option<(&mut File, &'a Seal, u32)> {
+        let seal = self.seals.get(op)?;
+        Some((&mut self.warp.file, seal, self.ledger.known_at(seal.place)))
     }
 
+    /// Says whether it has done the micro-op.
+    #[inline(always)]
+    fn try_shortcut(&mut self, hook: Hook, event: Event, r: &mut Registers, memory: &mut Memory) -> bool {
+        // SAFETY: it comes from a `Quick`, which proves that the processor has its instructions.
+        #[expect(unsafe_code)]
+        unsafe {
+            hook(r, memory, event.lanes, event.guarded, self, event.pc.op)
+        }
+    }
+
+    /// Says whether it has done the micro-op too.
+    ///
     /// This and [`Self::complete`] take an event in pieces, or the executor would build each in memory.
     #[inline(never)]
     fn prepare(
@@ -187,30 +176,34 @@ impl<'a> Follower<'a> {
         op: usize,
         guarded: &Guarded,
         lanes: Mask,
-        registers: &Registers,
+        registers: &mut Registers,
         memory: &mut Memory,
-    ) {
+    ) -> bool {
         let (step, event) =
             (&self.plan.steps[op], Event { pc: Pc { code: self.code, op }, guarded, lanes });
         if !step.hooks.is_empty() {
             self.run_hooks(step, event.lanes, registers);
         }
-        let is_skipped = step.inner_to.is_some_and(|call| self.learnt[call].is_settled);
-        let untried = step
-            .shortcut
-            .as_ref()
-            .filter(|_| matches!(self.actions[op], Action::Other | Action::Inner(..)));
+        let is_skipped = step.inner_to.is_some_and(|call| self.learnt.settled[call]);
+        let untried = match self.actions[op] {
+            Action::Quick(_) => None,
+            Action::MayClear(..) if !step.has_met_shadows.load(Relaxed) => {
+                step.has_met_shadows.store(true, Relaxed);
+                None
+            }
+            _ => step.shortcut,
+        };
         self.is_pending = step.ends.is_some();
         match &step.meaning {
             Meaning::Computes(_) if is_skipped => self.clear_results(step, event),
-            _ if untried.is_some_and(|own| self.act(own, &guarded.op, lanes, registers)) => {}
+            _ if untried.is_some_and(|own| self.try_shortcut(own, event, registers, memory)) => return true,
             Meaning::Computes(all) if Self::is_exact(&all[0], registers) => {
                 self.clear_results(step, event)
             }
             Meaning::Computes(all) => self.read_operands(all, event.lanes, registers),
             Meaning::Access => self.access(step, event, registers, memory),
             Meaning::Move => self.carry(event, registers),
-            Meaning::AcrossLanes => self.carry_across(event, registers),
+            Meaning::AcrossLanes => self.carry_across(step, event, registers),
             Meaning::Bits => self.read_words(step, event, registers),
             Meaning::Decides(all) => {
                 if !step.is_quiet {
@@ -227,6 +220,7 @@ impl<'a> Follower<'a> {
             }
             Meaning::Opaque => self.clear_results(step, event),
         }
+        false
     }
 
     #[inline(never)]
@@ -235,7 +229,7 @@ impl<'a> Follower<'a> {
             (&self.plan.steps[op], Event { pc: Pc { code: self.code, op }, guarded, lanes });
         self.is_pending = false;
         match &step.meaning {
-            _ if step.inner_to.is_some_and(|call| self.learnt[call].is_settled)
+            _ if step.inner_to.is_some_and(|call| self.learnt.settled[call])
                 && step.ends.is_some() => {}
             Meaning::Computes(all) => self.compute(step, all, event, registers),
             Meaning::Access => self.finish_sums(step, registers),
@@ -248,7 +242,22 @@ impl<'a> Follower<'a> {
 }
 
 impl Observer for Follower<'_> {
-    const LETS_ATOMICS_WAIT: bool = false;
+    const HAS_DUTIES: bool = true;
+
+    #[inline]
+    fn allows_compiled_code(&self) -> bool {
+        true
+    }
+
+    fn duties(&self) -> Option<Vec<Duty>> {
+        let ops = self.common.image.routine(self.code).ops.iter().enumerate();
+        Some(ops.map(|(op, guarded)| self.duty(op, guarded).with_addresses()).collect())
+    }
+
+    #[inline(always)]
+    fn escort(&mut self) -> Option<Escort<'_>> {
+        Some(Escort::new(self, |own| (own.warp.file.held(), &own.learnt.settled)))
+    }
 
     fn fork(&self) -> Self {
         let mut learnt = self.learnt_elsewhere.clone();
@@ -262,8 +271,8 @@ impl Observer for Follower<'_> {
         self.ledger.join(known, findings);
         for (code, theirs) in learnt {
             match self.learnt_elsewhere.get_mut(&code) {
-                _ if code == self.code => Learnt::join(&mut self.learnt, theirs),
-                Some(own) => Learnt::join(own, theirs),
+                _ if code == self.code => self.learnt.join(theirs),
+                Some(own) => own.join(theirs),
                 None => drop(self.learnt_elsewhere.insert(code, theirs)),
             }
         }
@@ -313,18 +322,29 @@ impl Observer for Follower<'_> {
             let own = self
                 .learnt_elsewhere
                 .remove(&code)
-                .unwrap_or_else(|| Learnt::for_each_call(self.plan));
+                .unwrap_or_else(|| Lessons::new(self.plan));
             self.learnt_elsewhere.insert(self.code, mem::replace(&mut self.learnt, own));
-            (self.code, self.actions) = (code, &self.plan.actions);
+            (self.code, self.actions, self.seals) = (code, &self.plan.actions, &self.plan.seals);
         }
     }
 
     #[inline(always)]
-    fn inspect(&mut self, event: Event, registers: &Registers, memory: &mut Memory) {
+    fn inspect(&mut self, event: Event, r: &mut Registers, memory: &mut Memory) -> bool {
         let (Event { pc, guarded, lanes }, actions) = (event, self.actions);
-        if !self.act(&actions[pc.op], &guarded.op, lanes, registers) {
-            self.prepare(pc.op, guarded, lanes, registers, memory);
+        match &actions[pc.op] {
+            Action::Idle => {}
+            Action::Clears(results) => self.clear(results, lanes),
+            Action::MayClear(operands, results) if self.warp.file.are_bare(*operands, lanes) => {
+                self.clear(results, lanes)
+            }
+            Action::Inner(call, results) if self.learnt.settled[usize::from(*call)] => {
+                self.clear(results, lanes)
+            }
+            Action::Quick(hook) if self.try_shortcut(*hook, event, r, memory) => return true,
+            Action::Load if let MicroOp::Load(op) = &guarded.op => self.load(op, lanes, r),
+            _ => return self.prepare(pc.op, guarded, lanes, r, memory),
         }
+        false
     }
 
     #[inline(always)]

@@ -154,8 +154,14 @@ impl Follower<'_> {
         })
     }
 
-    pub(super) fn carry_across(&mut self, event: Event, r: &Registers) {
+    #[inline(never)]
+    pub(super) fn carry_across(&mut self, step: &Step, event: Event, r: &Registers) {
         let (MicroOp::AcrossLanes(op), active) = (&event.guarded.op, event.lanes) else { return };
+        if let Collective::Shuffle { values, .. } = *op
+            && self.warp.file.any(values) == 0
+        {
+            return self.clear_results(step, event);
+        }
         let (to, from, sources): (_, _, Row<usize>) = match *op {
             Collective::Shuffle { to, values, by, shape, partner, .. } => {
                 let (by, shape) = (r.row(by), r.row(shape));
@@ -209,6 +215,7 @@ impl Follower<'_> {
     }
 
     /// Whatever turns up in the result with its magnitude keeps its shadow.
+    #[inline(never)]
     pub(super) fn follow_words(&mut self, step: &Step, event: Event, registers: &Registers) {
         let Some(&to) = step.results.first() else { return };
         let (op, file, words) = (&event.guarded.op, &mut self.warp.file, &self.words);

@@ -6,7 +6,7 @@ use super::Follower;
 use super::blame::Deed;
 use super::spaces::Spot;
 use crate::emu::execute::updated;
-use crate::emu::lanes::{LANES, Mask, Row, each, first, has, row};
+use crate::emu::lanes::{LANES, Mask, Row, each, first, has, mask, row};
 use crate::emu::memory::{Addresses, Memory, Stretch};
 use crate::emu::op::{Atomic, Space};
 use crate::emu::registers::Registers;
@@ -19,16 +19,24 @@ use crate::emu::vectors::{Vectors, settled, widest};
 /// So many lanes are quicker one by one.
 const FEW: u32 = 3;
 
+/// Room for the first lane that has an index, by the low bits of that.
+pub struct Firsts([u8; 4096]);
+
+impl Default for Firsts {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
 /// Those of the lanes that may have the index of an earlier one.
 #[inline(always)]
-fn repeating(indices: &Row) -> Mask {
-    let (mut seen, mut repeating) = ([0u32; 64], 0);
-    for (n, index) in indices.iter().enumerate() {
-        let own = &mut seen[*index as usize / 32 % 64];
-        repeating |= (*own >> (index % 32) & 1) << n;
-        *own |= 1 << (index % 32);
+fn repeating(indices: &Row, Firsts(firsts): &mut Firsts) -> Mask {
+    for n in (0..LANES).rev() {
+        firsts[indices[n] as usize % firsts.len()] = n as u8;
     }
-    repeating
+    let found = row(|n| firsts[indices[n] as usize % firsts.len()]);
+    let found = settled(&found);
+    mask(|n| found[n] != n as u8)
 }
 
 impl Follower<'_> {
@@ -46,6 +54,9 @@ impl Follower<'_> {
         let (addresses, mut sums) = (Addresses::of(&op.address, r), [0; LANES]);
         let (own, from, into, at) = (&mut *self, &mut *memory, &mut sums, &addresses);
         let done = widest!(|v| own.add_at_once(v, deed, at, lanes, from, into)).unwrap_or(0);
+        if done == lanes {
+            return;
+        }
         let (given, mut pages) = (&self.operands[0][0], self.spaces.global.writer());
         for n in each(lanes & !done) {
             let address = addresses.at(n);
@@ -83,7 +94,7 @@ impl Follower<'_> {
         let Stretch { start, bytes, indices } = addresses.stretch(v, lanes, 4)?;
         let (olds, _) = memory.readable((Space::Global, start), bytes, 0..bytes)?.as_chunks();
         // Idle lanes have the index of the first, which must not count as repeating theirs.
-        let mut left = lanes & (!repeating(settled(&indices)) | 1 << first(lanes));
+        let mut left = lanes & (!repeating(settled(&indices), &mut self.firsts) | 1 << first(lanes));
         if left.count_ones() <= FEW {
             return None;
         }
@@ -93,29 +104,28 @@ impl Follower<'_> {
         let numbers = v.right(words, v.splat(WORDS.ilog2()));
         let (words, numbers) = (settled(&words), settled(&numbers));
         let (cells, mut pages) = (&mut self.result.cells, self.spaces.global.writer());
-        let (mut groups, mut lanes) = (ArrayVec::<_, LANES>::new(), 0);
+        // With all their sheets at hand, the lanes need no loop for each, whose end is hard to foresee.
+        let (mut sheets, mut owners, mut lanes) = (ArrayVec::<_, LANES>::new(), [0; LANES], 0);
         while left != 0 {
             let group = left & v.equal(*numbers, v.splat(numbers[first(left)]));
             let number = start.page() + u64::from(numbers[first(left)]);
-            let page = pages.page(number);
-            if page.sheet(Plane::Upper).is_none() {
-                let sheet = page.sheet_mut(Plane::Lower);
-                for n in each(group) {
-                    cells.set(n, sheet.at(words[n] as usize));
-                }
-                groups.push((number, group));
+            if let Some(sheet) = pages.page(number).lend_only_sheet() {
+                owners = v.select(group, v.splat(sheets.len() as u32), owners);
+                sheets.push((number, sheet));
                 lanes |= group;
             }
             left &= !group;
         }
+        let owners = (lanes != 0).then_some(settled(&owners))?;
+        for n in 0..LANES {
+            cells.set(n, sheets[owners[n] as usize].1.at(words[n] as usize));
+        }
         let (seal, known) = (Seal::new(deed.stamp, false), self.ledger.known_at(deed.stamp.place));
         let done = quick.add(&self.operands[0][0], &seal, known, lanes, sums, cells);
-        for (number, group) in groups {
-            let sheet = pages.page(number).sheet_mut(Plane::Lower);
-            for n in each(group & done) {
-                sheet.set(words[n] as usize, cells.at(n));
-            }
+        for n in each(done) {
+            sheets[owners[n] as usize].1.set(words[n] as usize, cells.at(n));
         }
+        sheets.drain(..).for_each(|(number, sheet)| pages.page(number).take_back(sheet));
         Some(done)
     }
 }

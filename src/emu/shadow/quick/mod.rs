@@ -7,14 +7,15 @@
 mod x86;
 
 use super::file::{Cells, File, Samples};
+use super::follow::Hook;
 use super::number::Function;
 use super::tag::{Seal, Tag};
 use crate::emu::lanes::{Mask, Row};
-use crate::emu::op::{self, Arithmetic};
+use crate::emu::op::MicroOp;
 use crate::emu::registers::{Registers, RowId};
 use crate::emu::vectors::Kind;
 #[cfg(target_arch = "x86_64")]
-use crate::emu::vectors::{Avx2, Avx512};
+use crate::emu::vectors::{Avx2, Avx512, apart};
 
 /// Proves that the processor has the instructions.
 #[cfg(target_arch = "x86_64")]
@@ -28,37 +29,27 @@ pub enum Quick {
 #[derive(Clone, Copy)]
 pub enum Quick {}
 
-/// Methods that each call a function of its own, compiled for the vectors. Unlike a closure in `apart!`,
-/// that gets its arguments in registers.
-macro_rules! enabled {
-    ($($(#[$doc:meta])* $visible:vis fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $function:expr;)*) => {$(
-        #[cfg(not(target_arch = "x86_64"))]
-        #[allow(dead_code)]
-        $visible fn $name(self, $(_: $type),*) -> $result {
-            match self {}
-        }
+/// What an operation on floats needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Care {
+    /// Its error need not be measured. It is a product, or a sum of one operand with itself.
+    Light,
+    Usual,
+    ErrorTerm,
+}
 
+/// Methods that each call a function of its own, compiled for the vectors.
+macro_rules! enabled {
+    ($($(#[$doc:meta])* pub fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $function:expr;)*) => {$(
         $(#[$doc])*
-        #[cfg(target_arch = "x86_64")]
         #[inline(always)]
-        $visible fn $name(self, $($argument: $type),*) -> $result {
-            #[inline(never)]
-            #[target_feature(enable = "avx2,fma,bmi1,bmi2")]
-            fn narrow(v: Avx2, $($argument: $type),*) -> $result {
-                $function(v, $($argument),*)
-            }
-            #[inline(never)]
-            #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2")]
-            fn wide(v: Avx512, $($argument: $type),*) -> $result {
-                $function(v, $($argument),*)
-            }
-            // SAFETY: each token proves that the processor has those instructions.
-            #[expect(unsafe_code)]
-            unsafe {
-                match self {
-                    Self::Avx2(v) => narrow(v, $($argument),*),
-                    Self::Avx512(v) => wide(v, $($argument),*),
-                }
+        #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+        pub fn $name(self, $($argument: $type),*) -> $result {
+            match self {
+                #[cfg(target_arch = "x86_64")]
+                Self::Avx2(v) => apart!(v, $function(v, $($argument),*)),
+                #[cfg(target_arch = "x86_64")]
+                Self::Avx512(v) => apart!(v, $function(v, $($argument),*)),
             }
         }
     )*};
@@ -77,19 +68,8 @@ impl Quick {
     }
 
     enabled! {
-        pub fn sum(op: &op::Floats, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::floats::compute::<_, false, true>;
-        pub fn product(op: &op::Floats, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::floats::compute::<_, true, false>;
-        pub fn fused(op: &op::Floats, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::floats::compute::<_, true, true>;
-        fn mixed(op: (&op::Floats, Arithmetic), seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::floats::compute_mixed;
-        pub fn doubles(op: &op::Doubles, seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
-            = x86::doubles::compute;
-        /// Whether it is plain that the shadows of two floats compare as the floats do.
-        pub fn agree(rows: [RowId; 2], lanes: Mask, file: &File, r: &Registers) -> bool = x86::floats::agree;
-        pub fn doubles_agree(rows: [[RowId; 2]; 2], lanes: Mask, file: &File, r: &Registers) -> bool = x86::doubles::agree;
+        /// A hook that does the whole of such a micro-op, shadows and all.
+        pub fn shortcut(op: &MicroOp, care: Care) -> Option<Hook> = x86::shortcuts::of;
         /// Gives the float in a row the shadow of a quotient or a root, if that is what it holds.
         pub fn call(ending: (Function, [&Samples; 2], RowId), seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
             = x86::algebraic::compute;

@@ -1,6 +1,6 @@
 //! Quotients and roots of floats, at the end of the library's sequences for them.
 
-use super::blame;
+use super::blame::{self, Tagging};
 use super::lanes::{Doubles, Floats, Width, Words};
 use super::write;
 use crate::emu::lanes::Mask;
@@ -41,7 +41,8 @@ pub fn compute<V: Width>(
     let is_odd = (most - least).above(Words::splat(v, UNITS))
         | Words::splat(v, f32::MIN_POSITIVE.to_bits() as i32).above(least)
         | most.above(Words::splat(v, f32::MAX.to_bits() as i32));
-    if !blame::only(v, lanes, is_odd.signed_bytes()).is_zero() {
+    let tagging = Tagging::new(v, seal, Kind::Float.floor(), known, lanes);
+    if tagging.any(is_odd.highs()) {
         return false;
     }
 
@@ -52,8 +53,8 @@ pub fn compute<V: Width>(
         values = values.with_sign_of(Doubles::from_words(signs, signs));
     }
     let errors = blame::sizes(Floats::load(v, r.row(to)).widened() - values);
-    let inaccuracies = blame::inaccuracies(v, lanes, errors, blame::sizes(values));
-    let tags = match blame::if_rounded(v, seal, known, inaccuracies) {
+    let inaccuracies = blame::inaccuracies(v, errors, blame::sizes(values));
+    let tags = match tagging.if_rounded(inaccuracies) {
         Some(tags) => tags,
         None => {
             let error_term = Words::splat(v, Tag::ERROR_TERM as i32);
@@ -62,11 +63,11 @@ pub fn compute<V: Width>(
             if function == Function::Division {
                 parents = blame::worse(Words::load(v, &x.cells.tags), parents);
             }
-            let (tags, is_new) = blame::tags(v, seal, known, inaccuracies, parents.split());
-            if !blame::rare(v, tags, is_new).is_zero() {
+            let (tags, is_rare) = tagging.tags_and_rare(inaccuracies, parents.split());
+            if is_rare.any() {
                 return false;
             }
-            Words::joined(tags)
+            tags
         }
     };
     write(v, file, to, lanes, Kind::Float, values, tags);

@@ -1,11 +1,10 @@
 //! Atomic sums of floats, in lanes that do not wait for each other.
 
-use super::blame;
-use super::bytes::Bytes;
+use super::blame::{self, Tagging};
 use super::lanes::{Doubles, Floats, Width, Words};
 use crate::emu::lanes::{Mask, Row};
 use crate::emu::shadow::file::{Cells, Samples};
-use crate::emu::shadow::tag::{Kind, Seal, Tag, WORST};
+use crate::emu::shadow::tag::{Kind, STEPS, Seal, Tag, WORST};
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn is_normal<V: Width>(v: V, values: Floats<V>) -> Words<V> {
@@ -38,7 +37,7 @@ pub fn add<V: Width>(
     let tags = Words::load(v, &cells.tags);
     let kinds = tags & Words::splat(v, Tag::KIND as i32);
     let is_fresh = (kinds ^ Words::splat(v, Kind::Float as i32)).above(Words::splat(v, 0));
-    let (fresh, reals) = (is_fresh.signed_bytes().mask(), olds.widened());
+    let (fresh, reals) = (is_fresh.highs().mask(), olds.widened());
     let truths = Doubles::in_lanes(fresh, reals, Doubles::load(v, &cells.values));
     let (old_errors, values) =
         (blame::sizes(reals - truths), Doubles::load(v, &given.cells.values) + truths);
@@ -46,12 +45,12 @@ pub fn add<V: Width>(
     sums.bits().store(words);
 
     let errors = blame::sizes(sums.widened() - values);
-    let inaccuracies = blame::inaccuracies(v, lanes, errors, blame::sizes(values));
-    let (first, second) =
-        (Words::load(v, &given.cells.tags).split(), tags.unless(is_fresh).split());
-    let parents = blame::culprits(v, Some(first), second, blame::excess(v, old_errors, errors));
-    let (tags, is_new) = blame::tags(v, seal, known, inaccuracies, parents);
-    Words::joined(tags).store(&mut cells.tags);
-    let is_rare = blame::rare(v, tags, is_new) | inaccuracies.equals(Bytes::splat(v, WORST as u8));
-    lanes & is_plain.signed_bytes().unless(is_rare).mask()
+    let inaccuracies = blame::inaccuracies(v, errors, blame::sizes(values));
+    let terms = [Words::load(v, &given.cells.tags).split(), tags.unless(is_fresh).split()];
+    let parents = blame::culprits(v, terms, [errors, old_errors], STEPS);
+    let tagging = Tagging::new(v, seal, Kind::Float.floor(), known, lanes);
+    let (tags, is_rare) = tagging.tags_and_rare(inaccuracies, parents);
+    tags.store(&mut cells.tags);
+    let is_lost = inaccuracies.equals(blame::steps(v, WORST));
+    lanes & is_plain.highs().unless(is_rare | is_lost).mask()
 }

@@ -1,14 +1,14 @@
 //! Sums, products and comparisons of doubles.
 
-use super::blame;
-use super::bytes::Bytes;
+use super::blame::{self, Tagging};
 use super::lanes::{Doubles, Floats, Width, Words};
-use super::write;
+use super::shorts::Shorts;
+use super::{write, write_real};
 use crate::emu::lanes::{HALF, LANES, Mask, Row};
-use crate::emu::op::{self, Arithmetic};
+use crate::emu::op;
 use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::file::{Cells, File, Plane, Seat};
-use crate::emu::shadow::tag::{Kind, Seal, Tag, size};
+use crate::emu::shadow::tag::{Kind, STEPS, Seal, Tag, size};
 
 type Half<V> = Doubles<V, 1>;
 
@@ -86,8 +86,8 @@ impl<'a> Operand<'a> {
                 .then_some(Self { words, cells: None });
         }
         let cells = [file.cells(low, Plane::Lower), file.cells(high, Plane::Lower)];
-        let strays = beside(v, Words::load(v, words[1])) ^ Words::load(v, &cells[0].tags);
-        let belongs = blame::only(v, lanes, strays.signed_bytes()).is_zero();
+        let wanted = bytemuck::cast(beside(v, Words::load(v, words[1])).1);
+        let belongs = lanes & !v.equal(wanted, bytemuck::cast(cells[0].tags)) == 0;
         belongs.then_some(Self { words, cells: Some(cells) })
     }
 
@@ -113,33 +113,16 @@ fn beside<V: Width>(v: V, highs: Words<V>) -> Words<V> {
     highs << 1 & Words::splat(v, !Tag::KIND as i32) | Words::splat(v, Kind::Low as i32)
 }
 
+/// `a * b + c`, or a part of it. It writes the real results too, as they are then finite.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn compute<V: Width>(
+pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     v: V,
     op: &op::Doubles,
     seal: &Seal,
     known: u32,
     lanes: Mask,
     file: &mut File,
-    r: &Registers,
-) -> bool {
-    match op.arithmetic {
-        Arithmetic::Add => formula::<V, false, true>(v, op, seal, known, lanes, file, r),
-        Arithmetic::Multiply => formula::<V, true, false>(v, op, seal, known, lanes, file, r),
-        Arithmetic::Fused => formula::<V, true, true>(v, op, seal, known, lanes, file, r),
-    }
-}
-
-/// `a * b + c`, or a part of it.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
-    v: V,
-    op: &op::Doubles,
-    seal: &Seal,
-    known: u32,
-    lanes: Mask,
-    file: &mut File,
-    r: &Registers,
+    r: &mut Registers,
 ) -> bool {
     let [a, b, c] = op.operands;
     let Some(a) = Operand::new(v, file, a, lanes, r) else { return false };
@@ -151,7 +134,8 @@ fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
     };
 
     let [mut highs, mut lows] = [[0.0; LANES]; 2];
-    // The high words of the real results, and three kinds of size.
+    let mut low_words = [0; LANES];
+    // These are high words.
     let [mut results, mut truths, mut errors, mut addend_errors] = [[0; LANES]; 4];
     for lane in [0, HALF] {
         let ((x, a), (y, b), (z, c)) = (a.at(v, lane), b.at(v, lane), c.at(v, lane));
@@ -165,50 +149,46 @@ fn formula<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
         };
         high.store(&mut highs[lane..]);
         low.with_sign_of(high).store(&mut lows[lane..]);
+        real.low_words().store(&mut low_words[lane..]);
         real.high_words().store(&mut results[lane..]);
-        blame::sizes(high).store(&mut truths[lane..]);
-        blame::sizes(real - high - low).store(&mut errors[lane..]);
+        high.high_words().store(&mut truths[lane..]);
+        (real - high - low).high_words().store(&mut errors[lane..]);
         if ADDS && let Some(low) = c.low {
-            blame::sizes(z - c.high - low).store(&mut addend_errors[lane..]);
+            (z - c.high - low).high_words().store(&mut addend_errors[lane..]);
         }
     }
 
-    let errors = Words::load(v, &errors);
-    let room = Words::splat(v, size(f64::MAX)) - errors;
-    if room.is_any_below(0) && lanes & room.signed_bytes().mask() != 0 {
+    let tagging = Tagging::new(v, seal, Kind::Double.floor(), known, lanes);
+    let errors = blame::sizes_of_highs(Words::load(v, &errors));
+    if tagging.any(errors.at_least(Shorts::splat(v, size(f64::INFINITY) as u16))) {
         return false;
     }
-    let inaccuracies = blame::inaccuracies(v, lanes, errors, Words::load(v, &truths));
-    let rounded = match known >> seal.tag().mark() & 1 {
-        0 => blame::if_rounded(v, seal, known, inaccuracies),
-        // No type is finer, so it never matters that a double is better than rounded.
-        _ if blame::are_clean(v, Bytes::splat(v, seal.rounded[3]), inaccuracies) => {
-            Some(Words::splat(v, seal.tag().0 as i32))
+    let truths = blame::sizes_of_highs(Words::load(v, &truths));
+    let inaccuracies = blame::inaccuracies(v, errors, truths);
+    // No type is finer, so it never matters that a double is better than rounded.
+    let tags = if tagging.knows_rounding() && !tagging.any(tagging.is_unclean(inaccuracies)) {
+        tagging.rounded()
+    } else {
+        let mut parents = a.tags(v);
+        if MULTIPLIES {
+            parents = blame::worse(parents, b.tags(v));
         }
-        _ => None,
-    };
-    let tags = match rounded {
-        Some(tags) => tags,
-        None => {
-            let mut parents = a.tags(v);
-            if MULTIPLIES {
-                parents = blame::worse(parents, b.tags(v));
-            }
-            let mut parents = parents.split();
-            if ADDS {
-                let excess = blame::excess(v, Words::load(v, &addend_errors), errors);
-                parents = blame::culprits(v, Some(parents), c.tags(v).split(), excess);
-            }
-            let (tags, is_new) = blame::tags(v, seal, known, inaccuracies, parents);
-            if !blame::rare(v, tags, is_new).is_zero() {
-                return false;
-            }
-            Words::joined(tags)
+        let mut parents = parents.split();
+        if ADDS && c.cells.is_some() {
+            let own = blame::sizes_of_highs(Words::load(v, &addend_errors));
+            parents = blame::culprits(v, [parents, c.tags(v).split()], [errors, own], STEPS);
         }
+        let (tags, is_rare) = tagging.tags_and_rare(inaccuracies, parents);
+        if is_rare.any() {
+            return false;
+        }
+        tags
     };
     write(v, file, op.to[1], lanes, Kind::Double, Doubles::load(v, &highs), tags);
     let tags = beside(v, Words::load(v, &results));
     write(v, file, op.to[0], lanes, Kind::Low, Doubles::load(v, &lows), tags);
+    write_real(r, op.to[0], lanes, Words::load(v, &low_words));
+    write_real(r, op.to[1], lanes, Words::load(v, &results));
     true
 }
 
@@ -235,5 +215,5 @@ pub fn agree<V: Width>(
     }
     // The high word of a NaN is one as a float too.
     let agree = Floats::load(v, &agreements).above(Words::splat(v, 0).as_floats());
-    lanes & !agree.signed_bytes().mask() == 0
+    lanes & !agree.highs().mask() == 0
 }

@@ -2,7 +2,7 @@
 //! sixteens of lanes.
 //!
 //! SAFETY, for all of this module: each value holds a [`Width`], which proves that the processor
-//! has these instructions, and none of them reads or writes memory.
+//! has these instructions, and only `store_in` reaches memory, within the row that it is given.
 #![expect(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -11,7 +11,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Shl, Shr, Sub};
 use bytemuck::{Pod, Zeroable, cast};
 
 use crate::emu::lanes::{HALF, LANES, Mask, Row};
-use crate::emu::vectors::{Avx2, Avx512, Vectors};
+use crate::emu::vectors::{Avx2, Avx512, Vectors, settled};
 
 pub trait Width: Vectors {
     const IS_512: bool;
@@ -26,7 +26,7 @@ impl Width for Avx512 {
 }
 
 /// One vector of AVX-512, or two of AVX2.
-type Line = [u32; HALF];
+pub(super) type Line = [u32; HALF];
 
 /// Signed. A test gives all ones where it holds.
 #[derive(Clone, Copy)]
@@ -84,10 +84,9 @@ macro_rules! table {
         }
     };
 }
-pub(super) use table;
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn halves(line: Line) -> [__m256i; 2] {
+pub(super) fn halves(line: Line) -> [__m256i; 2] {
     cast(line)
 }
 
@@ -147,7 +146,6 @@ macro_rules! memory {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            #[allow(dead_code, reason = "floats are only read")]
             pub fn store(self, into: &mut [impl Pod]) {
                 // All at once would be a call of `memcpy`.
                 let (places, _) = bytemuck::cast_slice_mut::<_, u8>(into).as_chunks_mut::<64>();
@@ -189,6 +187,8 @@ macro_rules! like {
     };
 }
 
+pub(super) use {by_vectors, like, methods, table};
+
 like!(fn greater(a: __m512i, b: __m512i) = _mm512_movm_epi32(_mm512_cmpgt_epi32_mask(a, b)));
 like!(fn greater_float(a: __m512, b: __m512) = _mm512_movm_epi32(_mm512_cmp_ps_mask::<_CMP_GT_OQ>(a, b)));
 like!(fn unequal(a: __m512d, b: __m512d) = _mm512_movm_epi64(_mm512_cmp_pd_mask::<_CMP_NEQ_UQ>(a, b)));
@@ -224,13 +224,6 @@ impl<V: Width, const N: usize> Words<V, N> {
         by_vectors!(_mm256_blendv_ps, blend; other, chosen, self)
     }
 
-    /// Within each four words.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn shuffle_bytes(self, order: [u8; 16]) -> Self {
-        let order = Self(self.0, [cast([order; 4]); N]);
-        by_vectors!(_mm256_shuffle_epi8, _mm512_shuffle_epi8; self, order)
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn as_floats(self) -> Floats<V, N> {
         Floats(self.0, self.1)
@@ -238,10 +231,19 @@ impl<V: Width, const N: usize> Words<V, N> {
 }
 
 impl<V: Width> Words<V> {
-    /// `chosen` in the lanes of the mask.
+    /// Leaves the other lanes as they are.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn in_lanes(mask: Mask, chosen: Self, other: Self) -> Self {
-        Self(chosen.0, cast(chosen.0.select(mask, cast(chosen.1), cast(other.1))))
+    pub fn store_in(self, lanes: Mask, into: &mut Row<impl Pod>) {
+        let (v, into): (_, &mut Row) = (self.0, bytemuck::cast_mut(into));
+        if V::IS_512 {
+            for (n, part) in into.as_chunks_mut::<HALF>().0.iter_mut().enumerate() {
+                let wanted = (lanes >> (HALF * n)) as u16;
+                unsafe { _mm512_mask_storeu_epi32(part.as_mut_ptr().cast(), wanted, cast(self.1[n])) }
+            }
+        } else {
+            // Else the compiler makes masked stores of this, which are slow in AVX2.
+            Self(v, cast(v.select(lanes, cast(self.1), *settled(into)))).store(into);
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -340,15 +342,26 @@ impl<V: Width, const N: usize> Doubles<V, N> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn high_words(self) -> Words<V, N> {
-        macro_rules! odd {
+        self.words::<0xdd>()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn low_words(self) -> Words<V, N> {
+        self.words::<0x88>()
+    }
+
+    /// `PICKS` names the same word of each double, as `vshufps` takes it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn words<const PICKS: i32>(self) -> Words<V, N> {
+        macro_rules! picked {
             ($line:expr) => {{
                 let [a, b]: [__m256; 2] = cast($line);
-                _mm256_permute4x64_epi64::<0xd8>(cast(_mm256_shuffle_ps::<0xdd>(a, b)))
+                _mm256_permute4x64_epi64::<0xd8>(cast(_mm256_shuffle_ps::<PICKS>(a, b)))
             }};
         }
-        let order: Line = table!(|n| 2 * n as u32 + 1);
+        let order: Line = table!(|n| 2 * n as u32 + PICKS as u32 % 2);
         let lines = by_parts!(
-            |n| [odd!(self.1[n][0]), odd!(self.1[n][1])],
+            |n| [picked!(self.1[n][0]), picked!(self.1[n][1])],
             _mm512_permutex2var_epi32(cast(self.1[n][0]), cast(order), cast(self.1[n][1]))
         );
         Words(self.0, lines)
@@ -391,5 +404,18 @@ impl<V: Width> Doubles<V> {
             (Self::load(other.0, &to_the_top), Self::splat(other.0, f64::from_bits(mask.into())));
         let signs = by_vectors!(_mm256_sllv_epi64, _mm512_sllv_epi64; all, by);
         by_vectors!(_mm256_blendv_pd, blend_long; other, chosen, signs)
+    }
+
+    /// As [`Words::store_in`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn store_in(self, lanes: Mask, into: &mut Row<f64>) {
+        if V::IS_512 {
+            let all: [__m512d; 4] = cast(self.1);
+            for (n, part) in into.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+                unsafe { _mm512_mask_storeu_pd(part.as_mut_ptr(), (lanes >> (8 * n)) as u8, all[n]) }
+            }
+        } else {
+            Self::in_lanes(lanes, self, Self::load(self.0, settled::<Row<f64>>(into))).store(into);
+        }
     }
 }

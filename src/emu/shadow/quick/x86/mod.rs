@@ -1,21 +1,27 @@
-//! The quick ways themselves. `lanes` and `bytes` have their numbers, and `blame` their tags.
+//! The quick ways themselves. `lanes` and `shorts` have their numbers, and `blame` their tags.
 //!
 //! All is inlined, to be compiled for the vectors. Builds with debug assertions would take twice as long so.
 
 pub mod algebraic;
 pub mod atomic;
 pub mod blame;
-mod bytes;
-pub mod doubles;
-pub mod floats;
+mod doubles;
+mod floats;
 mod lanes;
+pub mod shortcuts;
+mod shorts;
 
-use crate::emu::lanes::Mask;
-use crate::emu::registers::RowId;
+use crate::emu::lanes::{ALL, Mask};
+use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::file::File;
 use crate::emu::shadow::tag::Kind;
-use crate::emu::vectors::settled;
 use lanes::{Doubles, Width, Words};
+
+/// Of a row that each lane has its own word in.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn write_real<V: Width>(r: &mut Registers, id: RowId, lanes: Mask, words: Words<V>) {
+    if lanes == ALL { words.store(r.row_mut(id)) } else { words.store_in(lanes, r.row_mut(id)) }
+}
 
 /// Of whole words.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -25,16 +31,15 @@ fn write<V: Width>(
     id: RowId,
     lanes: Mask,
     kind: Kind,
-    mut values: Doubles<V>,
-    mut tags: Words<V>,
+    values: Doubles<V>,
+    tags: Words<V>,
 ) {
     let (cells, has_others) = file.hold_words(id, lanes, kind);
     if has_others {
-        // Else the compiler makes masked stores of this, which are slow.
-        let old = settled(cells);
-        tags = Words::in_lanes(lanes, tags, Words::load(v, &old.tags));
-        values = Doubles::in_lanes(lanes, values, Doubles::load(v, &old.values));
+        values.store_in(lanes, &mut cells.values);
+        tags.store_in(lanes, &mut cells.tags);
+    } else {
+        values.store(&mut cells.values);
+        tags.store(&mut cells.tags);
     }
-    values.store(&mut cells.values);
-    tags.store(&mut cells.tags);
 }
