@@ -15,7 +15,8 @@ use super::registers::{ROWS, Registers, RowId};
 /// It is given a micro-op that those lanes run, and its index, and says whether it has done all of it.
 ///
 /// SAFETY: whoever makes one must have seen that the processor has its instructions.
-pub type Hook<O> = unsafe extern "C" fn(&mut Registers, &mut Memory, Mask, &Guarded, &mut O, usize) -> bool;
+pub type Hook<O> =
+    unsafe extern "C" fn(&mut Registers, &mut Memory, Mask, &Guarded, &mut O, usize) -> bool;
 
 /// What is done for the observer at one micro-op. `H` is a [`Hook`], or its address.
 #[derive(Clone)]
@@ -43,7 +44,9 @@ impl<O> Duty<Hook<O>> {
         match self {
             Self::Clears(own) => Duty::Clears(own),
             Self::Instead(hook) => Duty::Instead(hook as usize),
-            Self::Around(before, after) => Duty::Around(before as usize, after.map(|own| own as usize)),
+            Self::Around(before, after) => {
+                Duty::Around(before as usize, after.map(|own| own as usize))
+            }
         }
     }
 }
@@ -60,9 +63,18 @@ pub struct Escort<'a> {
 
 impl<'a> Escort<'a> {
     #[inline(always)]
-    pub fn new<O>(observer: &'a mut O, parts: impl FnOnce(&mut O) -> (&mut [u64; ROWS], &[bool])) -> Self {
+    pub fn new<O>(
+        observer: &'a mut O,
+        parts: impl FnOnce(&mut O) -> (&mut [u64; ROWS], &[bool]),
+    ) -> Self {
         let (table, permits) = parts(observer);
         let (table, permits, permit_count) = (&raw mut *table, permits.as_ptr(), permits.len());
-        Self { observer: (&raw mut *observer).cast(), table, permits, permit_count, borrow: PhantomData }
+        Self {
+            observer: (&raw mut *observer).cast(),
+            table,
+            permits,
+            permit_count,
+            borrow: PhantomData,
+        }
     }
 }

@@ -189,7 +189,8 @@ pub fn run<'a, O: Observer>(
     if may_compile {
         host_code = compiled.code(flavour);
         if host_code.is_none() {
-            host_code = compiled.once_due(image, path.pc.code, flavour, around.compiling, &|| observer.duties());
+            host_code = compiled
+                .once_due(image, path.pc.code, flavour, around.compiling, &|| observer.duties());
         }
     }
     let (fuel, own) = (around.fuel, &mut *around);

@@ -33,7 +33,14 @@ impl Compilations {
 
     pub fn warm(&self, _: Flavour, _: u64) {}
 
-    pub fn once_due(&self, _: Image, _: usize, _: Flavour, _: Compiling, _: &dyn Fn() -> Option<Vec<Duty>>) -> Option<&HostCode> {
+    pub fn once_due(
+        &self,
+        _: Image,
+        _: usize,
+        _: Flavour,
+        _: Compiling,
+        _: &dyn Fn() -> Option<Vec<Duty>>,
+    ) -> Option<&HostCode> {
         None
     }
 }

@@ -82,11 +82,12 @@ impl<'a> Addresses<'a> {
             .wrapping_add(self.common)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, lane: usize) -> u64 {
         self.with_low(lane, self.low(lane))
     }
 
+    #[inline(always)]
     pub fn whole(&self) -> Row<u64> {
         row(|lane| self.at(lane))
     }
@@ -114,6 +115,11 @@ impl<'a> Addresses<'a> {
             strays = v.or(strays, v.xor(self.registers.get(self.high), leaders));
         }
         v.is_zero(if lanes == ALL { strays } else { v.and(strays, v.spread(lanes)) })
+    }
+
+    #[inline(always)]
+    pub fn have_one_high_word(&self, v: impl Vectors, lanes: Mask) -> bool {
+        self.agree(v, lanes, first(lanes), v.splat(0))
     }
 
     /// The bytes from the first lane's address to the second's, in 32 bits.

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::file::Plane;
 use super::findings::Findings;
 use super::judge::judge_page;
-use super::pages::{PAGE_BYTES, Page, Pages, pieces};
+use super::pages::{PAGE_BYTES, Page, Pages, Sheet, pieces};
+use crate::emu::lanes::each;
 use crate::emu::memory::{Global, Reach, RegionId};
 
 /// Pages that are worth another thread.
@@ -48,6 +50,21 @@ impl<'a> Writer<'a> {
     pub fn page(&mut self, number: u64) -> &mut Page {
         let Self { own, base, regions, written } = self;
         Writer { own, base: *base, regions, written }.into_page(number)
+    }
+
+    /// The lower sheets of those of the 32 pages from `start` on that are `wanted`, unless one holds halves.
+    #[inline(always)]
+    pub fn only_sheets(mut self, start: u64, wanted: u32) -> Option<[Option<&'a mut Sheet>; 32]> {
+        let mut sheets = [const { None }; _];
+        for n in each(wanted) {
+            let page = self.page(start + n as u64);
+            page.sheet(Plane::Upper).is_none().then_some(())?;
+            // SAFETY: each is of another page, and stays where it is when that moves. The writer is used up.
+            #[expect(unsafe_code)]
+            let sheet = unsafe { &mut *std::ptr::from_mut(page.sheet_mut(Plane::Lower)) };
+            sheets[n] = Some(sheet);
+        }
+        Some(sheets)
     }
 
     #[inline(always)]

@@ -30,7 +30,14 @@ pub fn judge_page((page, bytes): Subject, next: Option<Subject>, findings: &mut 
 
 /// Judges the ordinary floats and doubles, and takes their words out of those that are `left`.
 #[inline(always)]
-fn judge_rows(v: impl Vectors, sheet: &Sheet, bytes: &[u8], next: Option<Subject>, left: &mut [Mask], findings: &mut Findings) {
+fn judge_rows(
+    v: impl Vectors,
+    sheet: &Sheet,
+    bytes: &[u8],
+    next: Option<Subject>,
+    left: &mut [Mask],
+    findings: &mut Findings,
+) {
     let next = next.and_then(|(page, bytes)| Some((page.sheet(Plane::Lower)?, bytes)));
     let fetch = |words: Range<usize>| {
         let Some((sheet, bytes)) = next else { return };
@@ -40,7 +47,9 @@ fn judge_rows(v: impl Vectors, sheet: &Sheet, bytes: &[u8], next: Option<Subject
     };
     let (values, tags) = (sheet.values.as_chunks::<LANES>().0, sheet.tags.as_chunks::<LANES>().0);
     let (words, _) = bytes.as_chunks::<4>().0.as_chunks::<LANES>();
-    for (at, ((left, words), (values, tags))) in left.iter_mut().zip(words).zip(values.iter().zip(tags)).enumerate() {
+    for (at, ((left, words), (values, tags))) in
+        left.iter_mut().zip(words).zip(values.iter().zip(tags)).enumerate()
+    {
         let kinds = v.and(bytemuck::cast(*tags), v.splat(Tag::KIND));
         let floats = *left & v.equal(kinds, v.splat(Kind::Float as u32));
         if floats != 0 {
@@ -62,9 +71,11 @@ fn judge_rows(v: impl Vectors, sheet: &Sheet, bytes: &[u8], next: Option<Subject
             continue;
         }
         fetch(2 * LANES * at..2 * LANES * (at + 1));
-        let ([_, words], [besides, highs]) = (v.unzip(bytemuck::cast(*longs)), v.unzip(bytemuck::cast(*tags)));
+        let ([_, words], [besides, highs]) =
+            (v.unzip(bytemuck::cast(*longs)), v.unzip(bytemuck::cast(*tags)));
         // As `Tag::beside`.
-        let wanted = v.or(v.and(v.add(words, words), v.splat(!Tag::KIND)), v.splat(Kind::Low as u32));
+        let wanted =
+            v.or(v.and(v.add(words, words), v.splat(!Tag::KIND)), v.splat(Kind::Low as u32));
         let kinds = v.and(highs, v.splat(Tag::KIND));
         let doubles = v.equal(kinds, v.splat(Kind::Double as u32)) & v.equal(besides, wanted);
         if doubles != 0 {

@@ -61,7 +61,12 @@ impl Record {
 
 impl Shadowing {
     pub fn new(outline: fn(&Cubin, &Code) -> Outline, keeps_buffers: bool) -> Arc<Self> {
-        Arc::new(Self { outline, keeps_buffers, record: Mutex::default(), _sheet: Default::default() })
+        Arc::new(Self {
+            outline,
+            keeps_buffers,
+            record: Mutex::default(),
+            _sheet: Default::default(),
+        })
     }
 
     /// It can then serve another run.

@@ -90,18 +90,6 @@ impl Page {
         self.sheets[plane as usize].get_or_insert_default()
     }
 
-    /// That of the lower plane, unless it holds halves too. It is to be taken back.
-    #[inline(always)]
-    pub fn lend_only_sheet(&mut self) -> Option<Lease> {
-        let [lower, None] = &mut self.sheets else { return None };
-        Some(lower.take().unwrap_or_default())
-    }
-
-    #[inline(always)]
-    pub fn take_back(&mut self, lower: Lease) {
-        self.sheets[Plane::Lower as usize] = Some(lower);
-    }
-
     #[inline(always)]
     pub fn cell(&self, plane: Plane, word: usize) -> Cell {
         self.sheet(plane).map_or(Cell::default(), |sheet| sheet.at(word))

@@ -18,11 +18,10 @@ pub fn measure(runner: &mut Runner, sites: usize, endings: [Ending; 2]) -> Resul
     let Platform::Emulator(emulator, _) = runner.invocation.platform else {
         return Err(CompareError::TruthNeedsEmulator);
     };
-    let mut records = Vec::new();
+    let (mut records, own) = (Vec::new(), shadowing(false));
     for (variant, split) in
         [(Variant::Fused, 0), (Variant::Split, sites)].into_iter().take(1 + sites.min(1))
     {
-        let own = shadowing(false);
         let mut finishes = || -> Result<_> {
             runner.emulator = Some(emulator.shadowed(own.clone()));
             let results = runner.run(variant, split, Books::None, Pace::Full);

@@ -129,7 +129,8 @@ impl<'a> Assembler<'a> {
     }
 
     fn exit(&mut self, op: usize, kept: Vec<RowId>) -> Label {
-        let (label, is_inspected) = (self.out.label(), matches!(self.duty(op), Some(Duty::Around(..))));
+        let (label, is_inspected) =
+            (self.out.label(), matches!(self.duty(op), Some(Duty::Around(..))));
         self.exits.push(Exit { label, op, kept, is_inspected });
         label
     }

@@ -29,11 +29,19 @@ fn both_bits(out: &mut Listing, guard: Condition) {
 /// For micro-ops that are about to run together, and in which no guard is written before it is read.
 ///
 /// If they then go to the interpreter after all, it clears the same bits, and needs none of them.
-pub fn clear(out: &mut Listing, ops: &[Guarded], duties: &[Duty], range: Range<usize>, is_partial: bool, exit: Label) {
+pub fn clear(
+    out: &mut Listing,
+    ops: &[Guarded],
+    duties: &[Duty],
+    range: Range<usize>,
+    is_partial: bool,
+    exit: Label,
+) {
     let (mut bare, mut permits, mut cleared) = (Vec::new(), Vec::new(), Vec::new());
     for (Guarded { guard, .. }, duty) in ops[range.clone()].iter().zip(&duties[range]) {
         let Duty::Clears(Clearing { bare: operands, permit, rows }) = duty else { continue };
-        let is_clear = |id| cleared.contains(&(Condition::TRUE, id)) || cleared.contains(&(*guard, id));
+        let is_clear =
+            |id| cleared.contains(&(Condition::TRUE, id)) || cleared.contains(&(*guard, id));
         add_new(&mut bare, operands.iter().copied().filter(|&id| !is_clear(id)));
         add_new(&mut permits, *permit);
         let rows = Vec::from_iter(rows.iter().filter(|&&id| !is_clear(id)).map(|&id| (*guard, id)));

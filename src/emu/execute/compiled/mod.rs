@@ -79,17 +79,26 @@ impl HostCode {
                 is_target[target as usize] = true;
             }
         }
-        let weaver = Weaver { ops, constants, needed, is_target, is_partial: flavour.is_partial, duties };
+        let weaver =
+            Weaver { ops, constants, needed, is_target, is_partial: flavour.is_partial, duties };
         let is_marking = flavour.service == Service::Marks;
         let assemble::Assembled { bytes, entries } = assemble::section(&weaver, is_marking);
         let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
         memory.copy_from_slice(&bytes);
         let marks = if is_marking { ops.len() } else { 0 };
         let permits = duties.map(|all| {
-            let read = all.iter().filter_map(|own| if let Duty::Clears(own) = own { own.permit } else { None });
+            let read = all
+                .iter()
+                .filter_map(|own| if let Duty::Clears(own) = own { own.permit } else { None });
             read.max().map_or(0, |last| last + 1)
         });
-        Some(Self { memory: memory.make_exec().ok()?, entries, origin: ops.as_ptr().addr(), marks, permits })
+        Some(Self {
+            memory: memory.make_exec().ok()?,
+            entries,
+            origin: ops.as_ptr().addr(),
+            marks,
+            permits,
+        })
     }
 
     /// Runs from that micro-op, and gives the first that it leaves to the interpreter.
@@ -107,7 +116,9 @@ impl HostCode {
             return next;
         }
         let (watched, is_enough) = match &mut watch {
-            Watch::Marks(marks) => (marks.as_mut_ptr().cast(), marks.len() >= self.marks && self.permits.is_none()),
+            Watch::Marks(marks) => {
+                (marks.as_mut_ptr().cast(), marks.len() >= self.marks && self.permits.is_none())
+            }
             Watch::Duties(escort) => {
                 let is_enough = self.permits.is_some_and(|read| read <= escort.permit_count);
                 (std::ptr::from_mut(escort).cast(), is_enough)
@@ -172,8 +183,15 @@ impl Compilations {
         let compile = || {
             let duties = duties();
             // A hook may read what the thread itself no longer does.
-            let needed = if duties.is_some() { Needed::default() } else { Needed::of(image, code, ops) };
-            HostCode::new(ops, constants.iter().copied().collect(), needed, flavour, duties.as_deref())
+            let needed =
+                if duties.is_some() { Needed::default() } else { Needed::of(image, code, ops) };
+            HostCode::new(
+                ops,
+                constants.iter().copied().collect(),
+                needed,
+                flavour,
+                duties.as_deref(),
+            )
         };
         is_due.then(|| own.code.get_or_init(compile))?.as_ref()
     }

@@ -197,7 +197,8 @@ impl Weaver<'_> {
         let (constants, guard) = (&self.constants, Condition::TRUE);
         let mut operands = Operands { formulas, constants, written, guard, results, consumed };
         // Converging is often in doubt, so it takes no others with it.
-        let is_alone = |at: usize| matches!(self.ops[at].op, MicroOp::Converge { .. }) || self.has_hook(at);
+        let is_alone =
+            |at: usize| matches!(self.ops[at].op, MicroOp::Converge { .. }) || self.has_hook(at);
         let may_go_on = |at: usize| !self.is_target[at] && !is_alone(at) && !is_alone(start);
         let count = (start..start + MOST_OPS)
             .take_while(|&at| (at == start || may_go_on(at)) && operands.add(&self.ops[at]))

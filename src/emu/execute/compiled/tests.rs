@@ -137,9 +137,14 @@ fn check_kernel(image: Image, random: &mut fastrand::Rng, rounds: usize) -> usiz
     for _ in 0..rounds * instructions.len() / 100 {
         let (ops, seed) = (some_ops(&instructions, random), random.u64(..));
         let lanes = if random.bool() { ALL } else { random.u32(1..) };
-        let flavour = Flavour { is_partial: lanes != ALL, is_marking: true };
-        let code =
-            HostCode::new(&ops, constants.iter().copied().collect(), Needed::default(), flavour);
+        let flavour = Flavour { is_partial: lanes != ALL, service: Service::Marks };
+        let code = HostCode::new(
+            &ops,
+            constants.iter().copied().collect(),
+            Needed::default(),
+            flavour,
+            None,
+        );
         let [expected, found] = [None, Some(&code.unwrap())].map(|code| {
             let (mut r, mut marks) =
                 (some_registers(constants, seed), Marks(vec![false; ops.len()]));
@@ -200,13 +205,20 @@ fn a_strand_in_doubt_puts_back_the_word_that_gives_a_nan_its_sign() {
         op,
     });
     let (constants, needed) = Default::default();
-    let weaver =
-        Weaver { ops: &ops, constants, needed, is_target: vec![false; 2], is_partial: false };
+    let weaver = Weaver {
+        ops: &ops,
+        constants,
+        needed,
+        is_target: vec![false; 2],
+        is_partial: false,
+        duties: None,
+    };
     let outputs = weaver.strand(0).unwrap().outputs;
     assert!(outputs.iter().any(|&(sink, _)| sink == strand::Sink::Kept(high)));
 }
 
 #[test]
+#[cfg_attr(not(host_avx2), ignore = "this processor lacks AVX2")]
 fn compiled_code_leaves_the_interpreters_registers() {
     check_fixtures(10);
 }

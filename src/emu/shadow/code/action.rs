@@ -77,7 +77,8 @@ fn is_light(section: &Section, at: usize) -> bool {
 fn is_only_tested(section: &Section, at: usize) -> bool {
     section.flow.results[at].is_some_and(|node| {
         let Node { reads, joins, .. } = &section.flow.nodes[node];
-        let is_test = |read: &Read| matches!(section.ops[read.op].op, MicroOp::CompareIntegers { .. });
+        let is_test =
+            |read: &Read| matches!(section.ops[read.op].op, MicroOp::CompareIntegers { .. });
         joins.is_empty() && !reads.is_empty() && reads.iter().all(is_test)
     })
 }
@@ -85,12 +86,16 @@ fn is_only_tested(section: &Section, at: usize) -> bool {
 impl Action {
     pub(super) fn of(section: &Section, at: usize, step: &Step, calls: &[Call]) -> Self {
         let is_plain = step.hooks.is_empty() && step.ends.is_none();
-        is_plain.then(|| Self::without_hooks(section, at, step, calls)).flatten().unwrap_or(Self::Other)
+        is_plain
+            .then(|| Self::without_hooks(section, at, step, calls))
+            .flatten()
+            .unwrap_or(Self::Other)
     }
 
     fn without_hooks(section: &Section, at: usize, step: &Step, calls: &[Call]) -> Option<Self> {
         // No other is ever settled.
-        let (op, inner_to) = (&section.ops[at].op, step.inner_to.filter(|&own| calls[own].has_one_path));
+        let (op, inner_to) =
+            (&section.ops[at].op, step.inner_to.filter(|&own| calls[own].has_one_path));
         let results = || {
             let are_uniform = step.results.first().is_some_and(|own| own.written(0) != 0);
             Some(Results { rows: padded(&step.results, RowId::DISCARD)?, are_uniform })

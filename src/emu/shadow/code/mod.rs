@@ -15,11 +15,11 @@ pub use calls::{Argument, Call, Hook};
 pub use intent::{Intent, is_rounder};
 pub use meaning::{Clamp, Computation, Decision, Meaning, Rule};
 
-use super::{Shadowing, follow};
 use super::file::Seat;
 use super::findings::Place;
 use super::quick::Quick;
 use super::tag::{Kind, PlaceId, Seal, Stamp};
+use super::{Shadowing, follow};
 use crate::emu::kernel::Image;
 use crate::emu::op::{Arithmetic, Diversion, Guarded, MicroOp};
 use crate::emu::registers::RowId;

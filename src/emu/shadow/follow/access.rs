@@ -2,9 +2,9 @@
 
 use super::Follower;
 use super::moves::modify;
-use super::spaces::{Spot, addresses, next_group};
+use super::spaces::{Spot, next_group};
 use crate::emu::lanes::{ALL, LANES, Mask, Row, each, first, row};
-use crate::emu::memory::Memory;
+use crate::emu::memory::{Addresses, Memory};
 use crate::emu::observer::Event;
 use crate::emu::op::{BankId, Diversion, Fixed, Load, MicroOp, SharedCopy, Space, Store};
 use crate::emu::placement::{Callee, callee};
@@ -13,7 +13,7 @@ use crate::emu::shadow::code::Step;
 use crate::emu::shadow::file::{Cell, Cells, PLANES, Plane};
 use crate::emu::shadow::pages::{Page, WORDS};
 use crate::emu::shadow::tag::{Kind, Tag};
-use crate::emu::vectors::widest;
+use crate::emu::vectors::{Vectors, widest};
 
 /// `printf` takes up to 32 arguments of eight bytes.
 const PRINTED_WORDS: u64 = 32;
@@ -31,7 +31,7 @@ impl Follower<'_> {
     pub(super) fn access(&mut self, step: &Step, event: Event, r: &Registers, memory: &mut Memory) {
         let lanes = event.lanes;
         match &event.guarded.op {
-            MicroOp::Load(op) => self.load(op, lanes, r),
+            MicroOp::Load(op) => self.load_apart(op, lanes, r),
             MicroOp::Store(op) => widest!(self.store(op, lanes, r)),
             &MicroOp::Fetch { to, constant } => self.fetch(to, lanes, constant),
             MicroOp::LoadConstant(op) => {
@@ -104,16 +104,24 @@ impl Follower<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn load(&mut self, op: &Load, lanes: Mask, r: &Registers) {
-        let lanes = op.to[0].written(lanes);
-        for &to in op.to.iter().take(usize::from(op.width.bytes).div_ceil(4)) {
-            self.warp.file.clear(to, lanes);
+    pub(super) fn load(&mut self, v: impl Vectors, op: &Load, lanes: Mask, r: &Registers) {
+        let (lanes, file) = (op.to[0].written(lanes), &mut self.warp.file);
+        file.clear(op.to[0], lanes);
+        if op.width.bytes > 4 {
+            op.to[1..].iter().for_each(|&to| file.clear(to, lanes));
         }
-        let is_bare = self.spaces.is_bare(op.space, &self.warp.stack)
-            || op.space == Space::Global && self.spaces.reach_no_shadow(&op.address, lanes, r);
+        let is_bare = match op.space {
+            Space::Global => self.spaces.reach_no_shadow(v, &Addresses::of(&op.address, r), lanes),
+            other => self.spaces.is_bare(other, &self.warp.stack),
+        };
         if !is_bare {
             self.load_shadows(op, lanes & r.test(op.wanted), r);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn load_apart(&mut self, op: &Load, lanes: Mask, r: &Registers) {
+        widest!(|v| self.load(v, op, lanes, r))
     }
 
     #[inline(never)]
@@ -226,7 +234,8 @@ impl Follower<'_> {
         if self.spaces.is_bare(Space::Generic, &self.warp.stack) {
             return;
         }
-        let (to, from) = (self.spaces.spots(Space::Shared, &op.to, r), addresses(&op.from, r));
+        let (to, from) =
+            (self.spaces.spots(Space::Shared, &op.to, r), Addresses::of(&op.from, r).whole());
         let (bytes, wanted) = (u64::from(op.width.bytes), r.test(op.wanted));
         for n in each(lanes) {
             let zeroed = if op.partial { from[n] % bytes } else { 0 };

@@ -6,10 +6,10 @@ use arrayvec::ArrayVec;
 
 use super::Follower;
 use super::blame::Deed;
-use super::spaces::{Spot, addresses};
+use super::spaces::Spot;
 use crate::emu::execute::updated;
 use crate::emu::lanes::{LANES, Mask, each};
-use crate::emu::memory::{Memory, WINDOW_SIZE, resolve};
+use crate::emu::memory::{Addresses, Memory, WINDOW_SIZE, resolve};
 use crate::emu::number::{Format, Integer};
 use crate::emu::op::{
     Atomic, BulkCopy, LongSwap, Real, Space, TensorCopy, TensorDirection, Update,
@@ -116,7 +116,8 @@ impl Follower<'_> {
         if kind.is_none() && !has_shadows && self.spaces.is_bare(op.space, &self.warp.stack) {
             return op.to.iter().for_each(|&own| self.warp.file.clear(own, lanes));
         }
-        let (addresses, [b, c]) = (addresses(&op.address, r), op.operands.map(|own| r.wide(own)));
+        let (addresses, [b, c]) =
+            (Addresses::of(&op.address, r).whole(), op.operands.map(|own| r.wide(own)));
         let may_decline = op.done != Flag::DISCARD && matches!(op.update, Update::AddFloat { .. });
         // What earlier lanes have left.
         let mut latest = ArrayVec::<(u64, u64), LANES>::new();
@@ -168,7 +169,7 @@ impl Follower<'_> {
         memory: &mut Memory,
     ) {
         let (addresses, mut latest) =
-            (addresses(&op.address, r), ArrayVec::<(u64, [u32; 4]), LANES>::new());
+            (Addresses::of(&op.address, r).whole(), ArrayVec::<(u64, [u32; 4]), LANES>::new());
         for n in each(lanes) {
             let (spot, words) =
                 (self.spaces.spot(op.space, n, addresses[n]), |rows: [RowId; 4]| {
@@ -230,7 +231,7 @@ impl Follower<'_> {
         r: &Registers,
         memory: &mut Memory,
     ) {
-        let start = |(space, mode)| (space, addresses(&mode, r)[lane]);
+        let start = |(space, mode)| (space, Addresses::of(&mode, r).at(lane));
         let ((space, to), from, unit) = (start(op.to), op.from.map(start), u64::from(op.unit));
         // Any more would fault.
         let bytes = (u64::from(r.row(op.count)[lane]) * unit).min(WINDOW_SIZE);
@@ -250,7 +251,7 @@ impl Follower<'_> {
         r: &Registers,
         memory: &mut Memory,
     ) {
-        let start = addresses(&op.map, r)[lane];
+        let start = Addresses::of(&op.map, r).at(lane);
         let words = std::array::from_fn(|n| {
             bits_at(memory, (Space::Global, start.wrapping_add(4 * n as u64)), lane, 4).unwrap_or(0)
                 as u32

@@ -13,12 +13,13 @@ use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::code::{Action, Meaning, Results};
 
 /// As [`escort::Hook`], for a follower of any launch.
-pub type Hook = unsafe extern "C" fn(&mut Registers, &mut Memory, Mask, &Guarded, &mut Follower, usize) -> bool;
+pub type Hook =
+    unsafe extern "C" fn(&mut Registers, &mut Memory, Mask, &Guarded, &mut Follower, usize) -> bool;
 
 macro_rules! hooks {
     (|$r:ident, $memory:ident, $event:ident, $follower:ident| $($name:ident $body:block)*) => {$(
         // Only compiled code calls it, which needs these too.
-        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi1,bmi2"))]
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt"))]
         #[allow(unused_variables)]
         extern "C" fn $name(
             $r: &mut Registers,
@@ -39,7 +40,10 @@ hooks! { |r, memory, event, follower|
     prepare { follower.prepare(event.pc.op, event.guarded, event.lanes, r, memory) }
     load {
         if let MicroOp::Load(op) = &event.guarded.op {
-            follower.load(op, event.lanes, r);
+            #[cfg(all(target_arch = "x86_64", not(debug_assertions)))]
+            follower.load(crate::emu::vectors::Avx2::enabled_here(), op, event.lanes, r);
+            #[cfg(not(all(target_arch = "x86_64", not(debug_assertions))))]
+            follower.load_apart(op, event.lanes, r);
         }
         false
     }
@@ -72,8 +76,9 @@ impl Follower<'_> {
             Action::MayClear(..) | Action::Other => {
                 let has_more = step.ends.is_some()
                     || matches!(step.meaning, Meaning::Computes(_) | Meaning::Bits)
- || matches!(guarded.op, MicroOp::Matrix(_));
-                let before: escort::Hook<Self> = if let Action::Other = self.actions[op] { prepare } else { inspect };
+                    || matches!(guarded.op, MicroOp::Matrix(_));
+                let before: escort::Hook<Self> =
+                    if let Action::Other = self.actions[op] { prepare } else { inspect };
                 Duty::Around(before, has_more.then_some(after))
             }
         }

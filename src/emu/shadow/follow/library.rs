@@ -30,7 +30,12 @@ pub struct Calls {
 
 impl Calls {
     #[inline(always)]
-    fn with_room_for<'a>(all: &'a mut Vec<Self>, code: usize, number: usize, call: &Call) -> &'a mut Self {
+    fn with_room_for<'a>(
+        all: &'a mut Vec<Self>,
+        code: usize,
+        number: usize,
+        call: &Call,
+    ) -> &'a mut Self {
         let slots = call.first_slot + call.variables;
         if all.get(code).is_none_or(|own| own.waiting.len() <= number || own.slots.len() < slots) {
             Self::make_room(all, code, number + 1, slots);
@@ -84,7 +89,10 @@ struct Learnt {
 
 impl Lessons {
     pub fn new(plan: &Plan) -> Self {
-        Self { calls: vec![Learnt::default(); plan.calls.len()], settled: vec![false; plan.calls.len()] }
+        Self {
+            calls: vec![Learnt::default(); plan.calls.len()],
+            settled: vec![false; plan.calls.len()],
+        }
     }
 
     pub fn join(&mut self, later: Self) {

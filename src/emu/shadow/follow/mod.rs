@@ -159,7 +159,13 @@ impl<'a> Follower<'a> {
 
     /// Says whether it has done the micro-op.
     #[inline(always)]
-    fn try_shortcut(&mut self, hook: Hook, event: Event, r: &mut Registers, memory: &mut Memory) -> bool {
+    fn try_shortcut(
+        &mut self,
+        hook: Hook,
+        event: Event,
+        r: &mut Registers,
+        memory: &mut Memory,
+    ) -> bool {
         // SAFETY: it comes from a `Quick`, which proves that the processor has its instructions.
         #[expect(unsafe_code)]
         unsafe {
@@ -196,7 +202,9 @@ impl<'a> Follower<'a> {
         self.is_pending = step.ends.is_some();
         match &step.meaning {
             Meaning::Computes(_) if is_skipped => self.clear_results(step, event),
-            _ if untried.is_some_and(|own| self.try_shortcut(own, event, registers, memory)) => return true,
+            _ if untried.is_some_and(|own| self.try_shortcut(own, event, registers, memory)) => {
+                return true;
+            }
             Meaning::Computes(all) if Self::is_exact(&all[0], registers) => {
                 self.clear_results(step, event)
             }
@@ -319,10 +327,8 @@ impl Observer for Follower<'_> {
     fn enter(&mut self, code: usize) {
         if code != self.code {
             self.plan = self.common.plan(code);
-            let own = self
-                .learnt_elsewhere
-                .remove(&code)
-                .unwrap_or_else(|| Lessons::new(self.plan));
+            let own =
+                self.learnt_elsewhere.remove(&code).unwrap_or_else(|| Lessons::new(self.plan));
             self.learnt_elsewhere.insert(self.code, mem::replace(&mut self.learnt, own));
             (self.code, self.actions, self.seals) = (code, &self.plan.actions, &self.plan.seals);
         }
@@ -341,7 +347,7 @@ impl Observer for Follower<'_> {
                 self.clear(results, lanes)
             }
             Action::Quick(hook) if self.try_shortcut(*hook, event, r, memory) => return true,
-            Action::Load if let MicroOp::Load(op) = &guarded.op => self.load(op, lanes, r),
+            Action::Load if let MicroOp::Load(op) = &guarded.op => self.load_apart(op, lanes, r),
             _ => return self.prepare(pc.op, guarded, lanes, r, memory),
         }
         false

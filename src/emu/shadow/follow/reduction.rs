@@ -1,18 +1,16 @@
 //! The commonest atomic: floats are added to global memory, and nothing is read back.
 
-use arrayvec::ArrayVec;
-
 use super::Follower;
 use super::blame::Deed;
 use super::spaces::Spot;
 use crate::emu::execute::updated;
-use crate::emu::lanes::{LANES, Mask, Row, each, first, has, mask, row};
+use crate::emu::lanes::{LANES, Mask, NUMBERS, Row, each, first, has, row};
 use crate::emu::memory::{Addresses, Memory, Stretch};
 use crate::emu::op::{Atomic, Space};
 use crate::emu::registers::Registers;
 use crate::emu::shadow::file::{Cell, Plane, Sample, Seat};
 use crate::emu::shadow::findings::Operation;
-use crate::emu::shadow::pages::WORDS;
+use crate::emu::shadow::pages::{PAGE_BYTES, WORDS};
 use crate::emu::shadow::tag::{Kind, PlaceId, Seal};
 use crate::emu::vectors::{Vectors, settled, widest};
 
@@ -30,13 +28,12 @@ impl Default for Firsts {
 
 /// Those of the lanes that may have the index of an earlier one.
 #[inline(always)]
-fn repeating(indices: &Row, Firsts(firsts): &mut Firsts) -> Mask {
+fn repeating(v: impl Vectors, indices: &Row, Firsts(firsts): &mut Firsts) -> Mask {
     for n in (0..LANES).rev() {
         firsts[indices[n] as usize % firsts.len()] = n as u8;
     }
-    let found = row(|n| firsts[indices[n] as usize % firsts.len()]);
-    let found = settled(&found);
-    mask(|n| found[n] != n as u8)
+    let found = row(|n| firsts[indices[n] as usize % firsts.len()].into());
+    !v.equal(*settled(&found), NUMBERS)
 }
 
 impl Follower<'_> {
@@ -94,38 +91,26 @@ impl Follower<'_> {
         let Stretch { start, bytes, indices } = addresses.stretch(v, lanes, 4)?;
         let (olds, _) = memory.readable((Space::Global, start), bytes, 0..bytes)?.as_chunks();
         // Idle lanes have the index of the first, which must not count as repeating theirs.
-        let mut left = lanes & (!repeating(settled(&indices), &mut self.firsts) | 1 << first(lanes));
+        let left = lanes & (!repeating(v, settled(&indices), &mut self.firsts) | 1 << first(lanes));
         if left.count_ones() <= FEW {
             return None;
         }
-        let (start, indices) = (Spot::global(start), settled(&indices));
-        *sums = row(|n| u32::from_le_bytes(olds[indices[n] as usize]));
-        let words = v.add(*indices, v.splat(start.byte() as u32 / 4));
-        let numbers = v.right(words, v.splat(WORDS.ilog2()));
-        let (words, numbers) = (settled(&words), settled(&numbers));
-        let (cells, mut pages) = (&mut self.result.cells, self.spaces.global.writer());
-        // With all their sheets at hand, the lanes need no loop for each, whose end is hard to foresee.
-        let (mut sheets, mut owners, mut lanes) = (ArrayVec::<_, LANES>::new(), [0; LANES], 0);
-        while left != 0 {
-            let group = left & v.equal(*numbers, v.splat(numbers[first(left)]));
-            let number = start.page() + u64::from(numbers[first(left)]);
-            if let Some(sheet) = pages.page(number).lend_only_sheet() {
-                owners = v.select(group, v.splat(sheets.len() as u32), owners);
-                sheets.push((number, sheet));
-                lanes |= group;
-            }
-            left &= !group;
+        let start = Spot::global(start);
+        let words = v.add(indices, v.splat(start.byte() as u32 / 4));
+        let pages = v.right(words, v.splat(WORDS.ilog2()));
+        (start.byte() + bytes <= 32 * PAGE_BYTES as usize).then_some(())?;
+        let wanted = settled(&v.left(v.splat(1), pages)).iter().fold(0, |all, own| all | own);
+        let mut sheets = self.spaces.global.writer().only_sheets(start.page(), wanted)?;
+        let (words, cells) = (settled(&words), &mut self.result.cells);
+        for (n, &word) in words.iter().enumerate() {
+            cells.set(n, sheets[word as usize / WORDS % 32].as_ref()?.at(word as usize));
         }
-        let owners = (lanes != 0).then_some(settled(&owners))?;
-        for n in 0..LANES {
-            cells.set(n, sheets[owners[n] as usize].1.at(words[n] as usize));
-        }
+        [*sums, ..] = v.gather::<4>(olds, indices);
         let (seal, known) = (Seal::new(deed.stamp, false), self.ledger.known_at(deed.stamp.place));
-        let done = quick.add(&self.operands[0][0], &seal, known, lanes, sums, cells);
+        let done = quick.add(&self.operands[0][0], &seal, known, left, sums, cells);
         for n in each(done) {
-            sheets[owners[n] as usize].1.set(words[n] as usize, cells.at(n));
+            sheets[words[n] as usize / WORDS % 32].as_mut()?.set(words[n] as usize, cells.at(n));
         }
-        sheets.drain(..).for_each(|(number, sheet)| pages.page(number).take_back(sheet));
         Some(done)
     }
 }

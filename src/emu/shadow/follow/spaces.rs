@@ -1,11 +1,12 @@
 //! Global, shared and local memory as one space of spots.
 
 use crate::emu::lanes::{Mask, Row, first, mask, row};
-use crate::emu::memory::{STACK_TOP, WINDOW_SIZE, resolve};
+use crate::emu::memory::{Addresses, STACK_TOP, WINDOW_SIZE, resolve};
 use crate::emu::op::{AddressMode, Space};
-use crate::emu::registers::{Registers, RowId};
+use crate::emu::registers::Registers;
 use crate::emu::shadow::global::GlobalShadows;
 use crate::emu::shadow::pages::{PAGE_BYTES, Page, Scratch};
+use crate::emu::vectors::Vectors;
 
 /// Of a spot in shared memory, which has its block above its offset.
 const SHARED: u64 = 1 << 62;
@@ -56,20 +57,6 @@ pub struct Spaces {
     stack: u64,
 }
 
-#[inline(always)]
-fn address(mode: &AddressMode, registers: &Registers, lane: usize) -> u64 {
-    let pair = |[low, high]: [RowId; 2], lane: usize| {
-        u64::from(registers.row(high)[lane]) << 32 | u64::from(registers.row(low)[lane])
-    };
-    let common = pair(mode.uniform, 0).wrapping_add_signed(mode.offset.into());
-    (pair(mode.base, lane) << (mode.scale % 32)).wrapping_add(common)
-}
-
-#[inline(always)]
-pub fn addresses(mode: &AddressMode, registers: &Registers) -> Row<u64> {
-    row(|lane| address(mode, registers, lane))
-}
-
 impl Spaces {
     pub fn new(global: GlobalShadows, stack: usize) -> Self {
         let stack = (stack as u64).max(1).next_multiple_of(16);
@@ -97,11 +84,8 @@ impl Spaces {
 
     /// Of global memory. Lanes with the same high word reach the same allocation, which is mostly an input.
     #[inline(always)]
-    pub fn reach_no_shadow(&self, mode: &AddressMode, lanes: Mask, registers: &Registers) -> bool {
-        let (highs, leader) = (registers.row(mode.base[1]), first(lanes));
-        !self.global.may_hold(address(mode, registers, leader))
-            && (highs.iter().fold(0, |strays, high| strays | high ^ highs[leader]) == 0
-                || lanes & mask(|n| highs[n] != highs[leader]) == 0)
+    pub fn reach_no_shadow(&self, v: impl Vectors, addresses: &Addresses, lanes: Mask) -> bool {
+        !self.global.may_hold(addresses.at(first(lanes))) && addresses.have_one_high_word(v, lanes)
     }
 
     #[inline(always)]
@@ -120,7 +104,7 @@ impl Spaces {
 
     #[inline(always)]
     pub fn spots(&self, space: Space, mode: &AddressMode, registers: &Registers) -> Row<Spot> {
-        let addresses = addresses(mode, registers);
+        let addresses = Addresses::of(mode, registers).whole();
         match space {
             Space::Global => row(|lane| self.spot(Space::Global, lane, addresses[lane])),
             Space::Shared => row(|lane| self.spot(Space::Shared, lane, addresses[lane])),

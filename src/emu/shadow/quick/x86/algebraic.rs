@@ -70,6 +70,6 @@ pub fn compute<V: Width>(
             tags
         }
     };
-    write(v, file, to, lanes, Kind::Float, values, tags);
+    write(file, to, lanes, Kind::Float, values, tags);
     true
 }

@@ -66,7 +66,8 @@ pub fn culprits<V: Width>(
     bit: i32,
 ) -> Tags<V> {
     let bit = Shorts::splat(v, bit as u16);
-    let is_second = (is_plain(v, second[1]) | (sum + bit).at_least(own)).unless(sum.at_least(own + bit));
+    let is_second =
+        (is_plain(v, second[1]) | (sum + bit).at_least(own)).unless(sum.at_least(own + bit));
     [is_second.select(second[0], first[0]), is_second.select(second[1], first[1])]
 }
 
@@ -87,7 +88,14 @@ pub struct Tagging<'a, V> {
 impl<'a, V: Width> Tagging<'a, V> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(v: V, seal: &'a Seal, floor: i32, known: u32, lanes: Mask) -> Self {
-        Self { v, seal, floor, is_error_term: seal.is_error_term, known, among: Shorts::spread(v, lanes) }
+        Self {
+            v,
+            seal,
+            floor,
+            is_error_term: seal.is_error_term,
+            known,
+            among: Shorts::spread(v, lanes),
+        }
     }
 
     /// Whether the test holds in any of the lanes.
@@ -121,7 +129,11 @@ impl<'a, V: Width> Tagging<'a, V> {
         }
         let worst = i32::from((inaccuracies & self.among).most()) >> INACCURACY_SHIFT;
         let tag = self.seal.rounded.with_inaccuracy(worst.min(self.floor));
-        if worst == 0 || self.knows_rounding() { Some(Words::splat(self.v, tag.0 as i32)) } else { None }
+        if worst == 0 || self.knows_rounding() {
+            Some(Words::splat(self.v, tag.0 as i32))
+        } else {
+            None
+        }
     }
 
     /// As the general `Tagging::one`. Also gives a test for the lanes whose tag has no case yet.
@@ -132,7 +144,12 @@ impl<'a, V: Width> Tagging<'a, V> {
 
     /// The same, given a test for the parents that are no error terms.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn tags_where(self, inaccuracy: Shorts<V>, [low, high]: Tags<V>, is_plain: Shorts<V>) -> (Tags<V>, Shorts<V>) {
+    pub fn tags_where(
+        self,
+        inaccuracy: Shorts<V>,
+        [low, high]: Tags<V>,
+        is_plain: Shorts<V>,
+    ) -> (Tags<V>, Shorts<V>) {
         let Self { v, seal, floor, known, .. } = self;
         let (floor, before) = (steps(v, floor), high & steps(v, WORST));
         // These two are the least inaccuracies at which it takes over.
@@ -143,7 +160,8 @@ impl<'a, V: Width> Tagging<'a, V> {
         let mut is_own = clean.at_least(inaccuracy.min(before))
             | is_plain & inaccuracy.at_least(sudden.min(steady));
 
-        let [own_low, own_high] = [Shorts::splat(v, seal.unmarked[0]), Shorts::splat(v, seal.unmarked[1])];
+        let [own_low, own_high] =
+            [Shorts::splat(v, seal.unmarked[0]), Shorts::splat(v, seal.unmarked[1])];
         let (marks, mark) = (inaccuracy.max(floor).down(INACCURACY_SHIFT), Shorts::splat(v, MARK));
         let mut own_high = marks & mark | own_high;
         if self.is_error_term {
@@ -162,7 +180,10 @@ impl<'a, V: Width> Tagging<'a, V> {
     pub fn tags_and_rare(self, inaccuracy: Shorts<V>, parents: Tags<V>) -> (Words<V>, Shorts<V>) {
         let (v, (tags, is_new)) = (self.v, self.tags(inaccuracy, parents));
         let is_lost = inaccuracy.equals(steps(v, WORST)) & is_plain(v, tags[1]);
-        (Words::joined(tags), (is_new.unless(inaccuracy.equals(steps(v, 0))) | is_lost) & self.among)
+        (
+            Words::joined(tags),
+            (is_new.unless(inaccuracy.equals(steps(v, 0))) | is_lost) & self.among,
+        )
     }
 }
 

@@ -10,32 +10,36 @@ use crate::emu::registers::{Registers, RowId};
 use crate::emu::shadow::file::{Cells, File, Plane, Seat};
 use crate::emu::shadow::tag::{Kind, STEPS, Seal, Tag, size};
 
-type Half<V> = Doubles<V, 1>;
-
 /// As [`Extended`](crate::emu::shadow::number::Extended), for finite numbers.
 #[derive(Clone, Copy)]
-struct Pair<V> {
-    high: Half<V>,
+struct Pair<V, const N: usize> {
+    high: Doubles<V, N>,
     /// None where it is known to be zero, which saves half the work.
-    low: Option<Half<V>>,
+    low: Option<Doubles<V, N>>,
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn two_sum<V: Width>(a: Half<V>, b: Half<V>) -> (Half<V>, Half<V>) {
+fn two_sum<V: Width, const N: usize>(
+    a: Doubles<V, N>,
+    b: Doubles<V, N>,
+) -> (Doubles<V, N>, Doubles<V, N>) {
     let sum = a + b;
     let part = sum - a;
     (sum, (a - (sum - part)) + (b - part))
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn ordered_sum<V: Width>(a: Half<V>, b: Half<V>) -> (Half<V>, Half<V>) {
+fn ordered_sum<V: Width, const N: usize>(
+    a: Doubles<V, N>,
+    b: Doubles<V, N>,
+) -> (Doubles<V, N>, Doubles<V, N>) {
     let sum = a + b;
     (sum, b - (sum - a))
 }
 
-impl<V: Width> Pair<V> {
+impl<V: Width, const N: usize> Pair<V, N> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn plus(self, other: Self) -> (Half<V>, Half<V>) {
+    fn plus(self, other: Self) -> (Doubles<V, N>, Doubles<V, N>) {
         let (rough, error) = two_sum(self.high, other.high);
         match (self.low, other.low) {
             (None, None) => (rough, error),
@@ -49,7 +53,7 @@ impl<V: Width> Pair<V> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn times(self, other: Self) -> (Half<V>, Half<V>) {
+    fn times(self, other: Self) -> (Doubles<V, N>, Doubles<V, N>) {
         let rough = self.high * other.high;
         let error = self.high.mul_add(other.high, -rough);
         let across = match (self.low, other.low) {
@@ -91,14 +95,15 @@ impl<'a> Operand<'a> {
         belongs.then_some(Self { words, cells: Some(cells) })
     }
 
-    /// The real values of half the lanes from that one on, and their shadows.
+    /// The real values of `N` sixteens of lanes from that one on, and their shadows.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn at<V: Width>(self, v: V, lane: usize) -> (Half<V>, Pair<V>) {
+    fn at<V: Width, const N: usize>(self, v: V, lane: usize) -> (Doubles<V, N>, Pair<V, N>) {
         let [lows, highs] = self.words;
-        let real = Half::from_words(Words::load(v, &lows[lane..]), Words::load(v, &highs[lane..]));
+        let real =
+            Doubles::from_words(Words::load(v, &lows[lane..]), Words::load(v, &highs[lane..]));
         let Some([lows, highs]) = self.cells else { return (real, Pair { high: real, low: None }) };
-        let high = Half::load(v, &highs.values[lane..]);
-        (real, Pair { high, low: Some(Half::load(v, &lows.values[lane..]).with_sign_of(high)) })
+        let high = Doubles::load(v, &highs.values[lane..]);
+        (real, Pair { high, low: Some(Doubles::load(v, &lows.values[lane..]).with_sign_of(high)) })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -111,6 +116,52 @@ impl<'a> Operand<'a> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn beside<V: Width>(v: V, highs: Words<V>) -> Words<V> {
     highs << 1 & Words::splat(v, !Tag::KIND as i32) | Words::splat(v, Kind::Low as i32)
+}
+
+/// What an operation gives in some lanes.
+struct Found<V, const N: usize> {
+    /// As the file holds them, the high part first.
+    shadows: [Doubles<V, N>; 2],
+    /// The low and the high words of the real results, and the high words of their errors and of the addend's.
+    words: [Words<V, N>; 4],
+}
+
+impl<V: Width, const N: usize> Found<V, N> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn at<const MULTIPLIES: bool, const ADDS: bool>(
+        v: V,
+        [a, b, c]: [Operand; 3],
+        lane: usize,
+    ) -> Self {
+        let ((x, a), (y, b), (z, c)) = (a.at(v, lane), b.at(v, lane), c.at(v, lane));
+        let (real, (high, low)) = match (MULTIPLIES, ADDS) {
+            (true, true) => {
+                let (high, low) = a.times(b);
+                (x.mul_add(y, z), Pair { high, low: Some(low) }.plus(c))
+            }
+            (true, false) => (x * y, a.times(b)),
+            (false, _) => (x + z, a.plus(c)),
+        };
+        let addend_errors = match c.low {
+            Some(low) if ADDS => (z - c.high - low).high_words(),
+            _ => Words::splat(v, 0),
+        };
+        let words =
+            [real.low_words(), real.high_words(), (real - high - low).high_words(), addend_errors];
+        Self { shadows: [high, low.with_sign_of(high)], words }
+    }
+}
+
+impl<V: Width> Found<V, 1> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn and(self, later: Self) -> Found<V, 2> {
+        let (Self { shadows: [a, b], words: [c, d, e, f] }, Self { shadows, words }) =
+            (self, later);
+        Found {
+            shadows: [a.and(shadows[0]), b.and(shadows[1])],
+            words: [c.and(words[0]), d.and(words[1]), e.and(words[2]), f.and(words[3])],
+        }
+    }
 }
 
 /// `a * b + c`, or a part of it. It writes the real results too, as they are then finite.
@@ -133,37 +184,23 @@ pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
         return false;
     };
 
-    let [mut highs, mut lows] = [[0.0; LANES]; 2];
-    let mut low_words = [0; LANES];
-    // These are high words.
-    let [mut results, mut truths, mut errors, mut addend_errors] = [[0; LANES]; 4];
-    for lane in [0, HALF] {
-        let ((x, a), (y, b), (z, c)) = (a.at(v, lane), b.at(v, lane), c.at(v, lane));
-        let (real, (high, low)) = match (MULTIPLIES, ADDS) {
-            (true, true) => {
-                let (high, low) = a.times(b);
-                (x.mul_add(y, z), Pair { high, low: Some(low) }.plus(c))
-            }
-            (true, false) => (x * y, a.times(b)),
-            (false, _) => (x + z, a.plus(c)),
+    // AVX2 lacks the registers for all lanes at once.
+    let Found { shadows: [highs, lows], words: [low_words, results, errors, addend_errors] } =
+        if V::IS_512 {
+            Found::at::<MULTIPLIES, ADDS>(v, [a, b, c], 0)
+        } else {
+            Found::at::<MULTIPLIES, ADDS>(v, [a, b, c], 0).and(Found::at::<MULTIPLIES, ADDS>(
+                v,
+                [a, b, c],
+                HALF,
+            ))
         };
-        high.store(&mut highs[lane..]);
-        low.with_sign_of(high).store(&mut lows[lane..]);
-        real.low_words().store(&mut low_words[lane..]);
-        real.high_words().store(&mut results[lane..]);
-        high.high_words().store(&mut truths[lane..]);
-        (real - high - low).high_words().store(&mut errors[lane..]);
-        if ADDS && let Some(low) = c.low {
-            (z - c.high - low).high_words().store(&mut addend_errors[lane..]);
-        }
-    }
-
     let tagging = Tagging::new(v, seal, Kind::Double.floor(), known, lanes);
-    let errors = blame::sizes_of_highs(Words::load(v, &errors));
+    let errors = blame::sizes_of_highs(errors);
     if tagging.any(errors.at_least(Shorts::splat(v, size(f64::INFINITY) as u16))) {
         return false;
     }
-    let truths = blame::sizes_of_highs(Words::load(v, &truths));
+    let truths = blame::sizes(highs);
     let inaccuracies = blame::inaccuracies(v, errors, truths);
     // No type is finer, so it never matters that a double is better than rounded.
     let tags = if tagging.knows_rounding() && !tagging.any(tagging.is_unclean(inaccuracies)) {
@@ -175,7 +212,7 @@ pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
         }
         let mut parents = parents.split();
         if ADDS && c.cells.is_some() {
-            let own = blame::sizes_of_highs(Words::load(v, &addend_errors));
+            let own = blame::sizes_of_highs(addend_errors);
             parents = blame::culprits(v, [parents, c.tags(v).split()], [errors, own], STEPS);
         }
         let (tags, is_rare) = tagging.tags_and_rare(inaccuracies, parents);
@@ -184,11 +221,11 @@ pub fn compute<V: Width, const MULTIPLIES: bool, const ADDS: bool>(
         }
         tags
     };
-    write(v, file, op.to[1], lanes, Kind::Double, Doubles::load(v, &highs), tags);
-    let tags = beside(v, Words::load(v, &results));
-    write(v, file, op.to[0], lanes, Kind::Low, Doubles::load(v, &lows), tags);
-    write_real(r, op.to[0], lanes, Words::load(v, &low_words));
-    write_real(r, op.to[1], lanes, Words::load(v, &results));
+    write(file, op.to[1], lanes, Kind::Double, highs, tags);
+    let tags = beside(v, results);
+    write(file, op.to[0], lanes, Kind::Low, lows, tags);
+    write_real(r, op.to[0], lanes, low_words);
+    write_real(r, op.to[1], lanes, results);
     true
 }
 
@@ -210,7 +247,7 @@ pub fn agree<V: Width>(
     }
     let mut agreements = [0; LANES];
     for lane in [0, HALF] {
-        let ((x, a), (y, b)) = (a.at(v, lane), b.at(v, lane));
+        let ((x, a), (y, b)) = (a.at::<V, 1>(v, lane), b.at(v, lane));
         ((a.high - b.high) * (x - y)).high_words().store(&mut agreements[lane..]);
     }
     // The high word of a NaN is one as a float too.

@@ -64,7 +64,13 @@ impl<'a> Operand<'a> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn any(file: &'a File, id: RowId, lanes: Mask, r: &'a Registers, room: &'a mut MaybeUninit<Samples>) -> Self {
+    fn any(
+        file: &'a File,
+        id: RowId,
+        lanes: Mask,
+        r: &'a Registers,
+        room: &'a mut MaybeUninit<Samples>,
+    ) -> Self {
         if let Some(own) = Self::new(file, id, lanes, r) {
             return own;
         }
@@ -104,7 +110,8 @@ pub fn usual<V: Width, const MULTIPLIES: bool, const ADDS: bool, const IS_LIGHT:
     macro_rules! with {
         ($name:ident = $id:expr, $body:expr) => {
             if file.is_all($id, Kind::Float, lanes) {
-                let $name = Operand { reals: r.row($id), cells: Some(file.cells($id, Plane::Lower)) };
+                let $name =
+                    Operand { reals: r.row($id), cells: Some(file.cells($id, Plane::Lower)) };
                 $body
             } else if file.is_bare($id, lanes) {
                 let $name = Operand { reals: r.row($id), cells: None };
@@ -129,9 +136,9 @@ pub fn usual<V: Width, const MULTIPLIES: bool, const ADDS: bool, const IS_LIGHT:
     let Some((results, values, tags)) = found else { return false };
     // The first of these needs much less code.
     if lanes == ALL {
-        write(v, file, op.to, ALL, Kind::Float, values, tags);
+        write(file, op.to, ALL, Kind::Float, values, tags);
     } else {
-        write(v, file, op.to, lanes, Kind::Float, values, tags);
+        write(file, op.to, lanes, Kind::Float, values, tags);
     }
     if !op.flush {
         write_real(r, op.to, lanes, results.bits());
@@ -159,7 +166,7 @@ pub fn compute<V: Width>(
     let formula = Formula { op, arithmetic, operands };
     let (tagging, values) = (Tagging::new(v, seal, FLOOR, known, lanes), formula.truths(v));
     let Some(tags) = formula.tags(tagging, values) else { return false };
-    write(v, file, op.to, lanes, Kind::Float, values, tags);
+    write(file, op.to, lanes, Kind::Float, values, tags);
     true
 }
 
@@ -204,7 +211,10 @@ impl<'a> Formula<'a> {
 
     /// The real results, their shadows and their tags.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn usual<V: Width, const IS_LIGHT: bool>(self, tagging: Tagging<V>) -> Option<(Floats<V>, Doubles<V>, Words<V>)> {
+    fn usual<V: Width, const IS_LIGHT: bool>(
+        self,
+        tagging: Tagging<V>,
+    ) -> Option<(Floats<V>, Doubles<V>, Words<V>)> {
         let (values, results) = (self.truths(tagging.v), self.results(tagging.v));
         let tags = match IS_LIGHT {
             // Until a case of rounding has been kept here, only exact results are usual.
@@ -225,17 +235,24 @@ impl<'a> Formula<'a> {
     fn passed_on<V: Width>(self, tagging: Tagging<V>, results: Floats<V>) -> Option<Words<V>> {
         let (v, rounded) = (tagging.v, tagging.rounded());
         let sizes = magnitudes(v, results);
-        let is_odd = Shorts::splat(v, LEAST_NORMAL).at_least(sizes) | sizes.at_least(Shorts::splat(v, INFINITE));
+        let is_odd = Shorts::splat(v, LEAST_NORMAL).at_least(sizes)
+            | sizes.at_least(Shorts::splat(v, INFINITE));
         if tagging.any(is_odd) {
             return None;
         }
         let Some(worst) = self.factors(v) else { return Some(rounded) };
-        let is_unclean = worst.shifted_unsigned(Tag::INACCURACY_SHIFT).above(Words::splat(v, FLOOR + NOISE));
+        let is_unclean =
+            worst.shifted_unsigned(Tag::INACCURACY_SHIFT).above(Words::splat(v, FLOOR + NOISE));
         Some(is_unclean.select(worst, rounded))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn usual_tags<V: Width>(self, tagging: Tagging<V>, values: Doubles<V>, results: Floats<V>) -> Option<Words<V>> {
+    fn usual_tags<V: Width>(
+        self,
+        tagging: Tagging<V>,
+        values: Doubles<V>,
+        results: Floats<V>,
+    ) -> Option<Words<V>> {
         let (v, rounded) = (tagging.v, values.narrowed());
         let (errors, sizes) = (magnitudes(v, rounded - results), magnitudes(v, rounded));
         let correct = (sizes - errors).min(Shorts::splat(v, ROUNDING));
@@ -243,14 +260,19 @@ impl<'a> Formula<'a> {
             return Some(tagging.rounded());
         }
         let mut parents = self.factor_tags(v);
-        let (mut any, mut is_rare) = (parents[1], Shorts::splat(v, STEP - 1).at_least(correct.min(sizes - Shorts::splat(v, ROUNDING))));
+        let (mut any, mut is_rare) = (
+            parents[1],
+            Shorts::splat(v, STEP - 1).at_least(correct.min(sizes - Shorts::splat(v, ROUNDING))),
+        );
         if let Some((addend, reals)) = self.addend::<V>() {
             let own = Words::load(v, &addend.tags).split();
             // An inaccuracy counts up to an error that is as large as the value.
             let error = magnitudes(v, Floats::load(v, reals)) + own[1].down(TO_INACCURACY);
-            let is_second = error.at_least(errors + Shorts::splat(v, (WORST as u16 + 1) * STEP - BIT));
+            let is_second =
+                error.at_least(errors + Shorts::splat(v, (WORST as u16 + 1) * STEP - BIT));
             parents = [is_second.select(own[0], parents[0]), is_second.select(own[1], parents[1])];
-            (any, is_rare) = (any | own[1], is_rare | own[1].at_least(blame::steps(v, WORST + 1 - STEPS)));
+            (any, is_rare) =
+                (any | own[1], is_rare | own[1].at_least(blame::steps(v, WORST + 1 - STEPS)));
         }
         let all = Shorts::splat(v, u16::MAX);
         let (tags, is_new) = tagging.tags_where(inaccuracies(v, correct), parents, all);
@@ -271,7 +293,8 @@ impl<'a> Formula<'a> {
         }
         let (rounded, mut results) = (values.narrowed(), self.results(v));
         if self.op.flush {
-            let is_normal = results.magnitude().above(Words::splat(v, f32::MIN_POSITIVE.to_bits() as i32 - 1));
+            let is_normal =
+                results.magnitude().above(Words::splat(v, f32::MIN_POSITIVE.to_bits() as i32 - 1));
             results = (results.bits() & is_normal).as_floats();
         }
         let (errors, sizes) = (magnitudes(v, rounded - results), magnitudes(v, rounded));
@@ -279,7 +302,8 @@ impl<'a> Formula<'a> {
         // Beside so small a value, an error of zero would not look small.
         if tagging.any(all!(ROUNDING).at_least(sizes)) {
             std::hint::cold_path();
-            let is_zero = all!(u16::MAX).unless(values.differs_from(Doubles::splat(v, 0.0)).highs());
+            let is_zero =
+                all!(u16::MAX).unless(values.differs_from(Doubles::splat(v, 0.0)).highs());
             if tagging.any(all!(LEAST_NORMAL - 1).at_least(sizes).unless(is_zero)) {
                 return None;
             }
@@ -303,7 +327,8 @@ impl<'a> Formula<'a> {
         let is_lost = inaccuracies.equals(worst);
         if tagging.any(is_new | is_lost) {
             std::hint::cold_path();
-            let is_odd = !tagging.is_error_term && tagging.any(is_lost & self.may_mean_nothing(v, [errors, sizes]));
+            let is_odd = !tagging.is_error_term
+                && tagging.any(is_lost & self.may_mean_nothing(v, [errors, sizes]));
             if is_odd || tagging.any(is_new) {
                 return None;
             }
@@ -316,7 +341,8 @@ impl<'a> Formula<'a> {
     fn may_mean_nothing<V: Width>(self, v: V, [errors, sizes]: [Shorts<V>; 2]) -> Shorts<V> {
         let addends = magnitudes(v, self.operands[2].truths(v).narrowed());
         let has_cancelled = addends.at_least(sizes + Shorts::splat(v, 48 * BIT));
-        errors.at_least(Shorts::splat(v, INFINITE)) | has_cancelled.unless(sizes.equals(Shorts::splat(v, 0)))
+        errors.at_least(Shorts::splat(v, INFINITE))
+            | has_cancelled.unless(sizes.equals(Shorts::splat(v, 0)))
     }
 
     /// The worse tag of the factors, or that of a sum's first term.
@@ -324,7 +350,9 @@ impl<'a> Formula<'a> {
     fn factors<V: Width>(self, v: V) -> Option<Words<V>> {
         let Self { arithmetic, operands: [a, b, _], .. } = self;
         match (a.cells, b.cells.filter(|_| arithmetic != Arithmetic::Add)) {
-            (Some(a), Some(b)) => Some(Words::load(v, &a.tags).max_unsigned(Words::load(v, &b.tags))),
+            (Some(a), Some(b)) => {
+                Some(Words::load(v, &a.tags).max_unsigned(Words::load(v, &b.tags)))
+            }
             (Some(own), None) | (None, Some(own)) => Some(Words::load(v, &own.tags)),
             (None, None) => None,
         }
@@ -351,8 +379,14 @@ impl<'a> Formula<'a> {
     fn parents<V: Width>(self, v: V, errors: Shorts<V>) -> Tags<V> {
         let factors = self.factor_tags(v);
         let Some((addend, reals)) = self.addend::<V>() else { return factors };
-        let own = magnitudes(v, Doubles::load(v, &addend.values).narrowed() - Floats::load(v, reals));
-        blame::culprits(v, [factors, Words::load(v, &addend.tags).split()], [errors, own], BIT.into())
+        let own =
+            magnitudes(v, Doubles::load(v, &addend.values).narrowed() - Floats::load(v, reals));
+        blame::culprits(
+            v,
+            [factors, Words::load(v, &addend.tags).split()],
+            [errors, own],
+            BIT.into(),
+        )
     }
 }
 

@@ -146,12 +146,22 @@ macro_rules! memory {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
+            #[allow(dead_code, reason = "floats are stored as their bits")]
             pub fn store(self, into: &mut [impl Pod]) {
                 // All at once would be a call of `memcpy`.
                 let (places, _) = bytemuck::cast_slice_mut::<_, u8>(into).as_chunks_mut::<64>();
                 for (n, &line) in self.1.as_flattened().iter().enumerate() {
                     places[n] = cast(line);
                 }
+            }
+        }
+
+        impl<V: Width> $type<V, 1> {
+            /// With the next sixteen lanes.
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            #[allow(dead_code, reason = "floats are never put together")]
+            pub fn and(self, later: Self) -> $type<V> {
+                $type(self.0, [self.1[0], later.1[0]])
             }
         }
     )*};
@@ -238,7 +248,9 @@ impl<V: Width> Words<V> {
         if V::IS_512 {
             for (n, part) in into.as_chunks_mut::<HALF>().0.iter_mut().enumerate() {
                 let wanted = (lanes >> (HALF * n)) as u16;
-                unsafe { _mm512_mask_storeu_epi32(part.as_mut_ptr().cast(), wanted, cast(self.1[n])) }
+                unsafe {
+                    _mm512_mask_storeu_epi32(part.as_mut_ptr().cast(), wanted, cast(self.1[n]))
+                }
             }
         } else {
             // Else the compiler makes masked stores of this, which are slow in AVX2.
@@ -412,7 +424,9 @@ impl<V: Width> Doubles<V> {
         if V::IS_512 {
             let all: [__m512d; 4] = cast(self.1);
             for (n, part) in into.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-                unsafe { _mm512_mask_storeu_pd(part.as_mut_ptr(), (lanes >> (8 * n)) as u8, all[n]) }
+                unsafe {
+                    _mm512_mask_storeu_pd(part.as_mut_ptr(), (lanes >> (8 * n)) as u8, all[n])
+                }
             }
         } else {
             Self::in_lanes(lanes, self, Self::load(self.0, settled::<Row<f64>>(into))).store(into);

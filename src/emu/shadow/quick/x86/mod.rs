@@ -26,7 +26,6 @@ fn write_real<V: Width>(r: &mut Registers, id: RowId, lanes: Mask, words: Words<
 /// Of whole words.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn write<V: Width>(
-    v: V,
     file: &mut File,
     id: RowId,
     lanes: Mask,

@@ -71,7 +71,8 @@ impl<V: Width> Shorts<V> {
             return Self::new(v, unsafe { _mm512_movm_epi16(mask) });
         }
         let bits: Row<u16> = table!(|n| 1 << (n % HALF / 2 + n % 2 * 8));
-        let parts = unsafe { [_mm256_set1_epi16(mask as i16), _mm256_set1_epi16((mask >> HALF) as i16)] };
+        let parts =
+            unsafe { [_mm256_set1_epi16(mask as i16), _mm256_set1_epi16((mask >> HALF) as i16)] };
         (Self::new(v, parts) & Self::new(v, bits)).equals(Self::new(v, bits))
     }
 
@@ -119,7 +120,11 @@ impl<V: Width> Shorts<V> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn any(self) -> bool {
         let [a, b]: [__m256i; 2] = cast(self.1);
-        if V::IS_512 { self.mask() != 0 } else { unsafe { _mm256_movemask_epi8(_mm256_or_si256(a, b)) != 0 } }
+        if V::IS_512 {
+            self.mask() != 0
+        } else {
+            unsafe { _mm256_movemask_epi8(_mm256_or_si256(a, b)) != 0 }
+        }
     }
 
     /// The lanes in which this test holds.
@@ -130,7 +135,12 @@ impl<V: Width> Shorts<V> {
         }
         let ([a, b], mut mask): ([__m256i; 2], _) = (cast(self.1), 0);
         for own in [b, a] {
-            let eights = unsafe { [_mm256_movemask_ps(cast(own)), _mm256_movemask_ps(cast(_mm256_slli_epi32::<16>(own)))] };
+            let eights = unsafe {
+                [
+                    _mm256_movemask_ps(cast(own)),
+                    _mm256_movemask_ps(cast(_mm256_slli_epi32::<16>(own))),
+                ]
+            };
             mask = mask << HALF | (eights[0] << 8 | eights[1]) as Mask;
         }
         mask
@@ -168,7 +178,8 @@ impl<V: Width> Words<V> {
         let v = self.0;
         if V::IS_512 {
             let [early, late]: [__m512i; 2] = cast(self.1);
-            let (even, odd): (Row<u16>, Row<u16>) = (table!(|n| 2 * n as u16), table!(|n| 2 * n as u16 + 1));
+            let (even, odd): (Row<u16>, Row<u16>) =
+                (table!(|n| 2 * n as u16), table!(|n| 2 * n as u16 + 1));
             return [
                 Shorts::new(v, unsafe { _mm512_permutex2var_epi16(early, cast(even), late) }),
                 Shorts::new(v, unsafe { _mm512_permutex2var_epi16(early, cast(odd), late) }),
@@ -189,10 +200,15 @@ impl<V: Width> Words<V> {
         if V::IS_512 {
             let order: [u16; 64] = table!(|n| (n / 2 + n % 2 * 32) as u16);
             let [early, late]: [__m512i; 2] = cast(order);
-            return Self(v, cast(unsafe {[
-                _mm512_permutex2var_epi16(cast(lows), early, cast(highs)),
-                _mm512_permutex2var_epi16(cast(lows), late, cast(highs)),
-            ]}));
+            return Self(
+                v,
+                cast(unsafe {
+                    [
+                        _mm512_permutex2var_epi16(cast(lows), early, cast(highs)),
+                        _mm512_permutex2var_epi16(cast(lows), late, cast(highs)),
+                    ]
+                }),
+            );
         }
         let ([a, c], [b, d]): ([__m256i; 2], [__m256i; 2]) = (cast(lows), cast(highs));
         Self(v, cast([transposed!(a, b), transposed!(c, d)]))
@@ -213,11 +229,15 @@ mod tests {
             let [lows, highs] = Words::load(v, &numbers).split();
             assert_eq!(joined([highs, lows]), numbers.map(|n| n.rotate_left(16)));
             assert_eq!(u32::from(highs.most()), numbers.iter().max().unwrap() >> 16);
-            assert_eq!(lows.at_least(highs).mask(), mask(|n| numbers[n] & 0xffff >= numbers[n] >> 16));
+            assert_eq!(
+                lows.at_least(highs).mask(),
+                mask(|n| numbers[n] & 0xffff >= numbers[n] >> 16)
+            );
             let absent = highs.down(11).is_not_in(lanes);
             assert_eq!(absent.mask(), mask(|n| !has(lanes, numbers[n] as usize >> 27)));
             let chosen = Shorts::spread(v, lanes).select(lows, highs);
-            let expected = row(|n| if has(lanes, n) { numbers[n] } else { numbers[n] >> 16 } as u16);
+            let expected =
+                row(|n| if has(lanes, n) { numbers[n] } else { numbers[n] >> 16 } as u16);
             assert_eq!(joined([chosen; 2]).map(|n| n as u16), expected);
             assert!(Shorts::spread(v, 1 << (lanes % 32)).any() && !Shorts::spread(v, 0).any());
         }
