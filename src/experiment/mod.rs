@@ -38,6 +38,8 @@ pub use kernel::{bisect, compare};
 pub use own_test::{TestResult, bisect_with};
 pub use reference::{Accuracy, Errors, Nearer};
 pub use remark::Remark;
+#[cfg(test)]
+pub(crate) use truth::shadowing;
 pub use truth::{
     Correctness, Divergence, Ground, Location, Loss, LossCause, Shadowed, Truth, WrongInKind,
 };

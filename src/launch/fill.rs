@@ -227,18 +227,25 @@ mod tests {
     fn each_value_takes_the_next_draws_of_the_stream() {
         use rand_chacha::rand_core::{Rng, SeedableRng};
         let ChaCha20 { key, nonce } = Stream::Argument(2).start(7);
-        for text in ["normal", "uniform"] {
+        for (element, text) in [
+            (Element::F64, "normal"),
+            (Element::F32, "normal"),
+            (Element::F64, "uniform"),
+            (Element::I8, "uniform(-128,128)"),
+        ] {
             let mut random = rand_chacha::ChaCha20Rng::from_seed(key);
             random.set_stream(nonce);
             let mut next = || (random.next_u64() >> 11) as f64 / 2f64.powi(53);
             let in_turn = (0..PART + 9).map(|_| match (text, next()) {
                 ("uniform", share) => share,
-                (_, share) => {
-                    (-2.0 * libm::log(1.0 - share)).sqrt()
-                        * libm::cos(std::f64::consts::TAU * next())
+                ("normal", share) => {
+                    let angle = std::f64::consts::TAU * next();
+                    let value = (-2.0 * libm::log(1.0 - share)).sqrt() * libm::cos(angle);
+                    if element == Element::F32 { f64::from(value as f32) } else { value }
                 }
+                (_, share) => (256.0 * share).floor() - 128.0,
             });
-            assert!(in_turn.eq(values(Element::F64, text, PART + 9, 7, 2)), "{text}");
+            assert!(in_turn.eq(values(element, text, PART + 9, 7, 2)), "{element} {text}");
         }
     }
 

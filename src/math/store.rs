@@ -75,8 +75,7 @@ fn parse_pattern(word: &[u8], operation: Operation) -> Option<InputPattern> {
 }
 
 fn step_id(digits: &[u8]) -> Option<StepId> {
-    let add = |number: u16, &digit| Some(10 * number + char::from(digit).to_digit(10)? as u16);
-    digits.iter().try_fold(0, add).map(StepId)
+    str::from_utf8(digits).ok()?.parse().ok().map(StepId)
 }
 
 #[cfg(test)]

@@ -32,13 +32,15 @@ fn own_fixture(name: &str, arch: &str) -> Vec<u8> {
     fixture(&format!("emu/{name}.{arch}.cubin"))
 }
 
-/// Interpreted and compiled, which must agree.
+/// Interpreted, compiled and shadowed, which must agree.
 fn run(cubin: &[u8], launch: &Launch) -> Outcome {
     let [interpreted, compiled] = [Compiling::Never, Compiling::Always].map(|when| {
         let emulator = Emulator::default().with_budget(BUDGET).with_compiling(when);
         launch.run(&emulator, cubin).unwrap_or_else(|error| panic!("{error}"))
     });
     assert!(compiled.buffers == interpreted.buffers, "{}: compiled code differs", launch.kernel);
+    let plain = Vec::from_iter(compiled.buffers.iter().map(|own| own.bytes.to_vec()));
+    Runner::default().assert_shadows_change_nothing(cubin, launch, &plain);
     compiled
 }
 

@@ -1,4 +1,6 @@
-//! Launches on a machine of the test's own, with their timing watched, and again compiled.
+//! Launches on a machine of the test's own: with their timing watched, compiled, and shadowed.
+
+use std::collections::BTreeMap;
 
 use super::BUDGET;
 use crate::cubin::Cubin;
@@ -23,7 +25,17 @@ impl Runner {
         launch: &Launch,
         job: impl FnOnce(&mut Machine, Call) -> T,
     ) -> (T, Buffers) {
-        let emulator = Emulator::default().with_budget(BUDGET).with_compiling(Compiling::Always);
+        self.on(Emulator::default().with_compiling(Compiling::Always), cubin, launch, job)
+    }
+
+    fn on<T>(
+        self,
+        emulator: Emulator,
+        cubin: &[u8],
+        launch: &Launch,
+        job: impl FnOnce(&mut Machine, Call) -> T,
+    ) -> (T, Buffers) {
+        let emulator = emulator.with_budget(BUDGET);
         let mut machine = Machine::new(&emulator);
         let staged = launch.stage(&mut machine, cubin).unwrap();
         let is_cooperative = self.is_cooperative;
@@ -62,7 +74,24 @@ impl Runner {
             let (arch, kernel, count) = (cubin.arch(), &launch.kernel, clashes.len());
             panic!("{arch} {kernel}, first of {count}: {clash:?}, from `{earlier}` to `{later}`");
         }
+        self.assert_shadows_change_nothing(bytes, launch, &buffers);
         buffers
+    }
+
+    /// Nor may compiling change what they find.
+    pub fn assert_shadows_change_nothing(self, cubin: &[u8], launch: &Launch, plain: &Buffers) {
+        let [interpreted, compiled] = [Compiling::Never, Compiling::Always].map(|when| {
+            let shadowing = crate::experiment::shadowing(false);
+            let emulator = Emulator::default().with_compiling(when).shadowed(shadowing.clone());
+            let (_, real) = self.on(emulator, cubin, launch, |machine, call| machine.launch(&call));
+            assert!(&real == plain, "{} {when:?}: shadows change the real bits", launch.kernel);
+            let found = shadowing.finish().findings;
+            let (grades, losses) =
+                (Vec::from_iter(found.grades()), BTreeMap::from_iter(found.losses.clone()));
+            format!("{:#?}", (grades, losses, found.flaws, found.cases, found.decisions))
+        });
+        let difference = interpreted.lines().zip(compiled.lines()).find(|(a, b)| a != b);
+        assert_eq!(difference, None, "{}: compiled code has other shadows", launch.kernel);
     }
 
     /// Why the launch stopped.

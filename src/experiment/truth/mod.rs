@@ -12,7 +12,8 @@ use serde::Serialize;
 pub use cause::{LossCause, Shadowed};
 pub use correctness::{Correctness, Ground, WrongInKind};
 pub use lines::{Divergence, Location, Loss};
-pub(super) use runs::{devices_for, of_kernel, shadowing};
+pub(crate) use runs::shadowing;
+pub(super) use runs::{devices_for, of_kernel};
 
 use super::{Nearer, Remark};
 use crate::emu::shadow::Record;

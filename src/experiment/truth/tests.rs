@@ -5,9 +5,10 @@ use num_traits::{Signed, ToPrimitive};
 
 use super::of_kernel;
 use crate::cubin::{AttributeId, Cubin, Edits};
+use crate::emu::vectors::{FORCED, Kind};
 use crate::files::fixture;
 use crate::isa::{Word, sass};
-use crate::launch::{Argument, Buffer, Element, Emulator, Launch};
+use crate::launch::{Argument, Buffer, Compiling, Element, Emulator, Launch};
 
 const LANES: usize = 32;
 const VARIABLES: usize = 8;
@@ -141,7 +142,7 @@ impl Generator {
 }
 
 /// `bits` is the precision that shadows must have.
-fn assert_agrees(element: Element, seed: u64, bits: i32) {
+fn assert_agrees(emulator: &Emulator, element: Element, seed: u64, bits: i32) {
     let mut own = Generator {
         rng: fastrand::Rng::with_seed(seed),
         element,
@@ -193,9 +194,8 @@ fn assert_agrees(element: Element, seed: u64, bits: i32) {
         LANES as u32,
         vec![Argument::Buffer(inputs), Argument::Value(vec![0; 48].into())],
     );
-    let emulator = Emulator::default();
-    let real = &launch.run(&emulator, &cubin).unwrap().buffers[0].bytes;
-    let truth = &of_kernel(&launch, &emulator, (&cubin, None), true).unwrap().0.values[0];
+    let real = &launch.run(emulator, &cubin).unwrap().buffers[0].bytes;
+    let truth = &of_kernel(&launch, emulator, (&cubin, None), true).unwrap().0.values[0];
     let mut inexact = 0;
     for (n, lane, half) in (0..VARIABLES * LANES * halves)
         .map(|k| (k % VARIABLES, k / VARIABLES % LANES, k / VARIABLES / LANES))
@@ -221,9 +221,16 @@ fn assert_agrees(element: Element, seed: u64, bits: i32) {
 
 #[test]
 fn shadows_agree_with_exact_arithmetic() {
-    for seed in 0..12 {
-        assert_agrees(Element::F16, seed, 48);
-        assert_agrees(Element::F32, seed, 48);
-        assert_agrees(Element::F64, seed, 100);
+    for (kind, first) in Kind::available().zip((0..).step_by(8)) {
+        let pool = rayon::ThreadPoolBuilder::new().start_handler(move |_| FORCED.set(Some(kind)));
+        pool.num_threads(1).build().unwrap().install(|| {
+            for seed in first..first + 8 {
+                let when = [Compiling::Never, Compiling::Always][seed as usize % 2];
+                let emulator = Emulator::default().with_compiling(when);
+                assert_agrees(&emulator, Element::F16, seed, 48);
+                assert_agrees(&emulator, Element::F32, seed, 48);
+                assert_agrees(&emulator, Element::F64, seed, 100);
+            }
+        });
     }
 }

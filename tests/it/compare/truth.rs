@@ -1,7 +1,7 @@
 //! `compare --truth` for one kernel, on the fixtures of `cubins/truth`.
 
 use unfuse::compare::{self, LossCause, Nearer, Options, Truth};
-use unfuse::launch::{Argument, Element, Emulator, Launch};
+use unfuse::launch::{Argument, Compiling, Element, Emulator, Launch};
 
 use super::*;
 
@@ -41,9 +41,14 @@ fn launch(
 fn trial(cubin: &str, (launch, inputs): (Launch, Vec<f64>)) -> Trial {
     let (cubin, mut options) = (fixture(&format!("truth/{cubin}.cubin")), Options::default());
     (options.truth, options.true_values) = (true, true);
-    let mut found =
-        compare::compare(&cubin, &launch, &[&Emulator::default()], &options, |_| {}).unwrap();
-    Trial { inputs, fused: found.fused.buffers.remove(1).bytes.into(), truth: found.truth.unwrap() }
+    let [interpreted, compiled] = [Compiling::Never, Compiling::Always].map(|when| {
+        let emulator = Emulator::default().with_compiling(when);
+        let mut found = compare::compare(&cubin, &launch, &[&emulator], &options, |_| {}).unwrap();
+        let fused = found.fused.buffers.remove(1).bytes.into();
+        Trial { inputs: inputs.clone(), fused, truth: found.truth.unwrap() }
+    });
+    assert_eq!(format!("{:?}", interpreted.truth), format!("{:?}", compiled.truth));
+    compiled
 }
 
 fn textbook(kernel: &str, inputs: &[f64], sizes: [usize; 2]) -> [Trial; 2] {
