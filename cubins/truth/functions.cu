@@ -10,3 +10,4 @@ template <class T> __device__ void apply(const T* in, T* out)
 
 extern "C" __global__ void floats(const float* in, float* out, int n) { apply(in, out); }
 extern "C" __global__ void doubles(const double* in, double* out, int n) { apply(in, out); }
+extern "C" __global__ void interest(const float* in, float* out, int n) { out[threadIdx.x] = powf(1 + in[threadIdx.x], n); }

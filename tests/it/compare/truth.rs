@@ -244,6 +244,24 @@ fn shadows_travel_through_every_space() {
 }
 
 #[test]
+fn shadows_travel_by_the_ways_of_sm_90() {
+    let of = |kernel, blocks: u32| {
+        let (mut launch, inputs) = launch(kernel, Element::F32, &numbers(64, 1.0, 2.0), [128, 0]);
+        launch.grid = blocks.into();
+        trial("hopper.sm_90a", (launch, inputs))
+    };
+    let (cluster, swaps) = (of("cluster", 2), of("swaps", 1));
+    let p = products(&cluster);
+    let backwards = Vec::from_iter(p.iter().rev().copied());
+    cluster.assert_true(0, [&p[..], &p, &[p.iter().sum()]].concat(), 1e-15);
+    swaps.assert_true(0, [&backwards[..], &p, &backwards].concat(), 0.0);
+    for kernel in ["bulk", "boxes"] {
+        let sums = Vec::from_iter(p.iter().zip(&backwards).map(|(a, b)| a + b));
+        of(kernel, 1).assert_true(0, [&p[..], &sums, &p].concat(), 0.0);
+    }
+}
+
+#[test]
 fn integer_code_keeps_a_shadow_only_where_it_keeps_the_magnitude() {
     for cubin in ROUTED {
         let trial =
@@ -292,6 +310,46 @@ fn tensor_instructions_multiply_the_shadows() {
             trial.truth.lines
         );
     }
+}
+
+#[test]
+fn so_do_those_of_sparse_matrices_of_warpgroups_and_of_doubles() {
+    for (kernel, element, threads, [rows, depth, b_depth]) in [
+        ("sparse", Element::F32, 32u32, [16, 8, 16]),
+        ("warpgroup", Element::F32, 128, [64, 16, 16]),
+        ("doubles", Element::F64, 32, [8, 4, 4]),
+    ] {
+        let inputs = numbers(rows * depth + 8 * b_depth, 1.0, 2.0);
+        let (mut launch, inputs) = launch(kernel, element, &inputs, [8 * rows, 0]);
+        launch.block = threads.into();
+        let trial = trial("hopper.sm_90a", (launch, inputs));
+        let ((a, b), step) = (trial.inputs.split_at(rows * depth), b_depth / depth);
+        let term = |n: usize, k| a[n / 8 * depth + k] * b[n % 8 * b_depth + step * (k + 1) - 1];
+        trial.assert_true(0, (0..8 * rows).map(|n| (0..depth).map(|k| term(n, k)).sum()), 1e-14);
+    }
+}
+
+#[test]
+fn a_power_keeps_its_shadow_where_its_base_rounds_to_one() {
+    // In the first, every base does.
+    for most in [3.0, 300.0] {
+        let inputs = numbers(32, 0.1, most).into_iter().map(|rate| rate * 1e-9);
+        let launch = launch("interest", Element::F32, &Vec::from_iter(inputs), [32, 1 << 26]);
+        let trial = trial("functions.sm_80", launch);
+        let grown = trial.inputs.iter().map(|rate| (rate.ln_1p() * f64::from(1 << 26)).exp());
+        trial.assert_true(0, grown, 1e-7);
+        assert_eq!(trial.truth.fused.values, 32);
+    }
+}
+
+#[test]
+fn a_constant_rounds_a_sum_even_where_an_intrinsic_is_called_for_it() {
+    let trial =
+        trial("debug.sm_80", launch("rests", Element::F32, &numbers(64, 1.0, 9.0), [96, 0]));
+    let p = products(&trial);
+    let rests = p.iter().map(|own| own - own.round());
+    trial.assert_true(0, rests.clone().chain(rests), 1e-12);
+    trial.assert_true(64, p.iter().map(|own| own + 3072.0), 0.0);
 }
 
 #[test]

@@ -18,6 +18,8 @@ pub enum Action {
     MayClear([RowId; 3], Results),
     /// So they do once that call is understood.
     Inner(u16, Results),
+    /// The same for its last step, after which its result gets a shadow.
+    Ends(u16, Results),
     /// It is tried before the general way.
     Quick(Hook),
     Load,
@@ -85,11 +87,12 @@ fn is_only_tested(section: &Section, at: usize) -> bool {
 
 impl Action {
     pub(super) fn of(section: &Section, at: usize, step: &Step, calls: &[Call]) -> Self {
-        let is_plain = step.hooks.is_empty() && step.ends.is_none();
-        is_plain
-            .then(|| Self::without_hooks(section, at, step, calls))
-            .flatten()
-            .unwrap_or(Self::Other)
+        let own = step.hooks.is_empty().then(|| Self::without_hooks(section, at, step, calls));
+        match (own.flatten(), step.ends) {
+            (Some(own), None) => own,
+            (Some(Self::Inner(call, results)), Some(_)) => Self::Ends(call, results),
+            _ => Self::Other,
+        }
     }
 
     fn without_hooks(section: &Section, at: usize, step: &Step, calls: &[Call]) -> Option<Self> {

@@ -9,7 +9,6 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::flow::{NodeId, Read, Shape};
-use super::intent::Intent;
 use super::meaning::{Decision, Meaning};
 use super::{Section, Step};
 use crate::emu::op::{Arithmetic, MicroOp, Relation};
@@ -35,7 +34,8 @@ pub struct Call {
     pub doubtful: usize,
     /// Among the slots of its section. Its arguments that are variables have one each.
     pub first_slot: usize,
-    pub variables: usize,
+    /// By variable: its row if that still holds it after the last step, so that no hook captures it.
+    pub residents: Vec<Option<RowId>>,
     /// Whether it gives the function's value for all ordinary arguments.
     pub has_one_path: bool,
     /// That of a subroutine is its caller's.
@@ -116,9 +116,7 @@ impl Finder<'_> {
     fn is_end(&self, op: usize) -> bool {
         let Section { flow, labels, meanings, .. } = self.section;
         let (Some(label), Some(node)) = (labels[op], flow.results[op]) else { return false };
-        if meanings[op].computation().is_none()
-            || matches!(self.steps[op].intent, Intent::Rounds(_))
-        {
+        if meanings[op].computation().is_none() || self.steps[op].intent.rounder().is_some() {
             return false;
         }
         // The reduction of an angle has a signature of its own, and leaves a small one much like its sine.
@@ -261,6 +259,7 @@ impl Finder<'_> {
         });
         sure.truncate(MOST_VARIABLES);
         let doubtful = &doubtful[..doubtful.len().min(MOST_VARIABLES / 2)];
+        let mut residents = Vec::new();
         for (variable, &node) in sure.iter().chain(doubtful).enumerate() {
             // Later reads may find another word beside it.
             let low = |read: &Read| read.low.filter(|_| is_double).map(|own| own.1);
@@ -269,7 +268,12 @@ impl Finder<'_> {
             let reads = Vec::from_iter(reads_of(node).filter(|read| low(read) == own_low).copied());
             let near =
                 reads.iter().position(|read| read.op + LEAD >= first).unwrap_or(reads.len() - 1);
-            self.capture(variable, &reads[near..], is_double, entry);
+            let is_quick = family.is_algebraic() && !is_double;
+            residents
+                .push(reads.last().filter(|_| is_quick).and_then(|read| self.resident(read, end)));
+            if residents[variable].is_none() {
+                self.capture(variable, &reads[near..], is_double, entry);
+            }
             if !family.is_algebraic() {
                 self.hush_tests(node, first.saturating_sub(2 * LEAD)..end + 3 * LEAD, end);
             }
@@ -278,15 +282,30 @@ impl Finder<'_> {
         if !family.is_algebraic() {
             self.follow_result(end, &seen, is_double);
         }
-        self.add(label.name, to.kind(), [sure.len(), doubtful.len()], constants, Some(place));
+        self.add(label.name, to.kind(), (residents, sure.len()), constants, Some(place));
     }
 
-    /// `place` is that of an inlined call.
+    /// The row of a float that is read there, if it is unchanged once `end` has run.
+    fn resident(&self, read: &Read, end: usize) -> Option<RowId> {
+        let (Section { flow, ops, .. }, Seat::Float(row)) = (self.section, read.seat(false)?)
+        else {
+            return None;
+        };
+        let is_plain = !read.value.is_negated && ops[read.op].guard == Condition::TRUE;
+        let keeps = |op: usize| {
+            let may_call = matches!(ops[op].op, MicroOp::Branch { .. } | MicroOp::Divert(_));
+            !may_call && !self.steps[op].results.contains(&row)
+        };
+        let stays = flow.blocks[read.op] == flow.blocks[end] && (read.op..=end).all(keeps);
+        (is_plain && stays).then_some(row)
+    }
+
+    /// The first `sure` of the variables are not doubtful. `place` is that of an inlined call.
     fn add(
         &mut self,
         name: &'static str,
         kind: Kind,
-        [sure, doubtful]: [usize; 2],
+        (residents, sure): (Vec<Option<RowId>>, usize),
         mut constants: Vec<f64>,
         place: Option<PlaceId>,
     ) {
@@ -299,18 +318,19 @@ impl Finder<'_> {
         let mut arguments = Vec::from_iter((0..sure).map(Argument::Variable));
         arguments.extend(constants.into_iter().map(Argument::Constant));
         let (family, first_doubtful) = (Family::named(name), arguments.len());
-        arguments.extend((sure..sure + doubtful).map(Argument::Variable));
+        arguments.extend((sure..residents.len()).map(Argument::Variable));
+        let first_slot = self.slots;
+        self.slots += residents.len();
         self.calls.push(Call {
             family,
             kind,
             arguments,
             doubtful: first_doubtful,
-            first_slot: self.slots,
-            variables: sure + doubtful,
+            first_slot,
+            residents,
             has_one_path: family.has_one_path() || place.is_none() && family.0 == [Function::Pow],
             place: place.unwrap_or_default(),
         });
-        self.slots += sure + doubtful;
     }
 
     /// Once on each path is enough. `entry` is the block where a sequence with several paths starts.
@@ -478,7 +498,8 @@ impl Finder<'_> {
             // The compiler puts a constant argument into the subroutine.
             let constants =
                 ops.clone().flat_map(|op| (0..3).filter_map(move |n| section.constant(op, n)));
-            self.add(name, result.kind(), [arguments.len(), 0], constants.collect(), None);
+            let variables = (vec![None; arguments.len()], arguments.len());
+            self.add(name, result.kind(), variables, constants.collect(), None);
         }
     }
 }

@@ -26,6 +26,24 @@ pub enum Intent {
     LostTerm,
     /// It adds that operand, which may be so large as to round the rest to a whole number.
     Rounds(usize),
+    /// The same where only the caller knows what the sum is for, as in `__fmaf_rn` under `-G`.
+    MayRound(usize),
+}
+
+impl Intent {
+    /// The operand that may round the rest.
+    pub fn rounder(self) -> Option<usize> {
+        let (Self::Rounds(operand) | Self::MayRound(operand)) = self else { return None };
+        Some(operand)
+    }
+
+    /// Whether that operand does so with that magnitude.
+    pub fn rounds_with(self, kind: Kind, magnitude: f64) -> bool {
+        match self {
+            Self::MayRound(_) => magnitude == 3.0 * 2f64.powi(kind.precision() as i32 - 2),
+            _ => is_rounder(kind, magnitude),
+        }
+    }
 }
 
 const PRIME: u64 = u64::MAX - 58;
@@ -83,7 +101,7 @@ impl Residue {
 }
 
 /// Whether adding it rounds a small number to a whole one, or to a multiple of a power of two.
-pub fn is_rounder(kind: Kind, value: f64) -> bool {
+fn is_rounder(kind: Kind, value: f64) -> bool {
     let (unit, (fraction, exponent)) =
         (2f64.powi(kind.precision() as i32 - 1), libm::frexp(value.abs()));
     let offset = if kind.is_short() { 0.0 } else { 1024.0 };
@@ -104,6 +122,7 @@ struct Algebra<'a> {
 pub fn intents(section: &Section) -> Vec<Intent> {
     let mut algebra = Algebra { section, residues: Vec::new() };
     let (mut intents, mut firsts) = (vec![Intent::Plain; section.ops.len()], FxHashMap::default());
+    let computes_once = section.meanings.iter().filter_map(Meaning::computation).count() == 1;
     for node in 0..section.flow.nodes.len() {
         let residue = algebra.residue(node);
         algebra.residues.push(residue);
@@ -114,6 +133,9 @@ pub fn intents(section: &Section) -> Vec<Intent> {
             intents[op] = match algebra.rounder(node, op, own) {
                 Some(operand) => Intent::Rounds(operand),
                 None if section.is_library(op) => Intent::Plain,
+                None if computes_once && is_passed(section, op, own) => {
+                    Intent::MayRound(own.operands.len() - 1)
+                }
                 None if residue == Residue::ZERO => algebra.purpose(op, own),
                 None if is_repeat && algebra.splits(node, 2) || algebra.masks(op) => {
                     Intent::ErrorTerm
@@ -123,6 +145,12 @@ pub fn intents(section: &Section) -> Vec<Intent> {
         }
     }
     intents
+}
+
+/// Whether the addend of floats or doubles is an argument of the function.
+fn is_passed(section: &Section, op: usize, own: &Computation) -> bool {
+    let addend = section.flow.reads[op][own.operands.len() - 1].value.node;
+    !own.to.kind().is_short() && matches!(section.flow.nodes[addend].shape, Shape::Passed(..))
 }
 
 impl Algebra<'_> {

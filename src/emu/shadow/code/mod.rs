@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use action::{Action, Results};
 pub use calls::{Argument, Call, Hook};
-pub use intent::{Intent, is_rounder};
+pub use intent::Intent;
 pub use meaning::{Clamp, Computation, Decision, Meaning, Rule};
 
 use super::file::Seat;

@@ -12,7 +12,7 @@ use crate::emu::number::{Integer, Rounding, power_of_two};
 use crate::emu::observer::Event;
 use crate::emu::op::{Arithmetic, MicroOp};
 use crate::emu::registers::Registers;
-use crate::emu::shadow::code::{Clamp, Computation, Intent, Rule, Step, is_rounder};
+use crate::emu::shadow::code::{Clamp, Computation, Rule, Step};
 use crate::emu::shadow::file::{Sample, Samples};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::{Extended, Function};
@@ -99,18 +99,21 @@ impl Follower<'_> {
                 deed.stamp.floor = floor_of(precision);
             }
             let mut rounded = 0;
-            if let Intent::Rounds(addend) = step.intent {
+            if let Some(addend) = step.intent.rounder() {
                 let magic = &operands[addend].reals;
                 rounded = lanes & mask(|n| (result.reals[n] - magic[n]).abs() < magic[n].abs());
                 let leader = magic[first(lanes)].abs();
-                rounded &=
-                    if is_rounder(kind, leader) { mask(|n| magic[n].abs() == leader) } else { 0 };
+                rounded &= if step.intent.rounds_with(kind, leader) {
+                    mask(|n| magic[n].abs() == leader)
+                } else {
+                    0
+                };
             }
             if rounded != lanes {
                 self.ledger.conclude(deed, event.lanes & !rounded, operands, &parents, result);
                 self.warp.file.write(own.to, lanes & !rounded, result);
             }
-            if let Intent::Rounds(addend) = step.intent
+            if let Some(addend) = step.intent.rounder()
                 && !step.is_quiet
             {
                 for n in each(rounded & event.lanes) {

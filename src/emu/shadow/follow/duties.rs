@@ -73,7 +73,7 @@ impl Follower<'_> {
             }
             Action::Quick(hook) => Duty::Instead(hook),
             Action::Load => Duty::Around(load, None),
-            Action::MayClear(..) | Action::Other => {
+            Action::MayClear(..) | Action::Ends(..) | Action::Other => {
                 let has_more = step.ends.is_some()
                     || matches!(step.meaning, Meaning::Computes(_) | Meaning::Bits)
                     || matches!(guarded.op, MicroOp::Matrix(_));

@@ -12,6 +12,7 @@ use crate::emu::shadow::code::{Argument, Call, Hook, Plan, Step};
 use crate::emu::shadow::file::{Sample, Samples, Seat};
 use crate::emu::shadow::findings::Operation;
 use crate::emu::shadow::number::{Extended, Function};
+use crate::emu::shadow::quick::Source;
 use crate::emu::shadow::tag::{Kind, PlaceId, Seal, Stamp, Tag};
 use crate::emu::vectors::{Vectors, widest};
 
@@ -36,7 +37,7 @@ impl Calls {
         number: usize,
         call: &Call,
     ) -> &'a mut Self {
-        let slots = call.first_slot + call.variables;
+        let slots = call.first_slot + call.residents.len();
         if all.get(code).is_none_or(|own| own.waiting.len() <= number || own.slots.len() < slots) {
             Self::make_room(all, code, number + 1, slots);
         }
@@ -411,11 +412,18 @@ impl Follower<'_> {
     pub(super) fn end_call(&mut self, call: usize, seat: Seat, lanes: Mask, registers: &Registers) {
         let place = self.plan.calls[call].place;
         let missed = lanes & !self.identify(call, seat, place, lanes, registers, true);
-        let waiting = &mut self.calls(call).waiting[call];
-        *waiting = Waiting {
-            begun: waiting.begun & !lanes | missed,
-            ended: waiting.ended & !lanes | missed,
-        };
+        // Only the others are retried.
+        let family = self.plan.calls[call].family;
+        if !family.is_algebraic() {
+            // Where its base is 1, `powf` drops what it has computed, and gives the constant.
+            let is_one = |n: usize| registers.row(seat.row())[n] == 1f32.to_bits();
+            let dropped = if family.0 == [Function::Pow] { lanes & mask(is_one) } else { 0 };
+            let waiting = &mut self.calls(call).waiting[call];
+            *waiting = Waiting {
+                begun: waiting.begun & !lanes | missed | dropped,
+                ended: waiting.ended & !lanes | missed,
+            };
+        }
     }
 
     /// A result at the edge of the range may have been put together on a path of its own.
@@ -471,10 +479,15 @@ impl Follower<'_> {
         let is_plain = call.family.is_algebraic() && guess.is_sure && !guess.is_negated;
         let (quick, super::Warp { calls, file, .. }) =
             (self.ledger.quick.filter(|_| is_plain)?, &mut *self.warp);
-        let slots = calls.get(self.code)?.slots.get(call.first_slot..)?;
+        let source = |variable: usize| match call.residents[variable] {
+            Some(row) => Some(Source::Resident(row)),
+            None => {
+                calls.get(self.code)?.slots.get(call.first_slot + variable).map(Source::Captured)
+            }
+        };
         let (seal, known) =
             (Seal::new(Stamp::new(place, Kind::Float), false), self.ledger.known_at(place));
-        let call = (guess.function, [slots.get(x)?, slots.get(y)?], to);
+        let call = (guess.function, [source(x)?, source(y)?], to);
         Some(quick.call(call, &seal, known, lanes, file, registers))
     }
 
@@ -510,6 +523,10 @@ impl Follower<'_> {
         let (super::Warp { calls, file, .. }, [operands, [found, result, _]]) =
             (&mut *self.warp, &mut *self.operands);
         file.read(seat, lanes, registers, found);
+        for (slot, row) in calls[self.code].slots[call.first_slot..].iter_mut().zip(&call.residents)
+        {
+            row.inspect(|&row| file.read(Seat::Float(row), lanes, registers, slot));
+        }
         let trial =
             Trial { call, slots: &calls[self.code].slots[call.first_slot..], found, is_last_step };
         let (mut left, mut tried) = (lanes, 0);

@@ -346,6 +346,10 @@ impl Observer for Follower<'_> {
             Action::Inner(call, results) if self.learnt.settled[usize::from(*call)] => {
                 self.clear(results, lanes)
             }
+            Action::Ends(call, results) if self.learnt.settled[usize::from(*call)] => {
+                self.clear(results, lanes);
+                self.is_pending = true;
+            }
             Action::Quick(hook) if self.try_shortcut(*hook, event, r, memory) => return true,
             Action::Load if let MicroOp::Load(op) = &guarded.op => self.load_apart(op, lanes, r),
             _ => return self.prepare(pc.op, guarded, lanes, r, memory),

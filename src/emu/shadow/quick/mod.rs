@@ -38,6 +38,14 @@ pub enum Care {
     ErrorTerm,
 }
 
+/// Where an argument of a call is to be had at its end.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub enum Source<'a> {
+    Captured(&'a Samples),
+    Resident(RowId),
+}
+
 /// Methods that each call a function of its own, compiled for the vectors.
 macro_rules! enabled {
     ($($(#[$doc:meta])* pub fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $function:expr;)*) => {$(
@@ -71,7 +79,7 @@ impl Quick {
         /// A hook that does the whole of such a micro-op, shadows and all.
         pub fn shortcut(op: &MicroOp, care: Care) -> Option<Hook> = x86::shortcuts::of;
         /// Gives the float in a row the shadow of a quotient or a root, if that is what it holds.
-        pub fn call(ending: (Function, [&Samples; 2], RowId), seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
+        pub fn call(ending: (Function, [Source; 2], RowId), seal: &Seal, known: u32, lanes: Mask, file: &mut File, r: &Registers) -> bool
             = x86::algebraic::compute;
         /// Adds `given` to the floats in `words`, and to their shadows if they have any. Gives the lanes
         /// in which the sums are right.

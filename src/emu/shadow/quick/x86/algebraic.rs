@@ -1,12 +1,14 @@
 //! Quotients and roots of floats, at the end of the library's sequences for them.
 
 use super::blame::{self, Tagging};
+use super::floats::Operand;
 use super::lanes::{Doubles, Floats, Width, Words};
 use super::write;
-use crate::emu::lanes::Mask;
+use crate::emu::lanes::{LANES, Mask};
 use crate::emu::registers::{Registers, RowId};
-use crate::emu::shadow::file::{File, Samples};
+use crate::emu::shadow::file::File;
 use crate::emu::shadow::number::Function;
+use crate::emu::shadow::quick::Source;
 use crate::emu::shadow::tag::{Kind, Seal, Tag};
 
 /// In the last place: well within what the general way takes for the function's value.
@@ -15,7 +17,7 @@ const UNITS: i32 = 3;
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn compute<V: Width>(
     v: V,
-    (function, [x, y], to): (Function, [&Samples; 2], RowId),
+    (function, [x, y], to): (Function, [Source; 2], RowId),
     seal: &Seal,
     known: u32,
     lanes: Mask,
@@ -33,9 +35,35 @@ pub fn compute<V: Width>(
             }
         };
     }
+    macro_rules! read {
+        ($source:expr, |$captured:ident| $of_samples:expr, |$resident:ident| $of_row:expr) => {
+            match $source {
+                Source::Captured($captured) => $of_samples,
+                Source::Resident(id) if let Some($resident) = Operand::new(file, id, lanes, r) => {
+                    $of_row
+                }
+                Source::Resident(_) => return false,
+            }
+        };
+    }
+    macro_rules! reals {
+        ($source:expr) => {
+            read!($source, |own| Doubles::load(v, &own.reals).narrowed(), |own| own.reals(v))
+        };
+    }
+    macro_rules! truths {
+        ($source:expr) => {
+            read!($source, |own| Doubles::load(v, &own.cells.values), |own| own.truths(v))
+        };
+    }
+    macro_rules! tags {
+        ($source:expr) => {{
+            let cells = read!($source, |own| Some(&own.cells), |own| own.cells);
+            Words::load(v, cells.map_or(&[Tag(0); LANES], |own| &own.tags))
+        }};
+    }
     let (one, results) = (Doubles::splat(v, 1.0), Floats::load(v, r.row(to)));
-    let (a, b) = (Doubles::load(v, &x.reals), Doubles::load(v, &y.reals));
-    let expected = value!(a.narrowed(), b.narrowed(), one.narrowed());
+    let expected = value!(reals!(x), reals!(y), one.narrowed());
     let (found, wanted) = (results.magnitude(), expected.magnitude());
     let (least, most) = (found.min(wanted), found.max(wanted));
     let is_odd = (most - least).above(Words::splat(v, UNITS))
@@ -46,8 +74,7 @@ pub fn compute<V: Width>(
         return false;
     }
 
-    let (a, b) = (Doubles::load(v, &x.cells.values), Doubles::load(v, &y.cells.values));
-    let mut values = value!(a, b, one);
+    let mut values = value!(truths!(x), truths!(y), one);
     let signs = results.bits() ^ expected.bits();
     if signs.is_any_below(0) {
         values = values.with_sign_of(Doubles::from_words(signs, signs));
@@ -58,10 +85,10 @@ pub fn compute<V: Width>(
         Some(tags) => tags,
         None => {
             let error_term = Words::splat(v, Tag::ERROR_TERM as i32);
-            let mut parents = Words::load(v, &y.cells.tags).unless(error_term);
+            let mut parents = tags!(y).unless(error_term);
             // An error term stays one only when it is scaled.
             if function == Function::Division {
-                parents = blame::worse(Words::load(v, &x.cells.tags), parents);
+                parents = blame::worse(tags!(x), parents);
             }
             let (tags, is_rare) = tagging.tags_and_rare(inaccuracies, parents.split());
             if is_rare.any() {

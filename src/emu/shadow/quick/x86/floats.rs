@@ -43,16 +43,16 @@ fn inaccuracies<V: Width>(v: V, correct: Shorts<V>) -> Shorts<V> {
 }
 
 #[derive(Clone, Copy)]
-struct Operand<'a> {
+pub struct Operand<'a> {
     reals: &'a Row,
     /// Without them, it is its own shadow.
-    cells: Option<&'a Cells>,
+    pub cells: Option<&'a Cells>,
 }
 
 impl<'a> Operand<'a> {
     /// If all the lanes have the shadow of a float, or none has any.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn new(file: &'a File, id: RowId, lanes: Mask, r: &'a Registers) -> Option<Self> {
+    pub fn new(file: &'a File, id: RowId, lanes: Mask, r: &'a Registers) -> Option<Self> {
         let reals = r.row(id);
         if file.is_bare(id, lanes) {
             Some(Self { reals, cells: None })
@@ -80,12 +80,12 @@ impl<'a> Operand<'a> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn reals<V: Width>(self, v: V) -> Floats<V> {
+    pub fn reals<V: Width>(self, v: V) -> Floats<V> {
         Floats::load(v, self.reals)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn truths<V: Width>(self, v: V) -> Doubles<V> {
+    pub fn truths<V: Width>(self, v: V) -> Doubles<V> {
         match self.cells {
             Some(cells) => Doubles::load(v, &cells.values),
             None => Floats::load(v, self.reals).widened(),
