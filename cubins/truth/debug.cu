@@ -7,3 +7,5 @@ extern "C" __global__ void rests(const float* in, float* out, int n)
     out[32 + t] = a * b - __fsub_rn(__fadd_rn(a * b, rounder), rounder);
     out[64 + t] = __fmaf_rn(a, b, 3072);
 }
+
+extern "C" __global__ void interest(const float* in, float* out, int n) { out[threadIdx.x] = powf(1 + in[threadIdx.x], n); }

@@ -331,11 +331,13 @@ fn so_do_those_of_sparse_matrices_of_warpgroups_and_of_doubles() {
 
 #[test]
 fn a_power_keeps_its_shadow_where_its_base_rounds_to_one() {
-    // In the first, every base does.
-    for most in [3.0, 300.0] {
+    // Up to 3, every base does.
+    for (cubin, most) in
+        [("functions.sm_80", 3.0), ("functions.sm_80", 300.0), ("debug.sm_80", 3.0)]
+    {
         let inputs = numbers(32, 0.1, most).into_iter().map(|rate| rate * 1e-9);
         let launch = launch("interest", Element::F32, &Vec::from_iter(inputs), [32, 1 << 26]);
-        let trial = trial("functions.sm_80", launch);
+        let trial = trial(cubin, launch);
         let grown = trial.inputs.iter().map(|rate| (rate.ln_1p() * f64::from(1 << 26)).exp());
         trial.assert_true(0, grown, 1e-7);
         assert_eq!(trial.truth.fused.values, 32);

@@ -38,6 +38,8 @@ pub struct Call {
     pub residents: Vec<Option<RowId>>,
     /// Whether it gives the function's value for all ordinary arguments.
     pub has_one_path: bool,
+    /// Whether one variable can be both arguments.
+    pub may_repeat: bool,
     /// That of a subroutine is its caller's.
     pub place: PlaceId,
 }
@@ -308,7 +310,7 @@ impl Finder<'_> {
         (residents, sure): (Vec<Option<RowId>>, usize),
         mut constants: Vec<f64>,
         place: Option<PlaceId>,
-    ) {
+    ) -> &mut Call {
         let takes_two = Family::named(name).0.iter().any(|own| own.is_binary());
         let mut seen = FxHashSet::default();
         constants.retain(|own| takes_two && own.is_normal() && seen.insert(own.to_bits()));
@@ -321,7 +323,7 @@ impl Finder<'_> {
         arguments.extend((sure..residents.len()).map(Argument::Variable));
         let first_slot = self.slots;
         self.slots += residents.len();
-        self.calls.push(Call {
+        self.calls.push_mut(Call {
             family,
             kind,
             arguments,
@@ -329,8 +331,9 @@ impl Finder<'_> {
             first_slot,
             residents,
             has_one_path: family.has_one_path() || place.is_none() && family.0 == [Function::Pow],
+            may_repeat: true,
             place: place.unwrap_or_default(),
-        });
+        })
     }
 
     /// Once on each path is enough. `entry` is the block where a sequence with several paths starts.
@@ -468,9 +471,10 @@ impl Finder<'_> {
         };
         let by_convention =
             |count: u16| (4..4 + (count << u16::from(is_double))).map(RowId::general).collect();
-        let (mut arguments, results) = match ops.start {
-            0 => (seats(by_convention(2)), seats(by_convention(1))),
-            _ => (seats(live(&passed)), seats(live(&returned))),
+        let is_conventional = ops.start == 0;
+        let (mut arguments, results) = match is_conventional {
+            true => (seats(by_convention(2)), seats(by_convention(1))),
+            false => (seats(live(&passed)), seats(live(&returned))),
         };
         for read in flow.reads[ops.clone()].iter().flatten().filter(|read| read.is_double) {
             let row = |node: NodeId| passed(flow.nodes[node].shape);
@@ -495,11 +499,13 @@ impl Finder<'_> {
                     self.steps[op].inner_to = Some(self.calls.len());
                 }
             }
-            // The compiler puts a constant argument into the subroutine.
+            // The compiler puts a constant argument into a subroutine that is the kernel's own.
+            let constants = ops.clone().filter(|_| !is_conventional);
             let constants =
-                ops.clone().flat_map(|op| (0..3).filter_map(move |n| section.constant(op, n)));
+                constants.flat_map(|op| (0..3).filter_map(move |n| section.constant(op, n)));
             let variables = (vec![None; arguments.len()], arguments.len());
-            self.add(name, result.kind(), variables, constants.collect(), None);
+            self.add(name, result.kind(), variables, constants.collect(), None).may_repeat =
+                !is_conventional;
         }
     }
 }

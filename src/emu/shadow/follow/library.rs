@@ -195,7 +195,8 @@ impl Trial<'_> {
             for &function in self.call.family.0 {
                 let pairs: Vec<_> = match function.is_binary() {
                     true => {
-                        arguments[..=n].iter().flat_map(|&own| [[own, last], [last, own]]).collect()
+                        let others = &arguments[..n + usize::from(self.call.may_repeat)];
+                        others.iter().flat_map(|&own| [[own, last], [last, own]]).collect()
                     }
                     false => vec![[last; 2]],
                 };
