@@ -261,7 +261,7 @@ impl Finder<'_> {
         });
         sure.truncate(MOST_VARIABLES);
         let doubtful = &doubtful[..doubtful.len().min(MOST_VARIABLES / 2)];
-        let mut residents = Vec::new();
+        let (mut residents, is_quick) = (Vec::new(), family.is_algebraic() && !is_double);
         for (variable, &node) in sure.iter().chain(doubtful).enumerate() {
             // Later reads may find another word beside it.
             let low = |read: &Read| read.low.filter(|_| is_double).map(|own| own.1);
@@ -270,10 +270,9 @@ impl Finder<'_> {
             let reads = Vec::from_iter(reads_of(node).filter(|read| low(read) == own_low).copied());
             let near =
                 reads.iter().position(|read| read.op + LEAD >= first).unwrap_or(reads.len() - 1);
-            let is_quick = family.is_algebraic() && !is_double;
-            residents
-                .push(reads.last().filter(|_| is_quick).and_then(|read| self.resident(read, end)));
-            if residents[variable].is_none() {
+            let row = reads.last().filter(|_| is_quick).and_then(|read| self.resident(read, end));
+            residents.push(row);
+            if row.is_none() {
                 self.capture(variable, &reads[near..], is_double, entry);
             }
             if !family.is_algebraic() {

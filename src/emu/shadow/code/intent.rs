@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Section;
 use super::flow::{NodeId, Shape, Value};
 use super::meaning::{Clamp, Computation, Meaning, Rule};
-use crate::emu::number::mufu;
+use crate::emu::number::{mufu, power_of_two};
 use crate::emu::op::{Arithmetic, MicroOp, Special};
 use crate::emu::shadow::file::{Plane, Seat};
 use crate::emu::shadow::tag::Kind;
@@ -40,7 +40,7 @@ impl Intent {
     /// Whether that operand does so with that magnitude.
     pub fn rounds_with(self, kind: Kind, magnitude: f64) -> bool {
         match self {
-            Self::MayRound(_) => magnitude == 3.0 * 2f64.powi(kind.precision() as i32 - 2),
+            Self::MayRound(_) => magnitude == 1.5 * least_whole(kind),
             _ => is_rounder(kind, magnitude),
         }
     }
@@ -100,10 +100,14 @@ impl Residue {
     }
 }
 
+/// From it upwards, all the numbers of that kind are whole.
+fn least_whole(kind: Kind) -> f64 {
+    power_of_two(kind.precision() as i32 - 1)
+}
+
 /// Whether adding it rounds a small number to a whole one, or to a multiple of a power of two.
 fn is_rounder(kind: Kind, value: f64) -> bool {
-    let (unit, (fraction, exponent)) =
-        (2f64.powi(kind.precision() as i32 - 1), libm::frexp(value.abs()));
+    let (unit, (fraction, exponent)) = (least_whole(kind), libm::frexp(value.abs()));
     let offset = if kind.is_short() { 0.0 } else { 1024.0 };
     value.abs() == unit
         || (value.abs() - 1.5 * unit).abs() <= offset

@@ -411,10 +411,9 @@ impl Follower<'_> {
     }
 
     pub(super) fn end_call(&mut self, call: usize, seat: Seat, lanes: Mask, registers: &Registers) {
-        let place = self.plan.calls[call].place;
+        let Call { place, family, .. } = self.plan.calls[call];
         let missed = lanes & !self.identify(call, seat, place, lanes, registers, true);
-        // Only the others are retried.
-        let family = self.plan.calls[call].family;
+        // Quotients and roots are never retried.
         if !family.is_algebraic() {
             // Where its base is 1, `powf` drops what it has computed, and gives the constant.
             let is_one = |n: usize| registers.row(seat.row())[n] == 1f32.to_bits();
